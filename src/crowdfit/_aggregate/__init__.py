@@ -1,0 +1,1 @@
+"""Models that infer a consensus from labels alone, one to a file."""

@@ -1,0 +1,155 @@
+"""What every aggregator shares: checking, fitted attributes, new batches and scoring."""
+
+from functools import partial
+from typing import Any, ClassVar, Self
+
+from sklearn.utils.validation import check_is_fitted
+
+from crowdfit._core.arrays import Array, normalize, safe_log
+from crowdfit._data.annotations import Annotations, as_annotations
+from crowdfit._data.fitting import (
+    check_fittable,
+    count_gold,
+    has_evidence,
+    recode_batch,
+    top_labels,
+)
+from crowdfit._em.blocks import Blocks, LocalBlocks
+from crowdfit._em.counts import Channel, Counts, class_posterior
+from crowdfit._em.driver import Run
+from crowdfit._em.noisy_channel import crowd_confusion, shrunk_confusion
+from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
+from crowdfit._store.saveable import Saveable
+
+
+class Aggregator(Saveable):
+    """Infers each item's class from crowd labels alone.
+
+    Attributes
+    ----------
+    items_, annotators_, classes_
+        The ids and class values that the axes below follow.
+    labels_ : (item,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : (item, class)
+    confusion_ : (annotator, true class, given label)
+    newcomer_confusion_ : (true class, given label)
+        Stands for annotators who were not in the fit.
+    class_prior_ : (class,)
+    n_gold_
+        How many gold labels matched an item.
+    n_iter_, converged_, objectives_
+        Rounds run, whether they stopped by ``tol``, and the objective after each.
+    """
+
+    _state_fields: ClassVar[tuple[str, ...]] = (
+        "items_",
+        "annotators_",
+        "classes_",
+        "proba_",
+        "_labelled",
+        "confusion_",
+        "newcomer_confusion_",
+        "class_prior_",
+        "n_gold_",
+        "n_iter_",
+        "converged_",
+        "objectives_",
+    )
+    confusion_: Array
+    newcomer_confusion_: Array
+    class_prior_: Array
+
+    def fit(self, y: Any, gold: Any = None) -> Self:
+        """Fit to ``Annotations``. ``gold`` is as for ``Annotations.with_gold``, and is clamped."""
+        annotations = as_annotations(y, gold)
+        check_fittable(annotations)
+        self._start_fit(annotations)
+        self.proba_ = self._fit(annotations)
+        return self
+
+    def fit_predict(self, y: Any, gold: Any = None) -> Array:
+        """Fit, and return the consensus."""
+        return self.fit(y, gold).labels_
+
+    @property
+    def labels_(self) -> Array:
+        """The consensus of the fitted items."""
+        return top_labels(self.proba_, self.classes_, self._labelled)
+
+    def predict_proba(self, y: Any) -> Array:
+        """(item, class) probabilities for a new batch, which may have new annotators."""
+        return self._posterior(self._recode(y))
+
+    def predict(self, y: Any) -> Array:
+        """The consensus of a new batch."""
+        batch = self._recode(y)
+        return top_labels(self._posterior(batch), self.classes_, has_evidence(batch))
+
+    def score(self, y: Any) -> float:
+        """The log-likelihood per label of a new batch under ``confusion_``. It needs no gold."""
+        batch = self._recode(y)
+        return mean_log_likelihood(self._confusion_channel(), batch)
+
+    def _fit(self, y: Annotations) -> Array:
+        """Set the model's attributes and return the (item, class) posterior."""
+        raise NotImplementedError
+
+    def _posterior(self, batch: Annotations) -> Array:
+        """The posterior of labels in the model's codes, newcomers having the last code."""
+        raise NotImplementedError
+
+    def _start_fit(self, y: Annotations) -> None:
+        self.items_, self.annotators_, self.classes_ = y.items, y.annotators, y.classes
+        self._labelled = has_evidence(y)
+        self.n_gold_ = count_gold(y)
+        self.n_iter_, self.converged_ = 0, True
+        self.objectives_: list[float] = []
+
+    def _recode(self, y: Any) -> Annotations:
+        check_is_fitted(self)
+        return recode_batch(as_annotations(y), self.annotators_, self.classes_)
+
+    def _confusion_channel(self) -> Channel:
+        log_prior = safe_log(self.class_prior_)
+        return confusion_channel(log_prior, self.confusion_, self.newcomer_confusion_)
+
+    def _record_run(self, run: Run[Any, Any]) -> None:
+        self.n_iter_, self.converged_ = len(run.objectives), run.converged
+        self.objectives_ = run.objectives
+
+    def _describe_annotators(self, counts: Counts) -> None:
+        """Estimate confusion matrices for a model that has none among its own parameters."""
+        self.confusion_ = shrunk_confusion(counts.labels)
+        self.newcomer_confusion_ = crowd_confusion(counts.labels)
+        self.class_prior_ = normalize(counts.states)
+
+    def _summary(self) -> dict[str, Any]:
+        convergence: dict[str, Any] = {"converged": self.converged_, "iterations": self.n_iter_}
+        if self.objectives_:
+            convergence["objective"] = self.objectives_[-1]
+        return {"convergence": convergence}
+
+
+class ChannelAggregator(Aggregator):
+    """An aggregator that needs only sums over blocks, so that it fits wherever they live."""
+
+    def _fit_blocks(self, blocks: Blocks) -> None:
+        """Set the model's attributes."""
+        raise NotImplementedError
+
+    def _channel(self) -> Channel:
+        """The fitted channel, with the newcomer last."""
+        return self._confusion_channel()
+
+    def _block_posterior(self) -> "partial[Array]":
+        """A picklable function from a block to its (item, class) posterior."""
+        return partial(class_posterior, self._channel())
+
+    def _fit(self, y: Annotations) -> Array:
+        blocks = LocalBlocks(y)
+        self._fit_blocks(blocks)
+        return blocks.rows(self._block_posterior())
+
+    def _posterior(self, batch: Annotations) -> Array:
+        return LocalBlocks(batch).rows(self._block_posterior())

@@ -1,0 +1,159 @@
+"""Noisy-channel EM with pooled annotators (Dawid & Skene 1979; Kumar & Narayanan 2014)."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from crowdfit._aggregate.base import ChannelAggregator
+from crowdfit._core.arrays import Array, safe_log
+from crowdfit._core.errors import InputError
+from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
+from crowdfit._data.annotations import Annotations
+from crowdfit._em.blocks import Blocks, LocalBlocks
+from crowdfit._em.counts import Channel, Counts, expected_counts, vote_counts
+from crowdfit._em.driver import run_em
+from crowdfit._em.noisy_channel import (
+    CROWD_PSEUDO_LABELS,
+    NoisyChannel,
+    crowd_confusion,
+    pooled_annotators,
+)
+
+_POOL_FOLDS = 3
+
+
+class DawidSkene(ChannelAggregator):
+    """One confusion matrix per annotator, fitted by EM.
+
+    EM maximises the log-likelihood plus ``sum(pseudo_count * log confusion)``.
+
+    Parameters
+    ----------
+    max_annotators
+        M in Kumar & Narayanan: the M - 1 busiest annotators keep their own matrix, and the rest
+        share one. None pools nobody. "auto" picks M by the likelihood of held-out labels.
+    smoothing
+        A number is Laplace's pseudo-count for every cell; 0 is plain maximum likelihood. "crowd"
+        adds five labels a row, spread as the whole crowd's are, which keeps an annotator with
+        few labels from turning into noise.
+    init
+        Start from the "majority" vote or from "random" matrices. Only the start gives the hidden
+        classes their meaning, so a random one can return them under each other's names.
+    n_init
+        Number of starts; those after the first are random. The highest objective wins.
+    max_iter, tol
+        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+
+    Attributes
+    ----------
+    max_annotators_
+        The M that was used.
+    pooled_ : (annotator,)
+        Marks those who share the pool's matrix.
+
+    >>> from crowdfit import Annotations
+    >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
+    >>> DawidSkene().fit(y).labels_.tolist()
+    ['a', 'b', 'a']
+    """
+
+    _state_fields = ("max_annotators_", "pooled_", "_pool_scores")
+
+    def __init__(
+        self,
+        *,
+        max_annotators: int | str | None = None,
+        smoothing: float | str = "crowd",
+        init: str = "majority",
+        n_init: int = 1,
+        max_iter: int = 100,
+        tol: float = 1e-6,
+        random_state: Seed = None,
+    ) -> None:
+        self.max_annotators = max_annotators
+        self.smoothing = smoothing
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def _fit(self, y: Annotations) -> Array:
+        if self.max_annotators != "auto":
+            return super()._fit(y)
+        scores = self._score_pool_sizes(y)
+        blocks = LocalBlocks(y)
+        self._fit_pooled(blocks, max(scores, key=scores.__getitem__))
+        self._pool_scores = {str(size): score for size, score in scores.items()}
+        return blocks.rows(self._block_posterior())
+
+    def _fit_blocks(self, blocks: Blocks) -> None:
+        if self.max_annotators == "auto":
+            raise InputError("max_annotators='auto' does not run on a cluster. Give a number.")
+        check_number("max_annotators", self.max_annotators, 1, integer=True, also=["auto", None])
+        self._fit_pooled(blocks, None if self.max_annotators is None else int(self.max_annotators))
+        self._pool_scores = {}
+
+    def _fit_pooled(self, blocks: Blocks, max_annotators: int | None) -> None:
+        check_number("smoothing", self.smoothing, also=["crowd"])
+        check_choice("init", self.init, ["majority", "random"])
+        check_number("n_init", self.n_init, 1, integer=True)
+        votes = blocks.total(vote_counts)
+        # Fixed from the vote: a prior that moved with the fit could let the objective fall.
+        pseudo_counts = (
+            CROWD_PSEUDO_LABELS * crowd_confusion(votes.labels)
+            if self.smoothing == "crowd"
+            else np.full(votes.labels.shape[1:], float(self.smoothing))
+        )
+        self.pooled_ = pooled_annotators(votes.labels.sum(axis=(1, 2)).round(), max_annotators)
+        self.max_annotators_ = min(max_annotators or blocks.n_annotators, blocks.n_annotators)
+        steps = NoisyChannel(pseudo_counts, self.pooled_)
+        starts = self._starts(blocks, votes)
+        run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
+        self._record_run(run)
+        self.class_prior_ = np.exp(run.parameters.log_prior)
+        self.confusion_ = np.exp(run.parameters.log_table).transpose(0, 2, 1)
+        self.newcomer_confusion_ = (
+            self.confusion_[self.pooled_.argmax()]
+            if self.pooled_.any()
+            else crowd_confusion(run.statistics.labels)
+        )
+
+    def _starts(self, blocks: Blocks, votes: Counts) -> Iterator[Counts]:
+        rng = make_rng(self.random_state)
+        for start in range(self.n_init):
+            if start == 0 and self.init == "majority":
+                yield votes
+            else:
+                confusion = rng.dirichlet(np.ones(blocks.n_classes), votes.labels.shape[:2])
+                channel = Channel.from_logs(np.zeros(blocks.n_classes), safe_log(confusion))
+                yield blocks.total(partial(expected_counts, channel))
+
+    def _score_pool_sizes(self, y: Annotations) -> dict[int, float]:
+        """Cross-validated log-likelihood per label, for sizes about a factor of 1.5 apart."""
+        n_annotators = len(y.annotators)
+        n_sizes = 2 + int(np.log(n_annotators) / np.log(1.5))
+        sizes = np.unique(np.geomspace(1, n_annotators, n_sizes).round().astype(int)).tolist()
+        voted = np.flatnonzero(y.labels_per_item())
+        if len(voted) < _POOL_FOLDS:
+            return {1: 0.0}
+        # Without a seed the folds are still fixed, so that one input gives one answer.
+        folds = make_rng(self.random_state or 0).permutation(len(voted)) % _POOL_FOLDS
+        scores = dict.fromkeys(sizes, 0.0)
+        for fold in range(_POOL_FOLDS):
+            fitted, held_out = y[voted[folds != fold]], y[voted[folds == fold]]
+            for size in sizes:
+                model = clone(self).set_params(max_annotators=size).fit(fitted)
+                scores[size] += model.score(held_out) * held_out.n_labels / y.n_labels
+        return scores
+
+    def _summary(self) -> dict[str, Any]:
+        pooling = {
+            "max_annotators": self.max_annotators_,
+            "annotators_pooled": int(self.pooled_.sum()),
+        }
+        scores = {"held_out_log_likelihood": self._pool_scores} if self._pool_scores else {}
+        return super()._summary() | {"pooling": pooling | scores}

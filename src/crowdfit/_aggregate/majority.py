@@ -1,0 +1,39 @@
+"""The plain vote."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from crowdfit._aggregate.base import ChannelAggregator
+from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Blocks
+from crowdfit._em.counts import vote_counts, vote_shares
+
+
+class MajorityVote(ChannelAggregator):
+    """Each item gets the class with the most votes; ``proba_`` holds the shares of the vote.
+
+    A tie goes to the earliest class and is marked in ``ties_``.
+
+    >>> from crowdfit import Annotations
+    >>> vote = MajorityVote().fit(Annotations.from_wide([["a", "b", "b"], ["a", "b", None]]))
+    >>> vote.labels_.tolist(), vote.ties_.tolist()
+    (['b', 'a'], [False, True])
+    """
+
+    @property
+    def ties_(self) -> Array:
+        """Marks the items on which several classes share the most votes."""
+        leaders = np.sum(self.proba_ == self.proba_.max(axis=1, keepdims=True), axis=1)
+        ties: Array = (leaders > 1) & self._labelled
+        return ties
+
+    def _fit_blocks(self, blocks: Blocks) -> None:
+        self._describe_annotators(blocks.total(vote_counts))
+
+    def _block_posterior(self) -> "partial[Array]":
+        return partial(vote_shares)
+
+    def _summary(self) -> dict[str, Any]:
+        return super()._summary() | {"ties": int(self.ties_.sum())}

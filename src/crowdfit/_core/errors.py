@@ -1,0 +1,40 @@
+"""The errors and the warning that crowdfit raises on purpose."""
+
+import importlib.util
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+
+_EXTRA_MODULES = {"torch": "torch", "text": "sentence_transformers", "dask": "distributed"}
+
+
+class InputError(ValueError):
+    """The user's data, file or setting cannot be used. The message names cause and mend."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed. The message gives the install command."""
+
+
+class CrowdfitWarning(UserWarning):
+    """The result stands, but something about it needs the user's attention."""
+
+
+def warn(message: str) -> None:
+    """Warn the user. Commands print the message and keep it in ``summary.json``."""
+    warnings.warn(message, CrowdfitWarning, stacklevel=3)
+
+
+def require_extra(extra: str, needed_by: str) -> None:
+    """Stop with the install command unless the optional ``extra`` is present."""
+    if importlib.util.find_spec(_EXTRA_MODULES[extra]) is None:
+        raise MissingExtraError(
+            f"{needed_by} needs the '{extra}' extra, crowdfit[{extra}], which is not installed. "
+            f'In a clone of crowdfit, run: pip install ".[{extra}]"'
+        )
+
+
+def show_some(values: Iterable[object], most: int = 5) -> str:
+    """Quote the first few values for a message, with control characters escaped."""
+    first = [repr(str(value)[:60]) for value in islice(values, most + 1)]
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")

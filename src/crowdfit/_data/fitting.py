@@ -1,0 +1,70 @@
+"""What every estimator checks of its labels, and how it maps a new batch onto its own."""
+
+import numpy as np
+
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.ids import match_classes, match_ids
+
+
+def check_fittable(y: Annotations) -> None:
+    """Refuse labels from which nothing can be learned."""
+    if y.n_labels == 0:
+        raise InputError("There are no votes to fit. Give at least one labelled item.")
+    if len(y.classes) < 2:
+        raise InputError(
+            f"Every label is {show_some(y.classes)}, and a fit needs at least two classes. "
+            "Check the label column (--label), or list the other classes with --classes."
+        )
+
+
+def recode_batch(y: Annotations, annotators: Array, classes: Array) -> Annotations:
+    """Express ``y`` in a fitted model's codes. Every newcomer gets the code ``len(annotators)``."""
+    positions = match_classes(y.classes, classes).astype(np.int32)
+    used = np.bincount(y.label_codes, minlength=len(y.classes)) > 0
+    if y.gold_codes is not None:
+        used[y.gold_codes[y.gold_codes >= 0]] = True
+    if (unknown := used & (positions < 0)).any():
+        raise InputError(
+            f"The labels {show_some(y.classes[unknown])} are not among the model's classes "
+            f"({show_some(classes, 20)}). Correct them, or fit again with every class."
+        )
+    known = match_ids(y.annotators, annotators)
+    known = np.where(known < 0, len(annotators), known).astype(np.int32)
+    return y._replace(
+        annotators=np.append(annotators.astype(object), np.array([None])),
+        classes=classes.copy(),
+        annotator_codes=known[y.annotator_codes],
+        label_codes=positions[y.label_codes],
+        gold_codes=None if y.gold_codes is None else np.append(positions, -1)[y.gold_codes],
+    )
+
+
+def has_evidence(y: Annotations) -> Array:
+    """Mark the items that have a vote or gold."""
+    voted = y.labels_per_item() > 0
+    return voted if y.gold_codes is None else voted | (y.gold_codes >= 0)
+
+
+def count_gold(y: Annotations) -> int:
+    """How many items have gold."""
+    return 0 if y.gold_codes is None else int(np.count_nonzero(y.gold_codes >= 0))
+
+
+def clamp_gold(proba: Array, gold_codes: Array | None) -> Array:
+    """Make the rows of gold items certain, in place."""
+    if gold_codes is not None:
+        rows = np.flatnonzero(gold_codes >= 0)
+        proba[rows] = 0
+        proba[rows, gold_codes[rows]] = 1
+    return proba
+
+
+def top_labels(proba: Array, classes: Array, labelled: Array) -> Array:
+    """Each row's most probable class, and None where it is not ``labelled``."""
+    labels = classes[proba.argmax(axis=1)]
+    if not labelled.all():
+        labels = labels.astype(object)
+        labels[~labelled] = None
+    return labels

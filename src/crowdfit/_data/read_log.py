@@ -1,0 +1,30 @@
+"""The account of what was read: every row is used, or dropped for a stated reason."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, SupportsInt
+
+
+@dataclass
+class ReadLog:
+    """Rows dropped, by reason, and notes on how the input was understood."""
+
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    # One entry per file: its name and the format it was read as.
+    sources: list[dict[str, str]] = field(default_factory=list)
+
+    def drop(self, reason: str, rows: SupportsInt = 1) -> None:
+        """Count ``rows`` as dropped for ``reason``."""
+        if rows:
+            self.dropped[reason] += int(rows)
+
+    def summary(self, rows_used: int) -> dict[str, Any]:
+        """The account as it stands in ``summary.json``."""
+        return {
+            "sources": self.sources,
+            "rows_read": rows_used + self.dropped.total(),
+            "rows_used": rows_used,
+            "rows_dropped": dict(self.dropped),
+            "notes": self.notes,
+        }

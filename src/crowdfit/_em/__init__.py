@@ -1,0 +1,1 @@
+"""Expectation-maximisation, written once: blocks of items, a driver, and the shared E-step."""

@@ -1,0 +1,126 @@
+"""Runs of items that an E-step can process apart, and the local way to sum over them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import pairwise
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._core.arrays import Array
+from crowdfit._data.annotations import Annotations
+
+# Statistics are named tuples of arrays and numbers that add, field by field, across blocks.
+Statistics = TypeVar("Statistics", bound=tuple[Any, ...])
+Result = TypeVar("Result")
+
+_BLOCK_LABELS = 2**17
+# Below this many labels SciPy finishes before Numba has been imported.
+_COMPILE_FROM_LABELS = 300_000
+
+
+@dataclass(frozen=True)
+class Block:
+    """The labels of consecutive items. ``indptr`` starts at zero."""
+
+    indptr: Array
+    annotator_codes: Array
+    label_codes: Array
+    n_annotators: int
+    n_classes: int
+    gold_codes: Array | None = None
+    # (item, class) log-probabilities from a classifier, added to the model's own class prior.
+    item_log_prior: Array | None = None
+    first_item: int = 0
+    compiled: bool = False
+
+    @property
+    def n_items(self) -> int:
+        return len(self.indptr) - 1
+
+    @cached_property
+    def incidence(self) -> sparse.csr_array:
+        """Label counts as a sparse (item, annotator * n_classes + label) matrix."""
+        cells = self.annotator_codes.astype(np.int64) * self.n_classes + self.label_codes
+        shape = (self.n_items, self.n_annotators * self.n_classes)
+        return sparse.csr_array((np.ones(len(cells)), cells, self.indptr), shape=shape)
+
+
+class Blocks(Protocol):
+    """Wherever the blocks live, a model needs only their sizes and sums over them."""
+
+    n_labels: int
+    n_annotators: int
+    n_classes: int
+
+    def total(self, function: Callable[[Block], Statistics]) -> Statistics:
+        """Sum the statistics that a pure, picklable ``function`` gives for each block."""
+        ...
+
+
+def add_statistics(left: Statistics, right: Statistics) -> Statistics:
+    """Add two named tuples field by field."""
+    return type(left)(*(a + b for a, b in zip(left, right, strict=True)))
+
+
+class LocalBlocks:
+    """Blocks in this process, handled by threads.
+
+    The cuts depend on the data alone and sums run in block order, so the result is the same at
+    any thread count.
+    """
+
+    def __init__(
+        self,
+        y: Annotations,
+        item_log_prior: Array | None = None,
+        *,
+        block_labels: int = _BLOCK_LABELS,
+        compiled: bool | None = None,
+    ) -> None:
+        self.n_labels = y.n_labels
+        self.n_annotators = len(y.annotators)
+        self.n_classes = len(y.classes)
+        # Each block fills its own table of counts, which must not outweigh its labels.
+        step = max(block_labels, 4 * self.n_annotators * self.n_classes)
+        inner = np.searchsorted(y.indptr, np.arange(step, y.n_labels, step))
+        cuts = [0, *np.unique(inner[inner < len(y)]).tolist(), len(y)]
+        self.blocks: Sequence[Block] = [
+            Block(
+                y.indptr[start : stop + 1] - y.indptr[start],
+                y.annotator_codes[y.indptr[start] : y.indptr[stop]],
+                y.label_codes[y.indptr[start] : y.indptr[stop]],
+                self.n_annotators,
+                self.n_classes,
+                None if y.gold_codes is None else y.gold_codes[start:stop],
+                None if item_log_prior is None else item_log_prior[start:stop],
+                start,
+                y.n_labels >= _COMPILE_FROM_LABELS if compiled is None else compiled,
+            )
+            for start, stop in pairwise(cuts)
+        ]
+
+    def map(self, function: Callable[[Block], Result]) -> Iterator[Result]:
+        """Apply ``function`` to each block and yield the results in order."""
+        if len(self.blocks) == 1:
+            yield function(self.blocks[0])
+            return
+        with ThreadPoolExecutor(_thread_count()) as pool:
+            yield from pool.map(function, self.blocks)
+
+    def total(self, function: Callable[[Block], Statistics]) -> Statistics:
+        """Sum the statistics that ``function`` gives for each block."""
+        return reduce(add_statistics, self.map(function))
+
+    def rows(self, function: Callable[[Block], Array]) -> Array:
+        """Join the per-item rows that ``function`` gives for each block."""
+        return np.concatenate(list(self.map(function)))
+
+
+def _thread_count() -> int:
+    setting = os.environ.get("CROWDFIT_THREADS", "")
+    return int(setting) if setting.isdecimal() and int(setting) > 0 else os.cpu_count() or 1

@@ -1,0 +1,77 @@
+"""The one EM loop: it owns iteration, stopping and restarts for every model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, Protocol, TypeVar
+
+from crowdfit._core.progress import progress
+from crowdfit._core.settings import check_number
+from crowdfit._em.blocks import Block, Blocks, Statistics
+
+Parameters = TypeVar("Parameters")
+
+
+class Steps(Protocol[Parameters, Statistics]):
+    """A model as three pure functions. Nothing is mutated, so a block may be run twice."""
+
+    def e_step(self, parameters: Parameters, block: Block) -> Statistics:
+        """The block's additive statistics under ``parameters``."""
+        ...
+
+    def m_step(self, statistics: Statistics) -> Parameters:
+        """New parameters from the statistics of all blocks."""
+        ...
+
+    def objective(self, parameters: Parameters, statistics: Statistics) -> float:
+        """The quantity that never falls, from parameters and the statistics they gave."""
+        ...
+
+
+@dataclass(frozen=True)
+class Run(Generic[Parameters, Statistics]):
+    """Final parameters, the statistics under them, and the objective after each round."""
+
+    parameters: Parameters
+    statistics: Statistics
+    objectives: list[float]
+    converged: bool
+
+
+def run_em(
+    steps: Steps[Parameters, Statistics],
+    blocks: Blocks,
+    starts: Iterable[Statistics],
+    *,
+    max_iter: int,
+    tol: float,
+) -> Run[Parameters, Statistics]:
+    """Climb from each start and keep the run with the highest objective.
+
+    A run stops once a round changes the objective by less than ``tol`` per label, so ``tol=0``
+    runs exactly ``max_iter`` rounds.
+    """
+    check_number("max_iter", max_iter, 1, integer=True)
+    check_number("tol", tol)
+    runs = (_climb(steps, blocks, start, max_iter, tol) for start in starts)
+    return max(runs, key=lambda run: run.objectives[-1])
+
+
+def _climb(
+    steps: Steps[Parameters, Statistics],
+    blocks: Blocks,
+    statistics: Statistics,
+    max_iter: int,
+    tol: float,
+) -> Run[Parameters, Statistics]:
+    objectives: list[float] = []
+    converged = False
+    with progress("Fitting annotators", max_iter) as advance:
+        while len(objectives) < max_iter and not converged:
+            parameters = steps.m_step(statistics)
+            statistics = blocks.total(partial(steps.e_step, parameters))
+            objectives.append(float(steps.objective(parameters, statistics)))
+            if len(objectives) > 1:
+                converged = abs(objectives[-1] - objectives[-2]) < tol * blocks.n_labels
+            advance()
+    return Run(parameters, statistics, objectives, converged)

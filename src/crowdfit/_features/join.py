@@ -1,0 +1,83 @@
+"""Lines features up with labelled items."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.encode import encode, is_frame, is_pandas
+from crowdfit._data.ids import match_ids
+
+ID_COLUMN = "item"
+
+
+def as_table(features: Any) -> Any:
+    """Features as a Polars frame, a CSR matrix or an array."""
+    if sparse.issparse(features):
+        return sparse.csr_array(features)
+    if not is_frame(features):
+        return np.asarray(features)
+    if not is_pandas(features):
+        return features
+    if len(set(map(str, features.columns))) < len(features.columns):
+        raise InputError("Two feature columns have the same name. Rename one of them.")
+    return pl.DataFrame([_from_pandas(str(name), features[name]) for name in features.columns])
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    # Polars' own conversion needs PyArrow for anything but plain numbers.
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
+        return pl.Series(name, column.to_numpy())
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    if column.dtype.name == "category":
+        cells = [None if cell is None else str(cell) for cell in cells]
+    return pl.Series(name, cells, strict=False)
+
+
+def has_ids(table: Any) -> bool:
+    """Whether the table's rows are named by an ``item`` column."""
+    return isinstance(table, pl.DataFrame) and ID_COLUMN in table.columns
+
+
+def feature_rows(table: pl.DataFrame, items: Array) -> Array:
+    """The row of ``table`` that belongs to each item, or -1."""
+    ids = encode(table[ID_COLUMN], sort=False)
+    named = np.flatnonzero(ids.codes >= 0)
+    if len(named) > len(ids.values):
+        distinct = encode(table.unique()[ID_COLUMN], sort=False)
+        repeated = np.bincount(distinct.codes[distinct.codes >= 0]) > 1
+        if repeated.any():
+            raise InputError(
+                f"The features have different rows for the same item: "
+                f"{show_some(distinct.values[repeated])}. Keep one row for each item."
+            )
+    rows = np.full(len(ids.values) + 1, -1)
+    rows[ids.codes[named]] = named
+    found: Array = rows[match_ids(items, ids.values)]
+    return found
+
+
+def align_features(features: Any, y: Annotations) -> Any:
+    """Features with one row for each item of ``y``: joined by id where they have ids."""
+    table = as_table(features)
+    if not has_ids(table):
+        rows = table.shape[0] if table.shape else 0
+        if rows != len(y):
+            raise InputError(
+                f"The features have {rows:,} rows and the labels have {len(y):,} items. Give one "
+                "row for each of y.items, in that order, or a frame with an 'item' column."
+            )
+        return table
+    positions = feature_rows(table, y.items)
+    if (missing := positions < 0).any():
+        raise InputError(
+            f"{missing.sum():,} of {len(y):,} labelled items match no row of the features: "
+            f"{show_some(y.items[missing])}. The features have ids such as "
+            f"{show_some(table[ID_COLUMN], 3)}. Use the same ids in both, or leave those items "
+            "out (train --drop-unmatched)."
+        )
+    return table[positions]

@@ -1,0 +1,1 @@
+"""Figures that need no model: scores against gold, and agreement between annotators."""

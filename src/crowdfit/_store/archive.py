@@ -1,0 +1,129 @@
+"""The zip around a model: writing it atomically, and checking it before anything is allocated."""
+
+import json
+import math
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from crowdfit._core import limits
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError
+from crowdfit._core.files import PathLike, staged_file
+from crowdfit._core.version import VERSION
+from crowdfit._store.codec import decode_model
+
+FORMAT_VERSION = 1
+_FORMAT_NAME = "crowdfit-model"
+_MANIFEST = "manifest.json"
+# Fitted floats barely compress, so large arrays are stored as they are.
+_COMPRESS_BELOW_BYTES = 2**20
+_SIGNS_OF_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    TokenError,
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
+
+
+def write_archive(path: PathLike, tree: Any, arrays: list[Array]) -> None:
+    """Write a model file. The same model always gives the same bytes."""
+    manifest = {
+        "format": _FORMAT_NAME,
+        "format_version": FORMAT_VERSION,
+        "written_by": VERSION,
+        "arrays": len(arrays),
+        "model": tree,
+    }
+    text = json.dumps(manifest, allow_nan=False).encode()
+    _check_sizes(path, len(text), len(text) + sum(array.nbytes for array in arrays), len(arrays))
+    with staged_file(path) as scratch, scratch.open("wb") as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED, 1)
+            for position, array in enumerate(arrays):
+                entry = zipfile.ZipInfo(f"arrays/{position}.npy")
+                if array.nbytes < _COMPRESS_BELOW_BYTES:
+                    entry.compress_type = zipfile.ZIP_DEFLATED
+                with archive.open(entry, "w", force_zip64=True) as stream:
+                    np.lib.format.write_array(stream, array, version=(1, 0), allow_pickle=False)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def load(path: PathLike, *, backbone: Any = None) -> Any:
+    """Open a model file written by any estimator's ``save``. No code in the file is run.
+
+    Parameters
+    ----------
+    backbone
+        For a network trained on your own ``nn.Module``: a module of the same architecture,
+        which receives the saved weights.
+    """
+    if not Path(path).is_file():
+        raise InputError(f"There is no model file at {path}. Give the path of a model.crowdfit.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = _read_manifest(path, archive)
+            arrays = [_read_array(archive, position) for position in range(manifest["arrays"])]
+        tree = {"estimator": manifest["model"]["estimator"]}
+        return decode_model(tree, arrays, {} if backbone is None else {"backbone": backbone})
+    except InputError:
+        raise
+    except _SIGNS_OF_DAMAGE as error:
+        raise InputError(
+            f"{path} is damaged or is not a crowdfit model file ({str(error)[:200]}). "
+            "Copy it again, or fit the model again."
+        ) from error
+
+
+def _read_manifest(path: PathLike, archive: zipfile.ZipFile) -> dict[str, Any]:
+    entries = archive.infolist()
+    unpacked = sum(entry.file_size for entry in entries)
+    _check_sizes(path, archive.getinfo(_MANIFEST).file_size, unpacked, len(entries))
+    manifest: dict[str, Any] = json.loads(archive.read(_MANIFEST))
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has model format version {manifest['format_version']}, from a newer "
+            f"crowdfit; this one reads up to version {FORMAT_VERSION}. Upgrade crowdfit."
+        )
+    if manifest["format"] != _FORMAT_NAME or manifest["format_version"] < 1:
+        raise ValueError("its manifest describes something else")
+    return manifest
+
+
+def _check_sizes(path: PathLike, manifest_bytes: int, total_bytes: int, entries: int) -> None:
+    for what, size, limit in (
+        ("bytes of manifest", manifest_bytes, limits.MAX_MANIFEST_BYTES),
+        ("bytes unpacked", total_bytes, limits.MAX_MODEL_BYTES),
+        ("arrays", entries, limits.MAX_MODEL_ENTRIES),
+    ):
+        if size > limit:
+            raise InputError(
+                f"{path} comes to {size:,} {what}, and the limit for a model file is {limit:,}. "
+                "Fit a smaller model; if you did not make this file, do not use it."
+            )
+
+
+def _read_array(archive: zipfile.ZipFile, position: int) -> Array:
+    entry = archive.getinfo(f"arrays/{position}.npy")
+    with archive.open(entry) as stream:
+        # NumPy allocates whatever the header claims, so compare the claim with the entry first.
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        if math.prod(shape) * dtype.itemsize != entry.file_size - stream.tell():
+            raise ValueError(f"{entry.filename} is not the size that it claims")
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)

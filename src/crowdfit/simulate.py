@@ -1,0 +1,204 @@
+"""Simulated annotators, for experiments in which the true labels are known.
+
+Each function takes one true class per item. Items and annotators are numbered from 0, and a wrong
+label is drawn uniformly from the other classes unless a confusion matrix says otherwise.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError
+from crowdfit._core.settings import Seed, check_number, make_rng
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.encode import Encoded, encode
+from crowdfit._data.ids import match_classes, match_ids
+from crowdfit._data.read_log import ReadLog
+from crowdfit._data.votes import build_votes
+
+__all__ = [
+    "PAPER_ERRORS",
+    "add_malicious",
+    "add_spammers",
+    "biased_coin",
+    "clusters",
+    "confusion_annotators",
+    "non_homogeneous",
+]
+
+# Eq. 10 of Gil-Gonzalez et al. 2021: the chance of a wrong label, as (cluster, annotator).
+PAPER_ERRORS = (
+    (0.0, 0.9, 0.5, 0.15, 0.6),
+    (0.9, 0.0, 0.3, 0.4, 0.75),
+    (0.5, 0.3, 0.0, 0.6, 0.3),
+    (0.15, 0.4, 0.6, 0.0, 0.8),
+    (0.6, 0.75, 0.3, 0.8, 0.0),
+)
+
+
+def clusters(
+    X: Any, n_clusters: int = 5, *, scale: bool = True, random_state: Seed = None
+) -> Array:
+    """Each item's k-means cluster, numbered at random. ``scale`` z-scores the features first."""
+    from sklearn.cluster import KMeans
+    from sklearn.preprocessing import StandardScaler
+
+    points, rng = np.asarray(X, dtype=float), make_rng(random_state)
+    check_number("The number of clusters", n_clusters, 1, len(points), integer=True)
+    if scale:
+        points = StandardScaler().fit_transform(points)
+    found = KMeans(n_clusters, n_init=3, random_state=rng.integers(2**31)).fit_predict(points)
+    numbered: Array = rng.permutation(n_clusters)[found]
+    return numbered
+
+
+def biased_coin(
+    truth: Any, regions: Any, errors: Any = PAPER_ERRORS, *, random_state: Seed = None
+) -> Annotations:
+    """Annotator ``r`` is wrong on item ``n`` with probability ``errors[regions[n], r]``.
+
+    ``regions`` numbers each item's part of the feature space, as :func:`clusters` does.
+    """
+    true, rates, regions = _true_classes(truth), np.asarray(errors, float), np.asarray(regions)
+    if rates.ndim != 2 or not np.all((rates >= 0) & (rates <= 1)):
+        raise InputError("errors must be a (region, annotator) matrix of probabilities.")
+    if regions.shape != true.codes.shape or not np.isin(regions, np.arange(len(rates))).all():
+        raise InputError(f"regions must give each item a number from 0 to {len(rates) - 1}.")
+    items, annotators = np.indices((len(regions), rates.shape[1])).reshape(2, -1)
+    chances = rates[regions.astype(int)].ravel()
+    labels = _flip(true.codes[items], chances, len(true.values), make_rng(random_state))
+    return _numbered(items, annotators, labels, true)
+
+
+def non_homogeneous(
+    truth: Any, regions: Any, error: float = 0.35, *, random_state: Seed = None
+) -> Annotations:
+    """One annotator per region: always right there, and wrong elsewhere with chance ``error``."""
+    check_number("error", error, 0, 1)
+    errors = error * (1 - np.eye(np.max(regions) + 1))
+    return biased_coin(truth, regions, errors, random_state=random_state)
+
+
+def confusion_annotators(
+    truth: Any,
+    confusion: Any,
+    *,
+    labels_per_item: int | None = None,
+    tail: float = 0.0,
+    random_state: Seed = None,
+) -> Annotations:
+    """Annotators who follow (annotator, true class, given label) matrices, classes sorted.
+
+    ``confusion`` may instead hold one accuracy for each annotator. By default everyone labels
+    everything. With ``labels_per_item``, that many different annotators are drawn for each item,
+    the r-th with a weight of ``r ** -tail``: 0 shares work evenly and 1 gives a long tail.
+    """
+    true, rng = _true_classes(truth), make_rng(random_state)
+    matrices, n_classes = np.asarray(confusion, dtype=float), len(true.values)
+    by_accuracy = matrices.ndim == 1
+    if not (matrices.size and np.all((matrices >= 0) & (matrices <= 1))) or not (
+        by_accuracy
+        or (matrices.shape[1:] == (n_classes, n_classes) and np.allclose(matrices.sum(axis=2), 1))
+    ):
+        raise InputError(
+            f"confusion must hold, for each annotator, an accuracy from 0 to 1 or a "
+            f"{n_classes} x {n_classes} matrix whose rows sum to 1."
+        )
+    assigned = _assign(len(true.codes), len(matrices), labels_per_item, tail, rng)
+    items, annotators = np.repeat(np.arange(len(assigned)), assigned.shape[1]), assigned.ravel()
+    if by_accuracy:
+        labels = _flip(true.codes[items], 1 - matrices[annotators], n_classes, rng)
+    else:
+        thresholds = matrices.cumsum(axis=2)[annotators, true.codes[items], :-1]
+        labels = np.sum(rng.random((len(items), 1)) >= thresholds, axis=1)
+    return _numbered(items, annotators, labels, true)
+
+
+def add_spammers(
+    y: Annotations, truth: Any, count: int, *, random_state: Seed = None
+) -> Annotations:
+    """Add annotators who label every item uniformly at random. ``truth`` follows ``y.items``."""
+    return _add(y, truth, count, 1 - 1 / len(y.classes), "spammer", random_state)
+
+
+def add_malicious(
+    y: Annotations, truth: Any, count: int, error: float = 0.6, *, random_state: Seed = None
+) -> Annotations:
+    """Add annotators who label every item and are wrong with probability ``error``."""
+    check_number("error", error, 0, 1)
+    return _add(y, truth, count, error, "malicious", random_state)
+
+
+def _true_classes(truth: Any) -> Encoded:
+    true = encode(truth)
+    if len(true.values) < 2 or (true.codes < 0).any():
+        raise InputError("A simulation needs a true class for every item, and two classes or more.")
+    return true
+
+
+def _flip(truth: Array, errors: Array | float, n_classes: int, rng: np.random.Generator) -> Array:
+    wrong = rng.random(len(truth)) < errors
+    labels: Array = (truth + wrong * rng.integers(1, n_classes, len(truth))) % n_classes
+    return labels
+
+
+def _assign(
+    n_items: int, n_annotators: int, per_item: int | None, tail: float, rng: np.random.Generator
+) -> Array:
+    """Each item's annotators, drawn without replacement and without a dense table."""
+    check_number("labels_per_item", per_item, 1, n_annotators, integer=True, also=[None])
+    check_number("tail", tail, 0, 3)
+    if per_item is None:
+        return np.tile(np.arange(n_annotators), (n_items, 1))
+    weights = np.arange(1.0, n_annotators + 1) ** -tail
+    assigned = np.empty((n_items, per_item), dtype=np.int64)
+    for slot in range(per_item):
+        rows = np.arange(n_items)
+        while len(rows):
+            assigned[rows, slot] = rng.choice(n_annotators, len(rows), p=weights / weights.sum())
+            rows = rows[(assigned[rows, :slot] == assigned[rows, slot, None]).any(axis=1)]
+    return assigned
+
+
+def _numbered(items: Array, annotators: Array, labels: Array, true: Encoded) -> Annotations:
+    return _annotations(
+        Encoded(items, np.arange(len(true.codes))),
+        Encoded(annotators, np.arange(annotators.max() + 1)),
+        Encoded(labels, true.values),
+    )
+
+
+def _annotations(item: Encoded, annotator: Encoded, label: Encoded) -> Annotations:
+    label = Encoded(label.codes.astype(np.int32), label.values)
+    return Annotations(
+        build_votes(item, annotator, label, classes=None, repeats="all", log=ReadLog())
+    )
+
+
+def _add(
+    y: Annotations, truth: Any, count: int, error: float, kind: str, random_state: Seed
+) -> Annotations:
+    check_number("count", count, integer=True)
+    true = encode(truth)
+    codes = true.recode(match_classes(true.values, y.classes), y.classes).codes
+    if len(codes) != len(y) or (codes < 0).any():
+        raise InputError("truth must give one of y.classes for each of y.items, in that order.")
+    if y.annotators.dtype.kind in "iu":
+        names = y.annotators.max() + 1 + np.arange(count)
+    else:
+        names = np.array([f"{kind}-{n}" for n in range(len(y.annotators) + count)], dtype=object)
+        names = names[match_ids(names, y.annotators) < 0][:count]
+    rng = make_rng(random_state)
+    # One draw per annotator, so that a larger count extends a smaller one with the same seed.
+    labels = [_flip(codes, error, len(y.classes), rng) for _ in range(count)]
+    added, items = np.indices((count, len(y))).reshape(2, -1)
+    result = _annotations(
+        Encoded(np.concatenate([y.item_codes, items]), y.items),
+        Encoded(
+            np.concatenate([y.annotator_codes, len(y.annotators) + added]),
+            np.concatenate([y.annotators, names]),
+        ),
+        Encoded(np.concatenate([y.label_codes, *labels]), y.classes),
+    )
+    return result._replace(gold_codes=y.gold_codes)
