@@ -1,0 +1,59 @@
+"""Connects to a Dask scheduler, or starts a cluster on this machine."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from crowdfit._core.errors import InputError, require_extra
+from crowdfit._em.threads import thread_count
+
+_CONNECT_SECONDS = 5
+# A scheduler that has just started may still be waiting for its workers.
+_FIRST_WORKER_SECONDS = 30
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """Yield a ``distributed.Client``. "local" starts one process a CPU, on loopback."""
+    require_extra("dask", "--scheduler")
+    with ExitStack() as stack:
+        target = stack.enter_context(local_cluster()) if address == "local" else address
+        client = stack.enter_context(_open_client(target))
+        try:
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The Dask scheduler at {address!r} has no workers. Start some with "
+                "`dask worker ADDRESS`."
+            ) from error
+        yield client
+
+
+def local_cluster(n_workers: int | None = None) -> Any:
+    """A cluster of single-threaded processes that only this machine can reach."""
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=n_workers or thread_count(),
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        # Without a dashboard the scheduler still serves HTTP, by default on a fixed port.
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        # Dask logs each task that raises, and the same error reaches the caller anyway.
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _open_client(target: Any) -> Any:
+    from distributed import Client
+
+    advice = "Give its address, such as tcp://HOST:8786, or 'local' to start a cluster here."
+    # Given no address, Dask would quietly start a cluster of its own.
+    if isinstance(target, str) and not target.strip():
+        raise InputError(f"The address of the Dask scheduler is empty. {advice}")
+    try:
+        return Client(target, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"No Dask scheduler answers at {target!r} ({error}). {advice}") from error
