@@ -1,0 +1,142 @@
+"""GLAD (Whitehill et al., NeurIPS 2009): annotators have an ability and items an easiness.
+
+A label is right with probability sigmoid(ability * easiness), and otherwise is any other class.
+Ability and log easiness are both Normal(1, 1).
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, log_expit, ndtri
+
+from crowdfit._aggregate.base import Aggregator
+from crowdfit._aggregate.incidence import has_labels, label_items
+from crowdfit._core.arrays import Array
+from crowdfit._data.annotations import Annotations
+from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.counts import vote_shares
+from crowdfit._em.driver import run_em
+from crowdfit._em.scoring import counts_under
+
+_N_LEVELS = 5
+# Equally likely levels of easiness: the midpoints of its prior's quintiles.
+EASINESS = np.exp(1 + ndtri((np.arange(_N_LEVELS) + 0.5) / _N_LEVELS))
+_NEWTON_STEPS = 50
+
+
+class Tallies(NamedTuple):
+    """Expected numbers of labels by (level of easiness, annotator)."""
+
+    right: Array
+    given: Array
+    log_likelihood: float
+
+
+def joint_posterior(ability: Array, block: Block) -> tuple[Array, Array]:
+    """The (level, class, item) posterior and each item's log evidence."""
+    n_items, n_classes, items = block.n_items, block.n_classes, label_items(block)
+    cells = block.label_codes.astype(np.int64) * n_items + items
+    annotators = block.annotator_codes.astype(np.intp)
+    scores = np.empty((_N_LEVELS, n_classes, n_items))
+    for level, logit in enumerate(np.outer(EASINESS, ability)):
+        log_wrong = log_expit(-logit) - np.log(n_classes - 1)
+        gain = log_expit(logit) - log_wrong
+        scores[level].flat = np.bincount(cells, gain[annotators], n_classes * n_items)
+        scores[level] += np.bincount(items, log_wrong[annotators], n_items)
+    if (gold := block.gold_codes) is not None:
+        scores[:, (gold >= 0) & (gold != np.arange(n_classes)[:, None])] = -np.inf
+    peak = scores.max(axis=(0, 1))
+    scores -= peak
+    totals = np.exp(scores, out=scores).sum(axis=(0, 1))
+    scores /= totals
+    return scores, peak + np.log(totals / (_N_LEVELS * n_classes))
+
+
+def _tally(posterior: Array, block: Block, log_likelihood: float = 0.0) -> Tallies:
+    items, annotators = label_items(block), block.annotator_codes.astype(np.intp)
+    cells = block.label_codes.astype(np.int64) * block.n_items + items
+    by_annotator = partial(np.bincount, annotators, minlength=block.n_annotators)
+    right = [by_annotator(level.ravel()[cells]) for level in posterior]
+    given = [by_annotator(level.sum(axis=0)[items]) for level in posterior]
+    return Tallies(np.array(right), np.array(given), log_likelihood)
+
+
+def _vote_tallies(block: Block) -> Tallies:
+    return _tally(np.tile(vote_shares(block).T / _N_LEVELS, (_N_LEVELS, 1, 1)), block)
+
+
+class GLADSteps:
+    """Maximises the log-likelihood, with class and easiness summed out, plus the log prior."""
+
+    def e_step(self, parameters: Array, block: Block) -> Tallies:
+        posterior, log_evidence = joint_posterior(parameters, block)
+        return _tally(posterior, block, float(log_evidence @ has_labels(block)))
+
+    def m_step(self, statistics: Tallies) -> Array:
+        # The slope is steepest at zero, so Newton's method from there never overshoots.
+        ability = np.zeros(statistics.right.shape[1])
+        for _ in range(_NEWTON_STEPS):
+            chance = expit(np.outer(EASINESS, ability))
+            slope = EASINESS @ (statistics.right - statistics.given * chance) - (ability - 1)
+            step = slope / (EASINESS**2 @ (statistics.given * chance * (1 - chance)) + 1)
+            ability += step
+            if np.abs(step).max() < 1e-6:
+                break
+        return ability
+
+    def objective(self, parameters: Array, statistics: Tallies) -> float:
+        return statistics.log_likelihood - float(np.sum((parameters - 1) ** 2)) / 2
+
+
+def _item_rows(ability: Array, block: Block) -> Array:
+    """Each item's class posterior, then its expected easiness."""
+    posterior, _ = joint_posterior(ability, block)
+    return np.column_stack([posterior.sum(axis=0).T, EASINESS @ posterior.sum(axis=1)])
+
+
+class GLAD(Aggregator):
+    """Weighs each vote by the annotator's ability and by how easy the item seems.
+
+    The paper fits an easiness to each item by gradient ascent. Here it is summed out over five
+    levels, which needs one pass a round and treats a new batch exactly as the fitted one. The
+    classes are taken to be equally likely.
+
+    Parameters
+    ----------
+    max_iter, tol
+        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+
+    Attributes
+    ----------
+    ability_ : (annotator,)
+    easiness_ : (item,)
+        The posterior mean.
+
+    >>> from crowdfit import Annotations
+    >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
+    >>> GLAD().fit(y).labels_.tolist()
+    ['a', 'b', 'a']
+    """
+
+    _state_fields = ("ability_", "easiness_", "_newcomer_ability")
+
+    def __init__(self, *, max_iter: int = 100, tol: float = 1e-5) -> None:
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _fit(self, y: Annotations) -> Array:
+        blocks, steps = LocalBlocks(y), GLADSteps()
+        starts = [blocks.total(_vote_tallies)]
+        run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
+        self._record_run(run)
+        self.ability_ = run.parameters
+        self._newcomer_ability = float(np.average(self.ability_, weights=y.labels_per_annotator()))
+        rows = blocks.rows(partial(_item_rows, self.ability_))
+        proba, self.easiness_ = rows[:, :-1].copy(), rows[:, -1].copy()
+        self._describe_annotators(counts_under(y, proba))
+        return proba
+
+    def _posterior(self, batch: Annotations) -> Array:
+        ability = np.append(self.ability_, self._newcomer_ability)
+        return LocalBlocks(batch).rows(partial(_item_rows, ability))[:, :-1]

@@ -1,0 +1,23 @@
+"""Sparse views of a block's labels, for models that need no table of (annotator, class, class)."""
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Block
+
+
+def label_items(block: Block) -> Array:
+    """For each label, the position of its item in the block."""
+    return np.repeat(np.arange(block.n_items), np.diff(block.indptr))
+
+
+def by_annotator(block: Block) -> sparse.csr_array:
+    """Label counts as a sparse (item, annotator) matrix."""
+    parts = (np.ones(len(block.label_codes)), block.annotator_codes, block.indptr)
+    return sparse.csr_array(parts, shape=(block.n_items, block.n_annotators))
+
+
+def has_labels(block: Block) -> Array:
+    """Marks the items that somebody labelled."""
+    return np.diff(block.indptr) > 0

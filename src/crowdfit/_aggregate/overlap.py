@@ -1,0 +1,42 @@
+"""Whether the labels can say anything about quality, and what to report when they cannot."""
+
+import numpy as np
+
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.errors import warn
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.fitting import clamp_gold
+
+# The share of labels taken to be known, and not guessed, where nothing checks them.
+ASSUMED_COMPETENCE = 0.6
+
+
+def is_identifiable(y: Annotations) -> bool:
+    """Whether any label can be checked, against another annotator's or against gold."""
+    items = y.item_codes
+    if np.any((items[1:] == items[:-1]) & (y.annotator_codes[1:] != y.annotator_codes[:-1])):
+        return True
+    return y.gold_codes is not None and bool(np.any(y.gold_codes[items] >= 0))
+
+
+def warn_if_unidentifiable(y: Annotations) -> bool:
+    """Warn, and return True, if no label can be checked."""
+    if is_identifiable(y):
+        return False
+    warn(
+        "Annotators never overlap: no item was labelled by two of them, so their quality is not "
+        "identifiable. The votes are kept as they are, and the confidence is an assumption. "
+        "Have some items labelled by several annotators, or give gold (--gold)."
+    )
+    return True
+
+
+def assumed_confusion(n_classes: int) -> Array:
+    """The (true class, given label) matrix of an annotator of whom nothing is known."""
+    return ASSUMED_COMPETENCE * np.eye(n_classes) + (1 - ASSUMED_COMPETENCE) / n_classes
+
+
+def unchecked_votes(y: Annotations) -> Array:
+    """(item, class) probabilities that keep each item's vote without being certain of it."""
+    shares = normalize(y.vote_counts())
+    return clamp_gold(shares @ assumed_confusion(len(y.classes)), y.gold_codes)
