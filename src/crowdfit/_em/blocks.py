@@ -1,11 +1,9 @@
 """Runs of items that an E-step can process apart, and the local way to sum over them."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -13,13 +11,16 @@ from scipy import sparse
 
 from crowdfit._core.arrays import Array
 from crowdfit._data.annotations import Annotations
+from crowdfit._em.threads import map_in_order
 
 # Statistics are named tuples of arrays and numbers that add, field by field, across blocks.
 Statistics = TypeVar("Statistics", bound=tuple[Any, ...])
 Result = TypeVar("Result")
 
 _BLOCK_LABELS = 2**17
-# Below this many labels SciPy finishes before Numba has been imported.
+# Each block in progress fills its own table of counts; together they stay within this many cells.
+_CELLS_IN_PROGRESS = 2**27
+# Below this many labels SciPy finishes before a compiler has been loaded.
 _COMPILE_FROM_LABELS = 300_000
 
 
@@ -41,6 +42,11 @@ class Block:
     @property
     def n_items(self) -> int:
         return len(self.indptr) - 1
+
+    @cached_property
+    def voted(self) -> Array:
+        """Marks the items that have a label."""
+        return np.diff(self.indptr) > 0
 
     @cached_property
     def incidence(self) -> sparse.csr_array:
@@ -106,11 +112,8 @@ class LocalBlocks:
 
     def map(self, function: Callable[[Block], Result]) -> Iterator[Result]:
         """Apply ``function`` to each block and yield the results in order."""
-        if len(self.blocks) == 1:
-            yield function(self.blocks[0])
-            return
-        with ThreadPoolExecutor(_thread_count()) as pool:
-            yield from pool.map(function, self.blocks)
+        tables = _CELLS_IN_PROGRESS // max(self.n_annotators * self.n_classes**2, 1)
+        return map_in_order(function, self.blocks, max(tables, 1))
 
     def total(self, function: Callable[[Block], Statistics]) -> Statistics:
         """Sum the statistics that ``function`` gives for each block."""
@@ -118,9 +121,13 @@ class LocalBlocks:
 
     def rows(self, function: Callable[[Block], Array]) -> Array:
         """Join the per-item rows that ``function`` gives for each block."""
-        return np.concatenate(list(self.map(function)))
-
-
-def _thread_count() -> int:
-    setting = os.environ.get("CROWDFIT_THREADS", "")
-    return int(setting) if setting.isdecimal() and int(setting) > 0 else os.cpu_count() or 1
+        parts = self.map(function)
+        first = next(parts)
+        if len(self.blocks) == 1:
+            return first
+        # Filled as the parts arrive, so that the rows are never held twice.
+        n_items = sum(block.n_items for block in self.blocks)
+        joined = np.empty((n_items, *first.shape[1:]), dtype=first.dtype)
+        for block, part in zip(self.blocks, chain([first], parts), strict=True):
+            joined[block.first_item : block.first_item + block.n_items] = part
+        return joined

@@ -5,12 +5,18 @@ A state is a class, or one of several subtypes of a class: state ``s`` belongs t
 M-step needs.
 """
 
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from crowdfit._core.arrays import Array, normalize, safe_log
+from crowdfit._core.arrays import Array, safe_log
+from crowdfit._data.fitting import clamp_gold
+from crowdfit._em import array_loops
 from crowdfit._em.blocks import Block
+
+# Wider rows no longer fit in registers, and SciPy's own loops over them are as fast.
+_MOST_COMPILED_STATES = 64
 
 
 class Channel(NamedTuple):
@@ -41,21 +47,26 @@ def add_newcomer(channel: Channel, confusion: Array) -> Channel:
 
 def count_labels(block: Block, posterior: Array, log_likelihood: float = 0.0) -> Counts:
     """The counts under any (item, state) posterior."""
-    by_cell = block.incidence.T @ posterior
+    states, by_cell = _loops(block, posterior.shape[1]).count_cells(block, posterior)
+    if block.gold_codes is not None:
+        states += posterior[(block.gold_codes >= 0) & ~block.voted].sum(axis=0)
     labels = by_cell.reshape(block.n_annotators, block.n_classes, -1).transpose(0, 2, 1)
-    return Counts(_has_evidence(block) @ posterior, labels, log_likelihood)
+    return Counts(states, labels, log_likelihood)
+
+
+def count_votes(block: Block) -> Array:
+    """Votes as an (item, class) array."""
+    size = block.n_items * block.n_classes
+    cells = np.repeat(np.arange(0, size, block.n_classes), np.diff(block.indptr))
+    cells += block.label_codes
+    return np.bincount(cells, minlength=size).reshape(-1, block.n_classes)
 
 
 def vote_shares(block: Block) -> Array:
     """Each item's share of votes by class: certain where there is gold, uniform without votes."""
-    items = np.repeat(np.arange(block.n_items), np.diff(block.indptr))
-    cells = items * block.n_classes + block.label_codes
-    votes = np.bincount(cells, minlength=block.n_items * block.n_classes)
-    votes = votes.reshape(-1, block.n_classes)
-    if block.gold_codes is not None:
-        known = block.gold_codes >= 0
-        votes[known] = block.gold_codes[known, None] == np.arange(block.n_classes)
-    return normalize(votes)
+    shares = count_votes(block) / np.maximum(np.diff(block.indptr), 1)[:, None]
+    shares[~block.voted] = 1 / block.n_classes
+    return clamp_gold(shares, block.gold_codes)
 
 
 def vote_counts(block: Block) -> Counts:
@@ -65,29 +76,19 @@ def vote_counts(block: Block) -> Counts:
 
 def expected_counts(channel: Channel, block: Block) -> Counts:
     """The E-step: one pass that finds each item's posterior and adds it to the counts."""
-    if block.compiled:
-        from crowdfit._em.kernels import compiled_counts
-
-        return Counts(*compiled_counts(channel.log_prior, channel.log_table, block))
     posterior, log_evidence = state_posterior(channel, block)
-    return count_labels(block, posterior, float(_has_evidence(block) @ log_evidence))
+    return count_labels(block, posterior, float(log_evidence[_has_evidence(block)].sum()))
 
 
 def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
     """The (item, state) posterior and each item's log evidence."""
     n_states = len(channel.log_prior)
-    per_class = n_states // block.n_classes
+    loops = _loops(block, n_states)
     table = channel.log_table[: block.n_annotators].reshape(-1, n_states)
-    scores = block.incidence @ table + channel.log_prior
-    if block.item_log_prior is not None:
-        scores += np.repeat(block.item_log_prior, per_class, axis=1)
-    if block.gold_codes is not None:
-        gold = block.gold_codes[:, None]
-        scores[(gold >= 0) & (gold != np.arange(n_states) // per_class)] = -np.inf
-    peak = scores.max(axis=1, keepdims=True)
-    weights = np.exp(scores - peak)
-    totals = weights.sum(axis=1, keepdims=True)
-    return weights / totals, (peak + np.log(totals)).ravel()
+    weights, peaks = loops.score_items(block, table, _state_log_prior(channel, block))
+    # Between the loops, since NumPy's exp is vectorised and the block is still in the cache.
+    np.exp(weights, out=weights)
+    return weights, peaks + np.log(loops.normalize_rows(weights))
 
 
 def class_posterior(channel: Channel, block: Block) -> Array:
@@ -99,6 +100,26 @@ def class_posterior(channel: Channel, block: Block) -> Array:
     return by_class
 
 
+def _state_log_prior(channel: Channel, block: Block) -> Array:
+    """One row for all items, or a row each where a classifier or gold tells them apart."""
+    log_prior = channel.log_prior
+    per_class = len(log_prior) // block.n_classes
+    if block.item_log_prior is not None:
+        log_prior = log_prior + np.repeat(block.item_log_prior, per_class, axis=1)
+    if block.gold_codes is not None and (known := np.flatnonzero(block.gold_codes >= 0)).size:
+        log_prior = np.broadcast_to(log_prior, (block.n_items, len(channel.log_prior))).copy()
+        allowed = block.gold_codes[known, None] == np.arange(log_prior.shape[1]) // per_class
+        log_prior[known] = np.where(allowed, log_prior[known], -np.inf)
+    return log_prior
+
+
+def _loops(block: Block, n_states: int) -> ModuleType:
+    if not block.compiled or n_states > _MOST_COMPILED_STATES:
+        return array_loops
+    from crowdfit._em import vector_loops
+
+    return vector_loops
+
+
 def _has_evidence(block: Block) -> Array:
-    voted = np.diff(block.indptr) > 0
-    return voted if block.gold_codes is None else voted | (block.gold_codes >= 0)
+    return block.voted if block.gold_codes is None else block.voted | (block.gold_codes >= 0)

@@ -69,6 +69,7 @@ def _climb(
     with progress("Fitting annotators", max_iter) as advance:
         while len(objectives) < max_iter and not converged:
             parameters = steps.m_step(statistics)
+            del statistics  # it may be large, and its successor is about to be built
             statistics = blocks.total(partial(steps.e_step, parameters))
             objectives.append(float(steps.objective(parameters, statistics)))
             if len(objectives) > 1:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdfit._core.arrays import Array, normalize, safe_log
+from crowdfit._core.arrays import TINY, Array, normalize, safe_log
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import Channel, Counts, expected_counts
+from crowdfit._em.threads import map_in_order, slices
 
 # How many labels, for each true class, an annotator is taken to have given like the crowd.
 CROWD_PSEUDO_LABELS = 5.0
@@ -49,18 +50,37 @@ class NoisyChannel:
         return expected_counts(parameters, block)
 
     def m_step(self, statistics: Counts) -> Channel:
-        weights = statistics.labels + self.pseudo_counts
+        # In the table's own order and by slices: with many classes a table fills a gigabyte.
+        counts, pseudo_counts = statistics.labels.transpose(0, 2, 1), self._pseudo_table()
+        log_table = np.empty(counts.shape)
+
+        def fill(rows: slice) -> None:
+            _to_log_shares(np.add(counts[rows], pseudo_counts[rows], out=log_table[rows]))
+
+        list(map_in_order(fill, slices(len(counts), counts[0].size)))
         if self.pooled.any():
-            first = int(self.pooled.argmax())
-            others = statistics.labels[self.pooled][1:].sum(axis=0)
-            weights[self.pooled] = weights[first] + others
+            pool = counts.sum(axis=0, where=self.pooled[:, None, None], keepdims=True)
+            log_table[self.pooled] = _to_log_shares(pool + pseudo_counts[self.pooled.argmax()])
         log_prior = safe_log(normalize(statistics.states + self.class_pseudo_count))
-        return Channel.from_logs(log_prior * self.learns_prior, safe_log(normalize(weights)))
+        return Channel(log_prior * self.learns_prior, log_table)
 
     def objective(self, parameters: Channel, statistics: Counts) -> float:
-        log_confusion = parameters.log_table.transpose(0, 2, 1)
-        pseudo_counts = np.broadcast_to(self.pseudo_counts, log_confusion.shape)
-        penalties = np.einsum("rkl,rkl->r", pseudo_counts, log_confusion)
+        penalties = np.einsum("als,als->a", self._pseudo_table(), parameters.log_table)
         penalty = penalties[~self.pooled].sum() + penalties[self.pooled][:1].sum()
         class_penalty = np.sum(self.class_pseudo_count * parameters.log_prior)
         return float(statistics.log_likelihood + penalty + class_penalty)
+
+    def _pseudo_table(self) -> Array:
+        """The pseudo-counts with the axes (annotator, given label, true class)."""
+        table = np.ascontiguousarray(np.swapaxes(self.pseudo_counts, -1, -2))
+        return np.broadcast_to(table, (len(self.pooled), *table.shape[-2:]))
+
+
+def _to_log_shares(weights: Array) -> Array:
+    """``safe_log(normalize(...))`` over the labels of (annotator, given label, state), in place."""
+    totals = np.einsum("als->as", weights)[:, None]
+    if not totals.all():
+        weights += totals == 0
+        totals[totals == 0] = weights.shape[1]
+    weights /= totals
+    return np.log(np.maximum(weights, TINY, out=weights), out=weights)

@@ -2,16 +2,21 @@
 
 from functools import partial
 
-from crowdfit._core.arrays import Array, safe_log
+import numpy as np
+
+from crowdfit._core.arrays import TINY, Array
 from crowdfit._core.errors import InputError
 from crowdfit._data.annotations import Annotations
 from crowdfit._em.blocks import LocalBlocks
-from crowdfit._em.counts import Channel, Counts, add_newcomer, count_labels, expected_counts
+from crowdfit._em.counts import Channel, Counts, count_labels, expected_counts
 
 
 def confusion_channel(log_prior: Array, confusion: Array, newcomer: Array) -> Channel:
     """The channel of (annotator, true class, given label) matrices, with the newcomer's last."""
-    return add_newcomer(Channel.from_logs(log_prior, safe_log(confusion)), newcomer)
+    table = np.empty((len(confusion) + 1, *newcomer.T.shape))
+    np.maximum(confusion.transpose(0, 2, 1), TINY, out=table[:-1])
+    np.maximum(newcomer.T, TINY, out=table[-1])
+    return Channel(log_prior, np.log(table, out=table))
 
 
 def mean_log_likelihood(

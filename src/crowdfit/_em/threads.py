@@ -10,6 +10,8 @@ from typing import TypeVar
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
+_SLICE_CELLS = 2**18
+
 
 def thread_count() -> int:
     """``CROWDFIT_THREADS``, or else the CPUs that this process may use."""
@@ -18,7 +20,7 @@ def thread_count() -> int:
 
 
 def map_in_order(
-    function: Callable[[Argument], Result], arguments: Sequence[Argument], most_ahead: int = 64
+    function: Callable[[Argument], Result], arguments: Sequence[Argument], most_ahead: int = 256
 ) -> Iterator[Result]:
     """Yield each result in order, with at most ``most_ahead`` begun and not yet yielded."""
     n_threads = min(thread_count(), len(arguments), most_ahead)
@@ -34,6 +36,12 @@ def map_in_order(
             begun.append(pool.submit(function, argument))
         while begun:
             yield begun.popleft().result()
+
+
+def slices(length: int, cells_each: int) -> list[slice]:
+    """Cut an axis so that each slice, at ``cells_each`` cells a position, stays in the cache."""
+    step = max(_SLICE_CELLS // max(cells_each, 1), 1)
+    return [slice(start, start + step) for start in range(0, length, step)]
 
 
 @cache

@@ -1,0 +1,119 @@
+"""The three loops of the E-step as machine code. ``array_loops`` documents what each gives."""
+
+import numpy as np
+
+from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Block
+from crowdfit._em.jit import INDEX, Code, Value, run
+
+
+def score_items(block: Block, table: Array, start: Array) -> tuple[Array, Array]:
+    width = start.shape[-1]
+    table = _checked(table, block.n_annotators * block.n_classes, width)
+    per_item = start.ndim == 2
+    start = _checked(np.atleast_2d(start), block.n_items if per_item else 1, width)
+    scores, peaks = np.empty((block.n_items, width)), np.empty(block.n_items)
+    run(_emit_scores, width, table, start, int(per_item), scores, peaks, *_label_arguments(block))
+    return scores, peaks
+
+
+def normalize_rows(weights: Array) -> Array:
+    totals = np.empty(len(weights))
+    run(_emit_normalize, weights.shape[1], weights, totals, len(weights))
+    return totals
+
+
+def count_cells(block: Block, posterior: Array) -> tuple[Array, Array]:
+    width = posterior.shape[1]
+    posterior = _checked(posterior, block.n_items, width)
+    states, cells = np.empty(width), np.zeros((block.n_annotators * block.n_classes, width))
+    run(_emit_counts, width, posterior, states, cells, *_label_arguments(block))
+    return states, cells
+
+
+def _checked(rows: Array, n_rows: int, width: int) -> Array:
+    if rows.shape != (n_rows, width):
+        raise ValueError(f"Expected an array of shape {(n_rows, width)}, not {rows.shape}.")
+    return np.ascontiguousarray(rows, dtype=np.float64)
+
+
+def _label_arguments(block: Block) -> tuple[int | Array, ...]:
+    return (
+        block.n_items,
+        block.n_classes,
+        np.ascontiguousarray(block.indptr, dtype=np.int64),
+        np.ascontiguousarray(block.annotator_codes, dtype=np.int32),
+        np.ascontiguousarray(block.label_codes, dtype=np.int32),
+    )
+
+
+class _Labels:
+    """A block as the compiled code sees it, from the values of ``_label_arguments``."""
+
+    def __init__(self, code: Code, *arguments: Value) -> None:
+        self._code = code
+        self.n_items, self._n_classes, self._indptr, self._annotators, self._labels = arguments
+
+    def span(self, item: Value) -> tuple[Value, Value]:
+        """Where the item's labels start and stop."""
+        code = self._code
+        following = code.add(item, INDEX(1))
+        return code.get_index(self._indptr, item), code.get_index(self._indptr, following)
+
+    def cell(self, at: Value) -> Value:
+        """``annotator * n_classes + label`` for one label."""
+        code = self._code
+        first = code.mul(code.get_index(self._annotators, at), self._n_classes)
+        return code.add(first, code.get_index(self._labels, at))
+
+
+def _emit_scores(
+    code: Code,
+    table: Value,
+    start: Value,
+    per_item: Value,
+    scores: Value,
+    peaks: Value,
+    *block: Value,
+) -> None:
+    labels = _Labels(code, *block)
+
+    def add_label(at: Value, row: Value) -> Value:
+        return code.fadd(row, code.get_row(table, labels.cell(at)))
+
+    def score_item(item: Value) -> None:
+        first = code.get_row(start, code.mul(item, per_item))
+        row = code.fold(*labels.span(item), first, add_label)
+        peak = code.across(row, code.larger)
+        code.set_number(peaks, item, peak)
+        code.set_row(scores, item, code.fsub(row, code.filled_row(peak)))
+
+    code.for_each(INDEX(0), labels.n_items, score_item)
+
+
+def _emit_normalize(code: Code, weights: Value, totals: Value, n_items: Value) -> None:
+    def normalize_item(item: Value) -> None:
+        row = code.get_row(weights, item)
+        total = code.across(row, code.fadd)
+        code.set_number(totals, item, total)
+        code.set_row(
+            weights, item, code.fmul(row, code.filled_row(code.fdiv(total.type(1), total)))
+        )
+
+    code.for_each(INDEX(0), n_items, normalize_item)
+
+
+def _emit_counts(code: Code, posterior: Value, states: Value, cells: Value, *block: Value) -> None:
+    labels = _Labels(code, *block)
+
+    def count_item(item: Value, total: Value) -> Value:
+        row, (first, stop) = code.get_row(posterior, item), labels.span(item)
+
+        def count_label(at: Value) -> None:
+            cell = labels.cell(at)
+            code.set_row(cells, cell, code.fadd(code.get_row(cells, cell), row))
+
+        code.for_each(first, stop, count_label)
+        return code.select(code.icmp_signed("<", first, stop), code.fadd(total, row), total)
+
+    code.set_row(states, INDEX(0), code.fold(INDEX(0), labels.n_items, code.zero_row, count_item))
