@@ -15,3 +15,28 @@ def data_folder():
     if not folder.is_dir():
         pytest.skip("the benchmark data is absent; set CROWDFIT_DATA to its folder")
     return folder
+
+
+@pytest.fixture
+def run():
+    """Runs a crowdfit command in this process, and checks its exit status."""
+    from typer.testing import CliRunner
+
+    from crowdfit._cli.main import app
+
+    def invoke(*arguments, status=0, stdin=None):
+        result = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke
+
+
+@pytest.fixture
+def demo_folder(tmp_path, monkeypatch):
+    """Works in a folder that holds the demo's labels.csv, features.csv and gold.csv."""
+    from crowdfit._cli.demo import write_demo_data
+
+    write_demo_data(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -197,6 +197,11 @@ class CrowdClassifier(ClassifierMixin, Saveable):
         check_is_fitted(self)
         return self._featurizer.transform(X)
 
+    def _text_columns(self) -> tuple[str, ...]:
+        """The feature columns that a reader must leave as text, even if they look like numbers."""
+        featurizer = getattr(self, "_featurizer", None)
+        return tuple(featurizer.text_columns) if featurizer else ()
+
     def _get_state(self) -> dict[str, Any]:
         # A model fitted on a ready matrix, as part of another, has no featuriser.
         featurizer = getattr(self, "_featurizer", None)

@@ -2,7 +2,8 @@
 
 import importlib.util
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 _EXTRA_MODULES = {"torch": "torch", "text": "sentence_transformers", "dask": "distributed"}
@@ -38,3 +39,12 @@ def show_some(values: Iterable[object], most: int = 5) -> str:
     """Quote the first few values for a message, with control characters escaped."""
     first = [repr(str(value)[:60]) for value in islice(values, most + 1)]
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+@contextmanager
+def naming_file(*paths: object) -> Iterator[None]:
+    """Put the files at fault in front of any ``InputError`` raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{', '.join(map(str, paths))}: {error}") from error

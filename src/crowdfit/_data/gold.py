@@ -12,16 +12,15 @@ from crowdfit._data.frames import require_column
 from crowdfit._data.ids import class_key, match_classes, match_ids
 
 
-def gold_columns(gold: Any) -> tuple[Encoded, Encoded]:
+def gold_columns(gold: Any, *, sort: bool = True) -> tuple[Encoded, Encoded]:
     """Encode the items and labels of a mapping, a pandas series or an ``item,label`` frame."""
     if isinstance(gold, Mapping):
-        return encode(list(gold)), encode(list(gold.values()))
+        return encode(list(gold), sort=sort), encode(list(gold.values()))
     if is_frame(gold):
-        return encode(gold[require_column(gold, "item")]), encode(
-            gold[require_column(gold, "label")]
-        )
+        items, labels = gold[require_column(gold, "item")], gold[require_column(gold, "label")]
+        return encode(items, sort=sort), encode(labels)
     if is_pandas(gold):
-        return encode(gold.index), encode(gold)
+        return encode(gold.index, sort=sort), encode(gold)
     raise InputError(
         "Gold is joined by id. Give a dict from item to label, a pandas series indexed by item, "
         "or a frame with the columns 'item' and 'label'."
