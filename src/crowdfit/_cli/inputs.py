@@ -1,0 +1,87 @@
+"""Reads what a command was given, and tells the user how it was understood."""
+
+import os
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from crowdfit._cli.terminal import note
+from crowdfit._core.errors import InputError, naming_file, show_some, warn
+from crowdfit._core.files import PathLike
+from crowdfit._core.progress import progress
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.fitting import count_gold, has_evidence
+from crowdfit._data.read_log import ReadLog
+from crowdfit._features.join import align_features, feature_rows
+from crowdfit._io.labels import LabelFiles, read_label_files
+from crowdfit._io.tables import read_gold
+
+
+def check_output(out: Path, inputs: Iterable[PathLike | None] = (), *, folder: bool) -> None:
+    """Refuse an output that cannot be written, or that is an input, before any long work."""
+    if not folder and out.is_dir():
+        raise InputError(f"--out {out} is a folder. Give a file name, such as {out / 'out.csv'}.")
+    if out.is_file() and any(
+        path and os.path.exists(path) and out.samefile(path) for path in inputs
+    ):
+        raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
+    home = (out if folder else out.parent).absolute()
+    nearest = next(place for place in (home, *home.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(
+            f"Cannot write to {out}: {nearest} is not a writable folder. Change --out."
+        )
+
+
+def read_labels(
+    paths: Sequence[str], reading: dict[str, Any], *, with_item_data: bool = False
+) -> LabelFiles:
+    """Read crowd labels, and print the notes on them."""
+    with progress("Reading labels"):
+        files = read_label_files(paths, **reading, with_item_data=with_item_data)
+    note_log(files.annotations._log)
+    return files
+
+
+def note_log(log: ReadLog) -> None:
+    """Print how the input was understood, and what was dropped."""
+    for message in log.notes:
+        note(message)
+    if log.dropped:
+        reasons = ", ".join(f"{reason} ({rows:,})" for reason, rows in log.dropped.items())
+        note(f"Rows dropped: {reasons}.")
+
+
+def add_gold(y: Annotations, path: Path | None, item: str | None) -> Annotations:
+    """Attach the gold file, if there is one, and say how much of it matched."""
+    if path is None:
+        if count_gold(y):
+            note(f"The labels carry gold for {count_gold(y):,} of their items.")
+        return y
+    gold = read_gold(path, item=item)
+    with naming_file(path):
+        matched = y.with_gold(None).with_gold(gold)
+    note(f"{count_gold(matched):,} of the {len(gold):,} gold labels in {path} matched an item.")
+    return y.with_gold(gold) if count_gold(y) else matched
+
+
+def join_features(
+    features: pl.DataFrame, path: PathLike, y: Annotations, drop_unmatched: bool
+) -> tuple[pl.DataFrame, Annotations]:
+    """The rows of ``features`` for the items of ``y``, and ``y`` less any items left out."""
+    with naming_file(path):
+        unmatched = feature_rows(features, y.items) < 0
+        # An item with neither votes nor features has nothing to lose.
+        left_out = unmatched if drop_unmatched else unmatched & ~has_evidence(y)
+        if left_out.any() and not left_out.all():
+            warn(
+                f"{left_out.sum():,} of the items have no features and were left out: "
+                f"{show_some(y.items[left_out])}."
+            )
+            log = deepcopy(y._log)
+            log.drop("item has no features", y.labels_per_item()[left_out].sum())
+            y = Annotations(y[~left_out]._votes, log)
+        return align_features(features, y), y

@@ -1,0 +1,69 @@
+"""Registers the commands, and turns bad input into one message and exit status 2."""
+
+import io
+import signal
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from crowdfit._cli.aggregate import aggregate
+from crowdfit._cli.convert import convert
+from crowdfit._cli.demo import demo
+from crowdfit._cli.evaluate import evaluate
+from crowdfit._cli.predict import predict
+from crowdfit._cli.terminal import note, reporting, say
+from crowdfit._cli.train import train
+from crowdfit._core.errors import InputError, MissingExtraError
+from crowdfit._core.version import VERSION
+
+_BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            with reporting():
+                command(**arguments)
+        except BrokenPipeError:
+            # The reader, such as ``head``, has all that it wants; Typer ends quietly.
+            raise
+        except (InputError, MissingExtraError, OSError) as error:
+            note(str(error), "Error")
+            raise typer.Exit(_BAD_INPUT) from error
+
+    return run
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"crowdfit {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _crowdfit(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Learn true labels, whom to trust and a classifier from annotators who disagree."""
+
+
+for _command in (demo, aggregate, train, predict, evaluate, convert):
+    app.command()(_guarded(_command))
+
+
+def main() -> None:
+    """Run the command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Unwinding, as Ctrl-C does, removes half-written files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    app(prog_name="crowdfit")

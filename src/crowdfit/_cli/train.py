@@ -1,0 +1,84 @@
+"""``crowdfit train``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from crowdfit._cli import options
+from crowdfit._core.catalogue import TRAIN_METHODS, make_estimator
+from crowdfit._core.errors import InputError, naming_file, require_extra, show_some
+
+
+def train(
+    labels: options.Labels,
+    out: options.OutFolder,
+    features: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A table with an item column. With --text, the labels' own file can supply it.",
+        ),
+    ] = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help=f"One of {', '.join(TRAIN_METHODS)}.")
+    ] = "auto",
+    settings: options.Settings = None,
+    gold: options.Gold = None,
+    seed: options.Seed = 0,
+    text: options.Text = None,
+    embed: options.Embed = None,
+    min_share: options.MinShare = None,
+    drop_unmatched: options.DropUnmatched = False,
+    output_format: options.OutputFormat = options.TableFormat.csv,
+    item: options.Item = None,
+    annotator: options.Annotator = None,
+    label: options.Label = None,
+    classes: options.Classes = None,
+    input_format: options.InputFormat = None,
+    repeats: options.Repeats = None,
+    missing: options.Missing = None,
+) -> None:
+    """Train a classifier straight from crowd labels, and learn where to trust each annotator."""
+    model = make_estimator(TRAIN_METHODS, method, options.parse_settings(settings), seed)
+    if embed is not None:
+        require_extra("text", "--embed")
+    if features is None and text is None:
+        raise InputError(
+            "train needs something to learn from: --features FILE, or --text COLUMN if the "
+            "labels' file holds the items' text. For labels alone, use crowdfit aggregate."
+        )
+
+    from crowdfit._cli.inputs import add_gold, check_output, join_features, read_labels
+    from crowdfit._cli.results import write_results
+    from crowdfit._data.fitting import check_fittable
+    from crowdfit._io.tables import read_features
+
+    check_output(out, folder=True)
+    reading = options.reading_options(
+        item, annotator, label, classes, input_format, repeats, missing
+    )
+    files = read_labels(labels, reading, with_item_data=features is None)
+    if features is not None:
+        table = read_features(features, item=item, keep_text=(text,) if text else ())
+    elif files.item_data is not None and text in files.item_data.columns[1:]:
+        table = files.item_data.select("item", text)
+    else:
+        fields = [] if files.item_data is None else files.item_data.columns[1:]
+        raise InputError(
+            f"{labels[0]} has no item field {text!r} (it has {show_some(fields, 20) or 'none'}). "
+            "Correct --text, or give the text in a table with --features."
+        )
+    y = files.annotations if min_share is None else files.annotations.with_min_share(min_share)
+    table, y = join_features(table, features or labels[0], y, drop_unmatched)
+    y = add_gold(y, gold, item)
+    with naming_file(*labels):
+        check_fittable(y)
+    # The two halves of ``fit``, apart so that only a fault in the features names their file.
+    with naming_file(features or labels[0]):
+        matrix = model._fit_features(table, text, embed)
+    model._fit_matrix(matrix, y)
+    run = {"method": method, "seed": seed, "output_format": output_format.value}
+    write_results(
+        out, model, y, table, run | {"text": text, "embed": embed, "min_share": min_share}
+    )
