@@ -28,7 +28,7 @@ def map_in_order(
         yield from map(function, arguments)
         return
     # A pool for each call leaves no thread behind for a forked child to inherit.
-    with ThreadPoolExecutor(n_threads) as pool:
+    with ThreadPoolExecutor(n_threads, "crowdfit") as pool:
         begun: deque[Future[Result]] = deque()
         for argument in arguments:
             if len(begun) == min(2 * n_threads, most_ahead):
