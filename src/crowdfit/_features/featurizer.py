@@ -1,6 +1,7 @@
-"""Turns a feature table into a scaled matrix, the same way at fitting and at prediction."""
+"""Turns features into a scaled matrix, the same way at fitting and at prediction."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,65 +10,173 @@ from scipy import sparse
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
-from crowdfit._features.join import ID_COLUMN, as_table
+from crowdfit._features import cells
+from crowdfit._features.columns import choose_columns
+from crowdfit._features.embedding import Embedding
+from crowdfit._features.join import ID_COLUMN, array_frame, as_table, has_ids
+from crowdfit._features.table import SparseEncoder, TableEncoder
+from crowdfit._features.tfidf import Tfidf
 
-_MAX_LEVELS = 100
+# A wider sparse matrix is reduced by LSA, rather than filled in, for a method that needs an array.
+_MAX_FILLED_COLUMNS = 2_000
+_PARTS: dict[str, Any] = {
+    "table": TableEncoder,
+    "matrix": SparseEncoder,
+    "tfidf": Tfidf,
+    "embedding": Embedding,
+}
 
 
 @dataclass(frozen=True)
 class Featurizer:
-    """Numbers are imputed and z-scored; categories become one column a level.
+    """What was learned from the training features. It holds only plain values.
 
-    With ``dense`` the result is always an array; otherwise sparse input stays sparse.
+    ``inputs`` names the training table's columns, and is None if it was a matrix of numbers.
     """
 
-    dense: bool
     n_inputs: int
-    numeric: list[str] | None
-    levels: dict[str, list[str]]
-    center: Array
-    scale: Array
+    inputs: list[str] | None = None
+    text: str | None = None
+    table: TableEncoder | None = None
+    matrix: SparseEncoder | None = None
+    tfidf: Tfidf | None = None
+    embedding: Embedding | None = None
 
     @classmethod
     def fit(
         cls, features: Any, *, dense: bool, text: str | None = None, embed: str | None = None
     ) -> Self:
-        """Learn the columns, levels and scales of the training features."""
-        table = as_table(features)
-        numeric, levels = None, {}
-        if isinstance(table, pl.DataFrame):
-            table = table.drop(ID_COLUMN, strict=False)
-            numeric = [column.name for column in table if column.dtype.is_numeric()]
-            for name in table.drop(numeric).columns:
-                counts = table[name].cast(pl.String).drop_nulls().value_counts(sort=True, name="n")
-                levels[name] = sorted(counts[name].head(_MAX_LEVELS).to_list())
-        numbers = _numbers(table, numeric)
-        center, scale = np.nanmean(numbers, axis=0), np.nanstd(numbers, axis=0)
-        return cls(dense, table.shape[1], numeric, levels, center, np.where(scale > 0, scale, 1))
+        """Learn columns, levels, scales and terms.
+
+        With ``dense``, ``transform`` gives an array. Otherwise it gives a CSR matrix for sparse
+        input and for text.
+        """
+        table, locate = _read(features)
+        if 0 in table.shape:
+            raise InputError("The features are empty. Give a row for each item, with columns.")
+        _check_text(table, text, embed)
+        n_inputs = table.shape[1]
+        if sparse.issparse(table) and (not dense or n_inputs > _MAX_FILLED_COLUMNS):
+            return cls(n_inputs, matrix=SparseEncoder.fit(table, locate, dense=dense))
+        if _holds_objects(table):
+            table = array_frame(table)
+        if not isinstance(table, pl.DataFrame):
+            return cls(n_inputs, table=TableEncoder.fit(table, None, locate))
+        others = table if text is None else table.drop(text)
+        columns = choose_columns(others, locate, has_text=text is not None)
+        encoder = TableEncoder.fit(table, columns, locate) if columns else None
+        if text is None:
+            return cls(n_inputs, table.columns, table=encoder)
+        texts = cells.read_text(table[text])
+        tfidf = Tfidf.fit(texts, dense=dense)
+        embedding = None if embed is None else Embedding.fit(texts, embed)
+        return cls(n_inputs, table.columns, text, encoder, tfidf=tfidf, embedding=embedding)
 
     def transform(self, features: Any) -> Any:
-        """The (item, feature) matrix."""
-        table = as_table(features)
-        parts = [np.nan_to_num((_numbers(table, self.numeric) - self.center) / self.scale)]
-        for name, levels in self.levels.items():
-            parts.append(table[name].cast(pl.String).to_numpy()[:, None] == np.array(levels))
-        return np.hstack(parts)
+        """The (item, feature) matrix. Each row depends on that item alone."""
+        table, locate = _read(features)
+        table = self._match(table)
+        parts = [part.transform(table, locate) for part in (self.table, self.matrix) if part]
+        if self.text is not None:
+            texts = cells.read_text(table[self.text])
+            parts += [part.transform(texts) for part in (self.tfidf, self.embedding) if part]
+        if any(map(sparse.issparse, parts)):
+            return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    @property
+    def blocks(self) -> dict[str, slice]:
+        """The output columns of "table", "tfidf" and "embedding", for those that are present."""
+        parts = {
+            "table": self.table or self.matrix,
+            "tfidf": self.tfidf,
+            "embedding": self.embedding,
+        }
+        blocks, start = {}, 0
+        for name, part in parts.items():
+            if part:
+                blocks[name] = slice(start, start := start + part.width)
+        return blocks
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The columns that a file's reader must leave as text: categories and the text."""
+        names = [column.name for column in self.table.categories] if self.table else []
+        return (*names, *self._text_names())
 
     def to_state(self) -> dict[str, Any]:
         """Plain values for a model file."""
-        return dict(vars(self))
+        parts = {name: (part := getattr(self, name)) and part.to_state() for name in _PARTS}
+        return vars(self) | parts
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of ``to_state``."""
-        return cls(**state)
+        parts = {
+            name: state[name] and kind.from_state(state[name]) for name, kind in _PARTS.items()
+        }
+        return cls(**(state | parts))
+
+    def _text_names(self) -> list[str]:
+        return [] if self.text is None else [self.text]
+
+    def _match(self, table: Any) -> Any:
+        """Columns are matched by name where both sides have names, and otherwise by position."""
+        if self.inputs is not None and isinstance(table, pl.DataFrame):
+            used = [column.name for column in (self.table and self.table.columns) or []]
+            present = set(table.columns)
+            if missing := [name for name in used + self._text_names() if name not in present]:
+                raise InputError(
+                    f"The features lack columns that the model was trained on: "
+                    f"{show_some(missing, 10)}. They have {show_some(table.columns, 10)}. "
+                    "Add the missing columns under the same names."
+                )
+            return table
+        if table.shape[1] != self.n_inputs:
+            raise InputError(
+                f"The features have {table.shape[1]:,} columns, and the model was trained on "
+                f"{self.n_inputs:,}. Give the same columns in the same order."
+            )
+        if self.inputs is None and not _holds_objects(table):
+            return table
+        return array_frame(table.toarray() if sparse.issparse(table) else table, self.inputs)
 
 
-def _numbers(table: Any, columns: list[str] | None) -> Array:
-    if isinstance(table, pl.DataFrame):
-        table = table.select(columns).to_numpy() if columns else np.empty((len(table), 0))
-    numbers = np.asarray(table.toarray() if sparse.issparse(table) else table, dtype=float)
-    if np.isinf(numbers).any():
-        rows = np.flatnonzero(np.isinf(numbers).any(axis=1))
-        raise InputError(f"The features are infinite in rows {show_some(rows)}. Leave them blank.")
-    return numbers
+def _read(features: Any) -> tuple[Any, cells.Locate]:
+    """A frame without its ids, a CSR matrix or a two-dimensional array; and its rows' names."""
+    table = as_table(features)
+    if has_ids(table):
+        return table.drop(ID_COLUMN), partial(_name_items, table[ID_COLUMN])
+    if len(table.shape) < 2:
+        raise InputError(
+            "The features must be a table with a row for each item. Use X.reshape(-1, 1) for one "
+            "feature, X.reshape(1, -1) for one item, and a data frame for text."
+        )
+    if isinstance(table, np.ndarray):
+        table = table.reshape(len(table), int(np.prod(table.shape[1:])))
+    return table, _name_rows
+
+
+def _holds_objects(table: Any) -> bool:
+    return isinstance(table, np.ndarray) and table.dtype.kind not in "biuf"
+
+
+def _name_items(ids: pl.Series, rows: Array) -> str:
+    return f"item{'s' * (len(rows) > 1)} {show_some(ids[rows[:6]])}"
+
+
+def _name_rows(rows: Array) -> str:
+    listed = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
+    return f"row{'s' * (len(rows) > 1)} {listed} (counting from 0)"
+
+
+def _check_text(table: Any, text: str | None, embed: str | None) -> None:
+    if text is None:
+        if embed is not None:
+            raise InputError("--embed needs text to embed. Name its column with --text.")
+    elif not isinstance(table, pl.DataFrame):
+        raise InputError(f"text={text!r} names a column, so the features must be a data frame.")
+    elif text not in table.columns:
+        raise InputError(
+            f"There is no text column {text!r}. The features have {show_some(table.columns, 20)}."
+        )

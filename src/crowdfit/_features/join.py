@@ -1,5 +1,7 @@
 """Lines features up with labelled items."""
 
+import math
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -20,22 +22,62 @@ def as_table(features: Any) -> Any:
     if sparse.issparse(features):
         return sparse.csr_array(features)
     if not is_frame(features):
-        return np.asarray(features)
+        return _as_array(features)
     if not is_pandas(features):
         return features
+    if features.index.name == ID_COLUMN and ID_COLUMN not in features.columns:
+        features = features.reset_index()
     if len(set(map(str, features.columns))) < len(features.columns):
         raise InputError("Two feature columns have the same name. Rename one of them.")
     return pl.DataFrame([_from_pandas(str(name), features[name]) for name in features.columns])
 
 
+def array_frame(array: Array, names: list[str] | None = None) -> pl.DataFrame:
+    """An array's columns under ``names``, or under their positions."""
+    names = names or [str(position) for position in range(array.shape[1])]
+    return pl.DataFrame(list(map(_from_array, names, array.T)))
+
+
+def _as_array(features: Any) -> Array:
+    try:
+        return np.asarray(features)
+    except ValueError as error:
+        raise InputError(
+            "The rows of the features differ in length. Give every item the same columns."
+        ) from error
+
+
 def _from_pandas(name: str, column: Any) -> pl.Series:
     # Polars' own conversion needs PyArrow for anything but plain numbers.
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
-        return pl.Series(name, column.to_numpy())
-    cells = column.astype(object).where(column.notna(), None).tolist()
+    if getattr(column.dtype, "tz", None):
+        column = column.dt.tz_convert(None)
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        return _from_array(name, column.to_numpy())
+    series = _from_array(name, column.astype(object).where(column.notna(), None).to_numpy())
     if column.dtype.name == "category":
-        cells = [None if cell is None else str(cell) for cell in cells]
-    return pl.Series(name, cells, strict=False)
+        return series.cast(pl.String).cast(pl.Categorical)
+    return series
+
+
+def _from_array(name: str, values: Array) -> pl.Series:
+    if values.dtype.kind in "mM":
+        return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]"))
+    if values.dtype.kind in "biuf":
+        return pl.Series(name, values)
+    cells = [_plain(cell) for cell in values.tolist()]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if len(kinds) == 1 and kinds <= {list, dict, bytes, timedelta}:
+        return pl.Series(name, cells, strict=False)
+    # Text loses nothing, and is typed later by the same rules as a CSV file's.
+    return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray | np.generic):
+        cell = cell.tolist()
+    if isinstance(cell, float) and math.isnan(cell):
+        return None
+    return list(cell) if isinstance(cell, tuple) else cell
 
 
 def has_ids(table: Any) -> bool:

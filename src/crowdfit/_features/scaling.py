@@ -1,0 +1,93 @@
+"""Brings matrices to a common scale, and sparse ones down to a few dense columns."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._core.arrays import Array
+
+# A text block varies as much, in all, as this many z-scored columns. Were each of its hundreds
+# of columns z-scored, it would drown a table beside it and its own geometry would be lost.
+BLOCK_VARIANCE = 16.0
+LSA_COMPONENTS = 400
+# Keeps a wild value at prediction from overflowing a network's 32-bit arithmetic.
+_MAX_SCORE = 1e6
+
+
+@dataclass(frozen=True)
+class Standardizer:
+    """Z-scores columns. A missing value becomes the mean, and a constant column zero.
+
+    Each of the columns at ``marked`` adds one that is 1 where its value is missing.
+    """
+
+    center: Array
+    inverse_scale: Array
+    marked: Array
+
+    @classmethod
+    def fit(cls, numbers: Array) -> Self:
+        known = ~np.isnan(numbers)
+        counts = known.sum(axis=0)
+        low, high = np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
+        varies = high > low
+        # In units of the largest value, so that no square overflows.
+        unit = np.where(varies, np.maximum(-low, high), 1.0)
+        shrunk = np.where(known & varies, numbers, 0.0) / unit
+        mean = shrunk.sum(axis=0) / np.maximum(counts, 1)
+        shrunk -= mean
+        shrunk *= known
+        spread = unit * np.sqrt(np.einsum("ij,ij->j", shrunk, shrunk) / np.maximum(counts, 1))
+        inverse_scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-300)
+        # Columns that are missing together, as those of a vector are, share one marker.
+        gaps = np.flatnonzero((counts > 0) & (counts < len(numbers)))
+        first = {known[:, column].tobytes(): column for column in gaps[::-1]}
+        return cls(mean * unit, inverse_scale, np.array(sorted(first.values()), dtype=np.int64))
+
+    def transform(self, numbers: Array) -> Array:
+        missing = np.isnan(numbers)
+        scores = numbers - self.center
+        scores *= self.inverse_scale
+        scores[missing] = 0
+        np.clip(scores, -_MAX_SCORE, _MAX_SCORE, out=scores)
+        return np.hstack([scores, missing[:, self.marked]]) if len(self.marked) else scores
+
+    @property
+    def width(self) -> int:
+        return len(self.center) + len(self.marked)
+
+
+@dataclass(frozen=True)
+class BlockScaler:
+    """Scales a whole block by one factor, after projecting it on ``components`` if it has any."""
+
+    components: Array | None
+    center: Array | None
+    factor: float
+
+    @classmethod
+    def fit(cls, block: Any, *, dense: bool) -> Self:
+        """With ``dense``, a sparse block is reduced by truncated SVD (latent semantic analysis)."""
+        components = None
+        if dense and sparse.issparse(block):
+            from sklearn.utils.extmath import randomized_svd
+
+            rank = min(LSA_COMPONENTS, *block.shape)
+            single = block.astype(np.float32)
+            # Half precision halves the model file and changes no score that matters.
+            components = randomized_svd(single, rank, n_iter=3, random_state=0)[2].astype("f2").T
+            block = block @ components.astype(float)
+        mean = np.asarray(block.mean(axis=0), dtype=float)
+        variance = float((block * block).sum() / block.shape[0] - mean @ mean)
+        factor = float(np.sqrt(BLOCK_VARIANCE / variance)) if variance > 1e-9 else 1.0
+        return cls(components, None if sparse.issparse(block) else mean, factor)
+
+    def transform(self, block: Any) -> Any:
+        if self.components is not None:
+            block = block @ self.components.astype(float)
+        return (block if self.center is None else block - self.center) * self.factor
+
+    def width(self, n_inputs: int) -> int:
+        return n_inputs if self.center is None else len(self.center)

@@ -1,0 +1,140 @@
+"""Encodes the columns of a table, and matrices that are too sparse to be treated as one."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError, show_some, warn
+from crowdfit._data.encode import encode
+from crowdfit._data.ids import match_classes
+from crowdfit._features import cells
+from crowdfit._features.columns import MAX_LEVELS, Column
+from crowdfit._features.scaling import BlockScaler, Standardizer
+
+
+@dataclass(frozen=True)
+class TableEncoder:
+    """Gives z-scored numbers, then markers of missing ones, then a column for each category level.
+
+    ``columns`` is None for an array of numbers, whose columns have no names.
+    """
+
+    columns: list[Column] | None
+    standardizer: Standardizer
+
+    @classmethod
+    def fit(cls, table: Any, columns: list[Column] | None, locate: cells.Locate) -> Self:
+        return cls(columns, Standardizer.fit(_numbers(table, columns, locate)))
+
+    def transform(self, table: Any, locate: cells.Locate) -> Array:
+        scores = self.standardizer.transform(_numbers(table, self.columns, locate))
+        levels = [_one_hot(table[column.name], column.levels) for column in self.categories]
+        return np.hstack([scores, *levels]) if levels else scores
+
+    @property
+    def categories(self) -> list[Column]:
+        return [column for column in self.columns or [] if column.kind == "category"]
+
+    @property
+    def width(self) -> int:
+        return self.standardizer.width + sum(len(column.levels) for column in self.categories)
+
+    def to_state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        columns = state["columns"] and [Column(**column) for column in state["columns"]]
+        return cls(columns, Standardizer(**state["standardizer"]))
+
+
+@dataclass(frozen=True)
+class SparseEncoder:
+    """Shrinks columns into [-1, 1], which leaves TF-IDF and one-hot columns as they are."""
+
+    inverse_scale: Array
+    reducer: BlockScaler | None
+
+    @classmethod
+    def fit(cls, matrix: Any, locate: cells.Locate, *, dense: bool) -> Self:
+        matrix = _finite_sparse(matrix, locate)
+        inverse_scale = 1 / np.maximum(abs(matrix).max(axis=0).toarray().ravel(), 1)
+        shrunk = matrix @ sparse.diags_array(inverse_scale)
+        return cls(inverse_scale, BlockScaler.fit(shrunk, dense=True) if dense else None)
+
+    def transform(self, matrix: Any, locate: cells.Locate) -> Any:
+        shrunk = _finite_sparse(matrix, locate) @ sparse.diags_array(self.inverse_scale)
+        return self.reducer.transform(shrunk) if self.reducer else shrunk
+
+    @property
+    def width(self) -> int:
+        n_inputs = len(self.inverse_scale)
+        return self.reducer.width(n_inputs) if self.reducer else n_inputs
+
+    def to_state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        return cls(state["inverse_scale"], state["reducer"] and BlockScaler(**state["reducer"]))
+
+
+def _numbers(table: Any, columns: list[Column] | None, locate: cells.Locate) -> Array:
+    """The (row, number) matrix of all but the categories, NaN where a value is missing."""
+    if not isinstance(table, pl.DataFrame):
+        numbers = np.asarray(table.toarray() if sparse.issparse(table) else table, dtype=float)
+        if np.isinf(numbers).any():
+            position = int(np.isinf(numbers).any(axis=0).argmax())
+            _refuse_infinite(f"column {position}", np.isinf(numbers[:, position]), locate)
+        return numbers
+    if columns is None:
+        columns = [Column(name, "number") for name in table.columns]
+    parts = [np.empty((len(table), 0))]
+    for column in columns:
+        if column.kind == "category":
+            continue
+        if column.kind == "vector":
+            part = cells.read_vectors(table[column.name], locate, column.width)
+        else:
+            read = cells.read_times if column.kind == "time" else cells.read_numbers
+            part = read(table[column.name], locate)[:, None]
+        if np.isinf(part).any():
+            _refuse_infinite(repr(column.name), np.isinf(part).any(axis=1), locate)
+        parts.append(part)
+    return np.hstack(parts)
+
+
+def _finite_sparse(matrix: Any, locate: cells.Locate) -> Any:
+    if not sparse.issparse(matrix):
+        matrix = _numbers(matrix, None, locate)
+    matrix = sparse.csr_array(matrix, dtype=float, copy=True)
+    if (infinite := np.isinf(matrix.data)).any():
+        position = matrix.indices[infinite].min()
+        _refuse_infinite(f"column {position}", np.isinf(matrix[:, [position]].toarray()), locate)
+    np.nan_to_num(matrix.data, copy=False)
+    return matrix
+
+
+def _refuse_infinite(feature: str, infinite: Array, locate: cells.Locate) -> None:
+    raise InputError(
+        f"The feature {feature} is infinite for {locate(np.flatnonzero(infinite))}. "
+        "Give a finite number, or leave the cell blank."
+    )
+
+
+def _one_hot(column: pl.Series, levels: list[str]) -> Array:
+    found = encode(cells.read_text(column), sort=False)
+    positions = match_classes(found.values, np.array(levels, dtype=object))
+    # A column that was cut to its commonest levels had others at fitting too.
+    if (positions < 0).any() and len(levels) < MAX_LEVELS:
+        warn(
+            f"The feature {column.name!r} has categories that the model was not trained on: "
+            f"{show_some(found.values[positions < 0])}. They count as none of the known ones."
+        )
+    blank = levels.index("") if "" in levels else -1
+    one_hot: Array = np.append(positions, blank)[found.codes, None] == np.arange(len(levels))
+    return one_hot
