@@ -1,0 +1,1 @@
+"""Compares methods over repeated splits of one data set, and ranks them."""

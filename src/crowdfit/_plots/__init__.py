@@ -1,0 +1,1 @@
+"""What the public plots share: safe text, colours, and the plane that items are drawn on."""
