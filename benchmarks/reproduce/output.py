@@ -1,0 +1,21 @@
+"""Markdown tables and small images."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from PIL import Image
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table whose first column is aligned left, and the others right."""
+    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
+
+
+def save_image(figure: Figure, path: Path) -> None:
+    """Write a PNG with a palette, which is about a third of the size of one in full colour."""
+    figure.savefig(path, dpi=90)
+    with Image.open(path) as image:
+        small = image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    small.save(path, optimize=True)
