@@ -1,0 +1,174 @@
+"""Marks every label: how likely it is to be right, and how much that mark can be trusted.
+
+A model's own probabilities are a poor answer key. Vote shares give each label credit for itself,
+and softened ones drag everyone towards the middle. So the key is refitted from them, with a
+confusion matrix per annotator in which an item does not vouch for its own labels.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._audit.skill import SKILL_PSEUDO_LABELS, crowd_accuracy, shrunk_accuracy
+from crowdfit._audit.tally import Tally
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.fitting import clamp_gold
+from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.noisy_channel import crowd_confusion
+
+# Draws each row of a matrix towards the crowd's pattern of mistakes at the annotator's accuracy.
+_ROW_PSEUDO_LABELS = 4.0
+_MOST_ROUNDS = 100
+# Rounds stop once no accuracy moves by this share of its standard error.
+_SETTLED = 0.01
+# Large data gets fewer rounds: at most this many (label, class) products in all.
+_WORK = 2e8
+
+# Gives a block's (item, class) answer key. The whole key is never held, to spare memory.
+Key = Callable[[Block], Array]
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The answer key and what it says of each annotator."""
+
+    blocks: LocalBlocks
+    key: Key
+    tally: Tally
+    # (annotator,) how many labels with a known answer would say as much about their accuracy.
+    evidence: Array
+
+    def right(self) -> Array:
+        """(label,) the chance that each label is the true class."""
+        return self.blocks.rows(lambda block: self.key(block)[items_of(block), block.label_codes])
+
+
+def mark_labels(y: Annotations, proba: Array, voice: Array, *, has_features: bool) -> Marks:
+    """Mark ``y``, starting from a model's ``proba``.
+
+    ``voice`` is each annotator's weight: the members of a bloc of near-copies share one. A
+    classifier's consensus is already such a fit and holds the evidence of the features, so it is
+    kept as the key.
+    """
+    cells = _Cells(y)
+    key: Key = partial(_given_key, proba)
+    tally, class_counts = cells.count(key)
+    work = len(y.classes) * (y.n_labels + 10 * len(cells.label))
+    root_labels = np.sqrt(tally.by_annotator(tally.sizes))
+    for _ in range(0 if has_features else int(np.clip(_WORK / work, 1, _MOST_ROUNDS))):
+        table = _log_likelihoods(tally)
+        table *= voice[cells.annotator, None]
+        key = partial(_fitted_key, cells, table, np.log(normalize(class_counts + 1)))
+        before = shrunk_accuracy(tally)
+        tally, class_counts = cells.count(key)
+        if np.max(np.abs(shrunk_accuracy(tally) - before) * 2 * root_labels) < _SETTLED:
+            break
+    checked = cells.blocks.total(partial(_count_checked, key, None if has_features else voice))
+    accuracy = shrunk_accuracy(tally)
+    # The observed information (Louis 1982): each label, less the part that doubt takes away.
+    evidence = checked.labels - checked.doubt / (accuracy * (1 - accuracy))
+    return Marks(cells.blocks, key, tally, np.maximum(evidence, 0))
+
+
+def items_of(block: Block) -> Array:
+    """For each label of a block, its item's row within the block."""
+    return np.repeat(np.arange(block.n_items), np.diff(block.indptr))
+
+
+def rows_of(block: Block, per_item: Array) -> Array:
+    """The rows of a per-item array that belong to a block."""
+    return per_item[block.first_item : block.first_item + block.n_items]
+
+
+class _Counts(NamedTuple):
+    cells: Array
+    classes: Array
+
+
+class _Checked(NamedTuple):
+    labels: Array
+    doubt: Array
+
+
+class _Cells:
+    """The (annotator, label) pairs that occur, and which of them each label falls in."""
+
+    def __init__(self, y: Annotations) -> None:
+        self.blocks = LocalBlocks(y)
+        used = np.zeros((len(y.annotators), len(y.classes)), dtype=bool)
+        for block in self.blocks.blocks:
+            used[block.annotator_codes, block.label_codes] = True
+        self.annotator, self.label = np.nonzero(used)
+        self._numbers = np.cumsum(used, dtype=np.int32) - 1
+
+    def incidence(self, block: Block) -> sparse.csr_array:
+        cells = self._numbers.take(block.annotator_codes * block.n_classes + block.label_codes)
+        entries = (np.ones(len(cells)), cells, block.indptr.astype(np.int32))
+        return sparse.csr_array(entries, shape=(block.n_items, len(self.label)))
+
+    def count(self, key: Key) -> tuple[Tally, Array]:
+        """The tally under ``key``, and the expected number of voted items in each class."""
+
+        def count_block(block: Block) -> _Counts:
+            answers = key(block)
+            return _Counts(self.incidence(block).T @ answers, (np.diff(block.indptr) > 0) @ answers)
+
+        counts = self.blocks.total(count_block)
+        tally = Tally(self.blocks.n_annotators, self.annotator, self.label, counts.cells)
+        return tally, counts.classes
+
+
+def _given_key(proba: Array, block: Block) -> Array:
+    return clamp_gold(rows_of(block, proba).astype(float), block.gold_codes)
+
+
+def _fitted_key(cells: _Cells, table: Array, log_prior: Array, block: Block) -> Array:
+    scores = cells.incidence(block) @ table
+    scores += log_prior
+    # NumPy reduces a short last axis slowly, hence argmax and a product for max and sum.
+    scores -= np.take_along_axis(scores, scores.argmax(axis=1)[:, None], axis=1)
+    np.exp(scores, out=scores)
+    scores /= (scores @ np.ones(block.n_classes))[:, None]
+    return clamp_gold(scores, block.gold_codes)
+
+
+def _log_likelihoods(tally: Tally) -> Array:
+    """(cell, true class): the log-chance of the cell's label, learned without the label at hand.
+
+    What is left out is the cell's average label. That is exact for a cell of one, where it matters
+    most, and keeps a round as cheap as one of plain EM.
+    """
+    typical, crowd = crowd_accuracy(tally), crowd_confusion(tally.crowd[None])
+    own = tally.counts / tally.sizes[:, None]
+    diagonal = (np.arange(len(own)), tally.label)
+    right = tally.by_annotator(tally.correct)[tally.annotator] - own[diagonal]
+    wrong = tally.by_annotator(tally.sizes)[tally.annotator] - 1 - right
+    odds = (right / typical + SKILL_PSEUDO_LABELS) / (wrong / (1 - typical) + SKILL_PSEUDO_LABELS)
+    # The crowd's matrix, with the odds of a right label scaled to the annotator's.
+    expected = (_ROW_PSEUDO_LABELS * crowd.T)[tally.label]
+    expected[diagonal] *= odds
+    expected /= 1 + np.outer(odds - 1, np.diag(crowd))
+    expected += tally.counts - own
+    expected /= (tally.met + _ROW_PSEUDO_LABELS)[tally.annotator] - own
+    return np.log(expected, out=expected)
+
+
+def _count_checked(key: Key, voice: Array | None, block: Block) -> _Checked:
+    """Count labels that gold or another voice can check; without ``voice``, features check all."""
+    items, annotators = items_of(block), block.annotator_codes
+    checked = np.ones(block.n_items, dtype=bool)
+    if voice is not None:
+        distinct = np.diff(items * len(voice) + annotators, prepend=-1) != 0
+        checked = np.bincount(items, voice[annotators] * distinct, block.n_items) > 1 + 1e-9
+    if block.gold_codes is not None:
+        checked |= block.gold_codes >= 0
+    right, weights = key(block)[items, block.label_codes], checked[items]
+    return _Checked(
+        np.bincount(annotators, weights, block.n_annotators),
+        np.bincount(annotators, weights * right * (1 - right), block.n_annotators),
+    )

@@ -1,0 +1,169 @@
+"""The review queue: items by how likely their consensus is wrong, with reasons and whom to ask."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from crowdfit._audit.marking import Marks, items_of, rows_of
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._data.annotations import Annotations, id_series
+from crowdfit._em.blocks import Block
+
+# In order of precedence: an item gets the first that holds.
+REASONS = (
+    "no votes",
+    "gold disagrees",
+    "unanimous vote overturned",
+    "tie",
+    "the classifier disagrees",
+    "single vote",
+    "majority overturned",
+    "trusted annotators disagree",
+    "no trusted annotator",
+    "annotators disagree",
+    "annotators agree",
+)
+_LONGEST_QUEUE = 1_000_000
+_ASK_FROM_RISK = 0.05
+_CANDIDATES = 20
+
+_ASSESSMENT = np.dtype(
+    [("label", "i2"), ("runner_up", "i2"), ("leader", "i2"), ("reason", "i1"), ("risk", "f8")]
+)
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """What is known of the items, besides their labels."""
+
+    proba: Array  # (item, class) the model's consensus
+    marks: Marks
+    trusted: Array  # (annotator,)
+    predicted: Array | None  # (item,) the class that a classifier names from features alone
+    from_features: bool  # whether ``proba`` says something of items without votes
+
+
+def assess_items(opinions: Opinions) -> Array:
+    """A record for each item. ``leader`` is the plain vote's class, or -1 for a tie or no vote."""
+    return opinions.marks.blocks.rows(lambda block: _assess(opinions, block))
+
+
+def queue_order(y: Annotations, assessed: Array) -> Array:
+    """Positions of the most doubtful items first. Those that gold has settled are left out."""
+    risk = assessed["risk"]
+    open_items = np.ones(len(y), dtype=bool)
+    if y.gold_codes is not None:
+        open_items = y.gold_codes != assessed["label"]
+    rows = np.flatnonzero(open_items)
+    if len(rows) > _LONGEST_QUEUE:
+        rows = np.sort(rows[np.argpartition(-risk[rows], _LONGEST_QUEUE)[:_LONGEST_QUEUE]])
+    return rows[np.argsort(-risk[rows], kind="stable")]
+
+
+def review_queue(
+    y: Annotations, rows: Array, opinions: Opinions, assessed: Array, ranking: Array
+) -> pl.DataFrame:
+    """The queue of the items at ``rows``. ``ranking`` lists the annotators, the best first."""
+    queue, classes = assessed[rows], id_series("label", y.classes)
+    votes = y.indptr[rows + 1] - y.indptr[rows]
+    table = pl.DataFrame(
+        {
+            "item": id_series("item", y.items[rows]),
+            "label": classes.gather(queue["label"].astype(np.int64)),
+            "confidence": opinions.proba[rows, queue["label"]],
+            "reason": pl.Series(REASONS).gather(queue["reason"].astype(np.int64)),
+            "risk": queue["risk"].copy(),
+            "votes": votes,
+            "runner_up": classes.gather(queue["runner_up"].astype(np.int64)),
+            "ask_next": _whom_to_ask(y, rows, queue, opinions, ranking),
+        }
+    )
+    if opinions.from_features:
+        return table
+    # Without votes or features there is no consensus to show.
+    return table.with_columns(
+        pl.when(pl.col("votes") > 0).then(pl.col("label", "confidence", "runner_up"))
+    )
+
+
+def changed_order(proba: Array, assessed: Array) -> Array:
+    """Positions of the items whose vote has a winner other than the consensus, surest first."""
+    rows = np.flatnonzero((assessed["leader"] >= 0) & (assessed["leader"] != assessed["label"]))
+    return rows[np.argsort(-proba[rows, assessed["label"][rows]], kind="stable")]
+
+
+def changed_items(y: Annotations, rows: Array, proba: Array, assessed: Array) -> pl.DataFrame:
+    """The consensus beside the plain vote, for the items at ``rows``."""
+    changed, classes = assessed[rows], id_series("label", y.classes)
+    return pl.DataFrame(
+        {
+            "item": id_series("item", y.items[rows]),
+            "label": classes.gather(changed["label"].astype(np.int64)),
+            "confidence": proba[rows, changed["label"]],
+            "vote": classes.gather(changed["leader"].astype(np.int64)),
+            "votes": y.indptr[rows + 1] - y.indptr[rows],
+        }
+    )
+
+
+def _assess(opinions: Opinions, block: Block) -> Array:
+    proba, key = rows_of(block, opinions.proba), opinions.marks.key(block)
+    rows, items, sizes = np.arange(block.n_items), items_of(block), np.diff(block.indptr)
+    votes = np.bincount(items * block.n_classes + block.label_codes, minlength=proba.size)
+    votes = votes.reshape(proba.shape)
+    label, leader = proba.argmax(axis=1), votes.argmax(axis=1)
+    lead = votes[rows, leader]
+    tied = np.count_nonzero(votes == lead[:, None], axis=1) > 1
+    trusted = opinions.trusted[block.annotator_codes]
+    dissent = block.label_codes != label[items]
+    gold = np.full(block.n_items, -1) if block.gold_codes is None else block.gold_codes
+    predicted = None if opinions.predicted is None else rows_of(block, opinions.predicted)
+    holds = [
+        (sizes == 0) & (gold < 0),
+        (gold >= 0) & (gold != label),
+        (sizes > 1) & (lead == sizes) & (leader != label),
+        tied,
+        np.zeros_like(tied) if predicted is None else (predicted != label) | (predicted != leader),
+        sizes == 1,
+        leader != label,
+        np.bincount(items, trusted & dissent, block.n_items) > 0,
+        (np.bincount(items, trusted, block.n_items) == 0) & opinions.trusted.any(),
+        lead < sizes,
+    ]
+    belief = _pool(proba, key, votes)
+    assessed = np.empty(block.n_items, _ASSESSMENT)
+    assessed["label"], assessed["leader"] = label, np.where(tied, -1, leader)
+    assessed["reason"] = np.select(holds, range(len(holds)), len(holds))
+    certain = holds[1] if opinions.from_features else holds[0] | holds[1]
+    assessed["risk"] = np.where(certain, 1, 1 - belief[rows, label])
+    belief[rows, label] = -1
+    assessed["runner_up"] = belief.argmax(axis=1)
+    return assessed
+
+
+def _pool(proba: Array, key: Array, votes: Array) -> Array:
+    """(item, class) probabilities from the model, the refitted key and the plain vote."""
+    return (proba + key + normalize(votes + 0.5 / votes.shape[1])) / 3
+
+
+def _whom_to_ask(
+    y: Annotations, rows: Array, queue: Array, opinions: Opinions, ranking: Array
+) -> pl.Series:
+    """The trusted annotator, new to the item, who is surest on its two likeliest classes."""
+    ids = id_series("ask_next", y.annotators)
+    candidates = ranking[opinions.trusted[ranking]][:_CANDIDATES]
+    doubtful = queue[queue["risk"] >= _ASK_FROM_RISK]
+    if not (len(candidates) and len(doubtful)):
+        return ids.clear(len(rows))
+    tally = opinions.marks.tally
+    # A class that a candidate has seldom met counts as a coin toss.
+    recall = ((tally.by_label(tally.correct) + 1) / (tally.met + 2))[candidates].T
+    merit = recall[doubtful["label"]] + recall[doubtful["runner_up"]]
+    voted = sparse.csr_array(
+        (np.ones(y.n_labels, dtype=bool), y.annotator_codes, y.indptr), (len(y), len(ids))
+    )
+    merit[voted[rows[: len(doubtful)]][:, candidates].nonzero()] = 0
+    chosen = pl.Series(candidates[merit.argmax(axis=1)]).set(pl.Series(~merit.any(axis=1)), None)
+    return ids.gather(chosen.extend_constant(None, len(rows) - len(doubtful)))

@@ -1,0 +1,168 @@
+"""Gives each annotator one verdict, and the reason for it in words."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from crowdfit._audit.skill import Skill, ratio, wilson
+from crowdfit._audit.tally import Tally
+from crowdfit._audit.wording import count
+from crowdfit._core.arrays import Array
+
+VERDICTS = (
+    "reliable",
+    "weak",
+    "random",
+    "one-class",
+    "swaps-classes",
+    "near-copy",
+    "too-few-labels",
+)
+_FEWEST_LABELS = 10
+_LEAST_EVIDENCE = 4
+# With this much evidence the estimate decides between reliable and weak, whatever the interval.
+_AMPLE_EVIDENCE = 25
+_RELIABLE_ACCURACY = 2 / 3
+_RELIABLE_INFORMEDNESS = 1 / 3
+_FAR_BELOW_TYPICAL = 0.15
+
+
+class _Rule(NamedTuple):
+    verdict: str
+    applies: Array
+    reason: Callable[[int], str]
+
+
+def judge(
+    tally: Tally, skill: Skill, class_names: list[str], copy_reasons: Mapping[int, str]
+) -> tuple[list[str], list[str]]:
+    """Each annotator's verdict and reason. The first rule that applies decides."""
+    copies = np.isin(np.arange(tally.n_annotators), list(copy_reasons))
+    rules = [
+        _Rule("too-few-labels", skill.labels < _FEWEST_LABELS, lambda at: _few(skill.labels[at])),
+        _one_class(tally, skill, class_names),
+        _Rule("near-copy", copies, copy_reasons.__getitem__),
+        _Rule(
+            "too-few-labels",
+            skill.evidence < _LEAST_EVIDENCE,
+            lambda at: "too few of their labels can be checked against other annotators or gold",
+        ),
+        _swaps(tally, skill, class_names),
+        _random(skill),
+        *_by_accuracy(skill),
+    ]
+    first = np.argmax([rule.applies for rule in rules], axis=0).tolist()
+    return [rules[n].verdict for n in first], [rules[n].reason(at) for at, n in enumerate(first)]
+
+
+def trusted(annotators: pl.DataFrame) -> Array:
+    """Mark the rows of an annotator table whose labels carry weight, accurate copies included."""
+    accurate_copy = (pl.col("verdict") == "near-copy") & (pl.col("accuracy") >= _RELIABLE_ACCURACY)
+    return (
+        annotators.select((pl.col("verdict") == "reliable") | accurate_copy).to_series().to_numpy()
+    )
+
+
+def _few(labels: int) -> str:
+    return f"only {count(labels, 'label')}; a verdict needs {_FEWEST_LABELS}"
+
+
+def _one_class(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
+    """One label nearly always, also on items of other classes, which a rare class can hide."""
+    cell = tally.best_cells(tally.sizes)
+    label = tally.label[cell]
+    share = ratio(tally.sizes[cell], skill.labels)
+    others = np.maximum(skill.labels - tally.met[np.arange(len(cell)), label], 0)
+    stuck = np.minimum(ratio(tally.sizes[cell] - tally.correct[cell], others), 1)
+    crowd = tally.crowd
+    crowd_stuck = ratio(crowd.sum(axis=0) - np.diag(crowd), crowd.sum() - crowd.sum(axis=1))
+    surely_stuck, _ = wilson(stuck, others * ratio(skill.evidence, skill.labels))
+    neglects_others = 1 - share < 0.4 * ratio(others, skill.labels)
+    applies = (share >= 0.85) & (stuck >= 0.75) & neglects_others
+    applies &= surely_stuck > np.minimum(crowd_stuck[label], 0.5)
+    return _Rule(
+        "one-class",
+        applies,
+        lambda at: (
+            f"answers {names[label[at]]} on {share[at]:.0%} of items, though about "
+            f"{others[at] / skill.labels[at]:.0%} of them belong to another class"
+        ),
+    )
+
+
+def _swaps(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
+    """Two classes, each of which mostly gets the other's label."""
+    rows, classes = np.arange(tally.n_annotators)[:, None], np.arange(tally.n_classes)
+    # At most one label can take more than half of a class's items.
+    cell, true = np.nonzero(tally.counts > 0.5 * tally.met[tally.annotator] + 0.5)
+    usual = np.tile(classes, (tally.n_annotators, 1))
+    usual[tally.annotator[cell], true] = tally.label[cell]
+    moved = np.zeros(usual.shape)
+    moved[tally.annotator[cell], true] = tally.counts[cell, true]
+    mutual = (usual != classes) & (usual[rows, usual] == classes)
+    swapped = np.where(mutual, moved + moved[rows, usual], 0)
+    first = swapped.argmax(axis=1)[:, None]
+    second = usual[rows, first]
+    met = (tally.met[rows, first] + tally.met[rows, second]).ravel()
+    share = ratio(swapped[rows, first].ravel(), met)
+    # A guesser would give the other label one time in ``n_classes``.
+    surely, _ = wilson(share, met * ratio(skill.evidence, skill.labels), z=3)
+    applies = (share >= 0.6) & (surely > max(1 / tally.n_classes, 0.35))
+    return _Rule(
+        "swaps-classes",
+        applies,
+        lambda at: (
+            f"swaps {names[first[at, 0]]} and {names[second[at, 0]]} on {share[at]:.0%} of the "
+            "items in those classes"
+        ),
+    )
+
+
+def _random(skill: Skill) -> _Rule:
+    """Cannot be told from chance, and can be told from a useful annotator."""
+    size, error = np.abs(skill.informedness), skill.informedness_error
+    like_chance = (size < 2.6 * error) | (size < 0.05)
+    return _Rule(
+        "random",
+        like_chance & (skill.informedness + 1.645 * error < 0.5),
+        lambda at: f"{_right(skill, at)}; guessing would give {skill.chance[at]:.0%}",
+    )
+
+
+def _by_accuracy(skill: Skill) -> list[_Rule]:
+    lags = (skill.accuracy < skill.typical - _FAR_BELOW_TYPICAL) & (skill.high < skill.typical)
+    accurate = (skill.accuracy >= _RELIABLE_ACCURACY) & ~lags
+    informed = skill.informedness >= _RELIABLE_INFORMEDNESS
+    ample = skill.evidence >= _AMPLE_EVIDENCE
+    # Where one class dominates, many labels can pass before the others have been met.
+    misses_classes = skill.informedness + 1.645 * skill.informedness_error < 0.6
+    return [
+        _Rule(
+            "reliable",
+            accurate & ((informed & (skill.low > 0.5)) | (ample & ~misses_classes)),
+            lambda at: _right(skill, at),
+        ),
+        _Rule(
+            "weak",
+            accurate & ample,
+            lambda at: f"{_right(skill, at)}, but guessing would give {skill.chance[at]:.0%}",
+        ),
+        _Rule(
+            "weak",
+            lags | (~accurate & (ample | (skill.high < 0.8))),
+            lambda at: f"{_right(skill, at)}; the typical annotator gets {skill.typical:.0%}",
+        ),
+        _Rule(
+            "too-few-labels",
+            np.ones(len(ample), dtype=bool),
+            lambda at: (
+                f"accuracy could be anywhere from {skill.low[at]:.0%} to {skill.high[at]:.0%}"
+            ),
+        ),
+    ]
+
+
+def _right(skill: Skill, at: int) -> str:
+    return f"right on about {skill.accuracy[at]:.0%} of {skill.labels[at]:,} labels"

@@ -1,0 +1,75 @@
+"""The page's content on annotators: the table, the crowd's confusions and who is like whom."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._audit.audit import Audit
+from crowdfit._audit.verdicts import VERDICTS
+from crowdfit._core.arrays import Array
+from crowdfit._report.grids import class_grid, thumbnail
+
+_MOST_ROWS = 300
+_MOST_COMPARED = 36
+
+
+def table(audit: Audit) -> dict[str, Any]:
+    """Every annotator; of a large crowd, the best and then the busiest of those with a fault."""
+    workings, ranked = audit._workings, audit.annotators.with_row_index("rank")
+    shown = ranked.sort(
+        pl.col("rank") < _MOST_ROWS // 2,
+        ~pl.col("verdict").is_in(["reliable", "too-few-labels"]),
+        "labels",
+        descending=True,
+        maintain_order=True,
+    )
+    rows = shown.head(_MOST_ROWS).sort("rank").to_dicts()
+    grids = [
+        class_grid(workings.tally.matrix(workings.ranking[row["rank"]]), workings.y.classes)
+        for row in rows
+    ]
+    for row, grid in zip(rows, grids, strict=True):
+        row.update(thumbnail=thumbnail(grid), size=len(grid["classes"]))
+    groups = ranked.group_by("verdict").agg(annotators=pl.len(), labels=pl.sum("labels"))
+    return {
+        "rows": rows,
+        "grids": grids,
+        "verdicts": sorted(groups.to_dicts(), key=lambda group: VERDICTS.index(group["verdict"])),
+    }
+
+
+def crowd_confusion(audit: Audit) -> dict[str, Any]:
+    """The confusion grid of all annotators together."""
+    return class_grid(audit._workings.tally.crowd, audit._workings.y.classes)
+
+
+def similarity(audit: Audit) -> dict[str, Any] | None:
+    """Cohen's kappa among those who share the most items, with like annotators side by side."""
+    pairs = audit.agreement.pairs.drop_nulls("kappa")
+    if pairs.is_empty():
+        return None
+    ends = pl.concat([pairs.select("items", id=end) for end in ("annotator", "other")])
+    overlap = ends.group_by("id", maintain_order=True).sum()
+    ids = overlap.sort("items", descending=True, maintain_order=True)["id"][:_MOST_COMPARED]
+    place = {annotator: at for at, annotator in enumerate(ids)}
+    among = pairs.filter(pl.col("annotator", "other").is_in(ids.implode()).pipe(pl.all_horizontal))
+    kappa = np.full((len(ids), len(ids)), np.nan)
+    for first, second, value in among.select("annotator", "other", "kappa").rows():
+        kappa[place[first], place[second]] = kappa[place[second], place[first]] = value
+    order = _chain(np.nan_to_num(kappa))
+    rows = kappa[np.ix_(order, order)].tolist()
+    return {
+        "ids": ids.gather(order).to_list(),
+        "rows": [[None if np.isnan(value) else value for value in row] for row in rows],
+    }
+
+
+def _chain(likeness: Array) -> list[int]:
+    """Start from the likest pair, and keep adding whoever is most like the last few."""
+    order = [int(likeness.max(axis=1).argmax())]
+    while len(order) < len(likeness):
+        pull = likeness[order[-3:]].sum(axis=0) + likeness[order[-1]]
+        pull[order] = -np.inf
+        order.append(int(pull.argmax()))
+    return order

@@ -1,0 +1,96 @@
+"""The page's content on items: confidence, classes, what the model changed and the queue."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._audit.audit import Audit
+from crowdfit._audit.review import REASONS
+from crowdfit._audit.wording import shorten
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._data.annotations import Annotations, id_series
+from crowdfit._data.fitting import has_evidence
+
+SURE = 0.9
+_MOST_CLASSES = 20
+_MOST_CHANGED = 10
+_MOST_MOVES = 6
+_MOST_QUEUED = 50
+_MOST_VOTES_SHOWN = 3
+
+
+def consensus(audit: Audit) -> dict[str, Any]:
+    """How confident the consensus is, and how many labels stand behind it."""
+    workings = audit._workings
+    label, votes = workings.assessed["label"], workings.y.labels_per_item()
+    confidence = np.take_along_axis(workings.proba, label[:, None], axis=1).ravel()
+    confidence = confidence[has_evidence(workings.y)]
+    # Rounded first, so that a vote of 9 in 10 falls in the top bin.
+    tenths = np.minimum((confidence * 10).round(6).astype(np.int8), 9)
+    histogram = np.bincount(tenths, minlength=10)
+    return {
+        "mean": float(confidence.mean()),
+        "doubtful": int(histogram[: round(SURE * 10)].sum()),
+        "sure": SURE,
+        "histogram": histogram.tolist(),
+        "median_votes": float(np.median(votes)),
+        "single": int(np.count_nonzero(votes == 1)),
+        "unvoted": int(np.count_nonzero(votes == 0)),
+        "ties": int(np.count_nonzero((workings.assessed["leader"] < 0) & (votes > 0))),
+    }
+
+
+def class_balance(audit: Audit) -> list[dict[str, Any]]:
+    """The commonest classes' shares of the consensus and of the labels, and their agreement."""
+    workings, y = audit._workings, audit._workings.y
+    items = np.bincount(workings.assessed["label"][has_evidence(y)], minlength=len(y.classes))
+    item_shares, label_shares = normalize(items), normalize(workings.tally.crowd.sum(axis=0))
+    agreement = dict(
+        audit.agreement.per_class.select(pl.col("class").cast(str), "agreement").rows()
+    )
+    names = id_series("class", y.classes).cast(str)
+    return [
+        {
+            "name": y.classes[at],
+            "n_items": int(items[at]),
+            "item_share": item_shares[at],
+            "label_share": label_shares[at],
+            "agreement": agreement.get(names[at]),
+        }
+        for at in np.sort(np.argsort(-items, kind="stable")[:_MOST_CLASSES]).tolist()
+    ]
+
+
+def changes(audit: Audit) -> dict[str, Any]:
+    """The commonest moves from the vote's class to the consensus, and the surest single ones."""
+    workings = audit._workings
+    moves = audit.changed.group_by("vote", "label", maintain_order=True).len("n_items")
+    moves = moves.sort("n_items", descending=True, maintain_order=True)
+    return {
+        "moves": moves.head(_MOST_MOVES).to_dicts(),
+        "rows": _with_votes(audit.changed.head(_MOST_CHANGED), workings.changed_rows, workings.y),
+    }
+
+
+def queue(audit: Audit) -> dict[str, Any]:
+    """The head of the review queue, and the reasons behind the doubtful items."""
+    doubtful = audit.review.filter(pl.col("confidence").fill_null(0).round(6) < SURE)
+    reasons = dict(doubtful["reason"].value_counts().rows())
+    workings = audit._workings
+    return {
+        "rows": _with_votes(audit.review.head(_MOST_QUEUED), workings.review_rows, workings.y),
+        "reasons": [(reason, reasons[reason]) for reason in REASONS if reason in reasons],
+    }
+
+
+def _with_votes(head: pl.DataFrame, rows: Array, y: Annotations) -> list[dict[str, Any]]:
+    """Add the leading votes to the head of a table whose items are at ``rows`` of ``y``."""
+    described = head.to_dicts()
+    for entry, row in zip(described, rows[: len(head)], strict=True):
+        votes = np.bincount(y.label_codes[y.indptr[row] : y.indptr[row + 1]])
+        leading = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes)]
+        shown = leading[:_MOST_VOTES_SHOWN]
+        entry["tally"] = [(shorten(y.classes[label], 24), votes[label]) for label in shown]
+        entry["other_votes"] = int(votes.sum() - votes[shown].sum())
+    return described

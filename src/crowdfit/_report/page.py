@@ -1,0 +1,97 @@
+"""``write_report``: fills the page's template and writes it."""
+
+import base64
+import hashlib
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
+
+from crowdfit._audit.audit import Audit
+from crowdfit._audit.wording import count, percent, shorten
+from crowdfit._core.errors import InputError
+from crowdfit._core.files import PathLike, staged_file
+from crowdfit._core.version import VERSION
+from crowdfit._report import annotators, items, run, training
+from crowdfit._report.findings import findings
+
+# Control characters, and those that would reverse the text after an id.
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def write_report(audit: Audit, path: PathLike, *, summary: dict[str, Any] | None = None) -> None:
+    """Write the result of :func:`crowdfit.audit` as one HTML page that needs no network.
+
+    ``summary`` is the content of a command's ``summary.json``. Without it, the page takes the
+    method, settings and reading notes from the audited model and labels.
+    """
+    if not isinstance(audit, Audit):
+        raise InputError(
+            f"write_report needs the result of crowdfit.audit(model, y), and got "
+            f"{type(audit).__name__}."
+        )
+    about = run.describe(audit, summary or {})
+    consensus = items.consensus(audit)
+    script = _asset("script.js")
+    page = _template().render(
+        version=VERSION,
+        style=_asset("style.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        audit=audit,
+        run=about,
+        findings=findings(audit, about, consensus),
+        consensus=consensus,
+        classes=items.class_balance(audit),
+        changes=items.changes(audit),
+        queue=items.queue(audit),
+        people=annotators.table(audit),
+        crowd=annotators.crowd_confusion(audit),
+        similarity=annotators.similarity(audit),
+        maps=training.reliability_maps(audit),
+        curves=training.curves(audit),
+    )
+    with staged_file(path) as scratch:
+        scratch.write_bytes(page.encode("utf-8", errors="backslashreplace"))
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("crowdfit._report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        name=lambda value, longest=120: "" if value is None else shorten(value, longest),
+        number="{:,}".format,
+        decimal=lambda value: "" if value is None else f"{value:z.2f}",
+        percent=lambda value: "" if value is None else percent(value),
+        width="{:.2%}".format,
+        counted=count,
+        brief=_brief,
+    )
+    return environment.get_template("page.html")
+
+
+def _asset(name: str) -> Markup:
+    return Markup(files("crowdfit._report").joinpath("templates", name).read_text("utf-8"))
+
+
+def _brief(number: int) -> str:
+    """A count in at most five characters."""
+    if number < 10_000:
+        return f"{number:,}"
+    return f"{number / 1e3:.0f}k" if number < 999_500 else f"{number / 1e6:.1f}M"
+
+
+def _visible(value: Any) -> Any:
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], value)

@@ -1,0 +1,92 @@
+"""The page's content on a classifier: reliability maps and training curves."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from crowdfit._audit.audit import Audit
+from crowdfit._classify.base import CrowdClassifier
+from crowdfit._core.arrays import Array
+from crowdfit._data.annotations import id_series
+from crowdfit._data.ids import match_ids
+
+_MOST_POINTS = 500
+_MOST_MAPS = 7
+_MOST_COLOURS = 10
+_SHADES = 5
+_MOST_CURVES = 8
+_MOST_STEPS = 200
+
+
+def reliability_maps(audit: Audit) -> dict[str, Any] | None:
+    """A sample of items on two principal components: by class, then by annotators' reliability."""
+    workings = audit._workings
+    model, y = workings.model, workings.y
+    if workings.features is None or not isinstance(model, CrowdClassifier):
+        return None
+    rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_POINTS])
+    sample = workings.features[rows]
+    points, reliability = _project(model._features(sample)), model.predict_reliability(sample)
+    labels = workings.assessed["label"][rows]
+    commonest = np.sort(np.argsort(-np.bincount(labels), kind="stable")[:_MOST_COLOURS])
+    ids = id_series("annotator", y.annotators)
+    where = dict(audit.weak_regions.select("annotator", "where").rows())
+    columns = match_ids(y.annotators, model.annotators_)
+    busiest = np.argsort(-y.labels_per_annotator(), kind="stable").tolist()
+    chosen = sorted((at for at in busiest if columns[at] >= 0), key=lambda at: ids[at] not in where)
+    panels = []
+    for at in chosen[:_MOST_MAPS]:
+        shades = np.clip((reliability[:, columns[at]] * _SHADES).astype(int), 0, _SHADES - 1)
+        layers = [_dots(points[shades == shade]) for shade in range(_SHADES)]
+        panels.append({"annotator": ids[at], "where": where.get(ids[at]), "layers": layers})
+    return {
+        "n_items": len(rows),
+        "classes": [(y.classes[label], _dots(points[labels == label])) for label in commonest],
+        "other_classes": _dots(points[~np.isin(labels, commonest)]),
+        "panels": panels,
+    }
+
+
+def curves(audit: Audit) -> list[dict[str, Any]]:
+    """Each series that the model recorded, as a line in a 100 x 50 box."""
+    model = audit._workings.model
+    recorded = model._training_curves() if isinstance(model, CrowdClassifier) else {}
+    drawn = []
+    for name, series in recorded.items():
+        values = np.asarray(series, dtype=float)
+        steps = np.flatnonzero(np.isfinite(values))
+        if len(steps) < 2:
+            continue
+        low, high = values[steps].min(), values[steps].max()
+        steps = steps[np.linspace(0, len(steps) - 1, min(len(steps), _MOST_STEPS)).astype(int)]
+        heights = (values[steps] - low) / (high - low or 1)
+        places = zip(100 * steps / (len(values) - 1), 50 * (1 - heights), strict=True)
+        drawn.append(
+            {
+                "name": name.replace("_", " "),
+                "points": " ".join(f"{across:.1f},{down:.1f}" for across, down in places),
+                "low": f"{low:.3g}",
+                "high": f"{high:.3g}",
+                "steps": len(values),
+            }
+        )
+    return drawn[:_MOST_CURVES]
+
+
+def _project(matrix: Any) -> Array:
+    """(item, 2) whole numbers from 0 to 200. Outliers are drawn in, or they would set the scale."""
+    if sparse.issparse(matrix):
+        matrix = matrix[:, np.unique(matrix.nonzero()[1])].toarray()
+    centred = np.hstack([matrix - matrix.mean(axis=0), np.zeros((len(matrix), 2))])
+    points = np.zeros((len(matrix), 2))
+    points[:, : len(matrix)] = randomized_svd(centred, 2, random_state=0)[0]
+    low, high = np.quantile(points, [0.005, 0.995], axis=0)
+    scaled = np.clip((points - low) / np.maximum(high - low, 1e-12), 0, 1)
+    return (200 * scaled).round().astype(int)
+
+
+def _dots(points: Array) -> str:
+    """An SVG path whose round caps draw one dot for each point."""
+    return "".join(f"M{across} {down}h0" for across, down in points.tolist())
