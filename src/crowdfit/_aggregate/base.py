@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
+from crowdfit._aggregate.overlap import unchecked_votes, warn_if_unidentifiable
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._data.annotations import Annotations, as_annotations
 from crowdfit._data.fitting import (
@@ -48,6 +49,7 @@ class Aggregator(Saveable):
         "classes_",
         "proba_",
         "_labelled",
+        "_votes_kept",
         "confusion_",
         "newcomer_confusion_",
         "class_prior_",
@@ -65,7 +67,9 @@ class Aggregator(Saveable):
         annotations = as_annotations(y, gold)
         check_fittable(annotations)
         self._start_fit(annotations)
-        self.proba_ = self._fit(annotations)
+        self._votes_kept = warn_if_unidentifiable(annotations)
+        proba = self._fit(annotations)
+        self.proba_ = self._unchecked_votes(annotations) if self._votes_kept else proba
         return self
 
     def fit_predict(self, y: Any, gold: Any = None) -> Array:
@@ -79,12 +83,12 @@ class Aggregator(Saveable):
 
     def predict_proba(self, y: Any) -> Array:
         """(item, class) probabilities for a new batch, which may have new annotators."""
-        return self._posterior(self._recode(y))
+        return self._batch_proba(self._recode(y))
 
     def predict(self, y: Any) -> Array:
         """The consensus of a new batch."""
         batch = self._recode(y)
-        return top_labels(self._posterior(batch), self.classes_, has_evidence(batch))
+        return top_labels(self._batch_proba(batch), self.classes_, has_evidence(batch))
 
     def score(self, y: Any) -> float:
         """The log-likelihood per label of a new batch under ``confusion_``. It needs no gold."""
@@ -99,9 +103,17 @@ class Aggregator(Saveable):
         """The posterior of labels in the model's codes, newcomers having the last code."""
         raise NotImplementedError
 
+    def _unchecked_votes(self, y: Annotations) -> Array:
+        """What stands for the posterior when the fit could check no label against another."""
+        return unchecked_votes(y)
+
+    def _batch_proba(self, batch: Annotations) -> Array:
+        return self._unchecked_votes(batch) if self._votes_kept else self._posterior(batch)
+
     def _start_fit(self, y: Annotations) -> None:
         self.items_, self.annotators_, self.classes_ = y.items, y.annotators, y.classes
         self._labelled = has_evidence(y)
+        self._votes_kept = False
         self.n_gold_ = count_gold(y)
         self.n_iter_, self.converged_ = 0, True
         self.objectives_: list[float] = []

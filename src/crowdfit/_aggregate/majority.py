@@ -7,6 +7,7 @@ import numpy as np
 
 from crowdfit._aggregate.base import ChannelAggregator
 from crowdfit._core.arrays import Array
+from crowdfit._data.annotations import Annotations
 from crowdfit._em.blocks import Blocks
 from crowdfit._em.counts import vote_counts, vote_shares
 
@@ -34,6 +35,9 @@ class MajorityVote(ChannelAggregator):
 
     def _block_posterior(self) -> "partial[Array]":
         return partial(vote_shares)
+
+    def _unchecked_votes(self, y: Annotations) -> Array:
+        return self._posterior(y)
 
     def _summary(self) -> dict[str, Any]:
         return super()._summary() | {"ties": int(self.ties_.sum())}

@@ -36,6 +36,7 @@ def aggregate(
     input_format: options.InputFormat = None,
     repeats: options.Repeats = None,
     missing: options.Missing = None,
+    multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Infer the true labels, whom to trust and what to relabel, from the labels alone."""
     from crowdfit._cli.inputs import add_gold, check_output, read_labels
@@ -44,7 +45,7 @@ def aggregate(
 
     check_output(out, folder=True)
     reading = options.reading_options(
-        item, annotator, label, classes, input_format, repeats, missing
+        item, annotator, label, classes, input_format, repeats, missing, multi_label
     )
     chosen = options.parse_settings(settings)
     run = {"method": method or "auto", "seed": seed, "output_format": output_format.value}
@@ -59,7 +60,7 @@ def aggregate(
         model = make_estimator(AGGREGATE_METHODS, method or "auto", chosen, seed)
     else:
         run["method"], model = _model_to_update(update, method, chosen)
-    y = add_gold(read_labels(labels, reading).annotations, gold, item)
+    y = add_gold(read_labels(labels, reading).annotations, gold, reading)
     if update is None:
         with naming_file(*labels):
             check_fittable(y)

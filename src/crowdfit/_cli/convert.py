@@ -24,6 +24,7 @@ def convert(
     input_format: options.InputFormat = None,
     repeats: options.Repeats = None,
     missing: options.Missing = None,
+    multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Write the votes that were read as item,annotator,label. Nothing is fitted."""
     from crowdfit._cli.inputs import check_output, read_labels
@@ -32,7 +33,7 @@ def convert(
     if out is not None:
         check_output(out, labels, folder=False)
     reading = options.reading_options(
-        item, annotator, label, classes, input_format, repeats, missing
+        item, annotator, label, classes, input_format, repeats, missing, multi_label
     )
     y = read_labels(labels, reading).annotations
     if out is not None:

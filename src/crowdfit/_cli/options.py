@@ -20,6 +20,12 @@ class RepeatRule(StrEnum):
     all = "all"
 
 
+class MultiLabelRule(StrEnum):
+    error = "error"
+    drop = "drop"
+    combine = "combine"
+
+
 class TableFormat(StrEnum):
     csv = "csv"
     parquet = "parquet"
@@ -49,7 +55,12 @@ Classes = Annotated[
 ]
 InputFormat = Annotated[
     str | None,
-    Option(metavar="NAME", help="The format; detected by default.", rich_help_panel=_READING),
+    Option(
+        metavar="NAME",
+        help="Detected by default. One of long, wide, per-annotator, label-studio, mturk, "
+        "toloka, prodigy, argilla, doccano, sagemaker, zooniverse, appen.",
+        rich_help_panel=_READING,
+    ),
 ]
 Repeats = Annotated[
     RepeatRule | None,
@@ -64,6 +75,10 @@ Missing = Annotated[
     Option(
         metavar="VALUE", help="A label that means no vote, such as NA.", rich_help_panel=_READING
     ),
+]
+MultiLabel = Annotated[
+    MultiLabelRule,
+    Option(help="What to do with an answer that has several labels.", rich_help_panel=_READING),
 ]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Settings = Annotated[
@@ -97,10 +112,12 @@ def reading_options(
     input_format: str | None,
     repeats: RepeatRule | None,
     missing: list[str] | None,
+    multi_label: MultiLabelRule = MultiLabelRule.error,
 ) -> dict[str, Any]:
     """The reading flags as keyword arguments of ``read_label_files``."""
     # Parsed as a CSV row, so that a class with a comma in it can be quoted.
-    listed = classes and [name.strip() for name in next(csv.reader([classes.replace("\n", ",")]))]
+    rows = csv.reader((classes or "").splitlines(), skipinitialspace=True)
+    listed = [name.strip() for row in rows for name in row]
     return {
         "item": item,
         "annotator": annotator,
@@ -109,6 +126,7 @@ def reading_options(
         "input_format": input_format,
         "repeats": repeats and repeats.value,
         "missing": missing or (),
+        "multi_label": multi_label.value,
     }
 
 

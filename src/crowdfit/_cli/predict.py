@@ -34,6 +34,7 @@ def predict(
     input_format: options.InputFormat = None,
     repeats: options.Repeats = None,
     missing: options.Missing = None,
+    multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Apply a saved model to new items, to a new batch of labels, or to both."""
     import polars as pl
@@ -54,7 +55,7 @@ def predict(
             "Give --labels, or make a classifier with crowdfit train."
         )
     reading = options.reading_options(
-        item, annotator, label, classes, input_format, repeats, missing
+        item, annotator, label, classes, input_format, repeats, missing, multi_label
     )
     table, parts = None, []
     if features is not None:

@@ -38,6 +38,7 @@ def train(
     input_format: options.InputFormat = None,
     repeats: options.Repeats = None,
     missing: options.Missing = None,
+    multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Train a classifier straight from crowd labels, and learn where to trust each annotator."""
     model = make_estimator(TRAIN_METHODS, method, options.parse_settings(settings), seed)
@@ -56,7 +57,7 @@ def train(
 
     check_output(out, folder=True)
     reading = options.reading_options(
-        item, annotator, label, classes, input_format, repeats, missing
+        item, annotator, label, classes, input_format, repeats, missing, multi_label
     )
     files = read_labels(labels, reading, with_item_data=features is None)
     if features is not None:
@@ -71,7 +72,7 @@ def train(
         )
     y = files.annotations if min_share is None else files.annotations.with_min_share(min_share)
     table, y = join_features(table, features or labels[0], y, drop_unmatched)
-    y = add_gold(y, gold, item)
+    y = add_gold(y, gold, reading)
     with naming_file(*labels):
         check_fittable(y)
     # The two halves of ``fit``, apart so that only a fault in the features names their file.
