@@ -1,15 +1,15 @@
 """When two ids, or two class values, are the same, and the order in which they are listed."""
 
 import re
+import unicodedata
 from collections.abc import Callable
-from decimal import Decimal
 
 import numpy as np
 import polars as pl
 
 from crowdfit._core.arrays import Array
 
-_PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d+)?")
+_DECIMAL = re.compile(r"[+-]?(0|[1-9][0-9]*)\.[0-9]+")
 
 
 def id_text(value: object) -> str:
@@ -19,12 +19,26 @@ def id_text(value: object) -> str:
     return str(value)
 
 
+def id_texts(values: Array) -> pl.Series:
+    """``id_text`` of every value."""
+    if values.dtype.kind in "iu":
+        return pl.Series(values).cast(pl.String)
+    cells = values.tolist()
+    if set(map(type, cells)) != {str}:
+        cells = [id_text(cell) for cell in cells]
+    return pl.Series(cells, dtype=pl.String)
+
+
+def id_keys(texts: pl.Series) -> pl.Series:
+    """Ids without the differences that cannot be seen: outer spaces, and how accents are stored."""
+    trimmed = texts.str.strip_chars()
+    return trimmed.str.normalize("NFC") if trimmed.str.contains(r"[^\x00-\x7f]").any() else trimmed
+
+
 def class_key(value: object) -> str:
-    """The text under which a class joins: case, outer spaces and a trailing ".0" do not count."""
-    text = id_text(value).strip().casefold()
-    if "." in text and _PLAIN_NUMBER.fullmatch(text):
-        return format(Decimal(text).normalize(), "f")
-    return text
+    """The text under which a class joins: case, spacing and a trailing ".0" do not count."""
+    text = " ".join(unicodedata.normalize("NFKC", id_text(value)).casefold().split())
+    return text.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else text
 
 
 def _positions(values: Array, known: Array, key: Callable[[object], str]) -> Array:
@@ -32,14 +46,26 @@ def _positions(values: Array, known: Array, key: Callable[[object], str]) -> Arr
     return np.array([index.get(key(value), -1) for value in values.tolist()], dtype=np.int64)
 
 
+def _look_up(keys: pl.Series, known: pl.Series) -> Array:
+    index = known.to_frame("key").with_row_index("position").unique("key", keep="last")
+    found = keys.to_frame("key").join(index, on="key", how="left", maintain_order="left")
+    return found["position"].cast(pl.Int64).fill_null(-1).to_numpy(writable=True)
+
+
 def match_ids(ids: Array, known: Array) -> Array:
     """The position of each id in ``known``, or -1."""
-    return _positions(ids, known, id_text)
+    if ids.dtype == known.dtype and ids.dtype.kind in "iu":
+        return _look_up(pl.Series(ids), pl.Series(known))
+    texts, known_texts = id_texts(ids), id_texts(known)
+    positions = _look_up(texts, known_texts)
+    if (unmatched := np.flatnonzero(positions < 0)).size:
+        positions[unmatched] = _look_up(id_keys(texts.gather(unmatched)), id_keys(known_texts))
+    return positions
 
 
 def match_classes(values: Array, classes: Array) -> Array:
     """The position of each value in ``classes``, or -1. An exact spelling wins over a loose one."""
-    exact = match_ids(values, classes)
+    exact = _positions(values, classes, id_text)
     return np.where(exact >= 0, exact, _positions(values, classes, class_key))
 
 
@@ -47,7 +73,7 @@ def natural_order(values: Array) -> Array:
     """Positions that sort distinct values: numbers by size, and "a2" before "a10"."""
     if values.dtype.kind in "biufmM":
         return np.argsort(values, kind="stable")
-    text = pl.Series([id_text(value) for value in values.tolist()], dtype=pl.String)
+    text = id_texts(values)
     numbers = text.cast(pl.Float64, strict=False)
     keys = (
         [numbers, text]

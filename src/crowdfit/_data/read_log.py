@@ -11,13 +11,24 @@ class ReadLog:
 
     dropped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
-    # One entry per file: its name and the format it was read as.
+    # One entry per path given: its name and the format it was read as.
     sources: list[dict[str, str]] = field(default_factory=list)
 
     def drop(self, reason: str, rows: SupportsInt = 1) -> None:
         """Count ``rows`` as dropped for ``reason``."""
         if rows:
             self.dropped[reason] += int(rows)
+
+    def note(self, text: str) -> None:
+        """Keep a note, once however many files give rise to it."""
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def absorb(self, other: "ReadLog") -> None:
+        """Take over the drops and notes of ``other``."""
+        self.dropped.update(other.dropped)
+        for text in other.notes:
+            self.note(text)
 
     def summary(self, rows_used: int) -> dict[str, Any]:
         """The account as it stands in ``summary.json``."""

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, show_some
-from crowdfit._core.limits import MAX_CLASSES
+from crowdfit._core.errors import InputError, show_some, warn
 from crowdfit._core.settings import check_choice
+from crowdfit._data.classes import clean_classes
 from crowdfit._data.encode import Encoded, encode
-from crowdfit._data.ids import match_classes
+from crowdfit._data.ids import id_keys, id_texts
 from crowdfit._data.read_log import ReadLog
 
 REPEAT_RULES = ("last", "first", "all")
@@ -38,55 +38,148 @@ def build_votes(
     classes: Sequence[Any] | None,
     repeats: str,
     log: ReadLog,
+    missing: Sequence[Any] = (),
+    multi_label: str = "error",
 ) -> Votes:
     """Drop blanks and repeats, counting them in ``log``, and group what is left by item."""
     check_choice("repeats", repeats, REPEAT_RULES)
-    label = _declare_classes(label, classes)
-    usable = np.ones(len(item.codes), dtype=bool)
-    for reason, column in (("blank label", label), ("no item", item), ("no annotator", annotator)):
-        blank = usable & (column.codes < 0)
-        log.drop(reason, np.count_nonzero(blank))
-        usable &= ~blank
-    items, annotators, labels = item.codes[usable], annotator.codes[usable], label.codes[usable]
-    if not len(items):
-        raise InputError("There are no votes: every row lacks an item, an annotator or a label.")
-    active = np.bincount(annotators, minlength=len(annotator.values)) > 0
-    annotator = Encoded(annotators, annotator.values).keep(np.flatnonzero(active))
-    pairs = items.astype(np.int64) * len(annotator.values) + annotator.codes
-    order = np.argsort(pairs, kind="stable")
-    if repeats != "all":
-        order = order[_one_vote_each(pairs[order], labels[order], repeats, log)]
-    per_item = np.bincount(items[order], minlength=len(item.values))
-    indptr = np.concatenate([[0], np.cumsum(per_item)])
+    item, annotator = _merge_ids(item, "item", log), _merge_ids(annotator, "annotator", log)
+    item, annotator, label = _drop_blanks(item, annotator, label, log)
+    cleaned = clean_classes(
+        label.values,
+        label.counts(),
+        classes=classes,
+        missing=missing,
+        multi_label=multi_label,
+        log=log,
+    )
+    label = label.recode(cleaned.codes, cleaned.values)
+    if (cleaned.codes < 0).any():
+        voted = label.codes >= 0
+        item, annotator, label = item.rows(voted), annotator.rows(voted), label.rows(voted)
+    if not len(label.codes):
+        raise no_votes(log)
+    annotator = annotator.used()
+    _warn_of_case(annotator.values)
+    order, starts = _pair_order(item, annotator)
+    if repeats != "all" and not starts.all():
+        order = order[_one_vote_each(starts, label.codes[order], repeats, log)]
+        item = item.rows(order)
+    indptr = np.zeros(len(item.values) + 1, dtype=np.int64)
+    np.cumsum(np.bincount(item.codes, minlength=len(item.values)), out=indptr[1:])
     return Votes(
-        item.values, annotator.values, label.values, indptr, annotator.codes[order], labels[order]
+        item.values,
+        annotator.values,
+        label.values,
+        indptr,
+        annotator.codes[order],
+        label.codes[order],
     )
 
 
-def _declare_classes(label: Encoded, classes: Sequence[Any] | None) -> Encoded:
-    if classes is not None:
-        declared = encode(list(classes), sort=False).values
-        positions = match_classes(label.values, declared)
-        if (positions < 0).any():
-            raise InputError(
-                f"The labels {show_some(label.values[positions < 0])} are not among the classes "
-                f"{show_some(declared, 20)}. Add them to the classes, or correct the labels."
-            )
-        label = label.recode(positions, declared)
-    if len(label.values) > MAX_CLASSES:
-        raise InputError(
-            f"The label column has {len(label.values):,} different values, and the limit is "
-            f"{MAX_CLASSES:,} classes. Name the column that holds the class with --label."
+def no_votes(log: ReadLog) -> InputError:
+    """The error for input in which nothing counts as a vote."""
+    reasons = ", ".join(f"{reason}: {rows:,}" for reason, rows in log.dropped.items())
+    if not reasons:
+        return InputError("There are no votes: the table has no rows. Give at least one label.")
+    return InputError(
+        f"There are no votes: every row was dropped ({reasons}). Check that --item, --annotator "
+        "and --label name the right columns."
+    )
+
+
+def _merge_ids(column: Encoded, role: str, log: ReadLog) -> Encoded:
+    """Merge ids that look the same, such as "ana" and "ana ", or 7 and "7"."""
+    if column.values.dtype != object:
+        return column
+    texts = id_texts(column.values)
+    keys = id_keys(texts)
+    mixed = len(set(map(type, column.values.tolist()))) > 1
+    if (not mixed and keys.equals(texts)) or keys.n_unique() == len(keys):
+        return column
+    twins = keys.is_duplicated()
+    log.note(
+        f"Spellings of one {role} id that differ only in outer spaces, type or how an accent is "
+        f"stored were merged: {show_some(texts.filter(twins).sort())}."
+    )
+    merged = encode(keys.zip_with(twins, texts), sort=False)
+    return column.recode(merged.codes, merged.values)
+
+
+def _warn_of_case(annotators: Array) -> None:
+    if annotators.dtype != object:
+        return
+    texts = id_texts(annotators)
+    if (twins := texts.str.to_lowercase().is_duplicated()).any():
+        warn(
+            f"The annotators {show_some(texts.filter(twins))} differ only in case, and were read "
+            "as different people. If they are not, spell each name one way."
         )
-    return label
 
 
-def _one_vote_each(pairs: Array, labels: Array, keep: str, log: ReadLog) -> Array:
+def _drop_blanks(
+    item: Encoded, annotator: Encoded, label: Encoded, log: ReadLog
+) -> tuple[Encoded, Encoded, Encoded]:
+    if all(column.codes.min(initial=0) >= 0 for column in (item, annotator, label)):
+        return item, annotator, label
+    usable = label.codes >= 0
+    log.drop("blank label", np.count_nonzero(~usable))
+    for role, column in (("item", item), ("annotator", annotator)):
+        if orphans := np.count_nonzero(usable & (column.codes < 0)):
+            warn(
+                f"{orphans:,} of the labels have no {role} and were left out. Fill in the {role} "
+                "on every row; merged cells leave all but their first row blank."
+            )
+            log.drop(f"no {role}", orphans)
+            usable &= column.codes >= 0
+            label = Encoded(np.where(usable, label.codes, -1), label.values).used()
+    return item.rows(usable), annotator.rows(usable), label.rows(usable)
+
+
+def _pair_order(item: Encoded, annotator: Encoded) -> tuple[Array, Array]:
+    """The rows sorted by item, annotator and row, and which of them start a new pair."""
+    pairs = item.codes.astype(np.int64)
+    pairs *= len(annotator.values)
+    pairs += annotator.codes
+    if (len(item.values) * len(annotator.values)) << len(pairs).bit_length() < 2**63:
+        order = _sort_in_place(pairs)
+    else:
+        order = _sort_in_place(annotator.codes.astype(np.int64))
+        order = order[_sort_in_place(item.codes[order].astype(np.int64))]
+        pairs = pairs[order]
+    starts = np.ones(len(pairs), dtype=bool)
+    np.not_equal(pairs[1:], pairs[:-1], out=starts[1:])
+    return order, starts
+
+
+def _sort_in_place(keys: Array) -> Array:
+    """Sort ``keys`` stably, and return where each came from.
+
+    The row number rides in the low bits, since NumPy sorts integers several times faster than it
+    argsorts them.
+    """
+    bits = len(keys).bit_length()
+    order = np.arange(len(keys), dtype=np.int32 if bits < 32 else np.int64)
+    if not (keys[1:] >= keys[:-1]).all():
+        keys <<= bits
+        keys |= order
+        keys.sort()
+        np.bitwise_and(keys, (1 << bits) - 1, out=order, casting="unsafe")
+        keys >>= bits
+    return order
+
+
+def _one_vote_each(starts: Array, labels: Array, keep: str, log: ReadLog) -> Array:
     """Mark the vote that stands for each run of equal (item, annotator) pairs."""
-    starts = np.concatenate([[True], pairs[1:] != pairs[:-1]])
     kept = starts if keep == "first" else np.roll(starts, -1)
-    if not kept.all():
-        conflicting = np.count_nonzero(labels != labels[kept][np.cumsum(starts) - 1])
-        log.drop("conflicting repeat", conflicting)
-        log.drop("exact repeat", np.count_nonzero(~kept) - conflicting)
+    runs = np.cumsum(starts, dtype=np.uint32) - 1
+    conflicting = np.count_nonzero(labels != labels[kept][runs])
+    log.drop("conflicting repeat", conflicting)
+    log.drop("exact repeat", np.count_nonzero(~kept) - conflicting)
+    if conflicting >= max(10, 0.2 * len(labels)):
+        warn(
+            f"{conflicting:,} of {len(labels):,} labels were dropped because their annotator gave "
+            "the same item another label. Check that --item names the right column and that the "
+            "rows answer one question, or count them all with --repeats all."
+        )
     return kept

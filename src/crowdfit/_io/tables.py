@@ -1,25 +1,52 @@
-"""Reads feature, gold and prediction tables."""
+"""Reads feature, gold and prediction tables, which have one row per item."""
 
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, show_some, warn
 from crowdfit._core.files import PathLike
+from crowdfit._data.classes import as_values, listed_labels
+from crowdfit._data.encode import encode
+from crowdfit._data.frames import find_column
+from crowdfit._data.headers import find_name, is_aside, is_index, is_text, name_key, ranked_names
+from crowdfit._data.ids import class_key, id_text
+from crowdfit._data.read_log import ReadLog
+from crowdfit._io.documents import Document, parse_sources
+from crowdfit._io.numbers import as_text, type_columns
+from crowdfit._io.sources import load_sources, naming
 
 
 def read_table(path: PathLike) -> pl.DataFrame:
     """Any table. Cells of text files stay text, and typed files keep their types."""
-    if not Path(path).is_file():
-        raise InputError(f"There is no file at {path}. Check the path.")
-    if Path(path).suffix == ".parquet":
-        return pl.read_parquet(Path(path))
-    return pl.read_csv(Path(path), infer_schema=False)
+    return _read_parts(path, "table", lambda document: document.table)
 
 
-def read_gold(path: PathLike, *, item: str | None = None) -> pl.DataFrame:
-    """The columns ``item`` and ``label``. ``item`` is a further name to try for the id column."""
-    return read_table(path).rename({item or "item": "item"}, strict=False).select("item", "label")
+def read_gold(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    label: str | None = None,
+    missing: Sequence[Any] = (),
+) -> pl.DataFrame:
+    """The columns ``item`` and ``label``, for the rows that have a label.
+
+    ``item`` and ``label`` are further names to try for those columns. Labels in ``missing`` are
+    no gold.
+    """
+
+    def read(document: Document) -> pl.DataFrame:
+        label_name = _gold_column(document, item, label)
+        others = [name for name in document.columns if name != label_name]
+        id_name = _id_column(document, others, item, texts=True)
+        if id_name is None and len(others) != 1:
+            raise _no_ids(document)
+        ids = document[others[0] if id_name is None else id_name]
+        return _gold_rows(ids, document[label_name], missing)
+
+    return _read_parts(path, "gold", read)
 
 
 def read_features(
@@ -33,12 +60,151 @@ def read_features(
 
     ``item`` is a further name to try for the id column. Columns in ``keep_text`` stay text.
     """
-    table = read_table(path).rename({item or "item": "item"}, strict=False)
-    if need_ids and "item" not in table.columns:
-        raise InputError(f"{path} has no 'item' column. Add one with the ids that the labels use.")
-    for column in table.drop("item", *keep_text, strict=False):
-        if column.dtype == pl.String:
-            numbers = column.cast(pl.Float64, strict=False)
-            if numbers.null_count() == column.null_count():
-                table = table.with_columns(numbers)
-    return table
+
+    def read(document: Document) -> pl.DataFrame:
+        id_name = _id_column(document, document.columns, item, texts=need_ids)
+        if id_name is None and need_ids:
+            raise _no_ids(document)
+        columns = {} if id_name is None else {"item": document[id_name]}
+        wanted = {find_name(document.columns, name): name for name in keep_text}
+        for column in document.table:
+            if column.name in wanted:
+                columns.setdefault(wanted[column.name], as_text(column))
+            elif column.name != id_name and not _is_row_number(column):
+                columns.setdefault(column.name, column)
+        table = _with_ids(pl.DataFrame(columns), document)
+        if table.is_empty():
+            raise InputError("The table has no rows. Give one row for each item.")
+        if isinstance(document.content, pl.LazyFrame):
+            return table
+        return type_columns(table, {"item", *keep_text}, document.separator)
+
+    return _read_parts(path, "features", read)
+
+
+def _read_parts(
+    path: PathLike, kind: str, read: Callable[[Document], pl.DataFrame]
+) -> pl.DataFrame:
+    """Read a file, one sheet of a workbook, or a folder whose files continue one another."""
+    log = ReadLog()
+    documents = parse_sources(load_sources(path, log), log)
+    if all(document.source is documents[0].source for document in documents):
+        documents = [_choose_sheet(documents, kind)]
+    parts = []
+    for document in documents:
+        with naming(document.name):
+            parts.append(read(document))
+            if set(parts[-1].columns) != set(parts[0].columns):
+                raise InputError(
+                    f"Its columns are not those of {documents[0].name!r}. Give one file, or a "
+                    "folder that holds only the parts of one table."
+                )
+    return parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed")
+
+
+def _choose_sheet(sheets: list[Document], kind: str) -> Document:
+    if len(sheets) == 1:
+        return sheets[0]
+    for sheet in sheets:
+        if name_key(sheet.sheet) == kind or (kind == "gold" and ranked_names([sheet.sheet], kind)):
+            return sheet
+    tables = [sheet for sheet in sheets if ranked_names(sheet.columns, "item")] or sheets
+    if len(tables) > 1:
+        warn(
+            f"The {kind} came from {tables[0].name!r}. To use another sheet, call it {kind!r} "
+            "or save it as a file of its own."
+        )
+    return tables[0]
+
+
+def _id_column(
+    document: Document, names: list[str], item: str | None, *, texts: bool
+) -> str | None:
+    """The id column among ``names``. A name such as "subject" can also be a feature's."""
+    if item is not None and (given := find_name(names, item)) is not None:
+        return str(given)
+    if sure := ranked_names(names, "item", sure=True):
+        return str(find_column(document, "item", taken=set(document.columns) - set(sure[0])))
+    candidates = [name for group in ranked_names(names, "item") for name in group]
+    candidates += [name for name in names if is_index(name)]
+    candidates += [name for name in names if texts and is_text(name)]
+    for name in candidates:
+        ids = encode(document[name])
+        if ids.values.dtype.kind != "f" and len(ids.values) >= 0.95 * ids.count_filled() > 0:
+            return str(name)
+    return None
+
+
+def _no_ids(document: Document) -> InputError:
+    return InputError(
+        f"There is no 'item' column among {show_some(document.columns, 20)}. Add one with the ids "
+        "that the labels use, or give that column the name that --item gives."
+    )
+
+
+def _is_row_number(column: pl.Series) -> bool:
+    """Whether this is the index that pandas or R saved with the table."""
+    unnamed = is_index(column.name) and not column.dtype.is_nested()
+    return (
+        unnamed
+        and column.n_unique() == len(column)
+        and column.cast(pl.String).str.contains(r"^\d+$").all()
+    )
+
+
+def _with_ids(table: pl.DataFrame, document: Document) -> pl.DataFrame:
+    """Leave out rows that have no id, such as one that gives the units."""
+    if "item" not in table.columns:
+        return table
+    ids = table.get_column("item")
+    if ids.dtype.is_float() or ids.dtype.is_nested():
+        ids = as_text(ids)
+    named = ids.is_not_null()
+    if ids.dtype == pl.String:
+        named &= ids.str.strip_chars() != ""
+    if unnamed := len(table) - named.sum():
+        warn(f"{unnamed:,} of the rows in {document.name!r} have no item id and were left out.")
+    return table.with_columns(ids).filter(named)
+
+
+def _gold_column(document: Document, item: str | None, label: str | None) -> str:
+    # A label table with a gold column beside the votes is its own gold file.
+    name = find_column(document, "gold")
+    if name is None and label is not None:
+        name = find_name(document.columns, label)
+    if name is None:
+        name = find_column(document, "label")
+    if name is not None:
+        return str(name)
+    id_name = _id_column(document, document.columns, item, texts=True)
+    others = [
+        name
+        for name in document.columns
+        if not (name == id_name or is_index(name) or is_aside(name))
+    ]
+    if id_name is None or len(others) != 1:
+        raise InputError(
+            f"There is no 'label' column among {show_some(document.columns, 20)}. Gold needs a "
+            "header row with the columns 'item' and 'label'."
+        )
+    return others[0]
+
+
+def _gold_rows(ids: pl.Series, labels: pl.Series, missing: Sequence[Any]) -> pl.DataFrame:
+    encoded = encode(labels)
+    values = [_single(value) for value in encoded.values.tolist()]
+    markers = {"", *(class_key(value) for value in as_values(missing))}
+    known = np.array([class_key(value) not in markers for value in values] + [False])
+    rows = np.flatnonzero(known[encoded.codes])
+    if not len(rows):
+        raise InputError("No row has a gold label. Give at least one item its true label.")
+    cleaned = pl.Series(values, strict=False).gather(encoded.codes[rows])
+    return pl.DataFrame({"item": ids.gather(rows), "label": cleaned})
+
+
+def _single(label: Any) -> Any:
+    """A label less outer spaces, and out of the list in which some tools wrap it."""
+    members = listed_labels(label)
+    if members is not None and len(members) < 2:
+        return id_text(members[0]) if members else ""
+    return label.strip() if isinstance(label, str) else label

@@ -5,16 +5,19 @@ from pathlib import Path
 import polars as pl
 
 from crowdfit._core.files import PathLike
+from crowdfit._io.formulas import neutralise
 
 
 def csv_text(table: pl.DataFrame) -> str:
     """The table as CSV, for standard output."""
-    return table.write_csv()
+    return neutralise(table).write_csv()
 
 
 def write_table(table: pl.DataFrame, path: PathLike) -> None:
-    """Write Parquet if the name ends in .parquet, and CSV otherwise. The caller stages the file."""
-    if Path(path).suffix.lower() == ".parquet":
-        table.write_parquet(Path(path))
-    else:
-        table.write_csv(Path(path))
+    """Write Parquet or TSV if the name says so, and CSV otherwise. The caller stages the file."""
+    suffix = Path(path).suffix.lower()
+    with Path(path).open("wb") as file:
+        if suffix == ".parquet":
+            table.write_parquet(file)
+        else:
+            neutralise(table).write_csv(file, separator="\t" if suffix == ".tsv" else ",")

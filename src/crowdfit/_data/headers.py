@@ -1,0 +1,134 @@
+"""What a column's name says about its role."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+
+def _keys(stems: str, *endings: str) -> frozenset[str]:
+    return frozenset(stem + ending for stem in stems.split() for ending in endings or [""])
+
+
+_THINGS = (
+    "subject example sample instance unit record object case patient document doc image img "
+    "video clip file question ticket"
+)
+_PEOPLE = "worker rater judge labeler labeller coder observer assessor grader contributor evaluator"
+# These can as well name one annotator's column in a wide table, or the author of an item.
+_MAYBE_PEOPLE = "user reviewer reader participant respondent volunteer expert person model"
+
+# For each role, sets of names from the surest to the least sure.
+_RANKS = {
+    "item": (
+        _keys("item"),
+        _keys("item", "id", "name", "no", "number"),
+        _keys("task subject", "id"),
+        _keys("task"),
+        _keys("id uid uuid"),
+        _keys(_THINGS, "id", "no", "number"),
+        _keys("subject"),
+        _keys(_THINGS, "", "name") | _keys("url imageurl path"),
+    ),
+    "annotator": (
+        _keys("annotator"),
+        _keys("annotator", "id"),
+        _keys(_PEOPLE, "id"),
+        _keys(_PEOPLE),
+        _keys(f"annotator {_PEOPLE}", "name", "email")
+        | _keys("annotated labeled labelled rated coded completed", "by"),
+        _keys(_MAYBE_PEOPLE, "id"),
+        _keys(_MAYBE_PEOPLE, "", "name", "email"),
+    ),
+    "label": (
+        _keys("label"),
+        _keys("labels answer response rating annotation judgment judgement vote verdict choice"),
+    ),
+    "gold": (
+        _keys("gold golden true correct reference groundtruth", "label", "answer", "class")
+        | _keys("gold truth groundtruth goldstandard gt ytrue"),
+    ),
+}
+# How many of the ranks above settle a role whatever the column holds.
+_SURE_RANKS = {"item": 5, "annotator": 5, "label": 2, "gold": 1}
+
+_INDEX = _keys("index idx row unnamed0 indexlevel0") | {""}
+_TEXT = _keys("text sentence content")
+_MERGED = _keys("consensus majority final agreed adjudicated", "", "label", "vote")
+_ASIDE_WORDS = _keys(
+    "text sentence content prompt title description url link comment comments note notes remark "
+    "remarks feedback reason rationale explanation confidence weight time timestamp date at "
+    "created updated duration seconds"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PLATFORM_AFFIX = re.compile(
+    r"^(answer\.|input[.:]|output:|data\.|fields\.|responses\.)|\.(label|responses)$", re.I
+)
+
+
+def positional_name(name: str, position: int) -> str:
+    """A name for a column whose header is blank or taken; it has the same ``name_key``."""
+    return f"{name} (column {position + 1})".lstrip()
+
+
+def name_key(name: object) -> str:
+    """A name without its case, spaces and punctuation: "Worker ID" is "worker_id"."""
+    text = unicodedata.normalize("NFKC", str(name)).casefold()
+    return re.sub(r"\(column \d+\)$|[\W_]", "", text)
+
+
+def find_name(names: Iterable[Any], given: object) -> Any | None:
+    """The one of ``names`` that the user means by ``given``, if there is just one."""
+    names = list(names)
+    if given in names:
+        return names[names.index(given)]
+    for key in (name_key, lambda name: name_key(_PLATFORM_AFFIX.sub("", str(name)))):
+        matches = [name for name in names if key(name) == key(given) != ""]
+        if len(matches) == 1:
+            return matches[0]
+    return None
+
+
+def ranked_names(names: Iterable[Any], role: str, *, sure: bool = False) -> list[list[Any]]:
+    """The names that suggest ``role``, in groups that are equally likely, the likeliest first."""
+    keyed = [(name, name_key(name)) for name in names]
+    ranks = _RANKS[role][: _SURE_RANKS[role] if sure else None]
+    groups = [[name for name, key in keyed if key in rank] for rank in ranks]
+    if role == "item" and not sure:
+        taken = frozenset().union(*_RANKS["item"], *_RANKS["annotator"])
+        groups.append([name for name, key in keyed if key not in taken and _is_other_id(name)])
+    return [group for group in groups if group]
+
+
+def count_roles(names: Iterable[Any]) -> int:
+    """How many of item, annotator, label and gold these names suggest."""
+    keys = {name_key(name) for name in names}
+    return sum(any(keys & rank for rank in ranks) for ranks in _RANKS.values())
+
+
+def is_index(name: object) -> bool:
+    """Whether this is what pandas, R or a person calls a column of row numbers."""
+    return name_key(name) in _INDEX
+
+
+def is_text(name: object) -> bool:
+    """Whether this names the item's own text, which can stand in for an id."""
+    return name_key(name) in _TEXT
+
+
+def is_reference(name: object) -> bool:
+    """Whether this names gold or a consensus, rather than somebody's votes."""
+    return name_key(name) in _RANKS["gold"][0] | _MERGED
+
+
+def is_aside(name: object) -> bool:
+    """Whether this names something that goes with a vote, such as its time or a comment."""
+    words = _WORD.findall(str(name))
+    return bool(words) and words[-1].lower() in _ASIDE_WORDS
+
+
+def _is_other_id(name: object) -> bool:
+    """Whether this is like "tweet_id", and not the id of a vote or of a batch."""
+    words = [word.lower() for word in _WORD.findall(str(name))]
+    not_items = _RANKS["label"][1] | _keys("label class row assignment batch project session job")
+    return len(words) > 1 and words[-1] == "id" and words[-2] not in not_items

@@ -1,0 +1,222 @@
+"""Reads labels from plain tables: long, wide, or one for each annotator."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from crowdfit._core.errors import InputError, show_some, warn
+from crowdfit._data.encode import Encoded, concat, encode
+from crowdfit._data.frames import find_roles
+from crowdfit._data.headers import find_name, is_reference, name_key, ranked_names
+from crowdfit._data.ids import class_key, natural_order
+from crowdfit._data.read_log import ReadLog
+from crowdfit._data.wide import WideTable, survey_wide
+from crowdfit._io.documents import Document, annotator_names
+from crowdfit._io.numbers import as_text, decoded_text
+from crowdfit._io.request import Batch, Request
+from crowdfit._io.reshape import question_column, select_question, stack_pairs, transpose
+from crowdfit._io.sources import naming
+
+SHAPES = ("long", "wide", "per-annotator")
+
+_STATUS_COLUMNS = ("status", "state", "assignmentstatus", "reviewstatus")
+_NOT_VOTES = {"rejected", "skipped", "draft", "discarded", "cancelled", "canceled", "expired"}
+_PERSONAL = re.compile(r"(user|client)?ip(address)?|e?mail(address)?|city|region|country")
+
+
+@dataclass
+class _Plan:
+    """How one table is to be read."""
+
+    document: Document
+    shape: str
+    log: ReadLog
+    roles: dict[str, str] = field(default_factory=dict)
+    wide: WideTable | None = None
+
+
+def read_plain(documents: list[Document], request: Request, log: ReadLog) -> list[Batch]:
+    """The votes in each table."""
+    several = len(documents) > 1 or request.input_format == "per-annotator"
+    plans = _plan_all(documents, request, several=several)
+    personal = [plan for plan in plans if plan.shape == "per-annotator"]
+    names = dict(
+        zip(map(id, personal), annotator_names([p.document for p in personal]), strict=True)
+    )
+    if personal:
+        log.note(f"Each table was read as one annotator's: {show_some(names.values())}.")
+    batches = []
+    for plan in plans:
+        with naming(plan.document.name):
+            if plan.wide is None:
+                batch = _read_long(plan, names.get(id(plan)), request)
+            else:
+                batch = _read_wide(plan, plan.wide, request, several=len(plans) > 1)
+        log.absorb(plan.log)
+        batches.append(batch)
+    return batches
+
+
+def _plan_all(documents: list[Document], request: Request, *, several: bool) -> list[_Plan]:
+    """Plan each table. A workbook may have sheets that hold no labels; a file may not."""
+    plans, failures = [], []
+    for document in documents:
+        try:
+            with naming(document.name):
+                plans.append(_plan(document, request, several=several))
+        except InputError as error:
+            if document.sheet is None:
+                raise
+            failures.append((document, error))
+    with_names = [plan for plan in plans if plan.shape != "per-annotator"]
+    left_out = [document for document, _ in failures]
+    for plan in [plan for plan in plans if plan.shape == "per-annotator"]:
+        document = plan.document
+        if is_reference(document.sheet or document.stem) or (with_names and document.sheet):
+            plans.remove(plan)
+            left_out.append(document)
+        elif with_names:
+            with naming(document.name):
+                raise InputError(
+                    f"It has no annotator column, and {with_names[0].document.name!r} has. Name "
+                    "the column with --annotator, or give only the files that hold crowd labels."
+                )
+    for document, error in failures:
+        if not any(plan.document.source is document.source for plan in plans):
+            raise error
+    if request.input_format is None and len(plans) < 2 and not with_names:
+        # One table without annotators is not enough to tell that it is one person's.
+        alone = plans[0].document if plans else documents[0]
+        with naming(alone.name):
+            return [_plan(alone, request, several=False)]
+    if left_out:
+        names = ", ".join(repr(document.name) for document in left_out)
+        warn(f"These hold no crowd labels that crowdfit can read, and were left out: {names}.")
+    return plans
+
+
+def _plan(document: Document, request: Request, *, several: bool) -> _Plan:
+    log = ReadLog(dropped=document.log.dropped.copy())
+    shape = request.input_format
+    if shape is None:
+        document = stack_pairs(document, request, log)
+    elif shape == "wide" and request.annotator is not None:
+        document = transpose(document, request.annotator)
+    names = document.columns
+    named = request.annotator is not None or bool(ranked_names(names, "annotator", sure=True))
+    labelled = request.label is not None or bool(ranked_names(names, "label"))
+    if shape == "wide" or (shape is None and not named and not labelled):
+        wide = survey_wide(document, request.item)
+        if shape == "wide" or wide.is_plausible():
+            return _Plan(document, "wide", log, wide=wide)
+    if shape is None:
+        unnamed = not named and not ranked_names(names, "annotator")
+        shape = "per-annotator" if unnamed and several else "long"
+    given = {"item": request.item, "annotator": request.annotator, "label": request.label}
+    if shape == "per-annotator":
+        del given["annotator"]
+    question = question_column(document, request)
+    if question is not None and request.label and find_name(names, request.label) is None:
+        document, given["label"] = select_question(document, question, request.label, log), None
+    roles = find_roles(document, given, log)
+    return _Plan(document, shape, log, roles)
+
+
+def _read_long(plan: _Plan, annotator_name: str | None, request: Request) -> Batch:
+    document, roles = plan.document, plan.roles
+    item = encode(document[roles["item"]])
+    if annotator_name is None:
+        annotator = encode(document[roles["annotator"]])
+    else:
+        annotator = Encoded(np.zeros_like(item.codes), encode([annotator_name]).values)
+        if request.input_format is None and item.count_filled() >= 1.5 * len(item.values) > 0:
+            raise InputError(
+                f"There is no annotator column among {show_some(document.columns, 20)}, and items "
+                "have several rows. Name the column with --annotator or, if the whole file is one "
+                "person's, use --input-format per-annotator."
+            )
+    others = [name for name in document.columns if name not in roles.values()]
+    question = question_column(document, request)
+    if question in others:
+        _check_one_question(item, annotator, encode(document[question]), question)
+    _warn_of_unused(document, others, plan.log)
+    data = None
+    if request.with_item_data:
+        data = _item_data(document, item, [roles["item"], *others])
+    label = encode(document[roles["label"]])
+    return Batch([document.source.origin], plan.shape, item, annotator, label, item_data=data)
+
+
+def _check_one_question(item: Encoded, annotator: Encoded, asked: Encoded, name: str) -> None:
+    rows = pl.DataFrame({"item": item.codes, "annotator": annotator.codes, "asked": asked.codes})
+    if rows.n_unique() > rows.drop("asked").n_unique():
+        raise InputError(
+            f"The rows answer several questions about each item: the column {name!r} has "
+            f"{show_some(asked.values, 20)}. Choose one with --label or, if that column names the "
+            "items, say so with --item."
+        )
+
+
+def _warn_of_unused(document: Document, others: list[str], log: ReadLog) -> None:
+    for name in others:
+        if ranked_names([name], "gold"):
+            log.note(f"The column {name!r} was not used. To use it, give this file to --gold too.")
+        elif name_key(name) in _STATUS_COLUMNS:
+            states = encode(document[name]).values.tolist()
+            if found := [state for state in states if class_key(state) in _NOT_VOTES]:
+                warn(
+                    f"Rows whose {name!r} is {show_some(found)} were counted as votes. "
+                    "Remove them if they should not count."
+                )
+
+
+def _read_wide(plan: _Plan, wide: WideTable, request: Request, *, several: bool) -> Batch:
+    document = plan.document
+    if wide.id_name is None and several:
+        raise InputError("Each of several wide tables needs item ids. Name the column with --item.")
+    if request.input_format is None:
+        wide = wide.without_strangers()
+        _check_has_header(wide)
+    item, annotator, label = wide.encode(plan.log)
+    item, annotator = (ids.keep(natural_order(ids.values)) for ids in (item, annotator))
+    plan.log.note("The table is wide, so each annotator's cell counts as a row.")
+    _warn_of_unused(document, wide.left_out, plan.log)
+    data = None
+    if request.with_item_data:
+        ids = [] if wide.id_name is None else [wide.id_name]
+        data = _item_data(document, wide.ids, [*ids, *wide.left_out])
+    return Batch([document.source.origin], "wide", item, annotator, label, item_data=data)
+
+
+def _check_has_header(wide: WideTable) -> None:
+    """Refuse to take a row of votes for the annotators' names."""
+    if wide.id_name is not None and ranked_names([wide.id_name], "item"):
+        return
+    names = [name_key(name) for name in wide.votes]
+    classes = {name_key(value) for value in concat(list(wide.votes.values())).values.tolist()}
+    numbered = any(names == list(map(str, range(first, first + len(names)))) for first in (0, 1))
+    if set(names) <= classes | {""} and not numbered:
+        raise InputError(
+            "The first row holds labels, not the annotators' names. Add a header row or, if "
+            "those are their names, use --input-format wide."
+        )
+
+
+def _item_data(document: Document, item: Encoded, names: list[str]) -> pl.DataFrame:
+    """The columns that have one value for each item, as text."""
+    ids = decoded_text(item)
+    columns = {"item": ids}
+    for name in names:
+        if name == "item" or _PERSONAL.fullmatch(name_key(name)) or is_reference(name):
+            continue
+        cells = as_text(document[name])
+        pairs = pl.DataFrame(
+            {"item": item.codes, "cell": cells.str.strip_chars().replace("", None)}
+        )
+        distinct = pairs.drop_nulls().unique()
+        # A stray edit must not hide an item's text, but a column that varies is the vote's.
+        if len(distinct) <= 1.02 * distinct["item"].n_unique():
+            columns[name] = cells
+    return pl.DataFrame(columns)

@@ -1,0 +1,34 @@
+"""What the user asks of the label readers, and what each of them hands back."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from crowdfit._data.encode import Encoded
+
+
+@dataclass(frozen=True)
+class Request:
+    """The reading options that bear on a file's layout."""
+
+    item: str | None
+    annotator: str | None
+    label: str | None
+    input_format: str | None
+    with_item_data: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows of one table, or of one platform's files, before they are cleaned."""
+
+    # The paths given by the user from which the rows came.
+    origins: list[str]
+    format: str
+    item: Encoded
+    annotator: Encoded
+    label: Encoded
+    # Pairs of an item and a label that the export marks as true.
+    gold: list[tuple[str, str]] = field(default_factory=list)
+    # Text columns, led by ``item``. An item may have several rows.
+    item_data: pl.DataFrame | None = None
