@@ -12,11 +12,12 @@ from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import check_number
 from crowdfit._data.encode import is_frame
-from crowdfit._data.frames import long_columns, wide_columns
+from crowdfit._data.frames import long_columns
 from crowdfit._data.gold import join_gold
 from crowdfit._data.ids import id_text
 from crowdfit._data.read_log import ReadLog
 from crowdfit._data.votes import Votes, build_votes
+from crowdfit._data.wide import wide_columns
 
 
 class Annotations:
@@ -48,6 +49,8 @@ class Annotations:
         label: str | None = None,
         classes: Sequence[Any] | None = None,
         repeats: str = "last",
+        missing: Sequence[Any] = (),
+        multi_label: str = "error",
     ) -> Self:
         """Build from a pandas or Polars frame with one row per label.
 
@@ -59,24 +62,37 @@ class Annotations:
             Every class, in order. By default the labels that occur, sorted.
         repeats
             Which of an annotator's labels for one item count: "last", "first" or "all".
+        missing, multi_label
+            As in :func:`crowdfit.read_annotations`.
         """
         log = ReadLog()
-        columns = long_columns(frame, item, annotator, label)
-        return cls(build_votes(*columns, classes=classes, repeats=repeats, log=log), log)
+        columns = long_columns(frame, item, annotator, label, log)
+        return cls(build_votes(*columns, classes, repeats, log, missing, multi_label), log)
 
     @classmethod
     def from_wide(
-        cls, table: Any, *, item: str | None = None, classes: Sequence[Any] | None = None
+        cls,
+        table: Any,
+        *,
+        item: str | None = None,
+        classes: Sequence[Any] | None = None,
+        missing: Sequence[Any] = (),
+        multi_label: str = "error",
     ) -> Self:
         """Build from a frame or array with a row per item and a column per annotator.
 
-        None, NaN and empty text are no vote. Items keep the order of the rows. Their ids come
-        from the ``item`` column, or else a pandas index, or else count from 0.
+        None, NaN, empty text and the labels in ``missing`` are no vote. Items keep the order of
+        the rows. Their ids come from the ``item`` column, or else a pandas index or a first column
+        of ids, or else count from 0. Columns of text, notes or gold are not annotators.
         """
         log = ReadLog()
-        return cls(
-            build_votes(*wide_columns(table, item), classes=classes, repeats="last", log=log), log
-        )
+        columns = wide_columns(table, item, log)
+        return cls(build_votes(*columns, classes, "last", log, missing, multi_label), log)
+
+    @property
+    def notes(self) -> list[str]:
+        """How the input was understood: columns chosen, spellings merged and the like."""
+        return list(self._log.notes)
 
     @property
     def items(self) -> Array:

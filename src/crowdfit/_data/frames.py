@@ -18,9 +18,6 @@ from crowdfit._data.headers import (
     ranked_names,
 )
 from crowdfit._data.read_log import ReadLog
-from crowdfit._data.wide import wide_columns
-
-__all__ = ["find_column", "find_roles", "long_columns", "require_column", "wide_columns"]
 
 
 def find_column(
@@ -76,17 +73,13 @@ def find_roles(frame: Any, given: Mapping[str, str | None], log: ReadLog) -> dic
 
 
 def long_columns(
-    frame: Any,
-    item: str | None,
-    annotator: str | None,
-    label: str | None,
-    log: ReadLog | None = None,
+    frame: Any, item: str | None, annotator: str | None, label: str | None, log: ReadLog
 ) -> tuple[Encoded, Encoded, Encoded]:
     """Encode a pandas or Polars frame with one row per label."""
     if not is_frame(frame):
         raise InputError(f"Expected a pandas or Polars data frame, not {type(frame).__name__}.")
     given = {"item": item, "annotator": annotator, "label": label}
-    names = find_roles(frame, given, log or ReadLog())
+    names = find_roles(frame, given, log)
     items, annotators, labels = (encode(frame[names[role]]) for role in given)
     return items, annotators, labels
 

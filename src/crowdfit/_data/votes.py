@@ -34,7 +34,6 @@ def build_votes(
     item: Encoded,
     annotator: Encoded,
     label: Encoded,
-    *,
     classes: Sequence[Any] | None,
     repeats: str,
     log: ReadLog,
@@ -43,8 +42,8 @@ def build_votes(
 ) -> Votes:
     """Drop blanks and repeats, counting them in ``log``, and group what is left by item."""
     check_choice("repeats", repeats, REPEAT_RULES)
-    item, annotator = _merge_ids(item, "item", log), _merge_ids(annotator, "annotator", log)
-    item, annotator, label = _drop_blanks(item, annotator, label, log)
+    item, annotator = merge_ids(item, "item", log), merge_ids(annotator, "annotator", log)
+    item, annotator, label = drop_blanks(item, annotator, label, log)
     cleaned = clean_classes(
         label.values,
         label.counts(),
@@ -59,8 +58,15 @@ def build_votes(
         item, annotator, label = item.rows(voted), annotator.rows(voted), label.rows(voted)
     if not len(label.codes):
         raise no_votes(log)
-    annotator = annotator.used()
-    _warn_of_case(annotator.values)
+    votes = group_by_item(item, annotator.used(), label, repeats, log)
+    warn_of_votes(votes.annotators, len(votes.label_codes), log)
+    return votes
+
+
+def group_by_item(
+    item: Encoded, annotator: Encoded, label: Encoded, repeats: str, log: ReadLog
+) -> Votes:
+    """Sort rows that have no blank by item, and drop repeats."""
     order, starts = _pair_order(item, annotator)
     if repeats != "all" and not starts.all():
         order = order[_one_vote_each(starts, label.codes[order], repeats, log)]
@@ -88,7 +94,7 @@ def no_votes(log: ReadLog) -> InputError:
     )
 
 
-def _merge_ids(column: Encoded, role: str, log: ReadLog) -> Encoded:
+def merge_ids(column: Encoded, role: str, log: ReadLog) -> Encoded:
     """Merge ids that look the same, such as "ana" and "ana ", or 7 and "7"."""
     if column.values.dtype != object:
         return column
@@ -106,6 +112,25 @@ def _merge_ids(column: Encoded, role: str, log: ReadLog) -> Encoded:
     return column.recode(merged.codes, merged.values)
 
 
+def warn_of_votes(annotators: Array, n_labels: int, log: ReadLog) -> None:
+    """Warn of what looks wrong, once every row has been kept or dropped."""
+    for role in ("item", "annotator"):
+        if orphans := log.dropped[f"no {role}"]:
+            warn(
+                f"{orphans:,} of the labels have no {role} and were left out. Fill in the {role} "
+                "on every row; merged cells leave all but their first row blank."
+            )
+    conflicting = log.dropped["conflicting repeat"]
+    given = n_labels + conflicting + log.dropped["exact repeat"]
+    if conflicting >= max(10, 0.2 * given):
+        warn(
+            f"{conflicting:,} of {given:,} labels were dropped because their annotator gave "
+            "the same item another label. Check that --item names the right column and that the "
+            "rows answer one question, or count them all with --repeats all."
+        )
+    _warn_of_case(annotators)
+
+
 def _warn_of_case(annotators: Array) -> None:
     if annotators.dtype != object:
         return
@@ -117,19 +142,16 @@ def _warn_of_case(annotators: Array) -> None:
         )
 
 
-def _drop_blanks(
+def drop_blanks(
     item: Encoded, annotator: Encoded, label: Encoded, log: ReadLog
 ) -> tuple[Encoded, Encoded, Encoded]:
+    """Keep the rows that have all three, and count the others in ``log``."""
     if all(column.codes.min(initial=0) >= 0 for column in (item, annotator, label)):
         return item, annotator, label
     usable = label.codes >= 0
     log.drop("blank label", np.count_nonzero(~usable))
     for role, column in (("item", item), ("annotator", annotator)):
         if orphans := np.count_nonzero(usable & (column.codes < 0)):
-            warn(
-                f"{orphans:,} of the labels have no {role} and were left out. Fill in the {role} "
-                "on every row; merged cells leave all but their first row blank."
-            )
             log.drop(f"no {role}", orphans)
             usable &= column.codes >= 0
             label = Encoded(np.where(usable, label.codes, -1), label.values).used()
@@ -176,10 +198,4 @@ def _one_vote_each(starts: Array, labels: Array, keep: str, log: ReadLog) -> Arr
     conflicting = np.count_nonzero(labels != labels[kept][runs])
     log.drop("conflicting repeat", conflicting)
     log.drop("exact repeat", np.count_nonzero(~kept) - conflicting)
-    if conflicting >= max(10, 0.2 * len(labels)):
-        warn(
-            f"{conflicting:,} of {len(labels):,} labels were dropped because their annotator gave "
-            "the same item another label. Check that --item names the right column and that the "
-            "rows answer one question, or count them all with --repeats all."
-        )
     return kept

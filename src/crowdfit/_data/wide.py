@@ -114,12 +114,10 @@ def survey_wide(frame: Any, item: str | None) -> WideTable:
     return WideTable(id_name, ids, votes, _overlap(votes), left_out)
 
 
-def wide_columns(
-    table: Any, item: str | None, log: ReadLog | None = None
-) -> tuple[Encoded, Encoded, Encoded]:
+def wide_columns(table: Any, item: str | None, log: ReadLog) -> tuple[Encoded, Encoded, Encoded]:
     """Encode a wide frame or array."""
     if is_frame(table):
-        return survey_wide(table, item).encode(log or ReadLog())
+        return survey_wide(table, item).encode(log)
     cells = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
     if cells.ndim != 2:
         raise InputError("A wide table needs one row per item and one column per annotator.")

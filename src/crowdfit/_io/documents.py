@@ -5,18 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import unquote
 
 import polars as pl
 
-from crowdfit._core.errors import InputError, show_some, warn
+from crowdfit._core.errors import InputError, naming_file, show_some, warn
 from crowdfit._data.headers import find_name
 from crowdfit._data.read_log import ReadLog
 from crowdfit._io.delimited import read_delimited
 from crowdfit._io.formulas import restore
 from crowdfit._io.grid import check_size
 from crowdfit._io.json_text import Record, is_json, read_records, records_table
-from crowdfit._io.sources import PARQUET_MAGIC, ZIP_MAGIC, Source, bare_name, naming
+from crowdfit._io.sources import PARQUET_MAGIC, ZIP_MAGIC, Source, bare_name, partition_columns
 from crowdfit._io.text import to_utf8
 from crowdfit._io.workbook import OLD_EXCEL_MAGIC, read_sheets
 
@@ -104,7 +103,7 @@ def parse_sources(sources: list[Source], log: ReadLog) -> list[Document]:
     """Every document in the files. An empty file is an error, unless it came with others."""
     documents = []
     for source in sources:
-        with naming(source.name):
+        with naming_file(source.name):
             found = _parse(source, log)
             if not found and (not source.is_member or len(sources) == 1):
                 raise InputError("The file is empty. Export or save it again.")
@@ -112,7 +111,7 @@ def parse_sources(sources: list[Source], log: ReadLog) -> list[Document]:
             warn(f"The file {source.name!r} is empty, and was left out.")
         documents += found
     if not documents:
-        with naming(sources[0].origin):
+        with naming_file(sources[0].origin):
             raise InputError("Every file in it is empty. Export or save them again.")
     return documents
 
@@ -128,7 +127,7 @@ def annotator_names(documents: Sequence[Document]) -> list[str]:
         if len(set(names)) == distinct:
             return names
     # As in ana/monday.csv, ana/tuesday.csv and bo/monday.csv, or the other way about.
-    with naming(documents[0].source.origin):
+    with naming_file(documents[0].source.origin):
         raise InputError(
             f"The tables have no annotator column, and their names ({show_some(choices[0], 8)}) "
             "do not tell the annotators apart. Name each file after its annotator, or add an "
@@ -162,12 +161,9 @@ def _scan_parquet(source: Source) -> Document:
     with _reading_parquet():
         scan = pl.scan_parquet(source.content, glob=False, hive_partitioning=False)
         names = scan.collect_schema().names()
-    # A partitioned data set keeps some columns in its folders' names, as in annotator=ana/.
-    for folder in Path(source.name.removeprefix(source.origin)).parent.parts:
-        name, equals, value = folder.partition("=")
-        if name and equals and name not in names:
-            blank = value == "__HIVE_DEFAULT_PARTITION__"
-            scan = scan.with_columns(pl.lit(None if blank else unquote(value)).alias(name))
+    for name, value in partition_columns(Path(source.name.removeprefix(source.origin))).items():
+        if name not in names:
+            scan = scan.with_columns(pl.lit(value, pl.String).alias(name))
     document = Document(source, scan)
     check_size(len(document), len(names))
     return document

@@ -3,14 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdfit._core.errors import InputError, show_some, warn
+from crowdfit._core.errors import InputError, naming_file, show_some, warn
 from crowdfit._core.files import PathLike
 from crowdfit._core.settings import check_choice
 from crowdfit._data.annotations import Annotations
@@ -19,13 +19,13 @@ from crowdfit._data.encode import Encoded, concat
 from crowdfit._data.headers import name_key
 from crowdfit._data.ids import class_key, id_keys, match_ids
 from crowdfit._data.read_log import ReadLog
-from crowdfit._data.votes import REPEAT_RULES, Votes, build_votes
+from crowdfit._data.votes import REPEAT_RULES, build_votes
 from crowdfit._io.documents import Document, parse_sources
 from crowdfit._io.exports import PLATFORMS, sagemaker
 from crowdfit._io.exports.collect import collect
 from crowdfit._io.plain import SHAPES, read_plain
 from crowdfit._io.request import Batch, Request
-from crowdfit._io.sources import load_sources, naming
+from crowdfit._io.sources import load_sources
 
 INPUT_FORMATS = (*SHAPES, *PLATFORMS)
 # Other names for a format. A file's type needs no naming: its content shows it.
@@ -58,7 +58,7 @@ def read_annotations(
     The file type, encoding, separator and layout are found from the content. Skipped, draft and
     rejected work and model predictions are not votes. Gold that an export carries is attached.
     Ids and classes from text files and exports are text; Parquet, workbooks and JSON tables keep
-    their types. Items are sorted by id, and those without a vote are left out.
+    their types. Items are sorted by id, and one whose labels were all dropped stays, without votes.
 
     Parameters
     ----------
@@ -128,7 +128,7 @@ def read_label_files(
     gold = [pair for batch in batches for pair in batch.gold]
     tables = [batch.item_data for batch in batches if batch.item_data is not None]
     columns = _join(batches)
-    with naming(", ".join(dict.fromkeys(source["file"] for source in log.sources[:3]))):
+    with naming_file(*dict.fromkeys(source["file"] for source in log.sources[:3])):
         votes = build_votes(
             *columns,
             classes=classes,
@@ -137,7 +137,7 @@ def read_label_files(
             multi_label=multi_label,
             log=log,
         )
-    y = Annotations(_voted_items(votes, log), log)
+    y = Annotations(votes, log)
     return LabelFiles(_attach_gold(y, gold, missing), _one_row_each(tables) if tables else None)
 
 
@@ -194,17 +194,6 @@ def _join(batches: list[Batch]) -> list[Encoded]:
     return columns
 
 
-def _voted_items(votes: Votes, log: ReadLog) -> Votes:
-    voted = votes.indptr[1:] > votes.indptr[:-1]
-    if voted.all():
-        return votes
-    log.note(
-        f"{np.count_nonzero(~voted):,} of the items have no vote and were left out: "
-        f"{show_some(votes.items[~voted])}."
-    )
-    return replace(votes, items=votes.items[voted], indptr=np.append(0, votes.indptr[1:][voted]))
-
-
 def _attach_gold(y: Annotations, pairs: list[tuple[str, str]], missing: Any) -> Annotations:
     """Attach an export's gold. The user did not ask for it, so its faults do not stop the run."""
     markers = {class_key(value) for value in as_values(missing)}
@@ -217,17 +206,15 @@ def _attach_gold(y: Annotations, pairs: list[tuple[str, str]], missing: Any) -> 
             f"The export has several gold labels for the items {show_some(unclear)}; none is used."
         )
     clear = [item for item, labels in answers.items() if len(labels) == 1]
-    voted = match_ids(np.array(clear, dtype=object), y.items) >= 0
-    gold = {item: next(iter(answers[item].values())) for item in compress(clear, voted)}
+    known = match_ids(np.array(clear, dtype=object), y.items) >= 0
+    gold = {item: next(iter(answers[item].values())) for item in compress(clear, known)}
     if not gold:
         return y
     try:
-        y = y.with_gold(gold)
+        return y.with_gold(gold)
     except InputError as error:
         warn(f"The gold in the export was not used. {error}")
-    else:
-        y._log.note(f"The export carries gold for {len(gold):,} of the items.")
-    return y
+        return y
 
 
 def _one_row_each(tables: list[pl.DataFrame]) -> pl.DataFrame:

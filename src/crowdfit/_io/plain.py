@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from crowdfit._core.errors import InputError, show_some, warn
+from crowdfit._core.errors import InputError, naming_file, show_some, warn
 from crowdfit._data.encode import Encoded, concat, encode
 from crowdfit._data.frames import find_roles
 from crowdfit._data.headers import find_name, is_reference, name_key, ranked_names
@@ -17,7 +17,6 @@ from crowdfit._io.documents import Document, annotator_names
 from crowdfit._io.numbers import as_text, decoded_text
 from crowdfit._io.request import Batch, Request
 from crowdfit._io.reshape import question_column, select_question, stack_pairs, transpose
-from crowdfit._io.sources import naming
 
 SHAPES = ("long", "wide", "per-annotator")
 
@@ -49,7 +48,7 @@ def read_plain(documents: list[Document], request: Request, log: ReadLog) -> lis
         log.note(f"Each table was read as one annotator's: {show_some(names.values())}.")
     batches = []
     for plan in plans:
-        with naming(plan.document.name):
+        with naming_file(plan.document.name):
             if plan.wide is None:
                 batch = _read_long(plan, names.get(id(plan)), request)
             else:
@@ -64,7 +63,7 @@ def _plan_all(documents: list[Document], request: Request, *, several: bool) -> 
     plans, failures = [], []
     for document in documents:
         try:
-            with naming(document.name):
+            with naming_file(document.name):
                 plans.append(_plan(document, request, several=several))
         except InputError as error:
             if document.sheet is None:
@@ -78,7 +77,7 @@ def _plan_all(documents: list[Document], request: Request, *, several: bool) -> 
             plans.remove(plan)
             left_out.append(document)
         elif with_names:
-            with naming(document.name):
+            with naming_file(document.name):
                 raise InputError(
                     f"It has no annotator column, and {with_names[0].document.name!r} has. Name "
                     "the column with --annotator, or give only the files that hold crowd labels."
@@ -89,7 +88,7 @@ def _plan_all(documents: list[Document], request: Request, *, several: bool) -> 
     if request.input_format is None and len(plans) < 2 and not with_names:
         # One table without annotators is not enough to tell that it is one person's.
         alone = plans[0].document if plans else documents[0]
-        with naming(alone.name):
+        with naming_file(alone.name):
             return [_plan(alone, request, several=False)]
     if left_out:
         names = ", ".join(repr(document.name) for document in left_out)

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
 import zipfile
 import zlib
@@ -13,8 +14,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, naming_file, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._data.read_log import ReadLog
 from crowdfit._io import limits
@@ -53,19 +55,12 @@ class Source:
         return self.name != self.origin
 
 
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    """Put the file's name before any ``InputError``."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name if name.isprintable() else repr(name)}: {error}") from error
-
-
 def bare_name(path: PurePath) -> str:
     """A file's name less its extension: "bo.k" for bo.k.jsonl.gz."""
     name = PurePath(path.stem) if path.suffix.lower() in _PACKED else path
-    return _readable(name.stem if name.suffix.lower() in _SUFFIXES else name.name)
+    stem = name.stem if name.suffix.lower() in _SUFFIXES else name.name
+    # Bytes of a file name that are not UTF-8 come as characters that cannot be stored.
+    return stem.encode(errors="replace").decode()
 
 
 def load_sources(path: PathLike, log: ReadLog) -> list[Source]:
@@ -77,22 +72,34 @@ def load_sources(path: PathLike, log: ReadLog) -> list[Source]:
     origin = _readable(os.fspath(path))
     if not os.path.isdir(top):
         return _unpack(_load(origin, origin, top), log)
-    files = sorted(Path(folder, name) for folder, _, names in os.walk(top) for name in names)
-    members = _data_files([file.relative_to(top) for file in files], origin, log)
-    return [
-        source
-        for member in members
-        for source in _unpack(_load(origin, _readable(str(top / member)), top / member), log)
-    ]
+    loaded = (_load(origin, _readable(str(file)), file) for file in folder_files(top, log))
+    return [source for packed in loaded for source in _unpack(packed, log)]
+
+
+def folder_files(top: Path, log: ReadLog) -> list[Path]:
+    """The data files in and below a folder, in reading order: part-2 before part-10."""
+    files = [Path(folder, name) for folder, _, names in os.walk(top) for name in names]
+    members = _data_files([file.relative_to(top) for file in files], _readable(str(top)), log)
+    return [top / member for member in members]
+
+
+def partition_columns(member: PurePath) -> dict[str, str | None]:
+    """The columns that a partitioned data set keeps in folder names such as annotator=ana."""
+    pairs = (folder.partition("=") for folder in member.parent.parts)
+    return {
+        name: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for name, equals, value in pairs
+        if name and equals
+    }
 
 
 def _readable(name: str) -> str:
-    """A file name whose bytes are not UTF-8 has characters that cannot be stored."""
-    return name.encode(errors="surrogateescape").decode(errors="replace")
+    """A path for messages, with control characters escaped."""
+    return name if name.isprintable() else repr(name)[1:-1]
 
 
 def _load(origin: str, name: str, path: Path) -> Source:
-    with naming(name):
+    with naming_file(name):
         try:
             with path.open("rb") as file:
                 on_disk = path.is_file() and file.peek(4)[:4] == PARQUET_MAGIC
@@ -117,11 +124,11 @@ def _data_files(members: list[Any], origin: str, log: ReadLog) -> list[Any]:
         readable = bool(suffixes) and suffixes[-1].lower() in _SUFFIXES
         (data if readable and bare_name(member).lower() not in _NOT_DATA else others).append(member)
     if not data:
-        with naming(origin):
+        with naming_file(origin):
             raise InputError(f"It holds no file that crowdfit reads ({', '.join(_SUFFIXES)}).")
     if others:
-        log.note(f"Files that are not tables were left out: {show_some(others)}.")
-    return data
+        log.note(f"Files that are not tables were left out: {show_some(sorted(others))}.")
+    return sorted(data, key=lambda member: re.sub(r"\d+", lambda n: n[0].zfill(20), str(member)))
 
 
 class _Allowance:
@@ -169,7 +176,7 @@ def _unpack(source: Source, log: ReadLog, allowance: _Allowance | None = None) -
         return [source]
     nested = allowance is not None
     allowance = allowance or _Allowance(len(data))
-    with naming(source.name), unpacking():
+    with naming_file(source.name), unpacking():
         data = _decompress(data, allowance)
         if not data.startswith((ZIP_MAGIC, b"PK\x05\x06")):
             return [replace(source, content=data)]
@@ -190,9 +197,9 @@ def _unpack(source: Source, log: ReadLog, allowance: _Allowance | None = None) -
         if nested:
             raise InputError("This archive lies inside another. Unpack it and give its files.")
     sources = []
-    for member in _data_files(sorted(entries), source.name, log):
-        name = f"{source.name}/{member}"
-        with naming(name), unpacking(), archive.open(entries[member]) as file:
+    for member in _data_files(list(entries), source.name, log):
+        name = _readable(f"{source.name}/{member}")
+        with naming_file(name), unpacking(), archive.open(entries[member]) as file:
             content = file.read(entries[member].file_size)
         path = source.path.joinpath(*(part for part in member.parts if part != "/"))
         sources += _unpack(Source(source.origin, name, path, content), log, allowance)

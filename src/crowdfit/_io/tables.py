@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._core.errors import InputError, show_some, warn
+from crowdfit._core.errors import InputError, naming_file, show_some, warn
 from crowdfit._core.files import PathLike
 from crowdfit._data.classes import as_values, listed_labels
 from crowdfit._data.encode import encode
@@ -16,7 +16,7 @@ from crowdfit._data.ids import class_key, id_text
 from crowdfit._data.read_log import ReadLog
 from crowdfit._io.documents import Document, parse_sources
 from crowdfit._io.numbers import as_text, type_columns
-from crowdfit._io.sources import load_sources, naming
+from crowdfit._io.sources import load_sources
 
 
 def read_table(path: PathLike) -> pl.DataFrame:
@@ -92,7 +92,7 @@ def _read_parts(
         documents = [_choose_sheet(documents, kind)]
     parts = []
     for document in documents:
-        with naming(document.name):
+        with naming_file(document.name):
             parts.append(read(document))
             if set(parts[-1].columns) != set(parts[0].columns):
                 raise InputError(

@@ -5,6 +5,8 @@ from itertools import zip_longest
 
 from crowdfit._io.documents import Document
 from crowdfit._io.exports.work import (
+    PREDICTION,
+    UNTOUCHED,
     Reading,
     Work,
     as_list,
@@ -42,9 +44,9 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
             suggestions = sum(
                 k.endswith(".suggestion") and v is not None for k, v in record.items()
             )
-        yield from [Work(item, dropped="model prediction", data=data)] * suggestions
+        yield from [Work(item, dropped=PREDICTION, data=data)] * suggestions
         if not responses:
-            yield Work(item, dropped="item that nobody answered", data=data)
+            yield Work(item, dropped=UNTOUCHED, data=data)
         for question, response in responses:
             status = keyword(response.get("status"))
             if not status:

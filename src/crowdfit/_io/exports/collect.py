@@ -6,16 +6,15 @@ from typing import Any
 
 import polars as pl
 
-from crowdfit._core.errors import InputError, show_some
-from crowdfit._data.encode import encode, is_blank
+from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._data.encode import Encoded, encode, is_blank
 from crowdfit._data.headers import find_name, is_aside, name_key
 from crowdfit._data.read_log import ReadLog
 from crowdfit._data.votes import no_votes
 from crowdfit._io.documents import Document, annotator_names
-from crowdfit._io.exports.work import Reading, Work, as_list
+from crowdfit._io.exports.work import NOBODYS_WORK, Reading, Work, as_list
 from crowdfit._io.json_text import cell_text
 from crowdfit._io.request import Batch, Request
-from crowdfit._io.sources import naming
 
 Reader = Callable[[Document, Reading], Iterable[Work]]
 
@@ -28,11 +27,11 @@ def collect(
     parts = []
     for document in documents:
         log.absorb(document.log)
-        with naming(document.name):
+        with naming_file(document.name):
             parts.append(list(read(document, reading)))
     works = [work for part in parts for work in part]
     origins = list(dict.fromkeys(document.source.origin for document in documents))
-    with naming(", ".join(origins[:3])):
+    with naming_file(*origins[:3]):
         _override(works, "item", request.item)
         _override(works, "annotator", request.annotator)
         submitted = []
@@ -46,7 +45,11 @@ def collect(
         questions = _choose_questions(submitted, platform, request.label, log)
         _name_by_file(documents, parts, submitted, log)
         rows = _vote_rows(submitted, questions, log)
-    item, annotator, label = (encode([row[position] for row in rows]) for position in range(3))
+    # An item whose work was all dropped stays in the results, to show that it needs labels.
+    worked_on = [cell_text(work.item) for work in works if work.dropped not in NOBODYS_WORK]
+    item = encode([row[0] for row in rows] + worked_on)
+    item = Encoded(item.codes[: len(rows)], item.values)
+    annotator, label = encode([row[1] for row in rows]), encode([row[2] for row in rows])
     data = _item_data(works) if request.with_item_data else None
     return Batch(origins, platform, item, annotator, label, _gold(works, questions), data)
 

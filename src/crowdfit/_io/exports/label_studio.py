@@ -7,6 +7,8 @@ from crowdfit._data.encode import is_blank
 from crowdfit._data.headers import name_key
 from crowdfit._io.documents import Document
 from crowdfit._io.exports.work import (
+    PREDICTION,
+    UNTOUCHED,
     Reading,
     Work,
     as_list,
@@ -79,12 +81,12 @@ def _annotations(task: Record) -> list[Record]:
 
 def _read_task(task: Record, item: Any, controls: tuple[str, ...]) -> Iterator[Work]:
     data = as_object(task.get("data"))
-    for key, reason in (("drafts", "draft"), ("predictions", "model prediction")):
+    for key, reason in (("drafts", "draft"), ("predictions", PREDICTION)):
         for _ in as_list(task.get(key)):
             yield Work(item, dropped=reason, data=data)
     annotations = _annotations(task)
     if not annotations:
-        yield Work(item, dropped="item that nobody answered", data=data)
+        yield Work(item, dropped=UNTOUCHED, data=data)
     for annotation in sorted(annotations, key=lambda own: keyword(own.get("created_at"))):
         answers = _answers(annotation, controls)
         dropped = _why_dropped(annotation)
@@ -158,9 +160,10 @@ def _read_flat(document: Document, reading: Reading) -> Iterator[Work]:
     data += data_only
     for row in untouched:
         own = {name: row.get(name) for name in data}
-        yield Work(row.get("id"), dropped="item that nobody answered", data=own)
+        yield Work(row.get("id"), dropped=UNTOUCHED, data=own)
     # The newest annotation of a task is listed first.
-    for row in sorted(touched[::-1], key=_annotation_number):
+    touched.reverse()
+    for row in sorted(touched, key=_annotation_number):
         yield Work(
             row.get("id"),
             _person(row.get("annotator")),

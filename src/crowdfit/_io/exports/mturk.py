@@ -46,9 +46,11 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         for number in numbers:
             own = {stem: data[name] for stem, name in input_slots[number].items()}
             given = {stem: answers.get(name) for stem, name in answer_slots[number].items()}
-            item = joined(own) if len(own) == 1 else f"{hit}-{number}"
-            unused = "unused place in a HIT" if joined(own) is None else None
-            yield Work(item, worker, given, dropped or unused, data=own, fields=row)
+            if joined(own) is None:
+                yield Work(None, dropped="unused place in a HIT")
+            else:
+                item = joined(own) if len(own) == 1 else f"{hit}-{number}"
+                yield Work(item, worker, given, dropped, data=own, fields=row)
 
 
 def _why_dropped(row: Record) -> str | None:

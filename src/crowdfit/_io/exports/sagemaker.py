@@ -5,7 +5,14 @@ from typing import Any
 
 from crowdfit._core.errors import InputError
 from crowdfit._io.documents import Document
-from crowdfit._io.exports.work import Reading, Work, as_object, form_answers, objects
+from crowdfit._io.exports.work import (
+    MANIFEST_LINE,
+    Reading,
+    Work,
+    as_object,
+    form_answers,
+    objects,
+)
 from crowdfit._io.json_text import Record, embedded_json
 from crowdfit._io.sources import Source
 
@@ -55,7 +62,7 @@ def _read_manifest(document: Document, reading: Reading) -> Iterator[Work]:
         )
     for line, record in enumerate(document.records()):
         data = {key: record[key] for key in ("source", "source-ref") if key in record}
-        yield Work(line, dropped="manifest line", data=_with_text(data, "source"))
+        yield Work(line, dropped=MANIFEST_LINE, data=_with_text(data, "source"))
 
 
 def _with_text(data: Record, key: str) -> Record:

@@ -12,6 +12,12 @@ from crowdfit._data.read_log import ReadLog
 from crowdfit._io.json_text import Record, cell_text
 from crowdfit._io.request import Request
 
+# Reasons to drop a record on which no annotator worked.
+PREDICTION = "model prediction"
+UNTOUCHED = "item that nobody answered"
+MANIFEST_LINE = "manifest line"
+NOBODYS_WORK = (PREDICTION, UNTOUCHED, MANIFEST_LINE)
+
 # A spreadsheet that saves an export again writes truth values in its own language.
 _TRUE = ("true", "t", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "vero", "waar")
 
