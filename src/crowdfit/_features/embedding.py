@@ -26,18 +26,18 @@ _FIRST_SAFE_VERSION = 6
 
 @dataclass(frozen=True)
 class Embedding:
-    """Unit-length embeddings, centred and scaled as one block."""
+    """Unit-length embeddings. With a ``scaler`` they are centred and scaled as one block."""
 
     model: str
     probe: Array
-    scaler: BlockScaler
+    scaler: BlockScaler | None
 
     @classmethod
-    def fit(cls, texts: pl.Series, model: PathLike) -> Self:
+    def fit(cls, texts: pl.Series, model: PathLike, *, dense: bool) -> Self:
         folder = Path(os.path.expanduser(model))
         name = str(folder.resolve() if folder.is_dir() else model)
         vectors = embed_texts(name, [_PROBE, *texts])
-        return cls(name, vectors[0].copy(), BlockScaler.fit(vectors[1:], dense=True))
+        return cls(name, vectors[0].copy(), BlockScaler.fit(vectors[1:]) if dense else None)
 
     def transform(self, texts: pl.Series) -> Array:
         vectors = embed_texts(self._find_model(), [_PROBE, *texts])
@@ -46,8 +46,7 @@ class Embedding:
                 f"The embedding model {self.model!r} is not the one that this model was trained "
                 "with. Put the earlier one back, or train again."
             )
-        embedded: Array = self.scaler.transform(vectors[1:])
-        return embedded
+        return self.scaler.transform(vectors[1:]) if self.scaler else vectors[1:]
 
     def _find_model(self) -> str:
         """A folder that has moved is looked for in the working folder, under the same name."""
@@ -64,7 +63,8 @@ class Embedding:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(str(state["model"]), state["probe"], BlockScaler(**state["scaler"]))
+        scaler = state["scaler"] and BlockScaler(**state["scaler"])
+        return cls(str(state["model"]), state["probe"], scaler)
 
 
 def embed_texts(model: str, texts: list[str]) -> Array:

@@ -49,7 +49,7 @@ class Featurizer:
         """Learn columns, levels, scales and terms.
 
         With ``dense``, ``transform`` gives an array. Otherwise it gives a CSR matrix for sparse
-        input and for text.
+        input and for text, whose TF-IDF and embedding rows then each have unit length.
         """
         table, locate = _read(features)
         if 0 in table.shape:
@@ -69,7 +69,7 @@ class Featurizer:
             return cls(n_inputs, table.columns, table=encoder)
         texts = cells.read_text(table[text])
         tfidf = Tfidf.fit(texts, dense=dense)
-        embedding = None if embed is None else Embedding.fit(texts, embed)
+        embedding = None if embed is None else Embedding.fit(texts, embed, dense=dense)
         return cls(n_inputs, table.columns, text, encoder, tfidf=tfidf, embedding=embedding)
 
     def transform(self, features: Any) -> Any:

@@ -61,33 +61,32 @@ class Standardizer:
 
 @dataclass(frozen=True)
 class BlockScaler:
-    """Scales a whole block by one factor, after projecting it on ``components`` if it has any."""
+    """Centres a block and scales it by one factor. A sparse one is first reduced by LSA."""
 
     components: Array | None
-    center: Array | None
+    center: Array
     factor: float
 
     @classmethod
-    def fit(cls, block: Any, *, dense: bool) -> Self:
-        """With ``dense``, a sparse block is reduced by truncated SVD (latent semantic analysis)."""
-        components = None
-        if dense and sparse.issparse(block):
-            from sklearn.utils.extmath import randomized_svd
-
-            rank = min(LSA_COMPONENTS, *block.shape)
-            single = block.astype(np.float32)
-            # Half precision halves the model file and changes no score that matters.
-            components = randomized_svd(single, rank, n_iter=3, random_state=0)[2].astype("f2").T
-            block = block @ components.astype(float)
-        mean = np.asarray(block.mean(axis=0), dtype=float)
-        variance = float((block * block).sum() / block.shape[0] - mean @ mean)
+    def fit(cls, block: Any) -> Self:
+        components = _leading_components(block) if sparse.issparse(block) else None
+        block = _project(block, components)
+        variance = block.var(axis=0).sum()
         factor = float(np.sqrt(BLOCK_VARIANCE / variance)) if variance > 1e-9 else 1.0
-        return cls(components, None if sparse.issparse(block) else mean, factor)
+        return cls(components, block.mean(axis=0), factor)
 
-    def transform(self, block: Any) -> Any:
-        if self.components is not None:
-            block = block @ self.components.astype(float)
-        return (block if self.center is None else block - self.center) * self.factor
+    def transform(self, block: Any) -> Array:
+        return (_project(block, self.components) - self.center) * self.factor
 
-    def width(self, n_inputs: int) -> int:
-        return n_inputs if self.center is None else len(self.center)
+
+def _leading_components(matrix: Any) -> Array:
+    from sklearn.utils.extmath import randomized_svd
+
+    rank = min(LSA_COMPONENTS, *matrix.shape)
+    components = randomized_svd(matrix.astype(np.float32), rank, n_iter=3, random_state=0)[2]
+    # They are most of a text model's file, and half precision is ample for unit vectors.
+    return np.ascontiguousarray(components.T, dtype=np.float16)
+
+
+def _project(block: Any, components: Array | None) -> Array:
+    return block if components is None else block @ components.astype(float)

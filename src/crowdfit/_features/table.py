@@ -64,7 +64,7 @@ class SparseEncoder:
         matrix = _finite_sparse(matrix, locate)
         inverse_scale = 1 / np.maximum(abs(matrix).max(axis=0).toarray().ravel(), 1)
         shrunk = matrix @ sparse.diags_array(inverse_scale)
-        return cls(inverse_scale, BlockScaler.fit(shrunk, dense=True) if dense else None)
+        return cls(inverse_scale, BlockScaler.fit(shrunk) if dense else None)
 
     def transform(self, matrix: Any, locate: cells.Locate) -> Any:
         shrunk = _finite_sparse(matrix, locate) @ sparse.diags_array(self.inverse_scale)
@@ -72,8 +72,7 @@ class SparseEncoder:
 
     @property
     def width(self) -> int:
-        n_inputs = len(self.inverse_scale)
-        return self.reducer.width(n_inputs) if self.reducer else n_inputs
+        return len(self.reducer.center if self.reducer else self.inverse_scale)
 
     def to_state(self) -> dict[str, Any]:
         return asdict(self)

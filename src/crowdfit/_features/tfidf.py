@@ -24,11 +24,14 @@ _TOKEN = rf"[{_UNSPACED}]|[\w--[{_UNSPACED}]]+|\p{{Extended_Pictographic}}|[!?]"
 
 @dataclass(frozen=True)
 class Tfidf:
-    """Weighs a term by (1 + log count) * idf, and scales each text to the same length."""
+    """Weighs a term by (1 + log count) * idf, and scales each text to unit length.
+
+    With a ``scaler`` the sparse rows are then reduced to an array.
+    """
 
     terms: list[str]
     idf: Array
-    scaler: BlockScaler
+    scaler: BlockScaler | None
 
     @classmethod
     def fit(cls, texts: pl.Series, *, dense: bool) -> Self:
@@ -42,22 +45,23 @@ class Tfidf:
         found = found.head(min(n_terms, _MAX_TERMS_FOR_LSA if dense else _MAX_TERMS))
         terms = found["term"].to_list()
         idf = 1 + np.log((1 + len(texts)) / (1.0 + found["len"].to_numpy()))
-        matrix = _weigh(counts, terms, idf, len(texts))
-        return cls(terms, idf, BlockScaler.fit(matrix, dense=dense))
+        scaler = BlockScaler.fit(_weigh(counts, terms, idf, len(texts))) if dense else None
+        return cls(terms, idf, scaler)
 
     def transform(self, texts: pl.Series) -> Any:
-        return self.scaler.transform(_weigh(_term_counts(texts), self.terms, self.idf, len(texts)))
+        matrix = _weigh(_term_counts(texts), self.terms, self.idf, len(texts))
+        return self.scaler.transform(matrix) if self.scaler else matrix
 
     @property
     def width(self) -> int:
-        return self.scaler.width(len(self.terms))
+        return len(self.scaler.center if self.scaler else self.terms)
 
     def to_state(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(state["terms"], state["idf"], BlockScaler(**state["scaler"]))
+        return cls(state["terms"], state["idf"], state["scaler"] and BlockScaler(**state["scaler"]))
 
 
 def _term_counts(texts: pl.Series) -> pl.DataFrame:
