@@ -2,13 +2,18 @@
 
 Each function takes one true class per item. Items and annotators are numbered from 0, and a wrong
 label is drawn uniformly from the other classes unless a confusion matrix says otherwise.
+
+By default everyone labels everything. With ``labels_per_item``, that many different annotators are
+drawn for each item, the r-th with a weight of ``r ** -tail``: 0 shares the work evenly and 1 gives
+a long tail. An annotator who is never drawn is not in the result.
 """
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._data.annotations import Annotations
@@ -16,6 +21,7 @@ from crowdfit._data.encode import Encoded, encode
 from crowdfit._data.ids import match_classes, match_ids
 from crowdfit._data.read_log import ReadLog
 from crowdfit._data.votes import build_votes
+from crowdfit._features.join import ID_COLUMN, as_table, has_ids
 
 __all__ = [
     "PAPER_ERRORS",
@@ -35,49 +41,73 @@ PAPER_ERRORS = (
     (0.15, 0.4, 0.6, 0.0, 0.8),
     (0.6, 0.75, 0.3, 0.8, 0.0),
 )
+_MAX_REDRAWS = 100
 
 
 def clusters(
     X: Any, n_clusters: int = 5, *, scale: bool = True, random_state: Seed = None
 ) -> Array:
-    """Each item's k-means cluster, numbered at random. ``scale`` z-scores the features first."""
-    from sklearn.cluster import KMeans
-    from sklearn.preprocessing import StandardScaler
+    """Each item's k-means cluster, numbered at random.
 
-    points, rng = np.asarray(X, dtype=float), make_rng(random_state)
+    ``scale`` prepares the features as a classifier does; without it they must be plain numbers.
+    """
+    from sklearn.cluster import KMeans
+
+    points, rng = _points(X, scale), make_rng(random_state)
     check_number("The number of clusters", n_clusters, 1, len(points), integer=True)
-    if scale:
-        points = StandardScaler().fit_transform(points)
     found = KMeans(n_clusters, n_init=3, random_state=rng.integers(2**31)).fit_predict(points)
     numbered: Array = rng.permutation(n_clusters)[found]
     return numbered
 
 
 def biased_coin(
-    truth: Any, regions: Any, errors: Any = PAPER_ERRORS, *, random_state: Seed = None
+    truth: Any,
+    regions: Any,
+    errors: Any = PAPER_ERRORS,
+    *,
+    labels_per_item: int | None = None,
+    tail: float = 0.0,
+    random_state: Seed = None,
 ) -> Annotations:
     """Annotator ``r`` is wrong on item ``n`` with probability ``errors[regions[n], r]``.
 
     ``regions`` numbers each item's part of the feature space, as :func:`clusters` does.
     """
-    true, rates, regions = _true_classes(truth), np.asarray(errors, float), np.asarray(regions)
-    if rates.ndim != 2 or not np.all((rates >= 0) & (rates <= 1)):
+    true, rates, regions = _true_classes(truth), _probabilities(errors), np.asarray(regions)
+    if rates.ndim != 2:
         raise InputError("errors must be a (region, annotator) matrix of probabilities.")
     if regions.shape != true.codes.shape or not np.isin(regions, np.arange(len(rates))).all():
         raise InputError(f"regions must give each item a number from 0 to {len(rates) - 1}.")
-    items, annotators = np.indices((len(regions), rates.shape[1])).reshape(2, -1)
-    chances = rates[regions.astype(int)].ravel()
-    labels = _flip(true.codes[items], chances, len(true.values), make_rng(random_state))
+    rng = make_rng(random_state)
+    items, annotators = _assign(len(regions), rates.shape[1], labels_per_item, tail, rng)
+    chances = rates[regions.astype(int)[items], annotators]
+    labels = _flip(true.codes[items], chances, len(true.values), rng)
     return _numbered(items, annotators, labels, true)
 
 
 def non_homogeneous(
-    truth: Any, regions: Any, error: float = 0.35, *, random_state: Seed = None
+    truth: Any,
+    regions: Any,
+    error: float = 0.35,
+    *,
+    labels_per_item: int | None = None,
+    tail: float = 0.0,
+    random_state: Seed = None,
 ) -> Annotations:
     """One annotator per region: always right there, and wrong elsewhere with chance ``error``."""
     check_number("error", error, 0, 1)
-    errors = error * (1 - np.eye(np.max(regions) + 1))
-    return biased_coin(truth, regions, errors, random_state=random_state)
+    numbers = np.asarray(regions)
+    if numbers.dtype.kind not in "biuf" or not np.isin(numbers, np.arange(numbers.size)).all():
+        raise InputError("regions must give each item a whole number, counting from 0.")
+    errors = error * (1 - np.eye(int(numbers.max(initial=0)) + 1))
+    return biased_coin(
+        truth,
+        regions,
+        errors,
+        labels_per_item=labels_per_item,
+        tail=tail,
+        random_state=random_state,
+    )
 
 
 def confusion_annotators(
@@ -90,27 +120,26 @@ def confusion_annotators(
 ) -> Annotations:
     """Annotators who follow (annotator, true class, given label) matrices, classes sorted.
 
-    ``confusion`` may instead hold one accuracy for each annotator. By default everyone labels
-    everything. With ``labels_per_item``, that many different annotators are drawn for each item,
-    the r-th with a weight of ``r ** -tail``: 0 shares work evenly and 1 gives a long tail.
+    ``confusion`` may instead hold one accuracy for each annotator.
+
+    >>> confusion_annotators(["cat", "dog", "cat"], [0.9, 0.8, 0.6], labels_per_item=2).n_labels
+    6
     """
     true, rng = _true_classes(truth), make_rng(random_state)
-    matrices, n_classes = np.asarray(confusion, dtype=float), len(true.values)
+    matrices, n_classes = _probabilities(confusion), len(true.values)
     by_accuracy = matrices.ndim == 1
-    if not (matrices.size and np.all((matrices >= 0) & (matrices <= 1))) or not (
-        by_accuracy
-        or (matrices.shape[1:] == (n_classes, n_classes) and np.allclose(matrices.sum(axis=2), 1))
-    ):
+    square = matrices.shape[1:] == (n_classes, n_classes)
+    # Loose enough for rows typed to two places, such as 0.33, 0.33, 0.33.
+    if not (by_accuracy or (square and np.allclose(matrices.sum(axis=2), 1, atol=0.011))):
         raise InputError(
             f"confusion must hold, for each annotator, an accuracy from 0 to 1 or a "
             f"{n_classes} x {n_classes} matrix whose rows sum to 1."
         )
-    assigned = _assign(len(true.codes), len(matrices), labels_per_item, tail, rng)
-    items, annotators = np.repeat(np.arange(len(assigned)), assigned.shape[1]), assigned.ravel()
+    items, annotators = _assign(len(true.codes), len(matrices), labels_per_item, tail, rng)
     if by_accuracy:
         labels = _flip(true.codes[items], 1 - matrices[annotators], n_classes, rng)
     else:
-        thresholds = matrices.cumsum(axis=2)[annotators, true.codes[items], :-1]
+        thresholds = normalize(matrices).cumsum(axis=2)[annotators, true.codes[items], :-1]
         labels = np.sum(rng.random((len(items), 1)) >= thresholds, axis=1)
     return _numbered(items, annotators, labels, true)
 
@@ -130,6 +159,33 @@ def add_malicious(
     return _add(y, truth, count, error, "malicious", random_state)
 
 
+def _points(X: Any, scale: bool) -> Array:
+    from sklearn.preprocessing import StandardScaler
+
+    from crowdfit._features.featurizer import Featurizer
+
+    table = as_table(X)
+    numeric = isinstance(table, np.ndarray) and table.dtype.kind in "biuf" and table.ndim == 2
+    if scale and numeric and table.size and np.isfinite(table).all():
+        return StandardScaler().fit_transform(table.astype(float))
+    if scale:
+        return Featurizer.fit(table, dense=True).transform(table)
+    with suppress(TypeError, ValueError):
+        points = np.asarray(table.drop(ID_COLUMN) if has_ids(table) else table).astype(float)
+        if points.ndim == 2 and points.size and np.isfinite(points).all():
+            return points
+    raise InputError("Unscaled features must be a table of numbers with no gaps. Scale them.")
+
+
+def _probabilities(values: Any) -> Array:
+    """The values as an array, or one without axes if they are not all from 0 to 1."""
+    with suppress(TypeError, ValueError):
+        array = np.asarray(values, dtype=float)
+        if array.size and np.all((array >= 0) & (array <= 1)):
+            return array
+    return np.empty(())
+
+
 def _true_classes(truth: Any) -> Encoded:
     true = encode(truth)
     if len(true.values) < 2 or (true.codes < 0).any():
@@ -145,20 +201,29 @@ def _flip(truth: Array, errors: Array | float, n_classes: int, rng: np.random.Ge
 
 def _assign(
     n_items: int, n_annotators: int, per_item: int | None, tail: float, rng: np.random.Generator
-) -> Array:
-    """Each item's annotators, drawn without replacement and without a dense table."""
+) -> tuple[Array, Array]:
+    """Each label's item and annotator, drawn without replacement and without a dense table."""
     check_number("labels_per_item", per_item, 1, n_annotators, integer=True, also=[None])
     check_number("tail", tail, 0, 3)
     if per_item is None:
-        return np.tile(np.arange(n_annotators), (n_items, 1))
+        if tail:
+            raise InputError("tail shares out sparse labels, so it needs labels_per_item.")
+        return np.divmod(np.arange(n_items * n_annotators), n_annotators)
     weights = np.arange(1.0, n_annotators + 1) ** -tail
     assigned = np.empty((n_items, per_item), dtype=np.int64)
     for slot in range(per_item):
         rows = np.arange(n_items)
-        while len(rows):
+        for _ in range(_MAX_REDRAWS):
             assigned[rows, slot] = rng.choice(n_annotators, len(rows), p=weights / weights.sum())
             rows = rows[(assigned[rows, :slot] == assigned[rows, slot, None]).any(axis=1)]
-    return assigned
+            if not len(rows):
+                break
+        # Where those already drawn hold nearly all the weight, redrawing might never end.
+        for row in rows:
+            left = weights.copy()
+            left[assigned[row, :slot]] = 0
+            assigned[row, slot] = rng.choice(n_annotators, p=left / left.sum())
+    return np.repeat(np.arange(n_items), per_item), assigned.ravel()
 
 
 def _numbered(items: Array, annotators: Array, labels: Array, true: Encoded) -> Annotations:
