@@ -10,10 +10,12 @@ from typing import Annotated, Any
 import typer
 
 from crowdfit._cli.aggregate import aggregate
+from crowdfit._cli.compare import compare
 from crowdfit._cli.convert import convert
 from crowdfit._cli.demo import demo
 from crowdfit._cli.evaluate import evaluate
 from crowdfit._cli.predict import predict
+from crowdfit._cli.simulate import simulate
 from crowdfit._cli.terminal import note, reporting, say
 from crowdfit._cli.train import train
 from crowdfit._core.errors import InputError, MissingExtraError
@@ -56,7 +58,7 @@ def _crowdfit(
     """Learn true labels, whom to trust and a classifier from annotators who disagree."""
 
 
-for _command in (demo, aggregate, train, predict, evaluate, convert):
+for _command in (demo, aggregate, train, predict, evaluate, convert, simulate, compare):
     app.command()(_guarded(_command))
 
 

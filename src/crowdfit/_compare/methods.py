@@ -1,0 +1,79 @@
+"""Turns what the user listed into named estimators."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from crowdfit._core.catalogue import AGGREGATE_METHODS, TRAIN_METHODS, Method, make_estimator
+from crowdfit._core.errors import InputError
+
+# The default, the paper's network, vote-then-train and the classic linear model.
+_DEFAULT_CLASSIFIERS = ("auto", "rcdnn", "gpc-mv", "ma-lfc")
+
+
+def catalogue(with_features: bool) -> dict[str, Method]:
+    """The methods that can be compared with features, or without."""
+    return TRAIN_METHODS if with_features else AGGREGATE_METHODS
+
+
+def name_methods(methods: Any, with_features: bool) -> dict[str, Any]:
+    """A fresh dict from the name to show to an unfitted estimator."""
+    if methods is None:
+        methods = _DEFAULT_CLASSIFIERS if with_features else list(AGGREGATE_METHODS)
+    elif isinstance(methods, str):
+        methods = list(catalogue(with_features)) if methods == "all" else [methods]
+    elif hasattr(methods, "fit"):
+        methods = [methods]
+    if isinstance(methods, Mapping):
+        names, entries = [str(name) for name in methods], list(methods.values())
+    elif isinstance(methods, Iterable) and not hasattr(methods, "shape"):
+        entries = list(methods)
+        names = _names(entries)
+    else:
+        raise InputError(
+            "methods must list method names or estimators. Features are passed by keyword: "
+            "compare(y, methods, X=features)."
+        )
+    if not entries:
+        raise InputError("There are no methods to compare. Name some, or leave them out.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"The method {repeated[0]} is listed twice. List it once.")
+    return {
+        name: _estimator(entry, with_features) for name, entry in zip(names, entries, strict=True)
+    }
+
+
+def _names(entries: list[Any]) -> list[str]:
+    """An estimator goes by its class, and by its settings too if another has the same class."""
+    kinds = Counter(map(type, entries))
+    return [
+        entry
+        if isinstance(entry, str)
+        else " ".join(repr(entry).split())
+        if kinds[type(entry)] > 1
+        else type(entry).__name__
+        for entry in entries
+    ]
+
+
+def _estimator(entry: Any, with_features: bool) -> Any:
+    from crowdfit._aggregate.base import Aggregator
+    from crowdfit._classify.base import CrowdClassifier
+
+    if isinstance(entry, str):
+        if entry in catalogue(with_features) or entry not in catalogue(not with_features):
+            return make_estimator(catalogue(with_features), entry)
+        name = entry
+    elif isinstance(entry, type) or not (hasattr(entry, "fit") and hasattr(entry, "get_params")):
+        raise InputError(
+            f"{entry!r} is neither a method's name nor an estimator, such as DawidSkene()."
+        )
+    elif isinstance(entry, Aggregator if with_features else CrowdClassifier):
+        name = type(entry).__name__
+    else:
+        return entry
+    raise InputError(
+        f"{name} uses no features. Compare aggregators without --features (X)."
+        if with_features
+        else f"{name} is a classifier. Give features with --features (X) to compare classifiers."
+    )
