@@ -27,10 +27,12 @@ from crowdfit._classify.base import CrowdClassifier
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._data.annotations import Annotations, as_annotations
-from crowdfit._data.fitting import recode_batch
+from crowdfit._data.fitting import count_gold, recode_batch
 from crowdfit._data.read_log import ReadLog
 from crowdfit._features.join import align_features
 from crowdfit._measure.agreement import Agreement, agreement
+
+_GOLD_TO_ARBITRATE = 30
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,10 @@ def audit(model: Any, y: Any, X: Any = None, *, gold: Any = None) -> Audit:
     proba, from_features = _consensus(model, given, features)
     copies = find_copies(labels, proba)
     marks = mark_labels(labels, proba, copies.voice, has_features=from_features)
-    skill = Skill.from_tally(marks.tally, marks.evidence)
+    skill, measured = Skill.from_tally(marks.tally, marks.evidence), agreement(given)
+    only_two = np.count_nonzero(skill.labels) == 2
+    if only_two and not from_features and count_gold(labels) < _GOLD_TO_ARBITRATE:
+        skill = skill.between_two(measured.raw.value or 0, measured.items)
     regions = weak_regions(labels, features, marks)
     annotators = describe_annotators(
         labels.annotators, labels.classes, marks.tally, skill, copies.reasons
@@ -143,7 +148,7 @@ def audit(model: Any, y: Any, X: Any = None, *, gold: Any = None) -> Audit:
         changed_items(labels, changed, proba, assessed),
         copies.pairs,
         regions,
-        agreement(given),
+        measured,
         Workings(
             model,
             labels,

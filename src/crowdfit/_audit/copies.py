@@ -1,19 +1,40 @@
-"""Names near-copies in pairs, and gives each bloc of them one voice."""
+"""Names near-copies in pairs, and gives each bloc of them about one voice."""
 
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from crowdfit._aggregate.copies import near_copies, redundancy_of
+from crowdfit._audit.wording import count, percent, quote
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations
+from crowdfit._data.annotations import Annotations, id_series
+
+_SCHEMA = {
+    "annotator": pl.Int64,
+    "other": pl.Int64,
+    "items": pl.Int64,
+    "agreement": pl.Float64,
+    "expected": pl.Float64,
+}
 
 
 class Copies(NamedTuple):
     pairs: pl.DataFrame
-    voice: Array
-    reasons: dict[int, str]
+    voice: Array  # (annotator,) 1 for an independent annotator, 1/n in a bloc of n exact copies
+    reasons: dict[int, str]  # by position in ``annotators``
 
 
 def find_copies(y: Annotations, proba: Array) -> Copies:
-    return Copies(pl.DataFrame(), np.ones(len(y.annotators)), {})
+    """Both members of a pair are marked, since labels cannot show who follows whom."""
+    found = near_copies(y, proba)
+    reasons: dict[int, str] = {}
+    for first, second, shared, observed, expected in found:
+        for one, other in ((first, second), (second, first)):
+            if one not in reasons:
+                reasons[one] = (
+                    f"matches {quote(y.annotators[other])} on {percent(observed)} of "
+                    f"{count(shared, 'item')}; their accuracy explains {percent(expected)}"
+                )
+    ids, pairs = id_series("annotator", y.annotators), pl.DataFrame(found, _SCHEMA, orient="row")
+    pairs = pairs.with_columns(**{end: ids.gather(pairs[end]) for end in ("annotator", "other")})
+    return Copies(pairs, 1 / (1 + redundancy_of(found, len(ids)).sum(axis=1)), reasons)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from crowdfit._audit.skill import SKILL_PSEUDO_LABELS, crowd_accuracy, shrunk_accuracy
+from crowdfit._audit.skill import SKILL_PSEUDO_LABELS, crowd_accuracy, ratio, shrunk_accuracy
 from crowdfit._audit.tally import Tally
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._data.annotations import Annotations
@@ -22,7 +22,9 @@ from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.noisy_channel import crowd_confusion
 
 # Draws each row of a matrix towards the crowd's pattern of mistakes at the annotator's accuracy.
-_ROW_PSEUDO_LABELS = 4.0
+_ROW_PSEUDO_LABELS = 8.0
+# A bloc of near-copies adds up to a little more than 1.
+_ONE_VOICE = 1.25
 _MOST_ROUNDS = 100
 # Rounds stop once no accuracy moves by this share of its standard error.
 _SETTLED = 0.01
@@ -69,10 +71,7 @@ def mark_labels(y: Annotations, proba: Array, voice: Array, *, has_features: boo
         if np.max(np.abs(shrunk_accuracy(tally) - before) * 2 * root_labels) < _SETTLED:
             break
     checked = cells.blocks.total(partial(_count_checked, key, None if has_features else voice))
-    accuracy = shrunk_accuracy(tally)
-    # The observed information (Louis 1982): each label, less the part that doubt takes away.
-    evidence = checked.labels - checked.doubt / (accuracy * (1 - accuracy))
-    return Marks(cells.blocks, key, tally, np.maximum(evidence, 0))
+    return Marks(cells.blocks, key, tally, _evidence(checked, shrunk_accuracy(tally)))
 
 
 def items_of(block: Block) -> Array:
@@ -158,13 +157,23 @@ def _log_likelihoods(tally: Tally) -> Array:
     return np.log(expected, out=expected)
 
 
+def _evidence(checked: _Checked, accuracy: Array) -> Array:
+    """Labels, less the share of their information that doubt about the class takes away.
+
+    ``1 - lost`` would be right if everyone else's matrix were known. Dividing by ``1 + lost``
+    allows for their being estimates too, and gives 95% coverage in ``benchmarks.intervals``.
+    """
+    lost = np.minimum(ratio(checked.doubt, checked.labels * accuracy * (1 - accuracy)), 1)
+    return checked.labels * (1 - lost) / (1 + lost)
+
+
 def _count_checked(key: Key, voice: Array | None, block: Block) -> _Checked:
     """Count labels that gold or another voice can check; without ``voice``, features check all."""
     items, annotators = items_of(block), block.annotator_codes
     checked = np.ones(block.n_items, dtype=bool)
     if voice is not None:
         distinct = np.diff(items * len(voice) + annotators, prepend=-1) != 0
-        checked = np.bincount(items, voice[annotators] * distinct, block.n_items) > 1 + 1e-9
+        checked = np.bincount(items, voice[annotators] * distinct, block.n_items) > _ONE_VOICE
     if block.gold_codes is not None:
         checked |= block.gold_codes >= 0
     right, weights = key(block)[items, block.label_codes], checked[items]

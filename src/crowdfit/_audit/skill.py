@@ -1,6 +1,6 @@
 """The figures behind each annotator's row and verdict, all from a tally."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -81,6 +81,11 @@ class Skill:
             error,
             typical,
         )
+
+    def between_two(self, agreement: float, n_items: int) -> Self:
+        """Widen two annotators' intervals, since either could be at fault where they differ."""
+        least, _ = wilson(np.array(agreement), np.array(n_items))
+        return replace(self, low=np.minimum(self.low, least), high=np.ones_like(self.high))
 
 
 def spammer_scores(tally: Tally) -> Array:

@@ -8,7 +8,7 @@ import polars as pl
 
 from crowdfit._audit.skill import Skill, ratio, wilson
 from crowdfit._audit.tally import Tally
-from crowdfit._audit.wording import count
+from crowdfit._audit.wording import count, percent
 from crowdfit._core.arrays import Array
 
 VERDICTS = (
@@ -81,6 +81,8 @@ def _one_class(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
     surely_stuck, _ = wilson(stuck, others * ratio(skill.evidence, skill.labels))
     neglects_others = 1 - share < 0.4 * ratio(others, skill.labels)
     applies = (share >= 0.85) & (stuck >= 0.75) & neglects_others
+    # Someone who swaps a common class with a rare one also gives one label nearly always.
+    applies &= (tally.correct[cell] + 1) / (skill.labels - others + 1) >= 0.6
     applies &= surely_stuck > np.minimum(crowd_stuck[label], 0.5)
     return _Rule(
         "one-class",
@@ -138,6 +140,12 @@ def _by_accuracy(skill: Skill) -> list[_Rule]:
     ample = skill.evidence >= _AMPLE_EVIDENCE
     # Where one class dominates, many labels can pass before the others have been met.
     misses_classes = skill.informedness + 1.645 * skill.informedness_error < 0.6
+
+    def bar(at: int) -> str:
+        if lags[at]:
+            return f"the typical annotator gets {skill.typical:.0%}"
+        return "reliable means two in three"
+
     return [
         _Rule(
             "reliable",
@@ -152,7 +160,7 @@ def _by_accuracy(skill: Skill) -> list[_Rule]:
         _Rule(
             "weak",
             lags | (~accurate & (ample | (skill.high < 0.8))),
-            lambda at: f"{_right(skill, at)}; the typical annotator gets {skill.typical:.0%}",
+            lambda at: f"{_right(skill, at)}; {bar(at)}",
         ),
         _Rule(
             "too-few-labels",
@@ -165,4 +173,4 @@ def _by_accuracy(skill: Skill) -> list[_Rule]:
 
 
 def _right(skill: Skill, at: int) -> str:
-    return f"right on about {skill.accuracy[at]:.0%} of {skill.labels[at]:,} labels"
+    return f"right on about {percent(skill.accuracy[at])} of {skill.labels[at]:,} labels"

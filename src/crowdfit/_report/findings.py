@@ -20,7 +20,7 @@ _FAULTS = {
 
 
 class Finding(NamedTuple):
-    tone: str  # "good", "note" or "warn"
+    tone: str  # "good", "info" or "warn"
     lead: str
     detail: str
     section: str
@@ -53,7 +53,7 @@ def _agreement(audit: Audit) -> Finding:
     if alpha.value >= _GOOD_ALPHA:
         return Finding("good", "Annotators agree well.", detail, "agreement")
     if alpha.value >= _FAIR_ALPHA:
-        return Finding("note", "Annotators agree fairly well.", detail, "agreement")
+        return Finding("info", "Annotators agree fairly well.", detail, "agreement")
     return Finding("warn", "Annotators often disagree.", detail, "agreement")
 
 
@@ -65,13 +65,13 @@ def _review(audit: Audit, run: dict[str, Any], consensus: dict[str, Any]) -> Fin
         else "The consensus never overturns the plain vote."
     )
     if not doubtful:
-        return Finding("good", f"Every consensus label is at least {sure} sure.", changed, "review")
+        lead = f"The consensus has a confidence of {sure} or more on every item."
+        return Finding("good", lead, changed, "review")
     share = doubtful / run["n_items"]
     return Finding(
-        "warn" if share > _NOTABLE_SHARE else "note",
-        f"{count(doubtful, 'item')} ({percent(share)}) {_verb(doubtful, 'is', 'are')} less than "
-        f"{sure} sure.",
-        f"Start at the top of the review queue. {changed}",
+        "warn" if share > _NOTABLE_SHARE else "info",
+        f"The consensus is in doubt on {count(doubtful, 'item')} ({percent(share)}).",
+        f"Its confidence there is under {sure}; start at the top of the review queue. {changed}",
         "review",
     )
 
@@ -87,10 +87,13 @@ def _trust(audit: Audit) -> Finding:
             f"They gave {percent(share)} of the labels. The surest is {quote(best['annotator'])}, "
             f"{best['reason']}."
         )
+    others = []
     if weak := len(_with_verdict(audit, "weak")):
-        sentences.append(f"{weak:,} {_verb(weak, 'is', 'are')} weak.")
+        others.append(f"{weak:,} {_verb(weak, 'is', 'are')} weak")
     if few := len(_with_verdict(audit, "too-few-labels")):
-        sentences.append(f"For {few:,} there is too little evidence to say.")
+        others.append(f"{few:,} cannot be judged yet")
+    if others:
+        sentences.append(f"Of {'the rest' if len(reliable) else 'them'}, {' and '.join(others)}.")
     mostly = 2 * reliable["labels"].sum() > everyone["labels"].sum()
     return Finding(
         "good" if mostly else "warn",
@@ -124,7 +127,7 @@ def _copies(audit: Audit) -> Iterator[Finding]:
         first, second, *_ = audit.near_copies.row(0)
         yield Finding(
             "warn",
-            f"{count(n_pairs, 'pair')} of annotators {_verb(n_pairs, 'is', 'are')} nearly the same.",
+            f"{count(n_pairs, 'pair')} of annotators {_verb(n_pairs, 'is', 'are')} near-copies.",
             f"{quote(first)} and {quote(second)}{_verb(n_pairs, '', ', for example,')} make the "
             "same mistakes, so their agreement is not a second opinion.",
             "similarity",
@@ -135,7 +138,7 @@ def _regions(audit: Audit) -> Iterator[Finding]:
     if n_regions := len(audit.weak_regions):
         region = audit.weak_regions.row(0, named=True)
         yield Finding(
-            "note",
+            "info",
             f"{count(n_regions, 'annotator')} {_verb(n_regions, 'is', 'are')} weak in one part of "
             "the data.",
             f"Where {region['where']}, {quote(region['annotator'])} is right "
@@ -151,7 +154,7 @@ def _confusion(audit: Audit) -> Iterator[Finding]:
     true, given = np.unravel_index(mistakes.argmax(), mistakes.shape)
     if mistakes[true, given] >= max(10, _NOTABLE_SHARE * crowd[true].sum()):
         yield Finding(
-            "note",
+            "info",
             f"The commonest mistake is to label {quote(classes[true])} as {quote(classes[given])}.",
             f"It accounts for {percent(mistakes[true, given] / crowd[true].sum())} of the labels "
             "on that class. Check how the guidelines tell the two apart.",
@@ -160,9 +163,16 @@ def _confusion(audit: Audit) -> Iterator[Finding]:
 
 
 def _thin_evidence(run: dict[str, Any], consensus: dict[str, Any]) -> Iterator[Finding]:
+    if run["n_annotators"] == 2 and not run["n_gold"]:
+        yield Finding(
+            "info",
+            "Two annotators cannot show which of them is right.",
+            "A third annotator, or gold, on the items where they differ would tell them apart.",
+            "annotators",
+        )
     if (single := consensus["single"]) > _NOTABLE_SHARE * run["n_items"]:
         yield Finding(
-            "note",
+            "info",
             f"{count(single, 'item')} ({percent(single / run['n_items'])}) "
             f"{_verb(single, 'rests', 'rest')} on a single label.",
             "No second annotator has checked these.",
@@ -175,7 +185,7 @@ def _input(run: dict[str, Any]) -> Iterator[Finding]:
     if n_dropped := sum(dropped.values()):
         reasons = "; ".join(f"{reason}: {rows:,}" for reason, rows in dropped.items())
         lead = f"{count(n_dropped, 'row')} of the input {_verb(n_dropped, 'was', 'were')} not used."
-        yield Finding("note", lead, f"{reasons[:1].upper()}{reasons[1:]}.", "input")
+        yield Finding("info", lead, f"{reasons[:1].upper()}{reasons[1:]}.", "input")
     if warnings := run["warnings"]:
         yield Finding(
             "warn", f"The run gave {count(len(warnings), 'warning')}.", warnings[0], "input"

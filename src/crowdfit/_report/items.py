@@ -14,7 +14,7 @@ from crowdfit._data.fitting import has_evidence
 
 SURE = 0.9
 _MOST_CLASSES = 20
-_MOST_CHANGED = 10
+_MOST_CHANGED = 6
 _MOST_MOVES = 6
 _MOST_QUEUED = 50
 _MOST_VOTES_SHOWN = 3

@@ -38,5 +38,4 @@ def describe(audit: Audit, summary: dict[str, Any]) -> dict[str, Any]:
 
 def _file(source: dict[str, str]) -> dict[str, str]:
     """A source without its folder, which may name a person."""
-    name, *_ = source.values()
-    return {"name": re.split(r"[\\/]", name)[-1], "format": source["format"]}
+    return {"name": re.split(r"[\\/]", source["file"])[-1], "format": source["format"]}

@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn.exceptions import NotFittedError
+
+import crowdfit
+from crowdfit import Annotations, DawidSkene, InputError, audit, simulate
+from crowdfit._core.catalogue import AGGREGATE_METHODS, make_estimator
+from crowdfit._em.blocks import LocalBlocks
+
+TRUTH = np.arange(300) % 3
+ACCURACIES = [0.9, 0.85, 0.8, 0.75, 1 / 3]
+
+
+@pytest.fixture(scope="module")
+def y():
+    return simulate.confusion_annotators(TRUTH, ACCURACIES, random_state=0)
+
+
+@pytest.fixture(scope="module")
+def model(y):
+    return DawidSkene().fit(y)
+
+
+@pytest.mark.parametrize("method", AGGREGATE_METHODS)
+def test_every_aggregator_gives_the_same_picture(method, y):
+    result = audit(make_estimator(AGGREGATE_METHODS, method, seed=0).fit(y), y)
+    table = result.annotators.sort("annotator")
+    assert table["verdict"].to_list() == ["reliable"] * 4 + ["random"]
+    assert table["accuracy"].to_numpy() == pytest.approx(ACCURACIES, abs=0.06)
+    summary = json.loads(json.dumps(result.summary(), allow_nan=False))
+    assert summary["krippendorff_alpha"] == pytest.approx(crowdfit.krippendorff_alpha(y))
+
+
+def test_a_classifier_can_disagree_and_vouch_for_lone_labels():
+    X = np.eye(3)[TRUTH] + np.random.default_rng(1).normal(0, 0.1, (300, 3))
+    y = simulate.confusion_annotators(TRUTH, [0.9, 0.9, 0.5], labels_per_item=1, random_state=0)
+    result = audit(crowdfit.MALFC().fit(X, y), y, X)
+    doubted = result.review.filter(reason="the classifier disagrees")["item"]
+    assert sorted(doubted) == np.flatnonzero(y.label_codes != TRUTH).tolist()
+    assert result.annotators["verdict"].to_list() == ["reliable", "reliable", "weak"]
+
+
+def test_blocks_do_not_change_the_result(model, y, monkeypatch):
+    whole = audit(model, y, gold={5: 2, 250: 0})
+    monkeypatch.setitem(LocalBlocks.__init__.__kwdefaults__, "block_labels", 400)
+    assert len(LocalBlocks(y).blocks) > 2
+    cut = audit(model, y, gold={5: 2, 250: 0})
+    assert_frame_equal(cut.annotators, whole.annotators)
+    assert_frame_equal(cut.review.sort("item"), whole.review.sort("item"))
+
+
+def test_a_new_batch_may_have_new_annotators_and_fewer_classes(model):
+    rows = [(f"new-{n}", who, 1 + n % 2) for n in range(30) for who in ("0", "1", "newcomer")]
+    batch = Annotations.from_frame(pl.DataFrame(rows, ["item", "annotator", "label"], orient="row"))
+    result = audit(model, batch)
+    assert sorted(result.annotators["annotator"]) == ["0", "1", "newcomer"]
+    assert dict(result.review.select("item", "label").rows()) == {row[0]: row[2] for row in rows}
+
+
+def test_a_slice_keeps_idle_annotators(model, y):
+    table = audit(model, y._keep_labels(y.annotator_codes != 1)[:50]).annotators
+    assert table.select("annotator", "labels", "verdict").row(-1) == (1, 0, "too-few-labels")
+
+
+def test_wrong_arguments_name_the_mend(model, y):
+    with pytest.raises(InputError, match=r"audit\(model, y\)"):
+        audit(y, model)
+    with pytest.raises(NotFittedError):
+        audit(DawidSkene(), y)
+    with pytest.raises(InputError, match="no votes"):
+        audit(model, y[:0])
+    with pytest.raises(InputError, match="not among the model's classes"):
+        audit(model, [[0, 7]])

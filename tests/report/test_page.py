@@ -1,0 +1,118 @@
+import html
+import re
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+
+import crowdfit
+from crowdfit import Annotations, DawidSkene, InputError, audit, simulate, write_report
+
+TRUTH = np.arange(300) % 3
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Writes a report and returns the text that a reader sees."""
+
+    def write(y, model=None, X=None, **summary):
+        with warnings.catch_warnings(action="ignore", category=crowdfit.CrowdfitWarning):
+            result = audit(model or DawidSkene().fit(y), y, X)
+        write_report(result, tmp_path / "report.html", summary=summary or None)
+        page = (tmp_path / "report.html").read_text("utf-8")
+        visible = re.sub(r"<(script|style).*?</\1>|<[^>]+>", " ", page, flags=re.DOTALL)
+        return " ".join(html.unescape(visible).split())
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def y():
+    return simulate.confusion_annotators(TRUTH, [0.9, 0.9, 0.85, 1 / 3], random_state=0)
+
+
+def test_findings_come_first_and_state_the_figures(read, y):
+    text, model = read(y), DawidSkene().fit(y)
+    findings = text[text.index("Findings") : text.index("What was read")]
+    assert f"alpha is {crowdfit.krippendorff_alpha(y):.2f}" in findings
+    assert f"in doubt on {np.sum(model.proba_.max(axis=1) < 0.9)} items" in findings
+    assert "3 of 4 annotators are rated reliable" in findings
+    assert "Cannot be told from guessing: '3'" in findings
+    assert "simulated" not in text
+
+
+def test_the_summary_supplies_the_run(read, y):
+    text = read(y, method="my-method", simulated=True, output_format="parquet", warnings=["Mind."])
+    for expected in ("my-method", "labels are simulated", "review.parquet", "1 warning. Mind."):
+        assert expected in text
+
+
+def test_without_a_summary_the_labels_own_log_is_used(read, y):
+    text = read(Annotations.from_frame(pl.concat([y.to_frame(), y.to_frame()[:7]])))
+    for expected in ("Rows read 1,207", "Dropped: exact repeat 7", "DawidSkene", "audit.review"):
+        assert expected in text
+
+
+def test_a_large_crowd_shows_its_best_and_its_faulty(read, tmp_path):
+    accuracies = np.r_[1 / 30, np.linspace(0.7, 0.95, 999)]
+    truth = np.arange(8000) % 30
+    y = simulate.confusion_annotators(truth, accuracies, labels_per_item=4, random_state=0)
+    text = read(y, output_format="csv")
+    assert "shows 300 of 1,000 annotators" in text
+    assert "annotators.csv" in text
+    assert "guessing would give" in text
+    assert (tmp_path / "report.html").stat().st_size < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ([["a", None], [None, "b"]], "no item has two labels to compare"),
+        ([["a"], ["b"]], "2 labels on 2 items from 1 annotator,"),
+        ([["a", "b"]], "The vote is tied on 1 item."),
+        ([["a", "a"], ["b", "b"], [None, None]], "Items without a label 1"),
+        ([["a", "a"], ["b", "b"]] * 20, "Two annotators cannot show which of them is right."),
+        ([[True, True, False], [False] * 3], "True"),
+        ([["a\u202e\x00", "b", "b"]], "a\\u202e\\x00"),
+    ],
+)
+def test_tiny_and_odd_inputs_give_a_page(read, table, expected):
+    text = read(Annotations.from_wide(table))
+    assert expected in text
+    assert not re.search(r"\b(nan|inf)\b", text)
+
+
+def test_gold_for_every_item_leaves_no_queue(read, y):
+    text = read(y.with_gold(dict(enumerate(TRUTH))))
+    assert "Gold settles every item." in text
+    assert "On gold" in text
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: X[:, :1]])
+def test_a_classifier_adds_reliability_maps(read, y, form):
+    X = form(np.eye(3)[TRUTH] + np.random.default_rng(0).normal(0, 0.2, (300, 3)))
+    text = read(y, crowdfit.MALFC().fit(X, y), X)
+    assert "the same 300 items on the first two principal components" in text
+    assert "Annotator 3" in text
+
+
+def test_other_columns_of_an_export_stay_out(run, tmp_path, y):
+    y.to_frame().with_columns(email=pl.lit("someone@example.org")).write_csv(tmp_path / "in.csv")
+    run("aggregate", tmp_path / "in.csv", "--out", tmp_path, "--method", "majority")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "in.csv" in page
+    assert "example.org" not in page
+    assert str(tmp_path) not in page
+
+
+def test_markup_is_escaped_and_folders_are_left_out(markup_page, markup):
+    page = markup_page.read_text("utf-8")
+    assert not any(text in page for text in markup)
+    assert "someone" not in page
+
+
+def test_a_model_in_place_of_an_audit_is_refused(y, tmp_path):
+    with pytest.raises(InputError, match=r"crowdfit\.audit"):
+        write_report(DawidSkene().fit(y), tmp_path / "report.html")
