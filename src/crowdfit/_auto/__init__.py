@@ -1,0 +1,1 @@
+"""The default classifier: a model of the annotators, and a blend of several learners."""

@@ -1,0 +1,183 @@
+"""The default classifier."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from crowdfit._auto.blend import Blend, Blender
+from crowdfit._auto.budget import Budget
+from crowdfit._auto.crowd import REGIONAL, CrowdChoice, choose_crowd
+from crowdfit._classify.alternation import SOFTENING, with_gold
+from crowdfit._classify.base import CrowdClassifier
+from crowdfit._classify.kernel_ridge import KernelLearner
+from crowdfit._classify.label_model import Panel, fit_panel
+from crowdfit._classify.local_accuracy import LocalAccuracy
+from crowdfit._classify.mirror import check_mirror
+from crowdfit._classify.pooling import softmax
+from crowdfit._classify.regions import Regions
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.settings import Seed, check_number, make_rng
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.fitting import has_evidence
+from crowdfit._em.noisy_channel import crowd_confusion, shrunk_confusion
+from crowdfit._em.scoring import counts_under
+
+_CROWD_TIME_SHARE = 0.4
+_BLEND_TIME_SHARE = 0.85
+_MAP_ROUNDS = 6
+_CORRELATION_ITEMS = 256
+
+
+class AutoClassifier(CrowdClassifier):
+    """The best classifier that crowdfit can train from crowd labels, chosen without gold.
+
+    It first models the annotators, with one confusion matrix each or with an accuracy that varies
+    over feature space. It then trains kernel, linear, forest and Annot-Mix classifiers, as far as
+    they suit the data, and blends them. Every choice is made by the likelihood of held-out labels.
+    The families may change between versions; a saved model's predictions do not.
+
+    Parameters
+    ----------
+    time_budget
+        Seconds to aim at, not counting the preparation of features. Rounds, trees and epochs are
+        cut to fit, but one round and the kernel classifier always run. A budget makes the result
+        depend on the machine's speed.
+    device
+        Where the networks train: "cpu", "auto", or a torch device such as "cuda".
+
+    Attributes
+    ----------
+    selection_ : dict
+        What was chosen and why, with each candidate's held-out log-likelihood per label.
+    ambiguous_ : bool
+        Whether the fit may be the mirror image of the truth. It comes with a warning.
+    """
+
+    _state_fields = ("selection_", "ambiguous_", "_curve", "_convergence", "_probes")
+    _accepts_sparse = True
+
+    def __init__(
+        self, *, time_budget: float | None = None, device: str = "cpu", random_state: Seed = None
+    ) -> None:
+        self.time_budget = time_budget
+        self.device = device
+        self.random_state = random_state
+
+    @property
+    def annotator_correlation_(self) -> Array:
+        """(annotator, annotator): the absolute correlation of their reliability over items."""
+        check_is_fitted(self)
+        return self._correlation_of(np.arange(len(self.annotators_)))
+
+    def _correlation_of(self, annotators: Array) -> Array:
+        reliability = self._panel.reliability(*self._probes)[:, annotators]
+        centred = reliability - reliability.mean(axis=0)
+        unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
+        correlation = np.minimum(np.abs(unit.T @ unit), 1)
+        np.fill_diagonal(correlation, 1)
+        return correlation
+
+    def _fit(self, features: Any, y: Annotations) -> Array:
+        check_number("time_budget", self.time_budget, above=True, also=[None])
+        budget, rng = Budget(self.time_budget), make_rng(self.random_state)
+        rows = np.flatnonzero(has_evidence(y))
+        known, labelled = features[rows], y[rows]
+        kernel, self._regions = KernelLearner(known, rng), Regions.fit(known, rng)
+        basis = self._regions.basis(known)
+        local = LocalAccuracy(labelled, basis, self._regions.groups())
+        crowd = choose_crowd(
+            known, labelled, kernel, self._regions, local, rng, budget.share(_CROWD_TIME_SHARE)
+        )
+        self._curve, self._convergence = crowd.fit.curve, crowd.fit.convergence()
+        self.ambiguous_ = check_mirror(labelled, crowd.fit.without_gold())
+        blender = Blender(known, labelled, crowd, rng, budget.share(_BLEND_TIME_SHARE))
+        self._blend, logits, record = blender.fit(kernel, self.device)
+        self.selection_ = _describe(crowd, record)
+        evidence = self._map_annotators(labelled, crowd, logits, local, budget)
+        probes = rng.permutation(len(rows))[:_CORRELATION_ITEMS]
+        self._probes = softmax(logits[probes]), basis[probes]
+        consensus = np.empty((len(y), len(y.classes)))
+        consensus[rows] = softmax(logits + SOFTENING * with_gold(evidence, labelled))
+        if len(unlabelled := np.flatnonzero(~has_evidence(y))):
+            consensus[unlabelled] = self._predict_proba(features[unlabelled])
+        return consensus
+
+    def _map_annotators(
+        self,
+        y: Annotations,
+        crowd: CrowdChoice,
+        logits: Array,
+        local: LocalAccuracy,
+        budget: Budget,
+    ) -> Array:
+        """Map every busy annotator's accuracy against the blend. Return the labels' evidence."""
+        posterior, by_votes = softmax(logits + crowd.fit.evidence), crowd.fit.by_votes
+        if crowd.name != REGIONAL:
+            local.restarted()
+        for _ in range(_MAP_ROUNDS):
+            self._panel, evidence = fit_panel(y, posterior, by_votes, local)
+            if budget.spent() or crowd.name == REGIONAL or not len(local.annotators):
+                break
+        return evidence
+
+    def _fit_consensus(self, features: Any, y: Annotations, held_out: Array | None) -> None:
+        # The fit has already combined the classifier with the votes.
+        assert held_out is not None
+        counts = counts_under(y, held_out)
+        self.proba_, self.class_prior_ = held_out, normalize(counts.states)
+        self.confusion_ = shrunk_confusion(counts.labels)
+        self.newcomer_confusion_ = crowd_confusion(counts.labels)
+
+    def _predict_proba(self, features: Any) -> Array:
+        return softmax(self._blend.logits(features))
+
+    def _predict_reliability(self, features: Any) -> Array:
+        """The chance that the annotator gives the item's true class."""
+        return self._panel.reliability(self._predict_proba(features), self._regions.basis(features))
+
+    def _consensus(self, features: Any, batch: Annotations) -> Array:
+        evidence = self._panel.evidence(batch, self._regions.basis(features))
+        return softmax(self._blend.logits(features) + SOFTENING * with_gold(evidence, batch))
+
+    def _training_curves(self) -> dict[str, list[float]]:
+        return {"held-out log-likelihood per label": self._curve}
+
+    def _summary(self) -> dict[str, Any]:
+        return super()._summary() | {
+            "convergence": self._convergence,
+            "selection": self.selection_,
+            "ambiguous": self.ambiguous_,
+        }
+
+    def _get_state(self) -> dict[str, Any]:
+        return super()._get_state() | {
+            "blend": self._blend.to_state(),
+            "panel": vars(self._panel),
+            "regions": vars(self._regions),
+        }
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        super()._set_state(state)
+        self._blend = Blend.from_state(state["blend"])
+        self._panel, self._regions = Panel(**state["panel"]), Regions(**state["regions"])
+
+
+def _describe(crowd: CrowdChoice, record: dict[str, Any]) -> dict[str, Any]:
+    weights = {name: family["weight"] for name, family in record["families"].items()}
+    parts = ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items() if weight > 0)
+    if len(crowd.scores) == 1:
+        why = "there were too few labels an annotator, or too little time, to map their accuracy"
+    elif crowd.name == REGIONAL:
+        why = "it predicts held-out labels clearly better than one confusion matrix each"
+    else:
+        why = "an accuracy that varies by region does not predict held-out labels clearly better"
+    return {
+        "reason": (
+            f"Annotators are modelled by {crowd.name}: {why}. The classifiers are weighted by how "
+            f"well they predict held-out labels together: {parts or 'none beats the class shares'}."
+        ),
+        "annotator_model": crowd.name,
+        "annotator_models": crowd.scores,
+        **record,
+    }
