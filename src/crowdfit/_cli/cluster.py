@@ -35,8 +35,6 @@ def aggregate_with_dask(
         )
     if run["method"] is None:
         note("On a cluster the default method is dawid-skene, not auto.")
-    if reading.pop("input_format") not in (None, "long"):
-        raise InputError("A cluster reads Parquet with one row per label. Drop --input-format.")
     estimator = make_estimator(AGGREGATE_METHODS, method, settings, run["seed"])
     known = None if gold is None else read_gold(gold, item=reading["item"])
     with staged_folder(out) as scratch:
@@ -51,6 +49,8 @@ def aggregate_with_dask(
         sizes = {"items": fit.n_items, "annotators": len(annotators), "labels": fit.n_labels}
         findings = {"krippendorff_alpha": fit.krippendorff_alpha}
         summary = summarize(model, run | {"method": method} | sizes, fit.log, findings)
+        if "ties" in summary:  # the model counts only its own items, and has none
+            summary["ties"] = fit.n_ties
         write_files(scratch, model, summary, {"annotators": annotators, "review": fit.review})
     say_summary(summary, annotators)
     say(f"Results are in {out}, with the consensus in {out / 'consensus'}.")

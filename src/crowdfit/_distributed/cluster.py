@@ -1,7 +1,9 @@
 """Connects to a Dask scheduler, or starts a cluster on this machine."""
 
+import asyncio
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -17,9 +19,13 @@ _FIRST_WORKER_SECONDS = 30
 def connect(address: str) -> Iterator[Any]:
     """Yield a ``distributed.Client``. "local" starts one process a CPU, on loopback."""
     require_extra("dask", "--scheduler")
+    from distributed import Client
+
+    if address != "local":
+        _check_answers(address)
     with ExitStack() as stack:
         target = stack.enter_context(local_cluster()) if address == "local" else address
-        client = stack.enter_context(_open_client(target))
+        client = stack.enter_context(Client(target))
         try:
             client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
         except TimeoutError as error:
@@ -46,14 +52,29 @@ def local_cluster(n_workers: int | None = None) -> Any:
     )
 
 
-def _open_client(target: Any) -> Any:
-    from distributed import Client
-
-    advice = "Give its address, such as tcp://HOST:8786, or 'local' to start a cluster here."
-    # Given no address, Dask would quietly start a cluster of its own.
-    if isinstance(target, str) and not target.strip():
-        raise InputError(f"The address of the Dask scheduler is empty. {advice}")
+def _check_answers(address: str) -> None:
+    """Ask first, since a ``Client`` that failed to connect can hang the interpreter's exit."""
     try:
-        return Client(target, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(f"No Dask scheduler answers at {target!r} ({error}). {advice}") from error
+        # In a thread of its own, because a notebook's main thread already runs an event loop.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(asyncio.run, _greet(address)).result()
+    except (OSError, EOFError, ValueError, RuntimeError, MemoryError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r} ({str(error) or 'timed out'}). Give its "
+            "address, such as tcp://HOST:8786, or 'local' to start a cluster on this machine."
+        ) from error
+
+
+async def _greet(address: str) -> None:
+    from distributed import Security, rpc
+
+    if not address.strip():
+        raise ValueError("the address is empty")
+    credentials = Security().get_connection_args("client")
+    async with (
+        asyncio.timeout(_CONNECT_SECONDS),
+        rpc(address, connection_args=credentials) as server,
+    ):
+        kind = (await server.identity())["type"]
+    if not kind.endswith("Scheduler"):
+        raise ValueError(f"that is a {kind}")

@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -11,12 +13,25 @@ Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 _SLICE_CELLS = 2**18
+_alone: ContextVar[bool] = ContextVar("alone", default=False)
 
 
 def thread_count() -> int:
     """``CROWDFIT_THREADS``, or else the CPUs that this process may use."""
+    if _alone.get():
+        return 1
     setting = os.environ.get("CROWDFIT_THREADS", "")
     return int(setting) if setting.isdecimal() and int(setting) > 0 else _usable_cpus()
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Start no threads inside, since a caller such as Dask already runs one task a CPU."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 def map_in_order(

@@ -1,0 +1,138 @@
+"""Partitions of labels on a cluster, as the ``Blocks`` that a model sums over."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._aggregate.overlap import is_identifiable
+from crowdfit._core.arrays import Array
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.fitting import check_fittable, count_gold
+from crowdfit._data.gold import gold_columns, join_gold
+from crowdfit._data.ids import match_ids
+from crowdfit._data.read_log import ReadLog
+from crowdfit._data.votes import no_votes
+from crowdfit._distributed.tasks import Future, combine, run_each
+from crowdfit._em.blocks import Block, LocalBlocks, Statistics, add_statistics
+
+# Enough to show what the items' ids look like, should no gold match.
+_SAMPLE_ITEMS = 4
+
+
+@dataclass(frozen=True)
+class _Census:
+    """What the client needs to know of one partition."""
+
+    n_items: int
+    n_labels: int
+    active: Array  # the codes of the annotators who have a label here
+    rows: Array  # the positions of the items that gold names, and of a few others
+    items: Array  # their ids
+    log: ReadLog
+
+
+class ClusterBlocks:
+    """Labels that stay on the workers.
+
+    Attributes
+    ----------
+    partitions
+        Futures of ``Annotations``, with gold attached. They number annotators as ``header`` does.
+    header
+        ``Annotations`` with every annotator and class, and no item.
+    identifiable
+        Whether any label can be checked, against another or against gold.
+    """
+
+    def __init__(
+        self, client: Any, partitions: list[Future], gold: pl.DataFrame | None, log: ReadLog
+    ) -> None:
+        self._client = client
+        gold_ids = None if gold is None else gold_columns(gold)[0].values
+        counted = client.gather(run_each(client, partial(_census, gold_ids), partitions))
+        for census in counted:
+            log.absorb(census.log)
+            log.sources += census.log.sources
+        self.n_items = sum(census.n_items for census in counted)
+        self.n_labels = sum(census.n_labels for census in counted)
+        if not self.n_labels:
+            raise no_votes(log)
+
+        header = run_each(client, _without_items, partitions[:1])[0].result()
+        active = np.unique(np.concatenate([census.active for census in counted]))
+        gold_codes, classes = _place_gold(gold, counted, header.classes)
+        self.header: Annotations = header._replace(
+            annotators=header.annotators[active], classes=classes
+        )
+        self.n_annotators, self.n_classes = len(active), len(classes)
+
+        rows = [census.rows for census in counted]
+        settled = run_each(client, partial(_settle, active, classes), partitions, rows, gold_codes)
+        self.partitions = [
+            partition for partition, census in zip(settled, counted, strict=True) if census.n_items
+        ]
+        facts = client.gather(run_each(client, _check, self.partitions))
+        self.n_gold = sum(n_gold for n_gold, _ in facts)
+        self.identifiable = any(identifiable for _, identifiable in facts)
+
+    def total(self, function: Callable[[Block], Statistics]) -> Statistics:
+        """Sum the statistics that ``function`` gives for each block of each partition."""
+        parts = run_each(self._client, partial(_partition_total, function), self.partitions)
+        return combine(self._client, add_statistics, parts)
+
+
+def _census(gold_ids: Array | None, y: Annotations) -> _Census:
+    rows = np.arange(min(len(y), _SAMPLE_ITEMS))
+    if gold_ids is not None and len(y):
+        matched = match_ids(gold_ids, y.items)
+        rows = np.union1d(rows, matched[matched >= 0])
+    active = np.flatnonzero(y.labels_per_annotator())
+    return _Census(len(y), y.n_labels, active, rows, y.items[rows], y._log)
+
+
+def _without_items(y: Annotations) -> Annotations:
+    return y[:0]
+
+
+def _place_gold(
+    gold: pl.DataFrame | None, counted: list[_Census], classes: Array
+) -> tuple[list[Array], Array]:
+    """The gold class, or -1, of each census's items; and the classes, which gold may extend."""
+    sizes = [len(census.rows) for census in counted]
+    codes = np.full(sum(sizes), -1)
+    if gold is not None:
+        items = np.concatenate([census.items for census in counted if census.n_items])
+        codes, classes = join_gold(gold, items, classes)
+    return np.split(codes, np.cumsum(sizes)[:-1]), classes
+
+
+def _settle(
+    active: Array, classes: Array, y: Annotations, rows: Array, codes: Array
+) -> Annotations:
+    gold_codes = y.gold_codes
+    if (known := codes >= 0).any():
+        gold_codes = np.full(len(y), -1, np.int32) if gold_codes is None else gold_codes.copy()
+        gold_codes[rows[known]] = codes[known]
+    new_codes = np.zeros(len(y.annotators), dtype=np.int32)
+    new_codes[active] = np.arange(len(active))
+    return y._replace(
+        annotators=np.arange(len(active)),
+        classes=classes,
+        annotator_codes=new_codes[y.annotator_codes],
+        gold_codes=gold_codes,
+    )
+
+
+def _check(y: Annotations) -> tuple[int, bool]:
+    """How many items have gold, and whether any label can be checked."""
+    if y.n_labels:
+        check_fittable(y)
+    return count_gold(y), is_identifiable(y)
+
+
+def _partition_total(function: Callable[[Block], Statistics], y: Annotations) -> Statistics:
+    return LocalBlocks(y).total(function)

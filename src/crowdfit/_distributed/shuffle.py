@@ -1,0 +1,158 @@
+"""Cleans labels on the workers and regroups them, so that each item lies in one partition.
+
+The cleaning is that of ``build_votes``, step for step. Only the distinct labels and annotators
+come to the client, which decides for all partitions what the classes and the annotators are.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.errors import naming_file
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.classes import clean_classes
+from crowdfit._data.encode import Encoded, concat
+from crowdfit._data.ids import id_keys, id_texts
+from crowdfit._data.read_log import ReadLog
+from crowdfit._data.votes import drop_blanks, group_by_item, merge_ids
+from crowdfit._distributed.tasks import Future, run_each
+
+Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
+
+# Knuth's multiplier: it spreads ids that share a stride, such as 10, 20, 30.
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """What the client needs to know of one piece."""
+
+    item_type: np.dtype[Any] | None
+    annotators: Array
+    labels: Array
+    label_counts: Array
+    log: ReadLog
+
+
+def shuffle_by_item(
+    client: Any,
+    pieces: list[Future],
+    n_partitions: int,
+    *,
+    repeats: str,
+    log: ReadLog,
+    **class_options: Any,
+) -> list[Future]:
+    """``Annotations`` that share annotators and classes, from ``Columns`` in reading order."""
+    surveys: list[_Survey] = client.gather(run_each(client, _survey, pieces))
+    for survey in surveys:
+        log.absorb(survey.log)
+    annotators = merge_ids(_distinct([survey.annotators for survey in surveys]), "annotator", log)
+    given = _distinct([survey.labels for survey in surveys])
+    counts = np.zeros(len(given.values), dtype=np.int64)
+    np.add.at(counts, given.codes, np.concatenate([survey.label_counts for survey in surveys]))
+    with naming_file(*(source["file"] for source in log.sources[:3])):
+        classes = clean_classes(given.values, counts, log=log, **class_options)
+    labels = given.recode(classes.codes, classes.values)
+
+    item_type = _common_type([survey.item_type for survey in surveys])
+    annotator_codes = _cut(annotators.codes, [survey.annotators for survey in surveys])
+    label_codes = _cut(labels.codes, [survey.labels for survey in surveys])
+    split = partial(_split, item_type, n_partitions)
+    splits = run_each(client, split, pieces, annotator_codes, label_codes)
+    # A task for each part, so that a partition fetches its own rows and no others.
+    parts = [client.map(itemgetter(number), splits, pure=False) for number in range(n_partitions)]
+    return run_each(client, partial(_join, annotators.values, labels.values, repeats), parts)
+
+
+def _survey(columns: Columns) -> _Survey:
+    log = ReadLog()
+    item, annotator, label = drop_blanks(*columns, log)
+    label = label.used()
+    item_type = item.values.dtype if len(item.values) else None
+    return _Survey(item_type, annotator.values, label.values, label.counts(), log)
+
+
+def _distinct(values: list[Array]) -> Encoded:
+    """The pieces' distinct values, end to end, as one column."""
+    return concat([Encoded(np.arange(len(part), dtype=np.int32), part) for part in values])
+
+
+def _cut(codes: Array, values: list[Array]) -> list[Array]:
+    return np.split(codes, np.cumsum([len(part) for part in values])[:-1])
+
+
+def _common_type(types: Sequence[np.dtype[Any] | None]) -> np.dtype[Any] | None:
+    """The type that holds every piece's item ids, or None if only text does."""
+    present = {dtype for dtype in types if dtype is not None}
+    if len(present) == 1:
+        return present.pop()
+    if present and all(dtype.kind in "iu" and dtype != np.uint64 for dtype in present):
+        return np.result_type(*present)
+    return None
+
+
+def _split(
+    item_type: np.dtype[Any] | None,
+    n_partitions: int,
+    columns: Columns,
+    annotator_codes: Array,
+    label_codes: Array,
+) -> list[tuple[Encoded, Array, Array]]:
+    """For each partition: the item, annotator and class of each of its votes."""
+    item, annotator, label = drop_blanks(*columns, ReadLog())
+    labels = label_codes[label.used().codes]
+    if item_type is None:
+        ids = object_array(id_texts(item.values).to_list())
+    else:
+        ids = item.values.astype(item_type, copy=False)
+    homes = _partition_of(ids, n_partitions)
+    voted = np.flatnonzero(labels >= 0)
+    row_groups = _groups(homes[item.codes[voted]], n_partitions)
+    position = np.empty(len(ids), dtype=np.int32)
+    parts = []
+    for own, group in zip(_groups(homes, n_partitions), row_groups, strict=True):
+        position[own] = np.arange(len(own))
+        rows = voted[group]
+        items = Encoded(position[item.codes[rows]], ids[own])
+        parts.append((items, annotator_codes[annotator.codes[rows]], labels[rows]))
+    return parts
+
+
+def _partition_of(ids: Array, n_partitions: int) -> Array:
+    """A hash that, unlike Python's or Polars', is the same in every process and version."""
+    if ids.dtype.kind in "iu":
+        hashes = (ids.astype(np.uint64) * _SPREAD) >> np.uint64(32)
+    else:
+        keys = id_keys(id_texts(ids)).to_list()
+        hashes = np.fromiter((zlib.crc32(key.encode()) for key in keys), np.uint64, len(keys))
+    return (hashes % np.uint64(n_partitions)).astype(np.min_scalar_type(n_partitions))
+
+
+def _groups(homes: Array, n_partitions: int) -> list[Array]:
+    """The positions that belong to each partition, in their order."""
+    order = np.argsort(homes, kind="stable")
+    bounds = np.searchsorted(homes[order], np.arange(n_partitions + 1))
+    return [order[start:stop] for start, stop in pairwise(bounds)]
+
+
+def _join(
+    annotators: Array, classes: Array, repeats: str, parts: list[tuple[Encoded, Array, Array]]
+) -> Annotations:
+    log = ReadLog()
+    items, annotator_codes, label_codes = zip(*parts, strict=True)
+    votes = group_by_item(
+        merge_ids(concat(items), "item", log),
+        Encoded(np.concatenate(annotator_codes), annotators),
+        Encoded(np.concatenate(label_codes), classes),
+        repeats,
+        log,
+    )
+    return Annotations(votes, log)

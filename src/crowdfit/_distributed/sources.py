@@ -1,0 +1,158 @@
+"""Shares the reading of label files among the workers, who use the ordinary readers."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from crowdfit._core.errors import InputError
+from crowdfit._core.files import PathLike
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.encode import concat
+from crowdfit._data.headers import ranked_names
+from crowdfit._data.read_log import ReadLog
+from crowdfit._distributed.shuffle import Columns, shuffle_by_item
+from crowdfit._distributed.tasks import Future, run_and_relay
+from crowdfit._io.documents import Document, parse_sources
+from crowdfit._io.exports import PLATFORMS
+from crowdfit._io.labels import read_annotations
+from crowdfit._io.plain import read_plain
+from crowdfit._io.request import Request
+from crowdfit._io.sources import PARQUET_MAGIC, Source, folder_files, load_sources
+
+# A task over this many rows needs a few hundred megabytes.
+_ROWS_PER_TASK = 4_000_000
+# A smaller partition costs more to schedule than to sum over.
+_ROWS_WORTH_A_TASK = 100_000
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Consecutive rows of one Parquet file."""
+
+    source: Source
+    first: int
+    count: int
+
+
+def read_partitions(
+    client: Any, paths: Sequence[PathLike], log: ReadLog, reading: dict[str, Any]
+) -> list[Future]:
+    """``Annotations`` that share annotators and classes, and no item."""
+    roles = (reading.get(name) for name in ("item", "annotator", "label", "input_format"))
+    request = Request(*roles, with_item_data=False)
+    documents = _long_parquet(paths, request, log)
+    if documents is None:
+        log.note("Only Parquet with a row per label is read in parts, so one worker does it all.")
+        absolute = [Path(path).expanduser().absolute() for path in paths]
+        return run_and_relay(client, partial(_read_whole, reading), [absolute], log)
+    origins = dict.fromkeys(document.source.origin for document in documents)
+    log.sources += [{"file": origin, "format": "long"} for origin in origins]
+    pieces = list(_pieces(documents))
+    n_rows = sum(rows.count for piece in pieces for rows in piece)
+    n_useful = min(sum(client.nthreads().values()), 2 + n_rows // _ROWS_WORTH_A_TASK)
+    return shuffle_by_item(
+        client,
+        run_and_relay(client, partial(_read_piece, request), pieces, log),
+        max(math.ceil(n_rows / _ROWS_PER_TASK), n_useful, 1),
+        repeats=reading.get("repeats") or "last",
+        log=log,
+        **{
+            name: reading[name] for name in ("classes", "missing", "multi_label") if name in reading
+        },
+    )
+
+
+def check_paths(paths: Sequence[PathLike]) -> None:
+    """Refuse, before any cluster is started, what no worker could open."""
+    for path in paths:
+        place = Path(path).expanduser()
+        if path != "-" and not place.exists():
+            raise InputError(f"{path}: There is no file at this path. Check the path.")
+        if path == "-" or not (place.is_file() or place.is_dir()):
+            raise InputError(
+                "Workers cannot read standard input or a pipe. Save the labels in a file first, "
+                "for example with crowdfit convert --out labels.parquet."
+            )
+
+
+def _long_parquet(
+    paths: Sequence[PathLike], request: Request, log: ReadLog
+) -> list[Document] | None:
+    """Scans of the files if every row of each can be read apart from the others, else None."""
+    if request.input_format not in (None, "long") or not all(map(_holds_only_parquet, paths)):
+        return None
+    sources = [
+        replace(source, content=source.content.absolute())
+        if isinstance(source.content, Path)
+        else source
+        for path in paths
+        for source in load_sources(path, log)
+    ]
+    documents = parse_sources(sources, log)
+    if request.input_format == "long" or all(_is_long(each, request) for each in documents):
+        return documents
+    return None
+
+
+def _holds_only_parquet(path: PathLike) -> bool:
+    place = Path(path).expanduser()
+    for file in folder_files(place, ReadLog()) if place.is_dir() else [place]:
+        # The readers explain a file that is empty or cannot be opened.
+        if os.access(file, os.R_OK):
+            with file.open("rb") as stream:
+                if stream.read(len(PARQUET_MAGIC)) not in (PARQUET_MAGIC, b""):
+                    return False
+    return True
+
+
+def _is_long(document: Document, request: Request) -> bool:
+    named = request.annotator is not None or ranked_names(document.columns, "annotator")
+    return bool(named) and not any(reader.detect(document) for reader in PLATFORMS.values())
+
+
+def _pieces(documents: list[Document]) -> Iterator[list[_Rows]]:
+    """Cut long files and gather short ones into tasks, in reading order."""
+    piece: list[_Rows] = []
+    filled = 0
+    for document in documents:
+        n_rows = len(document)
+        for first in range(0, max(n_rows, 1), _ROWS_PER_TASK):
+            count = min(n_rows - first, _ROWS_PER_TASK)
+            if filled + count > _ROWS_PER_TASK:
+                yield piece
+                piece, filled = [], 0
+            piece.append(_Rows(document.source, first, count))
+            filled += count
+    yield piece
+
+
+def _read_piece(request: Request, piece: list[_Rows], log: ReadLog) -> Columns:
+    batches = []
+    for rows in piece:
+        _check_visible(rows.source.path)
+        (whole,) = parse_sources([rows.source], log)
+        part = Document(whole.source, whole.content[rows.first : rows.first + rows.count])
+        batches += read_plain([part], request, log)
+    item, annotator, label = (
+        concat([getattr(batch, role) for batch in batches])
+        for role in ("item", "annotator", "label")
+    )
+    return item, annotator, label
+
+
+def _read_whole(reading: dict[str, Any], paths: list[Path], log: ReadLog) -> Annotations:
+    for path in paths:
+        _check_visible(path)
+    return read_annotations(paths, **reading)
+
+
+def _check_visible(path: PathLike) -> None:
+    if not os.path.exists(path):
+        raise InputError(
+            f"A worker cannot see {path}. Put the labels on a file system that the client and "
+            "every worker mount under the same path."
+        )

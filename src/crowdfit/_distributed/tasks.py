@@ -1,0 +1,93 @@
+"""Task graphs that Dask can run again after losing a worker.
+
+Nothing here is scattered. Every result derives from files and from arguments that the scheduler
+keeps, so a lost partition is simply computed anew.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from operator import itemgetter
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+from dask.sizeof import sizeof
+
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import CrowdfitWarning, warn
+from crowdfit._data.annotations import Annotations
+from crowdfit._data.encode import Encoded
+from crowdfit._data.read_log import ReadLog
+from crowdfit._em.threads import single_threaded
+
+Future = Any
+Result = TypeVar("Result")
+
+# How many results one task combines.
+_FAN_IN = 8
+# Warning filters belong to the whole process, so a worker's threads must take turns.
+_catching_warnings = Lock()
+
+
+def run_each(client: Any, function: Callable[..., Any], *inputs: Sequence[Any]) -> list[Future]:
+    """``map(function, *inputs)`` on the workers, each of which fetches ``function`` only once."""
+    shared = client.submit(_unchanged, function, pure=False)
+    return client.map(_apply, [shared] * len(inputs[0]), *inputs, pure=False)
+
+
+def run_and_relay(
+    client: Any, function: Callable[[Any, ReadLog], Any], inputs: Sequence[Any], log: ReadLog
+) -> list[Future]:
+    """Run ``function(input, log)``, and bring what it logs and warns of to the client."""
+    outcomes = run_each(client, partial(_recording, function), inputs)
+    results = client.map(itemgetter(0), outcomes, pure=False)
+    for own_log, messages in client.gather(client.map(itemgetter(1), outcomes, pure=False)):
+        log.absorb(own_log)
+        for message in messages:
+            warn(message)
+    return results
+
+
+def combine(client: Any, add: Callable[[Result, Result], Result], parts: list[Future]) -> Result:
+    """Reduce on the workers, in a tree of fixed shape, and fetch the one result."""
+    while len(parts) > 1:
+        groups = [parts[first : first + _FAN_IN] for first in range(0, len(parts), _FAN_IN)]
+        parts = client.map(partial(reduce, add), groups, pure=False)
+    return parts[0].result()
+
+
+def _unchanged(value: Result) -> Result:
+    return value
+
+
+def _apply(function: Callable[..., Result], *arguments: Any) -> Result:
+    with single_threaded():
+        return function(*arguments)
+
+
+def _recording(
+    function: Callable[[Any, ReadLog], Result], argument: Any
+) -> tuple[Result, tuple[ReadLog, list[str]]]:
+    log = ReadLog()
+    with _catching_warnings, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CrowdfitWarning)
+        result = function(argument, log)
+    messages = [str(each.message) for each in caught if each.category is CrowdfitWarning]
+    return result, (log, list(dict.fromkeys(messages)))
+
+
+def _array_bytes(array: Array | None) -> int:
+    if array is None or not len(array):
+        return 0
+    return array.nbytes + (len(array) * sys.getsizeof(array[0]) if array.dtype == np.object_ else 0)
+
+
+def _fields_bytes(record: Any) -> int:
+    return sum(map(_array_bytes, vars(record).values()))
+
+
+# Dask goes by these sizes when it sends a task to its data, and when it spills to disk.
+sizeof.register(Encoded, _fields_bytes)
+sizeof.register(Annotations, lambda y: _fields_bytes(y._votes))

@@ -1,0 +1,225 @@
+"""A fit on a cluster must equal the one that a single process makes of the same files."""
+
+import json
+import os
+import signal
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn.base import clone
+
+import crowdfit
+from crowdfit import InputError, simulate
+from crowdfit._data.consensus import consensus_table
+from crowdfit._data.fitting import has_evidence
+from crowdfit._distributed import sources
+from crowdfit._distributed.aggregate import aggregate_on_cluster
+from crowdfit._distributed.blocks import ClusterBlocks
+from crowdfit._em.scoring import counts_under
+
+CLASSES = np.array(["bird", "cat", "dog"])
+
+
+def crowd(n_items=400):
+    rng = np.random.default_rng(0)
+    truth = CLASSES[rng.integers(3, size=n_items)]
+    y = simulate.confusion_annotators(
+        truth, rng.uniform(0.4, 0.9, 12), labels_per_item=4, random_state=rng
+    )
+    return y.to_frame().sample(fraction=1, shuffle=True, seed=0)
+
+
+def write_parts(folder, parts):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, part in enumerate(parts):
+        part.write_parquet(folder / f"part-{number}.parquet")
+    return folder
+
+
+def table(rows):
+    return pl.DataFrame(rows, schema=["item", "annotator", "label"], orient="row")
+
+
+def messages(caught):
+    return {str(each.message) for each in caught if each.category is crowdfit.CrowdfitWarning}
+
+
+@pytest.fixture
+def check(cluster, tmp_path):
+    """Fits both ways, compares everything, and returns the cluster's fit."""
+
+    def compare(path, estimator=None, gold=None, **reading):
+        estimator = estimator or crowdfit.DawidSkene(max_iter=3)
+        with warnings.catch_warnings(record=True) as warned_alone:
+            warnings.simplefilter("always")
+            y = crowdfit.read_annotations(path, **reading)
+            y = y if gold is None else y.with_gold(gold)
+            alone = clone(estimator).fit(y)
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always")
+            address = cluster.scheduler_address
+            fit = aggregate_on_cluster(
+                [path], estimator, tmp_path, scheduler=address, gold=gold, **reading
+            )
+        wanted = consensus_table(
+            y.items, y.classes, alone.proba_, y.labels_per_item(), has_evidence(y)
+        )
+        found = pl.read_parquet(tmp_path / "consensus")
+        assert_frame_equal(found.sort("item"), wanted.sort("item"), rel_tol=0, abs_tol=1e-9)
+        assert fit.model.annotators_.tolist() == y.annotators.tolist()
+        assert (fit.n_items, fit.n_labels) == (len(y), y.n_labels)
+        assert (fit.model.n_gold_, fit.model.n_iter_) == (alone.n_gold_, alone.n_iter_)
+        assert fit.log.dropped == y._log.dropped
+        assert set(fit.log.notes) >= set(y._log.notes)
+        assert messages(warned) == messages(warned_alone)
+        assert fit.krippendorff_alpha == pytest.approx(crowdfit.krippendorff_alpha(y))
+        np.testing.assert_allclose(
+            fit.label_counts, counts_under(y, alone.proba_).labels, atol=1e-9
+        )
+
+        fit.model.save(tmp_path / "model.crowdfit")
+        loaded = crowdfit.load(tmp_path / "model.crowdfit")
+        assert len(loaded.items_) == len(loaded.proba_) == 0
+        np.testing.assert_allclose(loaded.confusion_, alone.confusion_, atol=1e-9)
+        np.testing.assert_allclose(loaded.predict_proba(y), alone.predict_proba(y), atol=1e-9)
+        return fit
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("MajorityVote", {}),
+        ("DawidSkene", {"tol": 1e-3, "max_annotators": 5, "n_init": 2, "random_state": 0}),
+        ("OneCoin", {"tol": 1e-4}),
+        ("MACE", {"tol": 1e-4}),
+        ("IBCC", {"tol": 1e-4}),
+    ],
+)
+def test_each_model(check, tmp_path, name, settings):
+    labels = write_parts(tmp_path / "labels", crowd().iter_slices(300))
+    check(labels, getattr(crowdfit, name)(**settings))
+
+
+@pytest.mark.parametrize("repeats", ["first", "last", "all"])
+def test_repeats_follow_the_order_of_files_and_rows(check, tmp_path, repeats):
+    first = crowd(150)
+    again = [
+        first.sample(60, seed=n).with_columns(pl.col("label").shuffle(seed=n)) for n in range(11)
+    ]
+    fit = check(write_parts(tmp_path / "labels", [first, *again]), repeats=repeats)
+    assert (fit.log.dropped["conflicting repeat"] > 0) == (repeats != "all")
+
+
+def test_messy_rows_are_cleaned_as_in_one_process(check, tmp_path):
+    tidy = crowd(200).with_columns(pl.format("w{}", "annotator").alias("annotator"))
+    messy = [
+        ("7 ", "new", "Cat "),
+        ("8", "w1 ", "DOG"),
+        ("only blank", "idle", " "),
+        ("only skipped", "skipper", "n/a"),
+        ("9", "W2", "cat|dog"),
+        (None, "w1", "stray"),
+        ("3", None, "cat"),
+    ]
+    rest = table(messy).rename({"item": "task", "annotator": "worker"})
+    labels = write_parts(tmp_path / "labels", [tidy, tidy.clear(), rest, tidy.head(500)])
+    fit = check(labels, missing=["n/a"], multi_label="drop")
+    assert fit.model.classes_.tolist() == CLASSES.tolist()
+    assert fit.review["item", "reason"].rows()[:2] == [
+        ("only blank", "no votes"),
+        ("only skipped", "no votes"),
+    ]
+
+
+def test_columns_kept_in_folder_names_and_integers_of_two_widths(check, tmp_path):
+    for (name,), part in crowd().group_by("annotator"):
+        narrow = pl.col("item").cast(pl.Int32 if name % 2 else pl.Int64) * 4
+        folder = tmp_path / "labels" / "year=2020" / f"annotator={name}"
+        write_parts(folder, [part.select(narrow, "label")])
+    (tmp_path / "labels" / "_SUCCESS").touch()
+    check(tmp_path / "labels", classes=["dog", "cat", "bird", "fish"])
+
+
+def test_gold_is_clamped_and_may_add_a_class(check, tmp_path):
+    gold = pl.DataFrame(
+        {"item": ["5", "77", "301", "absent"], "label": ["Cat", "fish", "dog", "x"]}
+    )
+    fit = check(write_parts(tmp_path / "labels", [crowd()]), gold=gold)
+    assert fit.model.classes_.tolist() == [*CLASSES, "fish"]
+    assert len(fit.review) == 400 - 3
+    assert fit.review["confidence"].is_sorted()
+
+
+def test_annotators_who_never_overlap(check, tmp_path):
+    check(write_parts(tmp_path / "labels", [crowd().unique("item", maintain_order=True)]))
+
+
+def test_more_partitions_than_items(check, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_ROWS_PER_TASK", 1)
+    rows = [("x", "a", 0), ("x", "b", 1), ("x", "c", 1), ("y", "a", 0)]
+    check(write_parts(tmp_path / "labels", [table(rows)]))
+
+
+def test_other_formats_are_read_by_one_worker(check, tmp_path):
+    crowd().pivot("annotator", index="item").write_csv(tmp_path / "wide.csv")
+    assert "one worker" in check(tmp_path / "wide.csv").log.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("rows", "gold", "message"),
+    [
+        ([(1, "a", "x"), (2, "b", "x")], None, "at least two classes"),
+        ([(1, "a", None), (2, "b", "")], None, "no votes.*blank label: 2"),
+        ([(1, "a", "x"), (2, "b", "y")], {"item": [9], "label": ["x"]}, "No gold label matches"),
+    ],
+)
+def test_unusable_labels_are_explained(cluster, tmp_path, rows, gold, message):
+    with pytest.raises(InputError, match=message):
+        aggregate_on_cluster(
+            [write_parts(tmp_path / "labels", [table(rows)])],
+            crowdfit.DawidSkene(),
+            tmp_path,
+            scheduler=cluster.scheduler_address,
+            gold=gold and pl.DataFrame(gold),
+        )
+
+
+def test_the_command_writes_every_output(cluster, tmp_path, run, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    labels = write_parts(tmp_path / "labels", crowd().iter_slices(900))
+    on_cluster = ("aggregate", "labels", "--out", "out", "--scheduler", cluster.scheduler_address)
+    assert "dawid-skene" in run(*on_cluster, "--set", "max_iter=2").stderr
+    run(*on_cluster, "--method", "majority")
+    run("aggregate", labels, "--out", "alone", "--method", "majority")
+    summary, alone = (
+        json.loads((tmp_path / f"{n}/summary.json").read_text()) for n in ("out", "alone")
+    )
+    for key in ("items", "labels", "ties", "classes", "class_prior", "krippendorff_alpha"):
+        assert summary[key] == pytest.approx(alone[key])
+    assert (
+        len(pl.read_parquet("out/consensus/*.parquet")) == len(pl.read_csv("out/review.csv")) == 400
+    )
+    assert len(pl.read_csv("out/annotators.csv")) == 12
+    run("predict", "out/model.crowdfit", "--labels", labels, "--out", "again.csv")
+    assert_frame_equal(pl.read_csv("again.csv"), pl.read_csv("alone/consensus.csv"))
+
+
+def test_a_worker_killed_in_mid_fit_changes_nothing(check, tmp_path, monkeypatch):
+    total, rounds, killed = ClusterBlocks.total, iter(range(100)), []
+
+    def total_with_an_accident(blocks, function):
+        if next(rounds) == 3:
+            (holder, *_), *_ = blocks._client.who_has(blocks.partitions[:1]).values()
+            killed.append(blocks._client.run(os.getpid, workers=[holder])[holder])
+            os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
+        return total(blocks, function)
+
+    monkeypatch.setattr(ClusterBlocks, "total", total_with_an_accident)
+    labels = write_parts(tmp_path / "labels", crowd().iter_slices(300))
+    check(labels, crowdfit.DawidSkene(max_iter=6, tol=0))
+    assert killed
