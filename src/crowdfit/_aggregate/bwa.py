@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdfit._aggregate.base import Aggregator
-from crowdfit._aggregate.incidence import by_annotator, has_labels, label_items
+from crowdfit._aggregate.incidence import by_annotator, label_cells, label_items, sum_by
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
 from crowdfit._data.annotations import Annotations
@@ -40,20 +40,19 @@ def item_scores(weights: Weights, block: Block) -> Array:
     """The (item, class) scores: each a weighted average of the votes and the common mean."""
     cells = label_items(block) * block.n_classes + block.label_codes
     votes = weights.precision[block.annotator_codes, block.label_codes]
-    totals = np.bincount(cells, votes, block.n_items * block.n_classes).reshape(-1, block.n_classes)
+    totals = sum_by(cells, votes, (block.n_items, block.n_classes))
     scores = (weights.mean + totals) / (1 + by_annotator(block) @ weights.precision)
     return clamp_gold(scores, block.gold_codes)
 
 
 def _residuals(scores: Array, block: Block) -> Residuals:
-    cells = block.annotator_codes.astype(np.int64) * block.n_classes + block.label_codes
     # (score - vote)^2 is score^2, plus 1 - 2 score in the class that got the vote.
     voted = 1 - 2 * scores[label_items(block), block.label_codes]
     errors = by_annotator(block).T @ scores**2
-    errors += np.bincount(cells, voted, errors.size).reshape(errors.shape)
+    errors += sum_by(label_cells(block), voted, errors.shape)
     labels = np.bincount(block.annotator_codes, minlength=block.n_annotators)
-    counted = has_labels(block).astype(float)
-    return Residuals(errors, labels, np.array([counted @ scores**power for power in range(3)]))
+    moments = [np.einsum("i,ik->k", block.voted, scores**power) for power in range(3)]
+    return Residuals(errors, labels, np.array(moments))
 
 
 def _vote_residuals(block: Block) -> Residuals:

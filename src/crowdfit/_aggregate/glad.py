@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit, log_expit, ndtri
 
 from crowdfit._aggregate.base import Aggregator
-from crowdfit._aggregate.incidence import has_labels, label_items
+from crowdfit._aggregate.incidence import label_items, label_slots, softmax_over_states, sum_by
 from crowdfit._core.arrays import Array
 from crowdfit._data.annotations import Annotations
 from crowdfit._em.blocks import Block, LocalBlocks
@@ -36,29 +36,21 @@ class Tallies(NamedTuple):
 def joint_posterior(ability: Array, block: Block) -> tuple[Array, Array]:
     """The (level, class, item) posterior and each item's log evidence."""
     n_items, n_classes, items = block.n_items, block.n_classes, label_items(block)
-    cells = block.label_codes.astype(np.int64) * n_items + items
-    annotators = block.annotator_codes.astype(np.intp)
+    slots, annotators = label_slots(block), block.annotator_codes.astype(np.intp)
     scores = np.empty((_N_LEVELS, n_classes, n_items))
     for level, logit in enumerate(np.outer(EASINESS, ability)):
         log_wrong = log_expit(-logit) - np.log(n_classes - 1)
         gain = log_expit(logit) - log_wrong
-        scores[level].flat = np.bincount(cells, gain[annotators], n_classes * n_items)
-        scores[level] += np.bincount(items, log_wrong[annotators], n_items)
-    if (gold := block.gold_codes) is not None:
-        scores[:, (gold >= 0) & (gold != np.arange(n_classes)[:, None])] = -np.inf
-    peak = scores.max(axis=(0, 1))
-    scores -= peak
-    totals = np.exp(scores, out=scores).sum(axis=(0, 1))
-    scores /= totals
-    return scores, peak + np.log(totals / (_N_LEVELS * n_classes))
+        scores[level] = sum_by(slots, gain[annotators], (n_classes, n_items))
+        scores[level] += sum_by(items, log_wrong[annotators], (n_items,))
+    return scores, softmax_over_states(scores, block.gold_codes) - np.log(_N_LEVELS * n_classes)
 
 
 def _tally(posterior: Array, block: Block, log_likelihood: float = 0.0) -> Tallies:
-    items, annotators = label_items(block), block.annotator_codes.astype(np.intp)
-    cells = block.label_codes.astype(np.int64) * block.n_items + items
-    by_annotator = partial(np.bincount, annotators, minlength=block.n_annotators)
-    right = [by_annotator(level.ravel()[cells]) for level in posterior]
-    given = [by_annotator(level.sum(axis=0)[items]) for level in posterior]
+    items, slots = label_items(block), label_slots(block)
+    annotators, shape = block.annotator_codes.astype(np.intp), (block.n_annotators,)
+    right = [sum_by(annotators, level.ravel()[slots], shape) for level in posterior]
+    given = [sum_by(annotators, level.sum(axis=0)[items], shape) for level in posterior]
     return Tallies(np.array(right), np.array(given), log_likelihood)
 
 
@@ -71,7 +63,7 @@ class GLADSteps:
 
     def e_step(self, parameters: Array, block: Block) -> Tallies:
         posterior, log_evidence = joint_posterior(parameters, block)
-        return _tally(posterior, block, float(log_evidence @ has_labels(block)))
+        return _tally(posterior, block, float(log_evidence[block.voted].sum()))
 
     def m_step(self, statistics: Tallies) -> Array:
         # The slope is steepest at zero, so Newton's method from there never overshoots.

@@ -6,70 +6,68 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdfit._aggregate.variational import VariationalAggregator, dirichlet_update
+from crowdfit._aggregate.base import ChannelAggregator
+from crowdfit._aggregate.variational import dirichlet_update
+from crowdfit._aggregate.weighted_vote import (
+    Ballot,
+    Tally,
+    ballot_proba,
+    expected_tally,
+    know_or_guess,
+    vote_tally,
+)
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, Blocks
-from crowdfit._em.counts import Channel, expected_counts, vote_counts
 from crowdfit._em.driver import run_em
 
 
 class Habits(NamedTuple):
-    channel: Channel
-    known_share: Array  # (annotator, label): the part of the right labels that were not guesses
+    """Expected log weights, and the divergence of their posterior from their prior."""
+
+    ballot: Ballot
     divergence: float
-
-
-class Answers(NamedTuple):
-    """Expected counts by (annotator, given label)."""
-
-    known: Array
-    given: Array
-    log_likelihood: float
 
 
 @dataclass(frozen=True)
 class MACESteps:
-    """Maximises the evidence lower bound under Beta and Dirichlet priors."""
+    """Maximises the evidence lower bound. In its tallies, a lucky guess is not counted as right."""
 
     competence_prior: float
     guess_prior: float
 
-    def e_step(self, parameters: Habits, block: Block) -> Answers:
-        counts = expected_counts(parameters.channel, block)
-        known = np.einsum("rkk->rk", counts.labels) * parameters.known_share
-        return Answers(known, counts.labels.sum(axis=1), counts.log_likelihood)
+    def e_step(self, parameters: Habits, block: Block) -> Tally:
+        ballot = parameters.ballot
+        tally = expected_tally(ballot, block)
+        luck = np.exp(ballot.log_wrong - ballot.log_right)
+        return tally._replace(right=tally.right * (1 - luck))
 
-    def m_step(self, statistics: Answers) -> Habits:
+    def m_step(self, statistics: Tally) -> Habits:
         modes, guesses = _modes_and_guesses(statistics)
         n_classes = guesses.shape[1]
         log_modes, mode_divergence = dirichlet_update(np.full(2, self.competence_prior), modes)
         log_guesses, divergence = dirichlet_update(np.full(n_classes, self.guess_prior), guesses)
-        log_known, log_guessed = log_modes[:, :1], log_modes[:, 1:] + log_guesses
-        log_right = np.logaddexp(log_known, log_guessed)
-        diagonal = np.eye(n_classes, dtype=bool)
-        log_table = np.where(diagonal, log_right[:, :, None], log_guessed[:, :, None])
-        channel = Channel(np.full(n_classes, -np.log(n_classes)), log_table)
-        return Habits(channel, np.exp(log_known - log_right), mode_divergence + divergence)
+        log_wrong = log_modes[:, 1:] + log_guesses
+        log_prior = np.full(n_classes, -np.log(n_classes))
+        ballot = Ballot(log_prior, log_wrong, np.logaddexp(log_modes[:, :1], log_wrong))
+        return Habits(ballot, mode_divergence + divergence)
 
-    def objective(self, parameters: Habits, statistics: Answers) -> float:
+    def objective(self, parameters: Habits, statistics: Tally) -> float:
         return statistics.log_likelihood - parameters.divergence
 
-    def confusion(self, statistics: Answers) -> tuple[Array, Array]:
-        """The posterior means of each annotator's competence and confusion matrix."""
+    def means(self, statistics: Tally) -> tuple[Array, Array]:
+        """The posterior means of each annotator's competence and distribution of guesses."""
         modes, guesses = _modes_and_guesses(statistics)
-        competence = normalize(modes + self.competence_prior)[:, :1, None]
-        guessed = (1 - competence) * normalize(guesses + self.guess_prior)[:, None]
-        return competence.ravel(), competence * np.eye(guesses.shape[1]) + guessed
+        return normalize(modes + self.competence_prior)[:, 0], normalize(guesses + self.guess_prior)
 
 
-def _modes_and_guesses(answers: Answers) -> tuple[Array, Array]:
+def _modes_and_guesses(tally: Tally) -> tuple[Array, Array]:
     """Each annotator's (known, guessed) totals, and their guesses by label."""
-    guesses = np.maximum(answers.given - answers.known, 0)
-    return np.column_stack([answers.known.sum(axis=1), guesses.sum(axis=1)]), guesses
+    guesses = np.maximum(tally.given - tally.right, 0)
+    return np.column_stack([tally.right.sum(axis=1), guesses.sum(axis=1)]), guesses
 
 
-class MACE(VariationalAggregator):
+class MACE(ChannelAggregator):
     """Each annotator either knows an item's class, or guesses from a distribution of their own.
 
     The classes are taken to be equally likely, as in the paper. The paper's ten random starts
@@ -93,7 +91,7 @@ class MACE(VariationalAggregator):
     ['a', 'b', 'a']
     """
 
-    _state_fields = ("competence_",)
+    _state_fields = ("competence_", "_log_wrong", "_log_right")
 
     def __init__(
         self,
@@ -112,17 +110,21 @@ class MACE(VariationalAggregator):
         check_number("competence_prior", self.competence_prior, above=True)
         check_number("guess_prior", self.guess_prior, above=True)
         steps = MACESteps(self.competence_prior, self.guess_prior)
-        votes = blocks.total(vote_counts).labels
+        votes = blocks.total(vote_tally)
         # Of the labels that agree with the vote, one in K could be a lucky guess.
-        known = np.einsum("rkk->rk", votes) * (1 - 1 / blocks.n_classes)
-        start = Answers(known, votes.sum(axis=1), 0.0)
+        start = votes._replace(right=votes.right * (1 - 1 / blocks.n_classes))
         run = run_em(steps, blocks, [start], max_iter=self.max_iter, tol=self.tol)
         self._record_run(run)
-        known, given, _ = run.statistics
-        crowd = Answers(known.sum(axis=0)[None], given.sum(axis=0)[None], 0.0)
-        self.competence_, self.confusion_ = steps.confusion(run.statistics)
-        self.newcomer_confusion_ = steps.confusion(crowd)[1][0]
-        self._keep_channel(run.parameters.channel, self.newcomer_confusion_)
-        self.class_prior_ = normalize(
-            blocks.total(partial(expected_counts, self._channel())).states
-        )
+        states, right, given, _ = run.statistics
+        crowd = Tally(states, right.sum(axis=0)[None], given.sum(axis=0)[None], 0.0)
+        self.competence_, guesses = steps.means(run.statistics)
+        self.confusion_ = know_or_guess(self.competence_, guesses)
+        self.newcomer_confusion_ = know_or_guess(*steps.means(crowd))[0]
+        self.class_prior_ = normalize(states)
+        fitted, newcomer = run.parameters.ballot, steps.m_step(crowd).ballot
+        self._log_wrong = np.vstack([fitted.log_wrong, newcomer.log_wrong])
+        self._log_right = np.vstack([fitted.log_right, newcomer.log_right])
+
+    def _block_posterior(self) -> "partial[Array]":
+        uniform = np.zeros(len(self.class_prior_))
+        return partial(ballot_proba, Ballot(uniform, self._log_wrong, self._log_right))

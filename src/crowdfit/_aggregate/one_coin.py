@@ -5,22 +5,36 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdfit._aggregate.base import ChannelAggregator
+from crowdfit._aggregate.weighted_vote import (
+    Ballot,
+    Tally,
+    expected_tally,
+    know_or_guess,
+    vote_tally,
+)
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, Blocks
-from crowdfit._em.counts import Channel, Counts, expected_counts, vote_counts
 from crowdfit._em.driver import run_em
 from crowdfit._em.noisy_channel import CROWD_PSEUDO_LABELS
 
 
-def _symmetric(right: Array, wrong: Array, n_classes: int) -> Array:
-    """One matrix for each annotator, with ``right`` on its diagonal and ``wrong`` elsewhere."""
-    return np.where(np.eye(n_classes, dtype=bool), right[:, None, None], wrong[:, None, None])
+def _right_and_wrong(tally: Tally) -> Array:
+    right = tally.right.sum(axis=1)
+    return np.column_stack([right, np.maximum(tally.given.sum(axis=1) - right, 0)])
 
 
-def _right_and_wrong(counts: Counts) -> Array:
-    right = np.einsum("rkk->r", counts.labels)
-    return np.column_stack([right, np.maximum(counts.labels.sum(axis=(1, 2)) - right, 0)])
+def _crowd_rates(tally: Tally) -> Array:
+    """The whole crowd's shares of right and wrong labels, neither of them zero."""
+    return normalize(_right_and_wrong(tally).sum(axis=0) + np.array([2.0, 1.0]))
+
+
+def _confusion(accuracy: Array, n_classes: int) -> Array:
+    competence = (n_classes * accuracy - 1) / (n_classes - 1)
+    guesses = np.full((len(accuracy), n_classes), 1 / n_classes)
+    confusion = know_or_guess(competence, guesses)
+    # Rounding can leave a cell just below zero when an annotator is never right.
+    return np.maximum(confusion, 0, out=confusion)
 
 
 @dataclass(frozen=True)
@@ -29,18 +43,19 @@ class OneCoinSteps:
 
     pseudo_counts: Array  # (right, wrong)
 
-    def e_step(self, parameters: Channel, block: Block) -> Counts:
-        return expected_counts(parameters, block)
+    def e_step(self, parameters: Ballot, block: Block) -> Tally:
+        return expected_tally(parameters, block)
 
-    def m_step(self, statistics: Counts) -> Channel:
+    def m_step(self, statistics: Tally) -> Ballot:
         n_classes = len(statistics.states)
-        right, wrong = safe_log(normalize(_right_and_wrong(statistics) + self.pseudo_counts)).T
-        log_table = _symmetric(right, wrong - np.log(n_classes - 1), n_classes)
-        return Channel(safe_log(normalize(statistics.states)), log_table)
+        logs = safe_log(normalize(_right_and_wrong(statistics) + self.pseudo_counts))
+        right, wrong = np.repeat(logs.T[:, :, None], n_classes, axis=2)
+        return Ballot(safe_log(normalize(statistics.states)), wrong - np.log(n_classes - 1), right)
 
-    def objective(self, parameters: Channel, statistics: Counts) -> float:
-        logs = parameters.log_table[:, 0, :2] + [0, np.log(len(statistics.states) - 1)]
-        return float(statistics.log_likelihood + np.sum(self.pseudo_counts * logs))
+    def objective(self, parameters: Ballot, statistics: Tally) -> float:
+        any_wrong = parameters.log_wrong[:, 0] + np.log(len(statistics.states) - 1)
+        logs = np.array([parameters.log_right[:, 0].sum(), any_wrong.sum()])
+        return float(statistics.log_likelihood + self.pseudo_counts @ logs)
 
 
 class OneCoin(ChannelAggregator):
@@ -70,17 +85,10 @@ class OneCoin(ChannelAggregator):
 
     def _fit_blocks(self, blocks: Blocks) -> None:
         check_number("smoothing", self.smoothing)
-        votes = blocks.total(vote_counts)
+        votes = blocks.total(vote_tally)
         steps = OneCoinSteps(self.smoothing * _crowd_rates(votes))
         run = run_em(steps, blocks, [votes], max_iter=self.max_iter, tol=self.tol)
         self._record_run(run)
         self.class_prior_ = np.exp(run.parameters.log_prior)
-        self.confusion_ = np.exp(run.parameters.log_table)
-        right, wrong = _crowd_rates(run.statistics)[:, None]
-        n_classes = blocks.n_classes
-        self.newcomer_confusion_ = _symmetric(right, wrong / (n_classes - 1), n_classes)[0]
-
-
-def _crowd_rates(counts: Counts) -> Array:
-    """The whole crowd's shares of right and wrong labels, neither of them zero."""
-    return normalize(_right_and_wrong(counts).sum(axis=0) + np.array([2.0, 1.0]))
+        self.confusion_ = _confusion(np.exp(run.parameters.log_right[:, 0]), blocks.n_classes)
+        self.newcomer_confusion_ = _confusion(_crowd_rates(run.statistics)[:1], blocks.n_classes)[0]

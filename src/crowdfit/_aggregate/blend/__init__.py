@@ -1,0 +1,1 @@
+"""The parts of ``AutoAggregator``: two models, discounts for copies, and calibration."""
