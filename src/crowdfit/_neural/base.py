@@ -201,9 +201,8 @@ class NeuralClassifier(CrowdClassifier):
 
     def _summary(self) -> dict[str, Any]:
         return super()._summary() | {
-            "epochs": self.n_epochs_,
+            "convergence": {"epochs": self.n_epochs_, "loss_per_label": float(self._losses[-1])},
             "networks": self._design["members"],
-            "loss_per_label": float(self._losses[-1]),
         }
 
     def _align(self, X: Any, y: Annotations) -> Any:

@@ -144,16 +144,29 @@ class ConfusionNetwork(AnnotatorHead):
             pick(hidden.detach(), labels.rows), labels.annotators, labels.partners, labels.shares
         )
         log_proba = pick(log_proba, labels.rows)
-        own = -(log_proba + _of_given(log_confusion, labels.given)).logsumexp(dim=1)
-        if labels.partners is None or labels.shares is None:
-            return own
-        channel = _of_given(log_confusion, labels.given[labels.partners])
-        return torch.lerp(-(log_proba + channel).logsumexp(dim=1), own, labels.shares)
+        return blended_costs(log_proba, log_confusion, labels.given, labels.partners, labels.shares)
 
     def relabel(self, member: int, order: Tensor) -> None:
         for weights in (self.start, self.output.weight, self.output.bias):
             by_class = weights[member].unflatten(0, (self.n_classes, self.n_classes))
             by_class.copy_(by_class[order])
+
+
+def blended_costs(
+    log_proba: Tensor,
+    log_confusion: Tensor,
+    given: Tensor,
+    partners: Tensor | None,
+    shares: Tensor | None,
+) -> Tensor:
+    """(..., label): the cross-entropy of ``proba @ confusion``, against blended labels if any."""
+
+    def costs(labels: Tensor) -> Tensor:
+        return -(log_proba + _of_given(log_confusion, labels)).logsumexp(dim=-2)
+
+    if partners is None or shares is None:
+        return costs(given)
+    return torch.lerp(costs(given[partners]), costs(given), shares)
 
 
 def _of_given(values: Tensor, given: Tensor) -> Tensor:

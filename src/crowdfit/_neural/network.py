@@ -89,14 +89,14 @@ class Network(nn.Module):
         return hidden, self.classes(hidden).log_softmax(dim=1)
 
     def batch_loss(
-        self, batch: Batch, hidden: Tensor, log_proba: Tensor, *, trusting: bool = False
+        self, batch: Batch, hidden: Tensor, log_proba: Tensor, trusting: Tensor | None = None
     ) -> Tensor:
-        """(member,): the summed cost of the batch. ``trusting`` takes every label as true."""
+        """(member,): the batch's summed cost. Members marked ``trusting`` believe every label."""
         labels, gold = batch.labels, batch.gold
-        if trusting:
-            costs = -log_proba_of(log_proba, labels.rows, labels.given)
-        else:
-            costs = self.head.costs(hidden, log_proba, labels)
+        costs = self.head.costs(hidden, log_proba, labels)
+        if trusting is not None:
+            believed = -log_proba_of(log_proba, labels.rows, labels.given)
+            costs = torch.where(trusting[:, None], believed, costs)
         loss = (costs * labels.weights).sum(dim=1)
         if gold is None:
             return loss

@@ -57,8 +57,11 @@ class RCDNN(NeuralClassifier):
     dropout, passes
         The alpha-dropout rate, and the Monte-Carlo passes that a prediction averages. With
         ``passes=0`` prediction runs without dropout.
+    input_dropout
+        The share of the features that each training step hides.
     warm_up
-        Every label is trusted for this share of training, which guards against inversion.
+        Every other restart believes all labels for this share of training, so that it begins from
+        the vote and not from its mirror image.
     n_init
         Restarts; the better half are averaged. "auto" is 8, or 1 with a backbone.
     epochs, batch_size
@@ -91,14 +94,14 @@ class RCDNN(NeuralClassifier):
         width: int | str = "auto",
         first_activation: str = "linear",
         activation: str = "tanh",
-        dropout: float = 0.2,
-        input_dropout: float = 0.0,
+        dropout: float = 0.1,
+        input_dropout: float = 0.1,
         passes: int = 100,
         warm_up: float = 0.05,
         n_init: int | str = "auto",
         epochs: int | str = "auto",
         batch_size: int | str = "auto",
-        learning_rate: float = 0.05,
+        learning_rate: float = 0.03,
         backbone_learning_rate: float = 0.001,
         device: str = "cpu",
         random_state: Seed = None,
@@ -164,6 +167,7 @@ class RCDNN(NeuralClassifier):
         check_number("width", self.width, 1, integer=True, also=["auto"])
         check_choice("first_activation", self.first_activation, ACTIVATIONS)
         check_choice("activation", self.activation, ACTIVATIONS)
+        check_number("input_dropout", self.input_dropout, 0, 0.95)
         check_number("passes", self.passes, 0, 10_000, integer=True)
         check_number("warm_up", self.warm_up, 0, 0.9)
 

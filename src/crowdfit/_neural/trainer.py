@@ -31,7 +31,7 @@ _GOLD_DOUBT = 0.2
 
 @dataclass(frozen=True)
 class Schedule:
-    """How long to train. Every label is trusted for the first ``warm_up`` share of the steps."""
+    """How long to train. ``warm_up`` is the share of steps in which every label is believed."""
 
     epochs: int
     batch_size: int
@@ -92,10 +92,16 @@ class Trainer:
     def _step(self, optimizer: Optimizer, batch: Batch, done: float) -> Tensor:
         if self.schedule.blend is not None:
             batch = self.schedule.blend(batch, self.rng)
+        trusting = self._warming_members() if done < self.schedule.warm_up else None
         outputs = self.network(self.network.embed(batch.inputs), self.rng)
-        loss = self.network.batch_loss(batch, *outputs, trusting=done < self.schedule.warm_up)
+        loss = self.network.batch_loss(batch, *outputs, trusting)
         optimizer.step(loss.sum(), done)
         return loss.detach()
+
+    def _warming_members(self) -> Tensor:
+        """Every other restart begins from the vote; the rest may find what the vote would hide."""
+        warming = (np.arange(self.network.members) % 2 == 0) | (self.split.held_out >= 0)
+        return torch.from_numpy(warming).to(self.network.device)
 
     def _items(self) -> Array:
         items = np.flatnonzero(has_evidence(self.y))
