@@ -15,7 +15,6 @@ from crowdfit._data.annotations import Annotations
 from crowdfit._data.fitting import clamp_gold, has_evidence
 
 MAX_ITEMS = 5_000
-SEARCH_ITEMS = 400
 
 
 class Baseline(CrowdClassifier):
@@ -38,7 +37,7 @@ class KernelBaseline(Baseline):
         self,
         *,
         per_feature: bool = False,
-        search_items: int = SEARCH_ITEMS,
+        search_items: int | None = None,
         max_items: int = MAX_ITEMS,
     ) -> None:
         self.per_feature = per_feature
@@ -52,7 +51,7 @@ class KernelBaseline(Baseline):
     def _check(self, y: Annotations) -> None:
         """Refuse bad settings, and data that would take too long."""
         check_choice("per_feature", self.per_feature, [False, True])
-        check_number("search_items", self.search_items, 2, integer=True)
+        check_number("search_items", self.search_items, 2, integer=True, also=[None])
         check_number("max_items", self.max_items, 1, integer=True)
         if (n_items := np.count_nonzero(has_evidence(y))) > self.max_items:
             raise InputError(

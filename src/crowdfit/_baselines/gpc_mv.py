@@ -19,6 +19,7 @@ class GPCMV(ProcessBaseline):
         Give each feature its own kernel length. The search then takes several times as long.
     search_items
         The kernel maximises the evidence of at most this many items. The final fit uses all.
+        None is 400 items, or a third of them if that is more.
     max_items
         More labelled items than this are refused.
 

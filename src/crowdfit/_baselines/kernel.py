@@ -17,6 +17,7 @@ _START_AMPLITUDE = 2.0
 _MAX_LOG_AMPLITUDE = 5.0
 # Labels without signal leave the evidence flat, and the search would drift without a weak prior.
 _LOG_PRIOR_SD = 2.0
+_SEARCH_ROWS = 400
 _MEDIAN_ROWS = 1_000
 # In nats per unit of a log parameter: closer to the peak than this, predictions barely move.
 _FLAT_GRADIENT = 0.3
@@ -46,11 +47,11 @@ class KernelSearch:
     """Maximises the evidence of at most ``max_rows`` rows, by L-BFGS."""
 
     per_feature: bool
-    max_rows: int
+    max_rows: int | None
 
     def rows(self, n_rows: int) -> Array:
-        """The rows to search on."""
-        return sample_rows(n_rows, self.max_rows)
+        """The rows to search on. A third of them makes the search cost about one final fit."""
+        return sample_rows(n_rows, self.max_rows or max(_SEARCH_ROWS, n_rows // 3))
 
     def start(self, points: Array) -> Kernel:
         """Every length at the median distance, where the Gram matrix is far from degenerate."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from crowdfit._baselines.base import MAX_ITEMS, SEARCH_ITEMS, incidence, majority
+from crowdfit._baselines.base import MAX_ITEMS, incidence, majority
 from crowdfit._baselines.committee import BASES, Committee
 from crowdfit._baselines.kernel import Kernel, KernelSearch, median_distance, squared_distances
 from crowdfit._core.arrays import TINY, Array, normalize
@@ -46,7 +46,7 @@ class LKAAR(Committee):
         max_iter: int = 100,
         tol: float = 1e-4,
         per_feature: bool = False,
-        search_items: int = SEARCH_ITEMS,
+        search_items: int | None = None,
         max_items: int = MAX_ITEMS,
     ) -> None:
         super().__init__(per_feature=per_feature, search_items=search_items, max_items=max_items)

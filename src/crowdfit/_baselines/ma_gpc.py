@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from crowdfit._baselines.base import MAX_ITEMS, SEARCH_ITEMS, ProcessBaseline, vote_shares
+from crowdfit._baselines.base import MAX_ITEMS, ProcessBaseline, vote_shares
 from crowdfit._baselines.kernel import KernelSearch
 from crowdfit._baselines.process import (
     MIN_PRECISION,
@@ -21,8 +21,6 @@ from crowdfit._core.settings import check_number
 from crowdfit._data.annotations import Annotations
 
 _PSEUDO_COUNT = 0.5
-# An update of the annotators costs next to nothing beside a sweep of EP.
-_UPDATES_PER_SWEEP = 3
 _SEARCH_TOL = 5e-3
 
 
@@ -58,7 +56,7 @@ class MAGPC(ProcessBaseline):
         max_iter: int = 50,
         tol: float = 2e-3,
         per_feature: bool = False,
-        search_items: int = SEARCH_ITEMS,
+        search_items: int | None = None,
         max_items: int = MAX_ITEMS,
     ) -> None:
         super().__init__(per_feature=per_feature, search_items=search_items, max_items=max_items)
@@ -75,6 +73,8 @@ class MAGPC(ProcessBaseline):
             # The search needs to know whom to believe, so a fit under the first kernel precedes it.
             gram = search.start(points)(points, points)
             for rival in rivals:
+                # Until the process has settled, it is too weak a judge of the annotators.
+                rival.sites.settle(gram, rival.support()[rows], _SEARCH_TOL)
                 rival.fit(gram, self.max_iter, _SEARCH_TOL)
                 advance()
             sites = [rival.sites for rival in rivals]
@@ -125,16 +125,14 @@ class _Rival:
         self.sites.condition(gram)
         self.sweeps, self.converged = 0, False
         while self.sweeps < max_sweeps and not self.converged:
-            before = self.sites.held_out()
-            self.sites.match(self.sites.mean, self.sites.variance, self.support()[self.rows])
+            before, support = self.sites.held_out(), self.support()
+            self.sites.match(self.sites.mean, self.sites.variance, support[self.rows])
             self.sites.condition(gram)
             after = self.sites.held_out()
             prior = np.full(len(self.y), after.mean())
             prior[self.rows] = after
-            for _ in range(_UPDATES_PER_SWEEP):
-                support = self.support()
-                joint = np.column_stack([(1 - support) * (1 - prior), support * prior])
-                self._count(normalize(joint + TINY)[:, 1])
+            joint = np.column_stack([(1 - support) * (1 - prior), support * prior])
+            self._count(normalize(joint + TINY)[:, 1])
             self.sweeps += 1
             self.converged = bool(np.abs(after - before).mean() < tol)
 
