@@ -13,11 +13,13 @@ from pathlib import Path
 from benchmarks.reproduce.attacks import reproduce_attacks
 from benchmarks.reproduce.iris import reproduce_iris
 from benchmarks.reproduce.noisy_channel import reproduce_noisy_channel
+from benchmarks.reproduce.output import update_page
 from benchmarks.reproduce.plan import QUICK, Plan
 from benchmarks.reproduce.splits import METHODS
 from benchmarks.reproduce.tables import reproduce_real, reproduce_simulated
 
 RESULTS = Path(__file__).parents[1] / "results" / "reproduce"
+PAGE = Path(__file__).parents[2] / "docs" / "reproduction.md"
 EXPERIMENTS = {
     "simulated": reproduce_simulated,
     "real": reproduce_real,
@@ -40,6 +42,9 @@ def main(arguments: list[str] | None = None) -> None:
         "--slow-repeats", type=_count, help="of the Gaussian-process methods on Segmentation"
     )
     parser.add_argument("--out", type=Path, help="by default under benchmarks/results/")
+    parser.add_argument(
+        "--docs", action="store_true", help="rewrite docs/reproduction.md's results"
+    )
     options = parser.parse_args(arguments)
     if not any((options.data / part).is_dir() for part in ("uci", "learn", "crowd")):
         parser.error(f"{options.data} holds none of the folders uci/, learn/ and crowd/")
@@ -56,6 +61,8 @@ def main(arguments: list[str] | None = None) -> None:
         report = EXPERIMENTS[name](plan)
         (out / f"{name}.md").write_text(report + "\n", encoding="utf-8")
         print(report, end="\n\n")
+        if options.docs:
+            update_page(PAGE, name, report, out)
 
 
 def _count(text: str) -> int:

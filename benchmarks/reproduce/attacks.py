@@ -51,7 +51,7 @@ def reproduce_attacks(plan: Plan) -> str:
         )
         for kind in _ADD
     ]
-    return "\n\n".join([f"## Figure 7: mean AUC of {plan.attack_repeats} repeats", *tables])
+    return "\n\n".join([f"### Figure 7: mean AUC of {plan.attack_repeats} repeats", *tables])
 
 
 def _attack(clean: Split, kind: str, count: int, larger: Split) -> Split:

@@ -35,7 +35,7 @@ def reproduce_iris(plan: Plan) -> str:
     pairs = np.triu_indices(len(correlation), 1)
     dependence = np.corrcoef(correlation[pairs], model.annotator_correlation_[pairs])[0, 1]
     return (
-        f"## Figures 3 to 5\n\nTest AUC is {100 * auc:.1f} (paper: 98.4). Estimated reliability "
+        f"Test AUC is {100 * auc:.1f} (paper: 98.4). Estimated reliability "
         f"correlates with simulated accuracy at {maps:.2f}. Over the pairs of annotators, "
         f"estimated dependence correlates with the true one at {dependence:.2f}."
     )

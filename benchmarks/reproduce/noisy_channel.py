@@ -45,7 +45,7 @@ def reproduce_noisy_channel(plan: Plan) -> str:
         [name, *(f"{weighted:.1f} / {unweighted:.1f}" for weighted, unweighted in row)]
         for name, row in zip([*crowds, "**mean**"], [*cells, cells.mean(axis=0)], strict=True)
     ]
-    title = "## Noisy-channel EM with Laplace smoothing: weighted / unweighted F1"
+    title = "### Noisy-channel EM with Laplace smoothing: weighted / unweighted F1"
     return f"{title}\n\n{markdown(['crowd', *columns], rows)}"
 
 

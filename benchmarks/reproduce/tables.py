@@ -45,7 +45,7 @@ def reproduce_simulated(plan: Plan) -> str:
                 rows.append({"table": table} | key | result)
     results = pl.DataFrame(rows)
     return "\n\n".join(
-        f"## {title}, {metric}\n\n{_report(results.filter(table=table), table, metric)}"
+        f"### {title}, {metric}\n\n{_report(results.filter(table=table), table, metric)}"
         for table, title in _TITLES.items()
         for metric in ("auc", "accuracy")
     )
@@ -60,7 +60,7 @@ def reproduce_real(plan: Plan) -> str:
             print(f"Table 6: {method} on {name}", file=sys.stderr)
             key = {"set": name, "method": method}
             rows.append(key | runs.get(partial(_score, split, method), **key))
-    return f"## Table 6: real crowds, auc\n\n{_report(pl.DataFrame(rows), 6, 'auc')}"
+    return f"### Table 6: real crowds, auc\n\n{_report(pl.DataFrame(rows), 6, 'auc')}"
 
 
 def _score(split: Callable[[], Split], method: str) -> dict:

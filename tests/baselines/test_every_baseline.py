@@ -3,8 +3,8 @@
 import json
 
 import numpy as np
-import polars as pl
 import pytest
+from crowds import from_rows
 from sklearn.datasets import make_blobs
 
 import crowdfit
@@ -53,8 +53,7 @@ def test_awkward_crowds_give_probabilities(method, features):
     """A repeat, an item and an annotator without labels, gold alone, and an unused class."""
     rows = [(0, "a", 0), (0, "a", 1), (1, "a", 1), (2, "a", 0), (2, "b", 2), (3, "c", 1)]
     rows += [(4, "c", 1), (5, "d", 0), (6, "d", 0)]
-    frame = pl.DataFrame(rows, schema=["item", "annotator", "label"], orient="row")
-    y = Annotations.from_frame(frame, classes=[0, 1, 2, 3], repeats="all")
+    y = from_rows(rows, classes=[0, 1, 2, 3], repeats="all")
     y = y._keep_labels(y.item_codes < 5)
     for gold in (None, {5: 2}):
         model = make(method).fit(features, y, gold=gold)

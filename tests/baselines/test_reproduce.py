@@ -9,6 +9,7 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 from benchmarks.reproduce import attacks, splits
 from benchmarks.reproduce.__main__ import main
+from benchmarks.reproduce.output import update_page
 from benchmarks.reproduce.published import PUBLISHED
 from benchmarks.reproduce.runs import Runs
 from crowdfit import simulate
@@ -107,3 +108,14 @@ def test_published_rows_give_the_papers_own_averages():
     for table, western, average in ((4, 89.61, 89.41), (5, 87.94, 86.72)):
         mean = np.mean([*PUBLISHED[table, "auc"]["rcdnn"], western])
         assert mean == pytest.approx(average, abs=0.01)
+
+
+def test_updating_the_page_replaces_one_block_and_its_images(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("Top\n<!-- iris -->\nold\n<!-- /iris -->\n![Map](images/map.png)\n")
+    (tmp_path / "images").mkdir()
+    for name in ("map.png", "unused.png"):
+        (tmp_path / name).write_bytes(b"new")
+    update_page(page, "iris", "new", images=tmp_path)
+    assert page.read_text() == "Top\n<!-- iris -->\nnew\n<!-- /iris -->\n![Map](images/map.png)\n"
+    assert [path.name for path in (tmp_path / "images").iterdir()] == ["map.png"]
