@@ -84,11 +84,11 @@ def long_columns(
     return items, annotators, labels
 
 
-def _only(candidates: list[Any], role: str) -> Any:
+def _only(candidates: list[Any], role: str, advice: str = "") -> Any:
     if len(candidates) > 1:
         raise InputError(
             f"The columns {show_some(candidates, 20)} could each be the {role}. Name one with "
-            f"--{role}, or call it {role!r} and no other."
+            f"--{role}, or call it {role!r} and no other.{advice}"
         )
     return candidates[0]
 
@@ -129,7 +129,7 @@ def _remaining_column(frame: Any, role: str, found: Mapping[str, Any]) -> Any:
     ]
     if not candidates or list(found.values()).count(None) > 1:
         raise _no_column(frame, role)
-    return _only(candidates, role)
+    return _only(candidates, role, " If each annotator has a column, use --input-format wide.")
 
 
 def _no_column(frame: Any, role: str) -> InputError:

@@ -52,7 +52,7 @@ _RANKS = {
 # How many of the ranks above settle a role whatever the column holds.
 _SURE_RANKS = {"item": 5, "annotator": 5, "label": 2, "gold": 1}
 
-_INDEX = _keys("index idx row unnamed0 indexlevel0") | {""}
+_INDEX = _keys("index idx row unnamed0 indexlevel0")
 _TEXT = _keys("text sentence content")
 _MERGED = _keys("consensus majority final agreed adjudicated", "", "label", "vote")
 _ASIDE_WORDS = _keys(
@@ -60,6 +60,8 @@ _ASIDE_WORDS = _keys(
     "remarks feedback reason rationale explanation confidence weight time timestamp date at "
     "created updated duration seconds"
 )
+_POSITION = re.compile(r"\(column \d+\)$")
+_PUNCTUATION = re.compile(r"[\W_]")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PLATFORM_AFFIX = re.compile(
     r"^(answer\.|input[.:]|output:|data\.|fields\.|responses\.)|\.(label|responses)$", re.I
@@ -74,7 +76,7 @@ def positional_name(name: str, position: int) -> str:
 def name_key(name: object) -> str:
     """A name without its case, spaces and punctuation: "Worker ID" is "worker_id"."""
     text = unicodedata.normalize("NFKC", str(name)).casefold()
-    return re.sub(r"\(column \d+\)$|[\W_]", "", text)
+    return _PUNCTUATION.sub("", _POSITION.sub("", text))
 
 
 def find_name(names: Iterable[Any], given: object) -> Any | None:
@@ -83,7 +85,8 @@ def find_name(names: Iterable[Any], given: object) -> Any | None:
     if given in names:
         return names[names.index(given)]
     for key in (name_key, lambda name: name_key(_PLATFORM_AFFIX.sub("", str(name)))):
-        matches = [name for name in names if key(name) == key(given) != ""]
+        wanted = key(given)
+        matches = [name for name in names if wanted and key(name) == wanted]
         if len(matches) == 1:
             return matches[0]
     return None
@@ -108,7 +111,7 @@ def count_roles(names: Iterable[Any]) -> int:
 
 def is_index(name: object) -> bool:
     """Whether this is what pandas, R or a person calls a column of row numbers."""
-    return name_key(name) in _INDEX
+    return name_key(name) in _INDEX or _POSITION.sub("", str(name)).strip() in ("", "#")
 
 
 def is_text(name: object) -> bool:

@@ -66,7 +66,7 @@ class WideTable:
         if self.id_name is None:
             return sharing and min(shares) >= 0.5 and not self.left_out
         distinct = len(self.ids.values) / max(self.ids.count_filled(), 1)
-        if distinct == 1 and len(self.ids.values) < _FEW:
+        if distinct == 1 and len(self.ids.values) < _FEW and ranked_names([self.id_name], "item"):
             return len(self.votes) >= 2
         return sharing and distinct > 0.6
 

@@ -154,7 +154,7 @@ def _parse(source: Source, log: ReadLog) -> list[Document]:
         return [Document(source, records)] if records else []
     dropped = ReadLog()
     table, separator = read_delimited(text, dropped)
-    return [Document(source, restore(table), dropped, separator=separator)]
+    return [Document(source, restore(table) if b"'" in text else table, dropped, None, separator)]
 
 
 def _scan_parquet(source: Source) -> Document:

@@ -94,7 +94,11 @@ def _read_sheet(book: Any, name: str, log: ReadLog) -> pl.DataFrame | None:
     ]
     if numeric:
         typed = book.load_sheet(
-            name, header_row=None, skip_rows=start, schema_sample_rows=None, use_columns=numeric
+            name,
+            header_row=None,
+            skip_rows=start,
+            schema_sample_rows=None,
+            use_columns=lambda column: column.index in numeric,
         )
         for index, column in zip(numeric, pl.DataFrame(typed), strict=True):
             texts[index] = _with_numbers(texts[index], column)

@@ -1,0 +1,181 @@
+"""Seeded properties: every dialect reads back the same, and no damage gives a traceback."""
+
+import contextlib
+import copy
+import csv
+import gzip
+import io
+import json
+import random
+
+import polars as pl
+import pytest
+import xlsxwriter
+
+from crowdfit import InputError
+from crowdfit._io.labels import read_label_files
+from crowdfit._io.tables import read_features, read_gold, read_table
+from crowdfit._io.write import csv_text
+
+pytestmark = pytest.mark.filterwarnings("ignore::crowdfit.CrowdfitWarning")
+
+HEADERS = [
+    ("item", "annotator", "label"),
+    ("Task", "Worker", "Answer"),
+    ("SUBJECT", "JUDGE", "RATING"),
+]
+AWKWARD = [
+    "007",
+    "7",
+    "1e3",
+    "NA",
+    "None",
+    "-1",
+    "task",
+    "=1+1",
+    "é",
+    "€",
+    "a,b",
+    "a;b",
+    'say "hi"',
+]
+CLASSES = ["None", "NA", "task", "-1", "0.50", "café", 'it\'s "fine"', "x, then y"]
+
+
+def random_votes(rng):
+    ids = [*AWKWARD, "two\nlines", "a\tb", "a|b", *(f"id {n}" for n in range(5))]
+    items, annotators = rng.sample(ids, rng.randint(1, 8)), rng.sample(ids[4:], rng.randint(1, 4))
+    classes = rng.sample(CLASSES, rng.randint(1, 4))
+    pairs = [(item, annotator) for item in items for annotator in annotators]
+    return [(*pair, rng.choice(classes)) for pair in rng.sample(pairs, rng.randint(1, len(pairs)))]
+
+
+def long_rows(votes, rng):
+    order = rng.sample(range(3), 3)
+    return [[row[position] for position in order] for row in [rng.choice(HEADERS), *votes]]
+
+
+def wide_rows(votes):
+    table = pl.DataFrame(votes, schema=["item", "annotator", "label"], orient="row")
+    wide = table.pivot("annotator", index="item")
+    return [wide.columns, *wide.rows()]
+
+
+def as_delimited(rows, rng):
+    rows = list(rows)
+    for _ in range(rng.randint(0, 2)):
+        rows.insert(rng.randint(1, len(rows)), rng.choice([[], [""] * len(rows[0])]))
+    rows = rng.choice([[], [["Spring labels"], []]]) + rows
+    text = io.StringIO()
+    end = rng.choice(["\n", "\r\n", "\r"])
+    # The csv module quotes a line break only if it is part of the line end.
+    quoting = rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL if "\n" in end else csv.QUOTE_ALL])
+    csv.writer(text, delimiter=rng.choice(",;\t|"), lineterminator=end, quoting=quoting).writerows(
+        rows
+    )
+    return text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+
+
+def as_typed_file(rows, rng):
+    table = pl.DataFrame(rows[1:], schema=dict.fromkeys(rows[0], pl.String), orient="row")
+    packed = io.BytesIO()
+    rng.choice([table.write_parquet, table.write_ndjson, table.write_json])(packed)
+    return packed.getvalue()
+
+
+def as_workbook(rows, rng):
+
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, {"strings_to_formulas": False, "in_memory": True}) as book:
+        sheet, top, left = book.add_worksheet(), rng.randint(0, 3), rng.randint(0, 2)
+        for number, row in enumerate(rows):
+            sheet.write_row(top + number, left, row)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("write", "count"), [(as_delimited, 150), (as_typed_file, 40), (as_workbook, 20)]
+)
+def test_any_table_in_any_dialect_reads_back_the_same(write, count, save, read):
+    for seed in range(count):
+        rng = random.Random(seed)
+        votes = random_votes(rng)
+        wide = rng.random() < 0.3
+        data = write(wide_rows(votes) if wide else long_rows(votes, rng), rng)
+        path = save(gzip.compress(data) if rng.random() < 0.2 else data, "labels")
+        assert read(path, input_format="wide" if wide else None).votes == sorted(votes), seed
+
+
+def test_any_text_survives_crowdfits_own_csv(save):
+    for seed in range(60):
+        rng = random.Random(seed)
+        cells = [
+            "".join(rng.choices("'\"=+-@,;\t\r\n \\1a", k=rng.randint(1, 5))) for _ in range(8)
+        ]
+        table = pl.DataFrame({"item": cells, "label": cells[::-1], "votes": "1"})
+        assert read_table(save(csv_text(table))).equals(table), seed
+
+
+def damage_bytes(data, rng):
+    start = rng.randrange(len(data))
+    end = start + rng.choice([0, 1, 1, 20, len(data)])
+    insert = rng.choice([b"", b"", b'"', b",", b"\n", b"\t", b"\0", b"{", b"]", rng.randbytes(3)])
+    return data[:start] + insert + data[end:]
+
+
+def damage_json(value, rng):
+    """Replace or remove one value, anywhere in the tree."""
+    value = node = copy.deepcopy(value)
+    while True:
+        key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        if isinstance(node[key], dict | list) and node[key] and rng.random() < 0.8:
+            node = node[key]
+        elif rng.random() < 0.2:
+            del node[key]
+            return value
+        else:
+            node[key] = rng.choice(
+                [None, "", "x", 0, 1.5, 10**30, True, [], {}, [[1]], [{}], {"a": [1]}, [None, "b"]]
+            )
+            return value
+
+
+def samples(exports):
+    rng = random.Random(0)
+    votes = random_votes(rng)
+    rows = long_rows(votes, rng)
+    files = [
+        path for path in sorted(exports.glob("*.*")) if path.name.count(".") == 1 and path.suffix
+    ]
+    own = [as_workbook(rows, rng), as_delimited(rows, rng), as_delimited(wide_rows(votes), rng)]
+    packed = io.BytesIO()
+    pl.DataFrame(rows[1:], schema=rows[0], orient="row").write_parquet(packed)
+    return [path.read_bytes() for path in files] + own + [packed.getvalue()]
+
+
+def mutations(data, rng, count):
+    tree = None
+    if data.startswith((b"[", b"{")):
+        tree = json.loads(data) if data[:1] == b"[" else list(map(json.loads, data.splitlines()))
+    for _ in range(count):
+        if tree is not None and rng.random() < 0.8:
+            yield json.dumps(damage_json(tree, rng)).encode()
+        else:
+            yield damage_bytes(data, rng)
+
+
+def test_no_mutation_of_a_sample_gives_a_traceback(exports, save):
+    rng = random.Random(0)
+    outcomes = set()
+    for data in samples(exports):
+        for number, mutated in enumerate(mutations(data, rng, 20)):
+            path = save(mutated, "sample")
+            try:
+                outcomes.add(read_label_files(path, with_item_data=True).annotations.n_labels > 0)
+            except InputError as error:
+                outcomes.add("named" if "sample" in str(error) else str(error))
+            if number % 5 == 0:
+                for reader in (read_gold, read_features):
+                    with contextlib.suppress(InputError):
+                        reader(path)
+    assert outcomes == {True, "named"}
