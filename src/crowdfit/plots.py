@@ -58,7 +58,8 @@ def plot_decision_regions(
     axes = figure.subplots()
     plane.draw(axes, image)
     dots = np.where(codes[:, None] >= 0, colours[codes], (0.6, 0.6, 0.6, 1))
-    axes.scatter(*plane.points.T, c=dots, s=_dot_size(plane), edgecolors="black", linewidths=0.4)
+    across, up = plane.points.T
+    axes.scatter(across, up, c=dots, s=_dot_size(plane), edgecolors="black", linewidths=0.4)
     axes.set_title("Decision regions" + _caveat(plane))
     plane.name_axes(figure)
     if len(classes) <= _MAX_LEGEND_ENTRIES:

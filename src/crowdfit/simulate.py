@@ -8,19 +8,21 @@ drawn for each item, the r-th with a weight of ``r ** -tail``: 0 shares the work
 a long tail. An annotator who is never drawn is not in the result.
 """
 
+import warnings
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import CrowdfitWarning, InputError
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._data.annotations import Annotations
+from crowdfit._data.classes import clean_classes
 from crowdfit._data.encode import Encoded, encode
 from crowdfit._data.ids import match_classes, match_ids
 from crowdfit._data.read_log import ReadLog
-from crowdfit._data.votes import build_votes
+from crowdfit._data.votes import group_by_item
 from crowdfit._features.join import ID_COLUMN, as_table, has_ids
 
 __all__ = [
@@ -187,7 +189,12 @@ def _probabilities(values: Any) -> Array:
 
 
 def _true_classes(truth: Any) -> Encoded:
-    true = encode(truth)
+    """The truth, with spellings of one class merged as they are in labels."""
+    given = encode(truth)
+    # A true class such as -1 is no sign of a missing vote.
+    with warnings.catch_warnings(action="ignore", category=CrowdfitWarning):
+        classes = clean_classes(given.values, given.counts(), multi_label="combine", log=ReadLog())
+    true = given.recode(classes.codes, classes.values)
     if len(true.values) < 2 or (true.codes < 0).any():
         raise InputError("A simulation needs a true class for every item, and two classes or more.")
     return true
@@ -229,16 +236,16 @@ def _assign(
 def _numbered(items: Array, annotators: Array, labels: Array, true: Encoded) -> Annotations:
     return _annotations(
         Encoded(items, np.arange(len(true.codes))),
-        Encoded(annotators, np.arange(annotators.max() + 1)),
+        Encoded(annotators, np.arange(annotators.max() + 1)).used(),
         Encoded(labels, true.values),
     )
 
 
 def _annotations(item: Encoded, annotator: Encoded, label: Encoded) -> Annotations:
-    label = Encoded(label.codes.astype(np.int32), label.values)
-    return Annotations(
-        build_votes(item, annotator, label, classes=None, repeats="all", log=ReadLog())
+    item, annotator, label = (
+        Encoded(column.codes.astype(np.int32), column.values) for column in (item, annotator, label)
     )
+    return Annotations(group_by_item(item, annotator, label, "all", ReadLog()))
 
 
 def _add(

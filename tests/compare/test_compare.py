@@ -214,7 +214,8 @@ def test_an_estimator_that_cannot_be_hashed_is_never_reused(tmp_path):
 
 
 @pytest.mark.parametrize("where", [{"n_jobs": 2}, {"scheduler": "local"}])
-def test_processes_and_a_cluster_give_the_same_scores(where):
+def test_processes_and_a_cluster_give_the_same_scores(where, monkeypatch):
+    monkeypatch.setenv("CROWDFIT_THREADS", "1")
     if "scheduler" in where:
         pytest.importorskip("distributed")
     methods = ["majority", crowdfit.DawidSkene(init="random")]

@@ -170,6 +170,11 @@ def test_a_stray_word_among_numbers_is_named(mixed):
             use(text)
 
 
+def test_a_frequent_word_among_numbers_is_named_too():
+    with pytest.raises(InputError, match="'age' holds numbers, but has 'unknown'"):
+        featurize(pl.DataFrame({"age": [*map(str, range(20, 50)), *["unknown"] * 10]}))
+
+
 def test_grades_with_one_word_are_categories():
     with pytest.warns(CrowdfitWarning, match=r"'rooms' is read as categories.*'3\+'"):
         assert featurize(pl.DataFrame({"rooms": ["1", "2"] * 10 + ["3+"]})).shape == (21, 3)

@@ -81,6 +81,13 @@ def test_the_tables_own_ids_and_classes_are_kept(run):
     assert Path("x.csv").read_text().splitlines()[1:] == ["007,simulated-0,01", "b,simulated-0,02"]
 
 
+def test_spellings_of_one_true_class_are_one_class(run):
+    Path("own.csv").write_text("label\ncat\nCat \ncat\n-1\n")
+    result = run("simulate", "own.csv", "--accuracy", "1,0", "--out", "out")
+    assert accuracies() == {"simulated-0": 1, "simulated-1": 0}
+    assert not result.stderr
+
+
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [

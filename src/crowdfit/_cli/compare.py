@@ -202,8 +202,8 @@ def _say(result: "Comparison", splits: int) -> None:
     if test := result.friedman:
         say(f"Friedman test: chi-square {test.statistic:.1f}, p = {test.p_value:.2g}.")
         best = table["method"][0]
-        pairs = result.post_hoc.filter(method=best)
-        behind = pairs["other"].filter(pairs["p_value"] < _LEVEL) if test.p_value < _LEVEL else []
+        pairs = result.post_hoc.filter(method=best).select("other", "p_value").rows()
+        behind = [other for other, p_value in pairs if max(p_value, test.p_value) < _LEVEL]
         say(f"Nemenyi test at {_LEVEL:.0%}: {best} is ahead of {', '.join(behind) or 'no other'}.")
         say(CAVEAT)
 

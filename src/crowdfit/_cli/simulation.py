@@ -165,6 +165,7 @@ def _read_truth(path: Path, item: str | None, label: str | None) -> tuple[pl.Dat
             raise InputError(
                 f"The column {column!r} has fewer than two classes. Name another with --label."
             )
+        true = simulate._true_classes(table[column])
     return table.select("item", *table.drop("item", column).columns), true.values[true.codes]
 
 

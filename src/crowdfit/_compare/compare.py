@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import joblib
@@ -20,6 +21,7 @@ from crowdfit._core.progress import progress
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._data.annotations import as_annotations
 from crowdfit._data.fitting import check_fittable
+from crowdfit._em.threads import single_threaded
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import ID_COLUMN, align_features, has_ids
 
@@ -89,9 +91,8 @@ def compare(
     metric = metric or task.metrics[0]
     check_choice(f"{'With' if known else 'Without'} gold, metric", metric, task.metrics)
     task.check()
-    embedding, said = None, []
-    if any(isinstance(estimator, CrowdClassifier) for estimator in estimators.values()):
-        embedding, said = _try_features(table, options)
+    featurizes = any(isinstance(estimator, CrowdClassifier) for estimator in estimators.values())
+    embedding, said = _try_features(table, options) if featurizes else (None, [])
 
     rng = make_rng(random_state)
     seeds = [int(rng.integers(2**31)) for _ in range(splits)]
@@ -138,12 +139,12 @@ def _run_all(
     runs = {key: run for key, path in paths.items() if (run := store.read(path))}
     n_resumed, waiting = len(runs), [key for key in paths if key not in runs]
     if waiting:
-        job = joblib.delayed(_keyed_run)
+        job, shared = joblib.delayed(_keyed_run), scheduler is not None or n_jobs not in (None, 1)
         with (
             _workers(n_jobs, scheduler) as parallel,
             progress("Comparing", len(waiting)) as advance,
         ):
-            jobs = (job(key, task, estimators[key[0]], seeds[key[1]]) for key in waiting)
+            jobs = (job(key, task, estimators[key[0]], seeds[key[1]], shared) for key in waiting)
             for key, run in parallel(jobs):
                 store.write(paths[key], run)
                 runs[key] = run
@@ -151,8 +152,10 @@ def _run_all(
     return runs, n_resumed
 
 
-def _keyed_run(key: _Key, task: Task, estimator: Any, seed: int) -> tuple[_Key, Run]:
-    return key, run_once(task, estimator, seed)
+def _keyed_run(key: _Key, task: Task, estimator: Any, seed: int, shared: bool) -> tuple[_Key, Run]:
+    """``shared`` says that other runs are using the other CPUs."""
+    with single_threaded() if shared else nullcontext():
+        return key, run_once(task, estimator, seed)
 
 
 @contextmanager
@@ -160,7 +163,13 @@ def _workers(n_jobs: int | None, scheduler: str | None) -> Iterator[Any]:
     # One run a batch, and results as they finish, so that each is saved without delay.
     options = {"return_as": "generator_unordered", "batch_size": 1}
     if scheduler is None:
-        yield joblib.Parallel(n_jobs, **options)
+        try:
+            yield joblib.Parallel(n_jobs, **options)
+        except BrokenExecutor as error:
+            raise InputError(
+                "A worker process died, most likely for lack of memory. Lower --jobs (n_jobs) and "
+                "run again."
+            ) from error
         return
     from crowdfit._distributed.cluster import connect
 

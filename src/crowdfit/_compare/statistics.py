@@ -58,4 +58,5 @@ def _ranks(scores: Any) -> Array:
     table = np.asarray(scores, dtype=float)
     if table.ndim != 2 or not table.size or np.isnan(table).any():
         raise InputError("Ranks need a score for every method (column) in every block (row).")
-    return np.asarray(stats.rankdata(-table, axis=1))
+    # Scores that differ only by the order of a sum are ties.
+    return np.asarray(stats.rankdata(-table.round(12), axis=1))

@@ -91,10 +91,10 @@ def _typed_text(column: pl.Series, locate: cells.Locate) -> Column | None:
     if not numbers.has_nulls():
         # Levels such as "none", "1" and "2" lose nothing: missing cells get their own marker.
         return Column(name, "number")
-    if _nearly_all(numbers):
+    stray = text.filter(numbers.is_null()).unique(maintain_order=True)
+    if _nearly_all(numbers) or (len(stray) == 1 and numbers.count() > numbers.null_count()):
         if numbers.drop_nulls().n_unique() > _MAX_GRADES:
             return Column(name, "number")
-        stray = text.filter(numbers.is_null()).unique(maintain_order=True)
         warn(
             f"The feature {name!r} is read as categories, since it has {show_some(stray, 3)} "
             "among its numbers. If it is a number, correct those cells or leave them blank."

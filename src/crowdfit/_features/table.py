@@ -118,7 +118,7 @@ def _finite_sparse(matrix: Any, locate: cells.Locate) -> Any:
     return matrix
 
 
-def _refuse_infinite(feature: str, infinite: Array, locate: cells.Locate) -> None:
+def _refuse_infinite(feature: str, infinite: Any, locate: cells.Locate) -> None:
     raise InputError(
         f"The feature {feature} is infinite for {locate(np.flatnonzero(infinite))}. "
         "Give a finite number, or leave the cell blank."
