@@ -85,7 +85,7 @@ def test_the_sliced_m_step_is_the_textbook_one(pseudo_shape, strength):
 def test_a_small_fit_loads_no_compiler():
     script = (
         "import sys, numpy, crowdfit;"
-        "crowdfit.DawidSkene().fit(numpy.random.default_rng(0).integers(3, size=(200, 5)));"
-        "sys.exit(' '.join({'llvmlite', 'numba'} & set(sys.modules)) or None)"
+        "crowdfit.AutoAggregator().fit(numpy.random.default_rng(0).integers(3, size=(200, 5)));"
+        "sys.exit('llvmlite' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

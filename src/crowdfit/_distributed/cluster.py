@@ -36,20 +36,27 @@ def connect(address: str) -> Iterator[Any]:
         yield client
 
 
-def local_cluster(n_workers: int | None = None) -> Any:
-    """A cluster of single-threaded processes that only this machine can reach."""
+@contextmanager
+def local_cluster(n_workers: int | None = None) -> Iterator[Any]:
+    """Yield a cluster of single-threaded processes that only this machine can reach."""
+    import dask
     from distributed import LocalCluster
 
-    return LocalCluster(
-        n_workers=n_workers or thread_count(),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        # Without a dashboard the scheduler still serves HTTP, by default on a fixed port.
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        # Dask logs each task that raises, and the same error reaches the caller anyway.
-        silence_logs=logging.CRITICAL,
-    )
+    # Dask's sampling profiler feeds only the dashboard.
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        LocalCluster(
+            n_workers=n_workers or thread_count(),
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # Without a dashboard the scheduler still serves HTTP, by default on a fixed port.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            # Dask logs each task that raises, and the same error reaches the caller anyway.
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
 
 
 def _check_answers(address: str) -> None:

@@ -21,7 +21,7 @@ _BLOCK_LABELS = 2**17
 # Each block in progress fills its own table of counts; together they stay within this many cells.
 _CELLS_IN_PROGRESS = 2**27
 # Below this many labels SciPy finishes before a compiler has been loaded.
-_COMPILE_FROM_LABELS = 300_000
+_COMPILE_FROM_LABELS = 100_000
 
 
 @dataclass(frozen=True)

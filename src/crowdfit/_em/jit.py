@@ -27,8 +27,9 @@ _compiling = Lock()
 class Code(ir.IRBuilder):
     """LLVM's instruction builder, with loops and with arrays whose rows hold ``width`` floats."""
 
-    def __init__(self, block: ir.Block, width: int) -> None:
-        super().__init__(block)
+    def __init__(self, function: ir.Function, elements: list[ir.Type], width: int) -> None:
+        super().__init__(function.append_basic_block())
+        self._elements = dict(zip(function.args, elements, strict=True))
         self.zero_row = ir.VectorType(_NUMBER, width)(None)
         self._lanes = [_LANE(lane) for lane in range(width)]
 
@@ -58,19 +59,19 @@ class Code(ir.IRBuilder):
 
     def get_index(self, array: Value, position: Value) -> Value:
         """``array[position]``, for an array of integers."""
-        return self.sext(self.load(self.gep(array, [position])), INDEX)
+        return self.sext(self.load(self._at(array, position), typ=self._elements[array]), INDEX)
 
     def set_number(self, array: Value, position: Value, number: Value) -> None:
         """``array[position] = number``."""
-        self.store(number, self.gep(array, [position]))
+        self.store(number, self._at(array, position))
 
     def get_row(self, array: Value, position: Value) -> Value:
         """``array[position, :]``."""
-        return self.load(self._row_address(array, position), align=8)
+        return self.load(self._row_at(array, position), align=8, typ=self.zero_row.type)
 
     def set_row(self, array: Value, position: Value, row: Value) -> None:
         """``array[position, :] = row``."""
-        self.store(row, self._row_address(array, position), align=8)
+        self.store(row, self._row_at(array, position), align=8)
 
     def across(self, row: Value, combine: Callable[[Value, Value], Value]) -> Value:
         """Reduce a row to one number, from left to right."""
@@ -87,9 +88,11 @@ class Code(ir.IRBuilder):
             row = self.insert_element(row, number, lane)
         return row
 
-    def _row_address(self, array: Value, position: Value) -> Value:
-        first = self.gep(array, [self.mul(position, INDEX(len(self._lanes)))])
-        return self.bitcast(first, self.zero_row.type.as_pointer())
+    def _at(self, array: Value, position: Value) -> Value:
+        return self.gep(array, [position], source_etype=self._elements[array])
+
+    def _row_at(self, array: Value, position: Value) -> Value:
+        return self._at(array, self.mul(position, INDEX(len(self._lanes))))
 
 
 def run(emit: Callable[..., None], width: int, *arguments: int | Array) -> None:
@@ -116,9 +119,10 @@ def _compile(
     """The function, and the engine that owns its code and so must stay alive."""
     module = ir.Module()
     module.triple = binding.get_process_triple()
-    types = [INDEX if dtype is None else _ELEMENTS[str(dtype)].as_pointer() for dtype in dtypes]
+    types = [INDEX if dtype is None else ir.PointerType() for dtype in dtypes]
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), types), emit.__name__)
-    code = Code(function.append_basic_block(), width)
+    elements = [INDEX if dtype is None else _ELEMENTS[str(dtype)] for dtype in dtypes]
+    code = Code(function, elements, width)
     emit(code, *function.args)
     code.ret_void()
 
