@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from crowdfit._aggregate.incidence import label_items
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import warn
 from crowdfit._data.annotations import Annotations
 from crowdfit._data.fitting import clamp_gold
+from crowdfit._em.blocks import Block, LocalBlocks
 
 # The share of labels taken to be known, and not guessed, where nothing checks them.
 ASSUMED_COMPETENCE = 0.6
@@ -13,10 +15,14 @@ ASSUMED_COMPETENCE = 0.6
 
 def is_identifiable(y: Annotations) -> bool:
     """Whether any label can be checked, against another annotator's or against gold."""
-    items = y.item_codes
-    if np.any((items[1:] == items[:-1]) & (y.annotator_codes[1:] != y.annotator_codes[:-1])):
+    return any(map(_has_check, LocalBlocks(y).blocks))
+
+
+def _has_check(block: Block) -> bool:
+    items, annotators = label_items(block), block.annotator_codes
+    if np.any((items[1:] == items[:-1]) & (annotators[1:] != annotators[:-1])):
         return True
-    return y.gold_codes is not None and bool(np.any(y.gold_codes[items] >= 0))
+    return block.gold_codes is not None and bool(np.any(block.gold_codes[block.voted] >= 0))
 
 
 def warn_if_unidentifiable(y: Annotations) -> bool:
@@ -31,12 +37,8 @@ def warn_if_unidentifiable(y: Annotations) -> bool:
     return True
 
 
-def assumed_confusion(n_classes: int) -> Array:
-    """The (true class, given label) matrix of an annotator of whom nothing is known."""
-    return ASSUMED_COMPETENCE * np.eye(n_classes) + (1 - ASSUMED_COMPETENCE) / n_classes
-
-
 def unchecked_votes(y: Annotations) -> Array:
     """(item, class) probabilities that keep each item's vote without being certain of it."""
     shares = normalize(y.vote_counts())
-    return clamp_gold(shares @ assumed_confusion(len(y.classes)), y.gold_codes)
+    guessed = (1 - ASSUMED_COMPETENCE) / len(y.classes)
+    return clamp_gold(ASSUMED_COMPETENCE * shares + guessed, y.gold_codes)

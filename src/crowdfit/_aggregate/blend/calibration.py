@@ -9,9 +9,11 @@ from crowdfit._aggregate.blend.dependence import STRONG_CORRELATION
 from crowdfit._core.arrays import Array, safe_log
 
 # Reached at a strong correlation of errors.
-_FULL_DISCOUNT = 0.65
+_FULL_DISCOUNT = 0.6
 # Log-odds grow only logarithmically past about this size.
-_KNEE = 3.3
+_KNEE = 5.0
+# The share of items on which even a unanimous crowd is taken to say nothing.
+_DOUBT = 0.02
 
 
 class Calibration(NamedTuple):
@@ -42,7 +44,8 @@ class Calibration(NamedTuple):
         """One member's posterior, with its order of classes kept."""
         logs = safe_log(np.ascontiguousarray(posterior.T))
         gaps = (logs.max(axis=0) - logs) * np.maximum(votes, 1) ** -self.vote_discount
-        return _softmax(-_KNEE * np.arcsinh(gaps / _KNEE)).T
+        softened = _softmax(-_KNEE * np.arcsinh(gaps / _KNEE)).T
+        return (1 - _DOUBT) * softened + _DOUBT / len(logs)
 
 
 def _softmax(scores: Array) -> Array:

@@ -13,7 +13,7 @@ from crowdfit._data.annotations import Annotations
 
 _SAMPLE_LABELS = 300_000
 # What is expected of a crowd before its labels are seen: a mean and a standard deviation.
-_USUAL_CORRELATION, _USUAL_SPREAD = 0.028, 0.02
+_USUAL_CORRELATION, _USUAL_SPREAD = 0.02, 0.02
 # Small in itself, because the fit absorbs most of the dependence into its accuracies.
 STRONG_CORRELATION = 0.046
 
