@@ -197,7 +197,8 @@ def _say(result: "Comparison", splits: int) -> None:
         ]
         for row in table.iter_rows(named=True)
     ]
-    say(f"Scored on {result.scored_on}: the mean and standard deviation over {splits} splits.")
+    shows = f"the mean and standard deviation over {splits} splits" if splits > 1 else "one split"
+    say(f"Scored on {result.scored_on}: {shows}.")
     say_table(["method", "rank", *shown, "splits"], rows)
     if test := result.friedman:
         say(f"Friedman test: chi-square {test.statistic:.1f}, p = {test.p_value:.2g}.")
