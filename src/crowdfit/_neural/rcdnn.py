@@ -94,7 +94,7 @@ class RCDNN(NeuralClassifier):
         width: int | str = "auto",
         first_activation: str = "linear",
         activation: str = "tanh",
-        dropout: float = 0.1,
+        dropout: float = 0.05,
         input_dropout: float = 0.1,
         passes: int = 100,
         warm_up: float = 0.05,
