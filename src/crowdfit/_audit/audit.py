@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
+from crowdfit._aggregate.auto import AutoAggregator
 from crowdfit._aggregate.base import Aggregator
 from crowdfit._audit.annotators import describe_annotators, gold_scores, ranking
 from crowdfit._audit.copies import find_copies
@@ -139,7 +140,8 @@ def audit(model: Any, y: Any, X: Any = None, *, gold: Any = None) -> Audit:
     predicted = None
     if classifies and features is not None:
         predicted = model.predict_proba(features).argmax(axis=1)
-    opinions = Opinions(proba, marks, trusted(annotators), predicted, from_features)
+    calibrated = isinstance(model, AutoAggregator)
+    opinions = Opinions(proba, marks, trusted(annotators), predicted, from_features, calibrated)
     assessed, order = assess_items(opinions), ranking(skill)
     queued, changed = queue_order(labels, assessed), changed_order(proba, assessed)
     return Audit(

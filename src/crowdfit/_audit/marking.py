@@ -25,9 +25,9 @@ from crowdfit._em.noisy_channel import crowd_confusion
 _ROW_PSEUDO_LABELS = 8.0
 # A bloc of near-copies adds up to a little more than 1.
 _ONE_VOICE = 1.25
-_MOST_ROUNDS = 100
-# Rounds stop once no accuracy moves by this share of its standard error.
-_SETTLED = 0.01
+# Enough to undo the bias of the start. Where annotators err together, more rounds would drift
+# away from the model's consensus, towards whatever the largest group has in common.
+_MOST_ROUNDS = 6
 # Large data gets fewer rounds: at most this many (label, class) products in all.
 _WORK = 2e8
 
@@ -61,15 +61,11 @@ def mark_labels(y: Annotations, proba: Array, voice: Array, *, has_features: boo
     key: Key = partial(_given_key, proba)
     tally, class_counts = cells.count(key)
     work = len(y.classes) * (y.n_labels + 10 * len(cells.label))
-    root_labels = np.sqrt(tally.by_annotator(tally.sizes))
     for _ in range(0 if has_features else int(np.clip(_WORK / work, 1, _MOST_ROUNDS))):
         table = _log_likelihoods(tally)
         table *= voice[cells.annotator, None]
         key = partial(_fitted_key, cells, table, np.log(normalize(class_counts + 1)))
-        before = shrunk_accuracy(tally)
         tally, class_counts = cells.count(key)
-        if np.max(np.abs(shrunk_accuracy(tally) - before) * 2 * root_labels) < _SETTLED:
-            break
     checked = cells.blocks.total(partial(_count_checked, key, None if has_features else voice))
     return Marks(cells.blocks, key, tally, _evidence(checked, shrunk_accuracy(tally)))
 
@@ -160,11 +156,11 @@ def _log_likelihoods(tally: Tally) -> Array:
 def _evidence(checked: _Checked, accuracy: Array) -> Array:
     """Labels, less the share of their information that doubt about the class takes away.
 
-    ``1 - lost`` would be right if everyone else's matrix were known. Dividing by ``1 + lost``
-    allows for their being estimates too, and gives 95% coverage in ``benchmarks.intervals``.
+    ``1 - lost`` would be right if everyone else's matrix were known. The divisor allows for
+    their being estimates too. It was set by simulation; ``benchmarks.intervals`` checks it.
     """
     lost = np.minimum(ratio(checked.doubt, checked.labels * accuracy * (1 - accuracy)), 1)
-    return checked.labels * (1 - lost) / (1 + lost)
+    return checked.labels * (1 - lost) / (1 + lost / 2)
 
 
 def _count_checked(key: Key, voice: Array | None, block: Block) -> _Checked:

@@ -7,7 +7,7 @@ import polars as pl
 from scipy import sparse
 
 from crowdfit._audit.marking import Marks, items_of, rows_of
-from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.arrays import Array
 from crowdfit._data.annotations import Annotations, id_series
 from crowdfit._em.blocks import Block
 
@@ -43,6 +43,7 @@ class Opinions:
     trusted: Array  # (annotator,)
     predicted: Array | None  # (item,) the class that a classifier names from features alone
     from_features: bool  # whether ``proba`` says something of items without votes
+    calibrated: bool
 
 
 def assess_items(opinions: Opinions) -> Array:
@@ -109,7 +110,7 @@ def changed_items(y: Annotations, rows: Array, proba: Array, assessed: Array) ->
 
 
 def _assess(opinions: Opinions, block: Block) -> Array:
-    proba, key = rows_of(block, opinions.proba), opinions.marks.key(block)
+    proba = rows_of(block, opinions.proba)
     rows, items, sizes = np.arange(block.n_items), items_of(block), np.diff(block.indptr)
     votes = np.bincount(items * block.n_classes + block.label_codes, minlength=proba.size)
     votes = votes.reshape(proba.shape)
@@ -132,7 +133,8 @@ def _assess(opinions: Opinions, block: Block) -> Array:
         (np.bincount(items, trusted, block.n_items) == 0) & opinions.trusted.any(),
         lead < sizes,
     ]
-    belief = _pool(proba, key, votes)
+    # The key's second opinion helps to rank the errors of every model but a calibrated one.
+    belief = proba.copy() if opinions.calibrated else (proba + opinions.marks.key(block)) / 2
     assessed = np.empty(block.n_items, _ASSESSMENT)
     assessed["label"], assessed["leader"] = label, np.where(tied, -1, leader)
     assessed["reason"] = np.select(holds, range(len(holds)), len(holds))
@@ -141,11 +143,6 @@ def _assess(opinions: Opinions, block: Block) -> Array:
     belief[rows, label] = -1
     assessed["runner_up"] = belief.argmax(axis=1)
     return assessed
-
-
-def _pool(proba: Array, key: Array, votes: Array) -> Array:
-    """(item, class) probabilities from the model, the refitted key and the plain vote."""
-    return (proba + key + normalize(votes + 0.5 / votes.shape[1])) / 3
 
 
 def _whom_to_ask(

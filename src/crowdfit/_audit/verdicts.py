@@ -124,8 +124,9 @@ def _swaps(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
 
 def _random(skill: Skill) -> _Rule:
     """Cannot be told from chance, and can be told from a useful annotator."""
-    size, error = np.abs(skill.informedness), skill.informedness_error
-    like_chance = (size < 2.6 * error) | (size < 0.05)
+    error = skill.informedness_error
+    like_chance = (-3 * error < skill.informedness) & (skill.informedness < 2.4 * error)
+    like_chance |= np.abs(skill.informedness) < 0.05
     return _Rule(
         "random",
         like_chance & (skill.informedness + 1.645 * error < 0.5),
