@@ -26,7 +26,7 @@ def aggregate(
     ] = None,
     scheduler: Annotated[
         str | None,
-        Option(metavar="ADDRESS", help="Fit Parquet files on this Dask cluster; local starts one."),
+        Option(metavar="ADDRESS", help="Fit on this Dask cluster; local starts one."),
     ] = None,
     output_format: options.OutputFormat = options.TableFormat.csv,
     item: options.Item = None,

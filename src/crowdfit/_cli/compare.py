@@ -76,7 +76,7 @@ def compare(
     multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Rank several methods on your data by repeated splits. Run it again to resume."""
-    from crowdfit._cli.inputs import add_gold, check_output, join_features, read_labels
+    from crowdfit._cli.inputs import add_gold, check_output, read_training_data
     from crowdfit._compare.compare import compare as run_comparison
 
     if scheduler is not None:
@@ -87,12 +87,7 @@ def compare(
     reading = options.reading_options(
         item, annotator, label, classes, input_format, repeats, missing, multi_label
     )
-    files = read_labels(labels, reading, with_item_data=with_features and features is None)
-    y = files.annotations if min_share is None else files.annotations.with_min_share(min_share)
-    table = None
-    if with_features:
-        table = _feature_table(features, files.item_data, item, text)
-        table, y = join_features(table, features or labels[0], y, drop_unmatched)
+    table, y = read_training_data(labels, reading, features, text, min_share, drop_unmatched)
     run: dict[str, Any] = {"splits": splits, "test_size": test_size, "text": text, "embed": embed}
     result = run_comparison(
         y,
@@ -117,18 +112,6 @@ def compare(
     _write(out, result, run)
     _say(result, splits)
     say(f"Results are in {out}. Start with {out / 'comparison.png'}.")
-
-
-def _feature_table(path: Path | None, item_data: Any, item: str | None, text: str | None) -> Any:
-    from crowdfit._io.tables import read_features
-
-    if path is not None:
-        return read_features(path, item=item, keep_text=(text,) if text else ())
-    if item_data is None or text not in item_data.columns[1:]:
-        raise InputError(
-            f"The labels have no item field {text!r}. Correct --text, or give --features."
-        )
-    return item_data.select("item", text)
 
 
 def _make_estimators(

@@ -27,14 +27,10 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score predictions or a consensus against true labels."""
-    import polars as pl
-
     from crowdfit._io.tables import read_gold, read_table
     from crowdfit._measure.predictions import score_table
 
-    # A cluster writes its consensus as a folder of parts.
-    parts = sorted(predictions.glob("*.parquet")) or [predictions]
-    table, truth = pl.concat(read_table(part) for part in parts), read_gold(gold)
+    table, truth = read_table(predictions), read_gold(gold)
     with naming_file(predictions, gold):
         scores = score_table(table, truth)
     if as_json:

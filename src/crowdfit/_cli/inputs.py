@@ -14,10 +14,11 @@ from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._data.annotations import Annotations
 from crowdfit._data.fitting import count_gold, has_evidence
+from crowdfit._data.headers import find_name
 from crowdfit._data.read_log import ReadLog
 from crowdfit._features.join import align_features, feature_rows
 from crowdfit._io.labels import LabelFiles, read_label_files
-from crowdfit._io.tables import read_gold
+from crowdfit._io.tables import read_features, read_gold
 
 
 def check_output(out: Path, inputs: Iterable[PathLike | None] = (), *, folder: bool) -> None:
@@ -66,6 +67,36 @@ def add_gold(y: Annotations, path: Path | None, reading: dict[str, Any]) -> Anno
         matched = y.with_gold(None).with_gold(gold)
     note(f"{count_gold(matched):,} of the {len(gold):,} gold labels in {path} matched an item.")
     return y.with_gold(gold) if count_gold(y) else matched
+
+
+def read_training_data(
+    labels: Sequence[str],
+    reading: dict[str, Any],
+    features: Path | None,
+    text: str | None,
+    min_share: float | None,
+    drop_unmatched: bool,
+) -> tuple[pl.DataFrame | None, Annotations]:
+    """Labels, and features that follow their items: from a file, or the labels' own ``text``."""
+    files = read_labels(labels, reading, with_item_data=features is None and text is not None)
+    y = files.annotations if min_share is None else files.annotations.with_min_share(min_share)
+    if features is not None:
+        table = read_features(features, item=reading["item"], keep_text=(text,) if text else ())
+    elif text is not None:
+        table = _item_text(files.item_data, text, labels[0])
+    else:
+        return None, y
+    return join_features(table, features or labels[0], y, drop_unmatched)
+
+
+def _item_text(item_data: pl.DataFrame | None, text: str, path: str) -> pl.DataFrame:
+    fields = [] if item_data is None else item_data.columns[1:]
+    if item_data is None or (name := find_name(fields, text)) is None:
+        raise InputError(
+            f"{path} has no item field {text!r} (it has {show_some(fields, 20) or 'none'}). "
+            "Correct --text, or give the text in a table with --features."
+        )
+    return item_data.select("item", item_data[name].alias(text))
 
 
 def join_features(

@@ -7,7 +7,7 @@ from typer import Option
 
 from crowdfit._cli import options
 from crowdfit._core.catalogue import TRAIN_METHODS, make_estimator
-from crowdfit._core.errors import InputError, naming_file, require_extra, show_some
+from crowdfit._core.errors import InputError, naming_file, require_extra
 
 
 def train(
@@ -50,28 +50,15 @@ def train(
             "labels' file holds the items' text. For labels alone, use crowdfit aggregate."
         )
 
-    from crowdfit._cli.inputs import add_gold, check_output, join_features, read_labels
+    from crowdfit._cli.inputs import add_gold, check_output, read_training_data
     from crowdfit._cli.results import write_results
     from crowdfit._data.fitting import check_fittable
-    from crowdfit._io.tables import read_features
 
     check_output(out, folder=True)
     reading = options.reading_options(
         item, annotator, label, classes, input_format, repeats, missing, multi_label
     )
-    files = read_labels(labels, reading, with_item_data=features is None)
-    if features is not None:
-        table = read_features(features, item=item, keep_text=(text,) if text else ())
-    elif files.item_data is not None and text in files.item_data.columns[1:]:
-        table = files.item_data.select("item", text)
-    else:
-        fields = [] if files.item_data is None else files.item_data.columns[1:]
-        raise InputError(
-            f"{labels[0]} has no item field {text!r} (it has {show_some(fields, 20) or 'none'}). "
-            "Correct --text, or give the text in a table with --features."
-        )
-    y = files.annotations if min_share is None else files.annotations.with_min_share(min_share)
-    table, y = join_features(table, features or labels[0], y, drop_unmatched)
+    table, y = read_training_data(labels, reading, features, text, min_share, drop_unmatched)
     y = add_gold(y, gold, reading)
     with naming_file(*labels):
         check_fittable(y)
