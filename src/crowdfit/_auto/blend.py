@@ -95,7 +95,7 @@ class Blender:
 
     def _pool(self, trained: dict[str, tuple[Any, Array]]) -> tuple[Blend, Array, dict[str, Any]]:
         names, scores = list(trained), [held_out for _, held_out in trained.values()]
-        pool = Pool.fit(scores, self._crowd.fit.class_prior, self._evidence)
+        pool = self._crowd.fit.calibrate(scores)
         spreads = pool.weights * [np.std(part - part.mean(axis=1)[:, None]) for part in scores]
         families = {
             name: {"weight": float(spread / max(spreads.sum(), 1e-12)), **self._judge([part])}
@@ -103,12 +103,8 @@ class Blender:
         }
         record = {"families": families, **self._judge(scores)}
         kept = np.flatnonzero(pool.weights > 0) if pool.weights.any() else np.zeros(1, dtype=int)
-        scores = [scores[index] for index in kept]
-        pool = Pool(pool.weights[kept], pool.offsets).with_shares(
-            scores, self._targets.mean(axis=0)
-        )
         members = {names[index]: trained[names[index]][0] for index in kept}
-        return Blend(members, pool), pool.logits(scores), record
+        return Blend(members, Pool(pool.weights[kept], pool.offsets)), pool.logits(scores), record
 
     def _judge(self, scores: list[Array]) -> dict[str, float]:
         logits = Pool.fit(scores, self._crowd.fit.class_prior, self._evidence).logits(scores)

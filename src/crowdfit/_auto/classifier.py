@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._auto.blend import Blend, Blender
+from crowdfit._auto.blocs import find_blocs, label_weights, one_label_a_bloc
 from crowdfit._auto.budget import Budget
-from crowdfit._auto.crowd import REGIONAL, CrowdChoice, choose_crowd
-from crowdfit._classify.alternation import SOFTENING, with_gold
+from crowdfit._auto.crowd import REGIONAL, CrowdChoice, CrowdSearch
+from crowdfit._classify.alternation import SOFTENING, CrowdFit, with_gold
 from crowdfit._classify.base import CrowdClassifier
 from crowdfit._classify.kernel_ridge import KernelLearner
-from crowdfit._classify.label_model import Panel, fit_panel
+from crowdfit._classify.label_model import Panel, fit_panel, sum_by_item
 from crowdfit._classify.local_accuracy import LocalAccuracy
 from crowdfit._classify.mirror import check_mirror
 from crowdfit._classify.pooling import softmax
@@ -54,7 +55,7 @@ class AutoClassifier(CrowdClassifier):
         Whether the fit may be the mirror image of the truth. It comes with a warning.
     """
 
-    _state_fields = ("selection_", "ambiguous_", "_curve", "_convergence", "_probes")
+    _state_fields = ("selection_", "ambiguous_", "_curve", "_convergence", "_probes", "_blocs")
     _accepts_sparse = True
 
     def __init__(
@@ -85,41 +86,39 @@ class AutoClassifier(CrowdClassifier):
         known, labelled = features[rows], y[rows]
         kernel, self._regions = KernelLearner(known, rng), Regions.fit(known, rng)
         basis = self._regions.basis(known)
-        local = LocalAccuracy(labelled, basis, self._regions.groups())
-        crowd = choose_crowd(
-            known, labelled, kernel, self._regions, local, rng, budget.share(_CROWD_TIME_SHARE)
-        )
+        self._blocs = find_blocs(labelled)
+        distinct = one_label_a_bloc(labelled, self._blocs, rng)
+        search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE))
+        crowd = search.choose(known, self._regions, basis, rng)
         self._curve, self._convergence = crowd.fit.curve, crowd.fit.convergence()
-        self.ambiguous_ = check_mirror(labelled, crowd.fit.without_gold())
-        blender = Blender(known, labelled, crowd, rng, budget.share(_BLEND_TIME_SHARE))
+        self.ambiguous_ = check_mirror(distinct, crowd.fit.without_gold())
+        blender = Blender(known, distinct, crowd, rng, budget.share(_BLEND_TIME_SHARE))
         self._blend, logits, record = blender.fit(kernel, self.device)
-        self.selection_ = _describe(crowd, record)
-        evidence = self._map_annotators(labelled, crowd, logits, local, budget)
+        self.selection_ = _describe(crowd, record, int(np.count_nonzero(self._blocs >= 0)))
         probes = rng.permutation(len(rows))[:_CORRELATION_ITEMS]
         self._probes = softmax(logits[probes]), basis[probes]
+        chances = self._map_annotators(labelled, crowd.fit, logits, basis, budget)
         consensus = np.empty((len(y), len(y.classes)))
-        consensus[rows] = softmax(logits + SOFTENING * with_gold(evidence, labelled))
+        consensus[rows] = self._combine(logits, chances, labelled)
         if len(unlabelled := np.flatnonzero(~has_evidence(y))):
             consensus[unlabelled] = self._predict_proba(features[unlabelled])
         return consensus
 
     def _map_annotators(
-        self,
-        y: Annotations,
-        crowd: CrowdChoice,
-        logits: Array,
-        local: LocalAccuracy,
-        budget: Budget,
+        self, y: Annotations, crowd: CrowdFit, logits: Array, basis: Array, budget: Budget
     ) -> Array:
-        """Map every busy annotator's accuracy against the blend. Return the labels' evidence."""
-        posterior, by_votes = softmax(logits + crowd.fit.evidence), crowd.fit.by_votes
-        if crowd.name != REGIONAL:
-            local.restarted()
+        """Judge every annotator against the blend. Return each label's chance under each class."""
+        local = LocalAccuracy(y, basis, self._regions.groups())
+        posterior = softmax(logits + crowd.evidence)
         for _ in range(_MAP_ROUNDS):
-            self._panel, evidence = fit_panel(y, posterior, by_votes, local)
-            if budget.spent() or crowd.name == REGIONAL or not len(local.annotators):
-                break
-        return evidence
+            if not budget.spent():
+                local.update(posterior[y.item_codes, y.label_codes])
+        self._panel, verdict = fit_panel(y, posterior, crowd.by_votes, local)
+        return verdict.chances
+
+    def _combine(self, logits: Array, chances: Array, y: Annotations) -> Array:
+        evidence = sum_by_item(y, label_weights(y, self._blocs)[:, None] * np.log(chances))
+        return softmax(logits + SOFTENING * with_gold(evidence, y))
 
     def _fit_consensus(self, features: Any, y: Annotations, held_out: Array | None) -> None:
         # The fit has already combined the classifier with the votes.
@@ -137,8 +136,8 @@ class AutoClassifier(CrowdClassifier):
         return self._panel.reliability(self._predict_proba(features), self._regions.basis(features))
 
     def _consensus(self, features: Any, batch: Annotations) -> Array:
-        evidence = self._panel.evidence(batch, self._regions.basis(features))
-        return softmax(self._blend.logits(features) + SOFTENING * with_gold(evidence, batch))
+        chances = self._panel.chances(batch, self._regions.basis(features))
+        return self._combine(self._blend.logits(features), chances, batch)
 
     def _training_curves(self) -> dict[str, list[float]]:
         return {"held-out log-likelihood per label": self._curve}
@@ -163,7 +162,7 @@ class AutoClassifier(CrowdClassifier):
         self._panel, self._regions = Panel(**state["panel"]), Regions(**state["regions"])
 
 
-def _describe(crowd: CrowdChoice, record: dict[str, Any]) -> dict[str, Any]:
+def _describe(crowd: CrowdChoice, record: dict[str, Any], n_copies: int) -> dict[str, Any]:
     weights = {name: family["weight"] for name, family in record["families"].items()}
     parts = ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items() if weight > 0)
     if len(crowd.scores) == 1:
@@ -179,5 +178,6 @@ def _describe(crowd: CrowdChoice, record: dict[str, Any]) -> dict[str, Any]:
         ),
         "annotator_model": crowd.name,
         "annotator_models": crowd.scores,
+        "near_copies": n_copies,
         **record,
     }

@@ -1,15 +1,15 @@
 """EM that alternates the annotators' model with a classifier's held-out predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from crowdfit._classify.class_shares import balancing_tilt
-from crowdfit._classify.label_model import Panel, fit_panel
+from crowdfit._classify.label_model import fit_panel, sum_by_item
 from crowdfit._classify.local_accuracy import LocalAccuracy
 from crowdfit._classify.mirror import renaming_by_gold
-from crowdfit._classify.pooling import Pool, log_likelihood, softmax
+from crowdfit._classify.pooling import Pool, log_likelihood, offsets_for_shares, softmax
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.progress import progress
 from crowdfit._data.annotations import Annotations
@@ -24,7 +24,7 @@ _RULED_OUT = -1e3
 class CrowdFit:
     """The annotators and what they say of each training item."""
 
-    panel: Panel
+    accuracy: Array  # (label,) of its annotator, at its place in feature space
     vote_evidence: Array  # (item, class) log-probability of the item's labels
     evidence: Array  # the same, with every class but the gold one ruled out
     logits: Array  # (item, class) the classifier's held-out view
@@ -34,9 +34,23 @@ class CrowdFit:
     converged: bool
 
     def targets(self) -> Array:
-        """Soft labels to train on. They leave the classifier out, so it cannot teach itself."""
-        logits = SOFTENING * self.evidence + np.log(self.class_prior)
+        """Soft labels to train on, with corrected class shares."""
+        logits = self._target_logits()
         return softmax(logits + balancing_tilt(logits))
+
+    def calibrate(self, held_out: Sequence[Array]) -> Pool:
+        """Pool the scores of classifiers that were trained on ``targets``."""
+        pool = Pool.fit(held_out, self.class_prior, self.evidence)
+        logits = pool.logits(held_out)
+        # The likelihood undoes the correction of the class shares, so it is applied again.
+        before = softmax(self._target_logits()).sum(axis=0)
+        correction = (self.targets().sum(axis=0) + 1) / (before + 1)
+        shares = normalize(softmax(logits).mean(axis=0) * correction)
+        return Pool(pool.weights, pool.offsets + offsets_for_shares(logits, shares))
+
+    def _target_logits(self) -> Array:
+        # The classifier has no say in its own targets: it would amplify the errors it learned.
+        return np.log(self.class_prior) + SOFTENING * self.evidence
 
     def without_gold(self) -> Array:
         """The posterior that the classifier and the votes give."""
@@ -65,9 +79,11 @@ class Alternation:
         order = renaming_by_gold(self.y, fit.without_gold())
         if order is None:
             return fit
-        return self._climb(fit.without_gold()[:, order], local and local.restarted())
+        return self._climb(fit.without_gold()[:, order], local)
 
     def _climb(self, start: Array, local: LocalAccuracy | None) -> CrowdFit:
+        if local is not None:
+            local.restart()
         y, converged = self.y, False
         curve: list[float] = []
         posterior = by_votes = clamp_gold(start.copy(), y.gold_codes)
@@ -75,7 +91,8 @@ class Alternation:
         classifier_say = 1 / np.maximum(y.labels_per_item(), 1)[:, None] ** 2
         with progress("Fitting annotators", self.max_iter) as advance:
             while not curve or not (converged or len(curve) == self.max_iter or self.stop()):
-                panel, vote_evidence = fit_panel(y, posterior, by_votes, local)
+                _, (chances, accuracy) = fit_panel(y, posterior, by_votes, local)
+                vote_evidence = sum_by_item(y, np.log(chances))
                 evidence = with_gold(vote_evidence, y)
                 prior = normalize(by_votes.sum(axis=0) + 1 / len(y.classes))
                 scores = [self.held_out(softmax(np.log(prior) + SOFTENING * evidence))]
@@ -87,7 +104,9 @@ class Alternation:
                 converged = bool(np.abs(posterior - previous).sum() < 2 * self.tol * len(y))
                 curve.append(log_likelihood(logits, evidence) / y.n_labels)
                 advance()
-        return CrowdFit(panel, vote_evidence, evidence, logits, by_votes, prior, curve, converged)
+        return CrowdFit(
+            accuracy, vote_evidence, evidence, logits, by_votes, prior, curve, converged
+        )
 
 
 def vote_start(y: Annotations) -> Array:

@@ -91,8 +91,7 @@ class EMClassifier(CrowdClassifier):
         targets = fit.targets()
         learner.tune(targets, fit.evidence)
         scores = [learner.held_out(targets)]
-        pool = Pool.fit(scores, fit.class_prior, fit.evidence)
-        self._pool = pool.with_shares(scores, targets.mean(axis=0))
+        self._pool = fit.calibrate(scores)
         self.estimator_ = learner.fit(targets)
         proba = self._predict_proba(features)
         proba[rows] = softmax(self._pool.logits(scores))

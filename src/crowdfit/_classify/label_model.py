@@ -32,8 +32,8 @@ class Panel:
     map_weights: Array  # (mapped annotator, basis function)
     map_shares: Array  # (mapped annotator,) how far the map replaces the matrix
 
-    def evidence(self, y: Annotations, basis: Array) -> Array:
-        """The (item, class) log-probability of each item's labels."""
+    def chances(self, y: Annotations, basis: Array) -> Array:
+        """The (label, true class) probability of each label."""
         who = y.annotator_codes
         items, shares, accuracy = y.item_codes, np.zeros(y.n_labels), np.zeros(y.n_labels)
         for code, weights, share in zip(
@@ -43,7 +43,7 @@ class Panel:
             shares[own], accuracy[own] = share, expit(basis[items[own]] @ weights)
         plain = _Chances(self.confusion[who, :, y.label_codes], _diagonal(self.confusion)[who])
         local = _with_accuracy(plain, y, accuracy)
-        return sum_by_item(y, np.log(plain.given + shares[:, None] * (local - plain.given)))
+        return plain.given + shares[:, None] * (local - plain.given)
 
     def reliability(self, proba: Array, basis: Array) -> Array:
         """Each annotator's chance of being right, as (item, annotator)."""
@@ -51,6 +51,13 @@ class Panel:
         local = expit(basis @ self.map_weights.T)
         chances[:, self.mapped] += self.map_shares * (local - chances[:, self.mapped])
         return chances
+
+
+class Verdict(NamedTuple):
+    """What the fitted annotators say of each training label, judged without its item."""
+
+    chances: Array  # (label, true class) the probability of the label that was given
+    accuracy: Array  # (label,) the annotator's accuracy there, averaged over the classes
 
 
 class _Chances(NamedTuple):
@@ -62,8 +69,8 @@ class _Chances(NamedTuple):
 
 def fit_panel(
     y: Annotations, posterior: Array, by_votes: Array, local: LocalAccuracy | None
-) -> tuple[Panel, Array]:
-    """The M-step. Return the annotators and the (item, class) evidence of the training labels.
+) -> tuple[Panel, Verdict]:
+    """The M-step.
 
     How often annotators are right is judged by ``posterior``, which includes the classifier.
     Which classes they confuse is judged ``by_votes`` alone: a classifier learns the errors that
@@ -71,16 +78,19 @@ def fit_panel(
     """
     right = posterior[y.item_codes, y.label_codes]
     confusion, plain = _fit_confusion(y, right, by_votes)
+    overall = plain.right.mean(axis=1)
     if local is None:
         panel = Panel(confusion, np.empty(0, dtype=int), np.empty((0, 1)), np.empty(0))
-        return panel, sum_by_item(y, np.log(plain.given))
-    mapped = _with_accuracy(plain, y, local.update(right))
+        return panel, Verdict(plain.given, overall)
+    accuracy = local.update(right)
+    mapped = _with_accuracy(plain, y, accuracy)
     gains = np.sum(posterior[y.item_codes] * np.log(mapped / plain.given), axis=1)
     shares = np.zeros(len(y.annotators))
     shares[local.annotators] = expit(_by_annotator(y, gains)[local.annotators] / 2)
-    chances = plain.given + shares[y.annotator_codes, None] * (mapped - plain.given)
     panel = Panel(confusion, local.annotators, local.weights.copy(), shares[local.annotators])
-    return panel, sum_by_item(y, np.log(chances))
+    shares = shares[y.annotator_codes]
+    chances = plain.given + shares[:, None] * (mapped - plain.given)
+    return panel, Verdict(chances, overall + shares * (accuracy - overall))
 
 
 def sum_by_item(y: Annotations, values: Array) -> Array:

@@ -5,8 +5,6 @@ annotator and one for the group of basis functions. Both follow MacKay's evidenc
 annotator who is the same everywhere, or a partition that explains nobody, shrinks away.
 """
 
-from typing import Self
-
 import numpy as np
 from scipy.special import expit
 
@@ -35,15 +33,14 @@ class LocalAccuracy:
         self.annotators = busy_annotators(y)
         self._labels = [np.flatnonzero(y.annotator_codes == code) for code in self.annotators]
         self._items, self._basis, self._groups = y.item_codes, basis, groups
-        self.restarted()
+        self.restart()
 
-    def restarted(self) -> Self:
+    def restart(self) -> None:
         """Forget what has been learned."""
         self.weights = np.zeros((len(self.annotators), len(self._groups)))
         self._by_annotator = np.ones((len(self.annotators), 1))
         self._by_group = np.where(np.arange(self._groups.max() + 1) == 1, 0.03, 0.2)
         self._by_weight = np.ones_like(self.weights)
-        return self
 
     def update(self, right: Array) -> Array:
         """Refit to each label's chance of being right.

@@ -96,7 +96,3 @@ class Pool:
     def logits(self, scores: Sequence[Array]) -> Array:
         """(item, class) logits from each member's scores."""
         return np.tensordot(self.weights, np.stack(scores), 1) + self.offsets
-
-    def with_shares(self, held_out: Sequence[Array], shares: Array) -> "Pool":
-        """The same weights, with offsets under which the probabilities average to ``shares``."""
-        return Pool(self.weights, self.offsets + offsets_for_shares(self.logits(held_out), shares))
