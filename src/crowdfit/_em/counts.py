@@ -77,7 +77,7 @@ def vote_counts(block: Block) -> Counts:
 def expected_counts(channel: Channel, block: Block) -> Counts:
     """The E-step: one pass that finds each item's posterior and adds it to the counts."""
     posterior, log_evidence = state_posterior(channel, block)
-    return count_labels(block, posterior, float(log_evidence[_has_evidence(block)].sum()))
+    return count_labels(block, posterior, float(log_evidence.sum(where=_has_evidence(block))))
 
 
 def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
@@ -88,7 +88,9 @@ def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
     weights, peaks = loops.score_items(block, table, _state_log_prior(channel, block))
     # Between the loops, since NumPy's exp is vectorised and the block is still in the cache.
     np.exp(weights, out=weights)
-    return weights, peaks + np.log(loops.normalize_rows(weights))
+    totals = loops.normalize_rows(weights)
+    peaks += np.log(totals, out=totals)
+    return weights, peaks
 
 
 def class_posterior(channel: Channel, block: Block) -> Array:

@@ -1,12 +1,13 @@
 """Compiles small loops over rows of floats, with the LLVM bindings that Numba is built on.
 
-A row becomes one SIMD value whose width is fixed at compile time, which Numba cannot express. A
+A row lives in SIMD registers, its width fixed at compile time, which Numba cannot express. A
 loop compiles in milliseconds, less than Numba takes to import, so nothing is cached on disk.
 """
 
 import ctypes
 from collections.abc import Callable
 from functools import cache, reduce
+from itertools import accumulate
 from threading import Lock
 from typing import Any
 
@@ -15,7 +16,9 @@ from llvmlite import binding, ir
 
 from crowdfit._core.arrays import Array
 
-Value = Any  # an LLVM value: an index, a number, a row, or the address of an array
+Value = Any  # an LLVM value: an index, a number, a SIMD vector, or the address of an array
+Row = list[Value]  # the vectors that hold one row
+Combine = Callable[[Value, Value], Value]
 
 INDEX = ir.IntType(64)
 _LANE = ir.IntType(32)
@@ -30,32 +33,35 @@ class Code(ir.IRBuilder):
     def __init__(self, function: ir.Function, elements: list[ir.Type], width: int) -> None:
         super().__init__(function.append_basic_block())
         self._elements = dict(zip(function.args, elements, strict=True))
-        self.zero_row = ir.VectorType(_NUMBER, width)(None)
-        self._lanes = [_LANE(lane) for lane in range(width)]
+        self._width = width
+        # Left to itself, LLVM would pad an odd width and shuffle it at every load and store.
+        sizes = [4] * (width // 4) + [size for size in (2, 1) if width & size]
+        self._offsets = [INDEX(offset) for offset in accumulate(sizes[:-1], initial=0)]
+        self.zero_row: Row = [ir.VectorType(_NUMBER, size)(None) for size in sizes]
 
     def fold(
-        self, start: Value, stop: Value, initial: Value, step: Callable[[Value, Value], Value]
-    ) -> Value:
-        """From ``initial``, ``value = step(index, value)`` for ``start <= index < stop``."""
+        self, start: Value, stop: Value, initial: Row, step: Callable[[Value, Row], Row]
+    ) -> Row:
+        """From ``initial``, ``row = step(index, row)`` for ``start <= index < stop``."""
         before = self.block
         test, body, after = (self.append_basic_block() for _ in range(3))
         self.branch(test)
         self.position_at_end(test)
-        index, value = self.phi(INDEX), self.phi(initial.type)
-        index.add_incoming(start, before)
-        value.add_incoming(initial, before)
+        carried = [self.phi(value.type) for value in (start, *initial)]
+        index, *row = carried
         self.cbranch(self.icmp_signed("<", index, stop), body, after)
         self.position_at_end(body)
-        stepped = step(index, value)
-        value.add_incoming(stepped, self.block)
-        index.add_incoming(self.add(index, INDEX(1)), self.block)
+        stepped = [self.add(index, INDEX(1)), *step(index, row)]
+        for value, first, following in zip(carried, [start, *initial], stepped, strict=True):
+            value.add_incoming(first, before)
+            value.add_incoming(following, self.block)
         self.branch(test)
         self.position_at_end(after)
-        return value
+        return row
 
     def for_each(self, start: Value, stop: Value, step: Callable[[Value], None]) -> None:
         """``step(index)`` for ``start <= index < stop``."""
-        self.fold(start, stop, start, lambda index, unchanged: step(index) or unchanged)
+        self.fold(start, stop, [], lambda index, _: step(index) or [])
 
     def get_index(self, array: Value, position: Value) -> Value:
         """``array[position]``, for an array of integers."""
@@ -65,34 +71,46 @@ class Code(ir.IRBuilder):
         """``array[position] = number``."""
         self.store(number, self._at(array, position))
 
-    def get_row(self, array: Value, position: Value) -> Value:
+    def get_row(self, array: Value, position: Value) -> Row:
         """``array[position, :]``."""
-        return self.load(self._row_at(array, position), align=8, typ=self.zero_row.type)
+        places = zip(self._row_at(array, position), self.zero_row, strict=True)
+        return [self.load(address, align=8, typ=part.type) for address, part in places]
 
-    def set_row(self, array: Value, position: Value, row: Value) -> None:
+    def set_row(self, array: Value, position: Value, row: Row) -> None:
         """``array[position, :] = row``."""
-        self.store(row, self._row_at(array, position), align=8)
+        for address, part in zip(self._row_at(array, position), row, strict=True):
+            self.store(part, address, align=8)
 
-    def across(self, row: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    def pairwise(self, combine: Combine, left: Row, right: Row) -> Row:
+        """Combine two rows, element by element."""
+        return list(map(combine, left, right))
+
+    def across(self, combine: Combine, row: Row) -> Value:
         """Reduce a row to one number, from left to right."""
-        return reduce(combine, [self.extract_element(row, lane) for lane in self._lanes])
+        numbers = [self.extract_element(part, lane) for part in row for lane in _lanes(part)]
+        return reduce(combine, numbers)
 
     def larger(self, left: Value, right: Value) -> Value:
         """The larger of two numbers."""
         return self.select(self.fcmp_ordered(">", left, right), left, right)
 
-    def filled_row(self, number: Value) -> Value:
+    def filled_row(self, number: Value) -> Row:
         """A row that holds ``number`` throughout."""
-        row = self.zero_row
-        for lane in self._lanes:
-            row = self.insert_element(row, number, lane)
-        return row
+        return [
+            reduce(lambda part, lane: self.insert_element(part, number, lane), _lanes(zero), zero)
+            for zero in self.zero_row
+        ]
 
     def _at(self, array: Value, position: Value) -> Value:
         return self.gep(array, [position], source_etype=self._elements[array])
 
-    def _row_at(self, array: Value, position: Value) -> Value:
-        return self._at(array, self.mul(position, INDEX(len(self._lanes))))
+    def _row_at(self, array: Value, position: Value) -> list[Value]:
+        first = self.mul(position, INDEX(self._width))
+        return [self._at(array, self.add(first, offset)) for offset in self._offsets]
+
+
+def _lanes(vector: Value) -> list[Value]:
+    return [_LANE(lane) for lane in range(vector.type.count)]
 
 
 def run(emit: Callable[..., None], width: int, *arguments: int | Array) -> None:

@@ -1,10 +1,12 @@
 """The three loops of the E-step as machine code. ``array_loops`` documents what each gives."""
 
+from functools import partial
+
 import numpy as np
 
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
-from crowdfit._em.jit import INDEX, Code, Value, run
+from crowdfit._em.jit import INDEX, Code, Row, Value, run
 
 
 def score_items(block: Block, table: Array, start: Array) -> tuple[Array, Array]:
@@ -78,15 +80,15 @@ def _emit_scores(
 ) -> None:
     labels = _Labels(code, *block)
 
-    def add_label(at: Value, row: Value) -> Value:
-        return code.fadd(row, code.get_row(table, labels.cell(at)))
+    def add_label(at: Value, row: Row) -> Row:
+        return code.pairwise(code.fadd, row, code.get_row(table, labels.cell(at)))
 
     def score_item(item: Value) -> None:
         first = code.get_row(start, code.mul(item, per_item))
         row = code.fold(*labels.span(item), first, add_label)
-        peak = code.across(row, code.larger)
+        peak = code.across(code.larger, row)
         code.set_number(peaks, item, peak)
-        code.set_row(scores, item, code.fsub(row, code.filled_row(peak)))
+        code.set_row(scores, item, code.pairwise(code.fsub, row, code.filled_row(peak)))
 
     code.for_each(INDEX(0), labels.n_items, score_item)
 
@@ -94,11 +96,10 @@ def _emit_scores(
 def _emit_normalize(code: Code, weights: Value, totals: Value, n_items: Value) -> None:
     def normalize_item(item: Value) -> None:
         row = code.get_row(weights, item)
-        total = code.across(row, code.fadd)
+        total = code.across(code.fadd, row)
         code.set_number(totals, item, total)
-        code.set_row(
-            weights, item, code.fmul(row, code.filled_row(code.fdiv(total.type(1), total)))
-        )
+        scale = code.filled_row(code.fdiv(total.type(1), total))
+        code.set_row(weights, item, code.pairwise(code.fmul, row, scale))
 
     code.for_each(INDEX(0), n_items, normalize_item)
 
@@ -106,14 +107,15 @@ def _emit_normalize(code: Code, weights: Value, totals: Value, n_items: Value) -
 def _emit_counts(code: Code, posterior: Value, states: Value, cells: Value, *block: Value) -> None:
     labels = _Labels(code, *block)
 
-    def count_item(item: Value, total: Value) -> Value:
+    def count_item(item: Value, total: Row) -> Row:
         row, (first, stop) = code.get_row(posterior, item), labels.span(item)
 
         def count_label(at: Value) -> None:
             cell = labels.cell(at)
-            code.set_row(cells, cell, code.fadd(code.get_row(cells, cell), row))
+            code.set_row(cells, cell, code.pairwise(code.fadd, code.get_row(cells, cell), row))
 
         code.for_each(first, stop, count_label)
-        return code.select(code.icmp_signed("<", first, stop), code.fadd(total, row), total)
+        if_voted = partial(code.select, code.icmp_signed("<", first, stop))
+        return code.pairwise(if_voted, code.pairwise(code.fadd, total, row), total)
 
     code.set_row(states, INDEX(0), code.fold(INDEX(0), labels.n_items, code.zero_row, count_item))
