@@ -30,6 +30,7 @@ def labels_of(y):
         (["Bug", "bug", "bug "], "bug"),
         (["Bug", "Bug", "BUG"], "Bug"),
         (["1.0", "1.0", "1"], "1"),
+        (["Yes", "Yes", "yes."], "Yes"),
         (["café", "café", "cafe\u0301"], "café"),
         (["no idea", "no idea", "no\u00a0 idea"], "no idea"),
     ],
@@ -155,3 +156,19 @@ def test_grouping_and_repeats_against_a_dict(repeats, n_annotators):
     conflicting = sum(label not in own[pick] for own in given.values() for label in own)
     assert log.dropped["conflicting repeat"] == conflicting
     assert log.dropped["exact repeat"] == len(rows) - len(found) - conflicting
+
+
+@pytest.mark.parametrize("last", ["7", "007", "+7", None])
+def test_a_long_column_of_digits_stays_text(last):
+    cells = [str(number % 50) for number in range(10_000)] + [last]
+    encoded = encode(pl.Series(cells))
+    assert np.append(encoded.values, None)[encoded.codes].tolist() == cells
+    assert encoded.values[-2:].tolist() == ["48", "49"]
+
+
+def test_ids_that_pandas_wrote_as_floats():
+    floats = np.array(["12.0", "13.0"], dtype=object)
+    assert match_ids(floats, np.array([13, 12])).tolist() == [1, 0]
+    y = Annotations.from_frame(pl.DataFrame({"item": ["12", "12.0"], "annotator": 1, "label": 1}))
+    assert len(y) == 2
+    assert "'12', '12.0' are all different" in y.notes[0]

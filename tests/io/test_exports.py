@@ -256,6 +256,9 @@ def test_mturk_hits_with_several_items(save, read):
     )
     assert result.votes == [("u1", "W", "a"), ("u10", "W", "j"), ("u2", "W", "b"), ("u3", "W", "c")]
     assert result.dropped == {"unused place in a HIT": 2}
+    pair = save("HITId,WorkerId,Input.text1,Input.text2,Answer.q1,Answer.q2\nH,W,s,t,a,b\n")
+    assert "read as 2 items" in read(pair).warnings
+    assert read(pair, label="q2").votes == [("H", "W", "b")]
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,7 @@ SPELLINGS = {
     "title": "Tickets, March\n\n" + CLEAN,
     "padded title": "Tickets,,\n,,\n" + CLEAN,
     "title as wide as the table": "Exported,2024-01-23,v2\n" + CLEAN,
+    "title nearly as wide": "Tickets,March,v2,\n" + CLEAN.replace("\n", ",note\n"),
     "comments": "# Exported: today\n# by hand\n" + CLEAN,
     "separator line": "sep=;\r\n" + CLEAN.replace(",", ";"),
     "spaces after commas": CLEAN.replace(",", ", ").replace("café", '"café"'),
@@ -118,6 +119,11 @@ def test_legacy_encodings(save, read):
     result = read(save(russian.encode("cp1251")))
     assert set(result.y.classes) == set(labels)
     assert "guessed" in result.warnings
+
+
+def test_a_file_cut_inside_its_last_label(save, read):
+    assert "may be truncated" in read(save(CLEAN[:-2])).warnings
+    assert read(save(CLEAN[:-1])).warnings == ""
 
 
 def test_standard_input(monkeypatch, read):
@@ -256,7 +262,7 @@ def test_small_files_cannot_ask_for_vast_tables(save, read):
         sheet.write("A1", "item")
         sheet.write("XFD1048576", "far")
     ragged = ",".join(f"c{i}" for i in range(20_000)) + "\n1" * 20_000 + "\n"
-    sparse = [{f"key{i}": 1} for i in range(20_000)]
+    sparse = [{f"key{i}": 1} for i in range(15_000)]
     for content in (packed.getvalue(), ragged, sparse):
         with pytest.raises(InputError, match="the limit is"):
             read(save(content))

@@ -145,6 +145,11 @@ def test_wide_without_ids_or_with_ids_that_look_like_labels(save, read):
     assert (y.items.tolist(), y.annotators.tolist()) == (["q", "p"], ["a", "b"])
 
 
+def test_wide_annotators_may_have_short_or_odd_names(save, read):
+    y = read(save("item,AT,text-davinci-003,expert,€,rated_at\n1,x,x,y,y,noon\n")).y
+    assert set(y.annotators) == {"AT", "text-davinci-003", "expert", "€"}
+
+
 def test_wide_classes_may_be_called_like_headers(save, read):
     y = read(save("turn,ana,bo\nu1,question,answer\nu2,task,task\nu3,answer,question\n")).y
     assert (y.n_labels, y.classes.tolist()) == (6, ["answer", "question", "task"])

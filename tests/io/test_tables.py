@@ -29,6 +29,9 @@ def column(save, cells, separator=";", **options):
         (["1.5", "2,5"], [1.5, 2.5]),
         ([" 1.5 ", "\u22122", "\uff13", "+4"], [1.5, -2, 3, 4]),
         (["1", "NA", "n/a", "?", "#DIV/0!", "", "NaN", "-"], [1, *[None] * 7]),
+        (["(3.5)", "2-", "$1,200.50", "-4 €"], [-3.5, -2, 1200.5, -4]),
+        (["12,5 %", "50%", "n/a"], [0.125, 0.5, None]),
+        (["$", "$$"], ["$", "$$"]),
         (["NA"], [None]),
         (["TRUE", "false", ""], [True, False, None]),
         (["red ", "None", ""], ["red", "None", None]),
@@ -69,6 +72,8 @@ def test_ids_and_chosen_columns_stay_text(save):
     ("text", "options", "columns"),
     [
         ("id,subject\n1,Hello\n2,Bye\n", {}, ["item", "subject"]),
+        ("id,task\n1,sort\n2,sort\n", {}, ["item", "task"]),
+        ("unit,x\nkg,1\n", {"need_ids": False, "keep_text": ("unit",)}, ["unit", "x"]),
         ("photo,x\n1,2\n", {"item": "photo"}, ["item", "x"]),
         ("ticket,x\n1,2\n", {"item": "Input.ticket"}, ["item", "x"]),
         (",x\nr1,2\n", {}, ["item", "x"]),

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from crowdfit._data.read_log import ReadLog
 MULTI_LABEL_RULES = ("error", "drop", "combine")
 # As ``class_key`` spells them.
 MISSING_MARKERS = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "nil", "missing", "\\n"}
+    {"na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "none", "nil", "missing", "\\n"}
     | {"?", "-", "--", ".", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 _NO_VOTE_MARKERS = MISSING_MARKERS | {"-1", "-9", "-99", "-999", "skip", "skipped"}
@@ -129,7 +130,7 @@ def _distinct_members(label: Any, members: list[Any]) -> list[str]:
 
 def _joins_classes(label: Any, known: set[str]) -> bool:
     """Whether a label such as "bug|billing" is made of others, unlike "Yes, clearly"."""
-    for separators, enough in ((r"[|\n]", any), (r"[,;#]", all)):
+    for separators, enough in ((r"\|", any), (r"[,;#\n]", all)):
         parts = [key for part in re.split(separators, id_text(label)) if (key := class_key(part))]
         if len(parts) > 1 and enough(part in known for part in parts):
             return True
@@ -173,7 +174,8 @@ def _merge_spellings(values: Array, labels: list[Any], counts: Array, log: ReadL
         usage: Counter[Any] = Counter()
         for position in positions:
             label = labels[position]
-            usage[label.strip() if isinstance(label, str) else label] += int(counts[position])
+            tidy = unicodedata.normalize("NFC", label.strip()) if isinstance(label, str) else label
+            usage[tidy] += int(counts[position])
         # The shortest way to write a number, or else the commonest spelling; plain ones win ties.
         numeric = re.fullmatch(r"[+-]?[\d.]+", key) is not None
         chosen = max(usage, key=lambda s: (numeric and id_text(s) == key, usage[s], s == key))

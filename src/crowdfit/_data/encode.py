@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._core.arrays import Array, object_array
-from crowdfit._data.ids import id_text, natural_order
+from crowdfit._data.ids import id_text, id_texts, natural_order
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Encoded:
 
     def counts(self) -> Array:
         """How many rows have each distinct value."""
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
 
     def count_filled(self) -> int:
         """How many rows are not blank."""
@@ -69,6 +69,9 @@ def encode(column: Any, *, sort: bool = True) -> Encoded:
     """
     if sort and (dense := _encode_dense_integers(column)) is not None:
         return dense
+    if sort and _spells_integers(column):
+        numbers = encode(column.cast(pl.Int64))
+        return Encoded(numbers.codes, id_texts(numbers.values).to_numpy())
     if is_pandas(column):
         encoded = _encode_pandas(column)
     elif isinstance(column, pl.Series):
@@ -131,6 +134,14 @@ def _encode_dense_integers(column: Any) -> Encoded | None:
     if len(values) == len(present):
         return Encoded(offsets.astype(np.int32), values)
     return Encoded((np.cumsum(present, dtype=np.int32) - 1)[offsets], values)
+
+
+def _spells_integers(column: Any) -> bool:
+    """Whether a long text column holds only plain integers, which are faster to encode as such."""
+    if not isinstance(column, pl.Series) or column.dtype != pl.String or len(column) < 10_000:
+        return False
+    plain = r"^(0|[1-9][0-9]{0,14})$"
+    return column.head(100).str.contains(plain).all() and column.str.contains(plain).all()
 
 
 def _encode_pandas(column: Any) -> Encoded:

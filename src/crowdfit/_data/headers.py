@@ -57,7 +57,7 @@ _TEXT = _keys("text sentence content")
 _MERGED = _keys("consensus majority final agreed adjudicated", "", "label", "vote")
 _ASIDE_WORDS = _keys(
     "text sentence content prompt title description url link comment comments note notes remark "
-    "remarks feedback reason rationale explanation confidence weight time timestamp date at "
+    "remarks feedback reason rationale explanation confidence weight time timestamp date "
     "created updated duration seconds"
 )
 _POSITION = re.compile(r"\(column \d+\)$")
@@ -127,7 +127,9 @@ def is_reference(name: object) -> bool:
 def is_aside(name: object) -> bool:
     """Whether this names something that goes with a vote, such as its time or a comment."""
     words = _WORD.findall(str(name))
-    return bool(words) and words[-1].lower() in _ASIDE_WORDS
+    last = words[-1].lower() if words else ""
+    # "submitted_at" is a time, but "AT" is somebody's initials.
+    return last in _ASIDE_WORDS or (last == "at" and len(words) > 1)
 
 
 def _is_other_id(name: object) -> bool:

@@ -36,9 +36,11 @@ def id_keys(texts: pl.Series) -> pl.Series:
 
 
 def class_key(value: object) -> str:
-    """The text under which a class joins: case, spacing and a trailing ".0" do not count."""
+    """The text under which a class joins: case, spacing and a final ".0" or "." do not count."""
     text = " ".join(unicodedata.normalize("NFKC", id_text(value)).casefold().split())
-    return text.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else text
+    if _DECIMAL.fullmatch(text):
+        return text.rstrip("0").rstrip(".")
+    return text[:-1] if text.endswith(".") and text[-2:-1].isalnum() else text
 
 
 def _positions(values: Array, known: Array, key: Callable[[object], str]) -> Array:
@@ -60,6 +62,9 @@ def match_ids(ids: Array, known: Array) -> Array:
     positions = _look_up(texts, known_texts)
     if (unmatched := np.flatnonzero(positions < 0)).size:
         positions[unmatched] = _look_up(id_keys(texts.gather(unmatched)), id_keys(known_texts))
+    if len(positions) and positions.max() < 0:
+        # pandas writes every id of a column as 12.0 once one of them is missing.
+        return _look_up(texts.str.strip_suffix(".0"), known_texts.str.strip_suffix(".0"))
     return positions
 
 

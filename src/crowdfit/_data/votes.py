@@ -1,10 +1,12 @@
 """Cleans three encoded columns and sorts them into item-major arrays."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some, warn
@@ -67,19 +69,22 @@ def group_by_item(
     item: Encoded, annotator: Encoded, label: Encoded, repeats: str, log: ReadLog
 ) -> Votes:
     """Sort rows that have no blank by item, and drop repeats."""
-    order, starts = _pair_order(item, annotator)
-    if repeats != "all" and not starts.all():
-        order = order[_one_vote_each(starts, label.codes[order], repeats, log)]
-        item = item.rows(order)
-    indptr = np.zeros(len(item.values) + 1, dtype=np.int64)
-    np.cumsum(np.bincount(item.codes, minlength=len(item.values)), out=indptr[1:])
+    # A pair is one integer: the item in the high bits and the annotator in the low ones.
+    bits = len(annotator.values).bit_length()
+    pairs = np.left_shift(item.codes, bits, dtype=np.int64)
+    pairs |= annotator.codes
+    if len(item.values).bit_length() + bits + len(pairs).bit_length() < 64:
+        labels = label.codes[_sort_in_place(pairs)]
+    else:
+        order = _sort_in_place(annotator.codes.astype(np.int64))
+        order = order[_sort_in_place(item.codes[order].astype(np.int64))]
+        pairs, labels = pairs[order], label.codes[order]
+    if repeats != "all" and (dropped := _repeats(pairs, labels, repeats, log)).size:
+        pairs, labels = np.delete(pairs, dropped), np.delete(labels, dropped)
+    indptr = np.searchsorted(pairs, np.arange(len(item.values) + 1, dtype=np.int64) << bits)
+    pairs &= (1 << bits) - 1
     return Votes(
-        item.values,
-        annotator.values,
-        label.values,
-        indptr,
-        annotator.codes[order],
-        label.codes[order],
+        item.values, annotator.values, label.values, indptr, pairs.astype(np.int32), labels
     )
 
 
@@ -98,10 +103,16 @@ def merge_ids(column: Encoded, role: str, log: ReadLog) -> Encoded:
     """Merge ids that look the same, such as "ana" and "ana ", or 7 and "7"."""
     if column.values.dtype != object:
         return column
+    with suppress(TypeError):
+        # Most ids are ASCII without spaces, and so can have no twins.
+        whole = "".join(column.values.tolist())
+        if ".0" in whole:
+            _note_decimal_twins(id_texts(column.values), role, log)
+        if whole.isascii() and whole.isprintable() and " " not in whole:
+            return column
     texts = id_texts(column.values)
     keys = id_keys(texts)
-    mixed = len(set(map(type, column.values.tolist()))) > 1
-    if (not mixed and keys.equals(texts)) or keys.n_unique() == len(keys):
+    if keys.n_unique() == len(keys):
         return column
     twins = keys.is_duplicated()
     log.note(
@@ -110,6 +121,14 @@ def merge_ids(column: Encoded, role: str, log: ReadLog) -> Encoded:
     )
     merged = encode(keys.zip_with(twins, texts), sort=False)
     return column.recode(merged.codes, merged.values)
+
+
+def _note_decimal_twins(texts: pl.Series, role: str, log: ReadLog) -> None:
+    if (twins := texts.str.strip_suffix(".0").is_duplicated()).any():
+        log.note(
+            f"Ids are text, so the {role}s {show_some(texts.filter(twins))} are all different. "
+            'If they are not, write them all without ".0".'
+        )
 
 
 def warn_of_votes(annotators: Array, n_labels: int, log: ReadLog) -> None:
@@ -158,44 +177,32 @@ def drop_blanks(
     return item.rows(usable), annotator.rows(usable), label.rows(usable)
 
 
-def _pair_order(item: Encoded, annotator: Encoded) -> tuple[Array, Array]:
-    """The rows sorted by item, annotator and row, and which of them start a new pair."""
-    pairs = item.codes.astype(np.int64)
-    pairs *= len(annotator.values)
-    pairs += annotator.codes
-    if (len(item.values) * len(annotator.values)) << len(pairs).bit_length() < 2**63:
-        order = _sort_in_place(pairs)
-    else:
-        order = _sort_in_place(annotator.codes.astype(np.int64))
-        order = order[_sort_in_place(item.codes[order].astype(np.int64))]
-        pairs = pairs[order]
-    starts = np.ones(len(pairs), dtype=bool)
-    np.not_equal(pairs[1:], pairs[:-1], out=starts[1:])
-    return order, starts
-
-
 def _sort_in_place(keys: Array) -> Array:
     """Sort ``keys`` stably, and return where each came from.
 
     The row number rides in the low bits, since NumPy sorts integers several times faster than it
     argsorts them.
     """
-    bits = len(keys).bit_length()
-    order = np.arange(len(keys), dtype=np.int32 if bits < 32 else np.int64)
+    order = np.arange(len(keys), dtype=np.int64)
     if not (keys[1:] >= keys[:-1]).all():
+        bits = len(keys).bit_length()
         keys <<= bits
         keys |= order
         keys.sort()
-        np.bitwise_and(keys, (1 << bits) - 1, out=order, casting="unsafe")
+        np.bitwise_and(keys, (1 << bits) - 1, out=order)
         keys >>= bits
     return order
 
 
-def _one_vote_each(starts: Array, labels: Array, keep: str, log: ReadLog) -> Array:
-    """Mark the vote that stands for each run of equal (item, annotator) pairs."""
-    kept = starts if keep == "first" else np.roll(starts, -1)
-    runs = np.cumsum(starts, dtype=np.uint32) - 1
-    conflicting = np.count_nonzero(labels != labels[kept][runs])
+def _repeats(pairs: Array, labels: Array, keep: str, log: ReadLog) -> Array:
+    """The rows to drop so that one vote stands for each run of equal pairs."""
+    dropped = np.flatnonzero(pairs[1:] == pairs[:-1])
+    if keep == "first":
+        dropped += 1
+        standing = np.searchsorted(pairs, pairs[dropped], "left")
+    else:
+        standing = np.searchsorted(pairs, pairs[dropped], "right") - 1
+    conflicting = np.count_nonzero(labels[dropped] != labels[standing])
     log.drop("conflicting repeat", conflicting)
-    log.drop("exact repeat", np.count_nonzero(~kept) - conflicting)
-    return kept
+    log.drop("exact repeat", len(dropped) - conflicting)
+    return dropped

@@ -95,7 +95,7 @@ def survey_wide(frame: Any, item: str | None) -> WideTable:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"Several columns are called {show_some(repeated)}. Rename them.")
     columns = {name: encode(frame[name], sort=False) for name in names}
-    index = frame.index if is_pandas(frame) else np.arange(len(frame))
+    index: Any = frame.index if is_pandas(frame) else np.arange(len(frame))
     indexed = is_pandas(frame) and (index.name is not None or index.dtype.kind != "i")
     id_name = _id_name(columns, item, indexed=indexed)
     ids = encode(index, sort=False) if id_name is None else columns.pop(id_name)

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from crowdfit._core.errors import InputError, show_some
-from crowdfit._data.headers import count_roles
+from crowdfit._data.headers import count_roles, is_text
 from crowdfit._data.read_log import ReadLog
 from crowdfit._io import limits
 from crowdfit._io.grid import HEAD_ROWS, check_size, find_header, name_columns
@@ -45,9 +45,8 @@ def read_delimited(data: bytes, log: ReadLog) -> tuple[pl.DataFrame, str]:
             body = _parse_irregular(data, layout)
     if layout.padded:
         body = body.select(pl.all().str.strip_chars(" "))
-    header = layout.header
-    if _has_row_names(header, body):
-        header = ["", *header]
+    # R's write.table numbers the rows, and gives that column no header.
+    header = ["", *layout.header] if body.width > len(layout.header) else layout.header
     return name_columns(header, body, log), layout.separator
 
 
@@ -117,15 +116,12 @@ def _guess_separator(sample: bytes) -> str:
             continue
         if (score := (roles, regular, len(header))) > best_score:
             best, best_score = separator, score
-    first_line = next(iter(_head(sample, best).values()), [])
-    # One column of sentences has commas too, but none in its header.
-    if len(first_line) == 1 and count_roles(first_line) + _is_word(first_line[0]) > best_score[0]:
-        return best if best_score[1] > 0.9 else _NO_SEPARATOR
+    roles, regular, _ = best_score
+    # One column of sentences has commas too, but none in the word that heads it.
+    first_line = next(_lines(sample.lstrip()), "").strip()
+    if not roles and first_line.isidentifier() and (is_text(first_line) or regular <= 0.9):
+        return _NO_SEPARATOR
     return best
-
-
-def _is_word(cell: str) -> bool:
-    return cell.strip().isidentifier()
 
 
 def _check_padding(data: bytes, layout: _Layout) -> None:
@@ -227,8 +223,3 @@ def _rows(data: bytes, layout: _Layout, dialect: dict[str, Any]) -> list[list[st
 def _is_cut(rows: list[list[str]]) -> bool:
     shortest = min((len(row) for row in rows[1:-1] if row), default=len(rows[0]))
     return any(map(str.strip, rows[-1])) and len(rows[-1]) < shortest
-
-
-def _has_row_names(header: list[str], body: pl.DataFrame) -> bool:
-    """R's write.table numbers the rows, and gives that column no header."""
-    return body.width == len(header) + 1

@@ -34,6 +34,8 @@ class Document:
     log: ReadLog = field(default_factory=ReadLog)
     sheet: str | None = None
     separator: str | None = None
+    # Whether a delimited file lacks its last line end.
+    ends_in_a_cell: bool = False
 
     @property
     def name(self) -> str:
@@ -154,7 +156,9 @@ def _parse(source: Source, log: ReadLog) -> list[Document]:
         return [Document(source, records)] if records else []
     dropped = ReadLog()
     table, separator = read_delimited(text, dropped)
-    return [Document(source, restore(table) if b"'" in text else table, dropped, None, separator)]
+    table = restore(table) if b"'" in text else table
+    unended = not text.endswith((b"\n", b"\r"))
+    return [Document(source, table, dropped, separator=separator, ends_in_a_cell=unended)]
 
 
 def _scan_parquet(source: Source) -> Document:

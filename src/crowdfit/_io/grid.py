@@ -18,32 +18,32 @@ HEAD_ROWS = 50
 
 _TOTAL = re.compile(r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|Average|Mean):?")
 _NUMBER = re.compile(r"[+-]?[\d.,]+%?")
-_RULE = re.compile(r":?-{3,}:?")
+_RULE = re.compile(r":?-+:?")
 
 
 def find_header(rows: Sequence[Row]) -> int:
     """The position of the header among the first rows, below any titles."""
-    cells = [[cell for cell in row if not is_blank(cell)] for row in rows]
+    cells = [[cell for cell in row if cell and not cell.isspace()] for row in rows]
     fullest = max(map(len, cells))
+    first_fullest = [len(own) for own in cells].index(fullest)
     # A header can be blank above row numbers, or above somebody's notes.
     slack = 1 if fullest > 3 else 0
     first_full = next(
         position
         for position, own in enumerate(cells)
-        if len(own) + bool(own and is_blank(rows[position][0])) >= fullest - slack
+        if len(own) + is_blank(rows[position][0]) >= fullest - slack
     )
-    roles = [count_roles(own) if len(own) > fullest / 2 else 0 for own in cells]
-    best = max(range(first_full + 1), key=lambda position: (roles[position], position))
-    # Titles as wide as the table: only a row of nothing but known names outranks them.
-    if roles[best] < 2:
-        for position, own in enumerate(cells):
-            if len(own) > 1 and roles[position] == len(own) and not _is_named(cells[best]):
-                return position
-    return best
-
-
-def _is_named(cells: Row) -> bool:
-    return count_roles(cells) > 0 and not str(cells[0]).rstrip().endswith(":")
+    roles = [
+        count_roles(own) if len(own) > fullest / 2 else 0 for own in cells[: first_fullest + 1]
+    ]
+    best = max(
+        range(len(roles)), key=lambda position: (roles[position], -abs(position - first_full))
+    )
+    if roles[best] > 1 or (roles[best] and not cells[best][0].rstrip().endswith(":")):
+        return best
+    # A title can be as wide as a narrow table. Only a row of nothing but known names outranks it.
+    known = (i for i, own in enumerate(cells) if 1 < len(own) <= 4 and count_roles(own) == len(own))
+    return next(known, best)
 
 
 def check_size(rows: int, columns: int, most: int = limits.MAX_TABLE_CELLS) -> None:
@@ -105,8 +105,12 @@ def _drop_repeated_headers(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
 
 
 def _drop_edges(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
-    """Drop the rule under a Markdown header, and a row of totals."""
-    if len(table) and all(_RULE.fullmatch(str(cell).strip()) for cell in table.row(0)):
+    """Drop a row of dashes under the header, and a row of totals."""
+    if (
+        len(table) > 1
+        and table.width > 1
+        and all(_RULE.fullmatch(str(cell).strip()) for cell in table.row(0))
+    ):
         log.drop("empty row")
         table = table[1:]
     if len(table) > 2 and table.width > 1:

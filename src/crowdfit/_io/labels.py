@@ -129,14 +129,7 @@ def read_label_files(
     tables = [batch.item_data for batch in batches if batch.item_data is not None]
     columns = _join(batches)
     with naming_file(*dict.fromkeys(source["file"] for source in log.sources[:3])):
-        votes = build_votes(
-            *columns,
-            classes=classes,
-            repeats=repeats,
-            missing=missing,
-            multi_label=multi_label,
-            log=log,
-        )
+        votes = build_votes(*columns, classes, repeats, log, missing, multi_label)
     y = Annotations(votes, log)
     return LabelFiles(_attach_gold(y, gold, missing), _one_row_each(tables) if tables else None)
 
@@ -165,7 +158,8 @@ def _read_batches(paths: list[PathLike], request: Request, log: ReadLog) -> list
     sources = [source for path in paths for source in sagemaker.job_files(load_sources(path, log))]
     groups: dict[str | None, list[Document]] = defaultdict(list)
     for document in parse_sources(sources, log):
-        groups[_platform(document, request.input_format)].append(document)
+        with naming_file(document.name):
+            groups[_platform(document, request.input_format)].append(document)
     batches = []
     for platform, documents in groups.items():
         if platform is None:
@@ -183,7 +177,7 @@ def _platform(document: Document, input_format: str | None) -> str | None:
     return next((name for name, reader in PLATFORMS.items() if reader.detect(document)), None)
 
 
-def _join(batches: list[Batch]) -> list[Encoded]:
+def _join(batches: list[Batch]) -> tuple[Encoded, Encoded, Encoded]:
     """The item, annotator and label of every row. It empties ``batches`` to save memory."""
     parts = [[getattr(batch, role) for batch in batches] for role in ("item", "annotator", "label")]
     batches.clear()
@@ -191,11 +185,13 @@ def _join(batches: list[Batch]) -> list[Encoded]:
     while parts:
         part = parts.pop(0)
         columns.append(part[0] if len(part) == 1 else concat(part))
-    return columns
+    return columns[0], columns[1], columns[2]
 
 
 def _attach_gold(y: Annotations, pairs: list[tuple[str, str]], missing: Any) -> Annotations:
     """Attach an export's gold. The user did not ask for it, so its faults do not stop the run."""
+    if not pairs:
+        return y
     markers = {class_key(value) for value in as_values(missing)}
     answers: dict[str, dict[str, str]] = defaultdict(dict)
     for item, label in pairs:

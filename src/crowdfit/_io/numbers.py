@@ -39,13 +39,15 @@ def type_columns(table: pl.DataFrame, keep: Collection[str], separator: str | No
         for name, column in columns.items()
         if column.dtype == pl.String and name not in keep
     }
-    plain = pl.DataFrame(texts).cast(pl.Float64, strict=False)
+    plain = pl.DataFrame(texts).cast(pl.Float64, strict=False).fill_nan(None)
     unplain = {}
     for (name, text), numbers in zip(texts.items(), plain, strict=True):
         if numbers.null_count() == text.null_count():
-            columns[name] = numbers.fill_nan(None)
+            columns[name] = numbers
         else:
             unplain[name] = _tidy(text)
+    percent = {name for name, cells in unplain.items() if cells.str.ends_with("%").all()}
+    unplain |= {name: unplain[name].str.strip_chars_end("% ") for name in percent}
     marks = {name: _decimal_marks(cells) for name, cells in unplain.items()}
     has_commas = [","] in marks.values()
     if has_commas:
@@ -57,7 +59,10 @@ def type_columns(table: pl.DataFrame, keep: Collection[str], separator: str | No
     usual = "," if has_commas or separator == ";" else "."
     for name, cells in unplain.items():
         typed = _convert(cells, marks[name], usual)
-        columns[name] = texts[name].str.strip_chars().replace("", None) if typed is None else typed
+        if typed is None:
+            columns[name] = texts[name].str.strip_chars().str.normalize("NFC").replace("", None)
+        else:
+            columns[name] = typed / 100 if name in percent and typed.dtype.is_float() else typed
     return pl.DataFrame(columns)
 
 
@@ -66,10 +71,12 @@ def _has(cells: pl.Series, pattern: str) -> pl.Series:
 
 
 def _tidy(text: pl.Series) -> pl.Series:
-    """Plain digits, signs and spaces, with None for the markers of a missing value."""
+    """Plain digits and signs without currency, and None for the markers of a missing value."""
     cells = text.str.normalize("NFKC").str.replace_all("\u2212", "-").str.strip_chars()
     missing = cells.str.to_lowercase().is_in([*MISSING_MARKERS, "", "\u2013", "\u2014"])
-    return cells.set(missing.fill_null(False), None)
+    cells = cells.set(missing.fill_null(False), None).str.replace_all(r"\s*\p{Sc}\s*", "")
+    # Accountants write a negative number as (3.5) or 3.5-.
+    return cells.str.replace(r"^\(([0-9., ]+)\)$|^([0-9., ]+)-$", "-${1}${2}")
 
 
 def _decimal_marks(cells: pl.Series) -> list[str]:

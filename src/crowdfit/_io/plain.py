@@ -10,7 +10,7 @@ from crowdfit._core.errors import InputError, naming_file, show_some, warn
 from crowdfit._data.encode import Encoded, concat, encode
 from crowdfit._data.frames import find_roles
 from crowdfit._data.headers import find_name, is_reference, name_key, ranked_names
-from crowdfit._data.ids import class_key, natural_order
+from crowdfit._data.ids import class_key, id_texts, natural_order
 from crowdfit._data.read_log import ReadLog
 from crowdfit._data.wide import WideTable, survey_wide
 from crowdfit._io.documents import Document, annotator_names
@@ -82,9 +82,9 @@ def _plan_all(documents: list[Document], request: Request, *, several: bool) -> 
                     f"It has no annotator column, and {with_names[0].document.name!r} has. Name "
                     "the column with --annotator, or give only the files that hold crowd labels."
                 )
-    for document, error in failures:
+    for document, failure in failures:
         if not any(plan.document.source is document.source for plan in plans):
-            raise error
+            raise failure
     if request.input_format is None and len(plans) < 2 and not with_names:
         # One table without annotators is not enough to tell that it is one person's.
         alone = plans[0].document if plans else documents[0]
@@ -145,7 +145,19 @@ def _read_long(plan: _Plan, annotator_name: str | None, request: Request) -> Bat
     if request.with_item_data:
         data = _item_data(document, item, [roles["item"], *others])
     label = encode(document[roles["label"]])
+    if document.ends_in_a_cell and roles["label"] == document.columns[-1]:
+        _warn_if_cut(label, document.name)
     return Batch([document.source.origin], plan.shape, item, annotator, label, item_data=data)
+
+
+def _warn_if_cut(label: Encoded, name: str) -> None:
+    """A file that was cut inside its last label is still a valid table."""
+    if not len(label.codes) or label.codes[-1] < 0 or label.counts()[label.codes[-1]] > 1:
+        return
+    texts = id_texts(label.values)
+    last = texts[int(label.codes[-1])]
+    if texts.str.starts_with(last).sum() > 1:
+        warn(f"{name!r} may be truncated: it ends with {last!r}, the start of another label.")
 
 
 def _check_one_question(item: Encoded, annotator: Encoded, asked: Encoded, name: str) -> None:

@@ -65,7 +65,7 @@ def bare_name(path: PurePath) -> str:
 
 def load_sources(path: PathLike, log: ReadLog) -> list[Source]:
     """The files at ``path``: a file, a folder, an archive, or "-" for standard input."""
-    if path == "-":
+    if os.fspath(path) == "-":
         name = "standard input"
         return _unpack(Source(name, name, PurePath("stdin"), sys.stdin.buffer.read()), log)
     top = Path(os.path.expanduser(path))
@@ -118,7 +118,8 @@ def _data_files(members: list[Any], origin: str, log: ReadLog) -> list[Any]:
         for member in members
         if not any(part.startswith((".", "~$", "__MACOSX", "_SUCCESS")) for part in member.parts)
     ]
-    data, others = [], []
+    data: list[Any] = []
+    others: list[Any] = []
     for member in visible:
         suffixes = [suffix for suffix in member.suffixes if suffix.lower() not in _PACKED]
         readable = bool(suffixes) and suffixes[-1].lower() in _SUFFIXES

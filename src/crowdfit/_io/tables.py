@@ -40,7 +40,7 @@ def read_gold(
     def read(document: Document) -> pl.DataFrame:
         label_name = _gold_column(document, item, label)
         others = [name for name in document.columns if name != label_name]
-        id_name = _id_column(document, others, item, texts=True)
+        id_name = _id_column(document, others, item)
         if id_name is None and len(others) != 1:
             raise _no_ids(document)
         ids = document[others[0] if id_name is None else id_name]
@@ -62,9 +62,7 @@ def read_features(
     """
 
     def read(document: Document) -> pl.DataFrame:
-        id_name = _id_column(document, document.columns, item, texts=need_ids)
-        if id_name is None and need_ids:
-            raise _no_ids(document)
+        id_name = _feature_ids(document, item, keep_text, need_ids=need_ids)
         columns = {} if id_name is None else {"item": document[id_name]}
         wanted = {find_name(document.columns, name): name for name in keep_text}
         for column in document.table:
@@ -117,22 +115,37 @@ def _choose_sheet(sheets: list[Document], kind: str) -> Document:
     return tables[0]
 
 
-def _id_column(
-    document: Document, names: list[str], item: str | None, *, texts: bool
-) -> str | None:
-    """The id column among ``names``. A name such as "subject" can also be a feature's."""
+def _id_column(document: Document, names: list[str], item: str | None) -> str | None:
+    """The id column among ``names``."""
     if item is not None and (given := find_name(names, item)) is not None:
         return str(given)
     if sure := ranked_names(names, "item", sure=True):
         return str(find_column(document, "item", taken=set(document.columns) - set(sure[0])))
+    # A column called "subject" or "unit" can also be a feature, but then its values repeat.
     candidates = [name for group in ranked_names(names, "item") for name in group]
-    candidates += [name for name in names if is_index(name)]
-    candidates += [name for name in names if texts and is_text(name)]
-    for name in candidates:
-        ids = encode(document[name])
-        if ids.values.dtype.kind != "f" and len(ids.values) >= 0.95 * ids.count_filled() > 0:
-            return str(name)
-    return None
+    candidates += [*filter(is_index, names), *filter(is_text, names)]
+    return next((name for name in candidates if _holds_ids(document[name])), None)
+
+
+def _feature_ids(
+    document: Document, item: str | None, keep_text: tuple[str, ...], *, need_ids: bool
+) -> str | None:
+    names = document.columns
+    if not need_ids:
+        features = {find_name(names, name) for name in keep_text if name != item}
+        names = [name for name in names if name not in features and not is_text(name)]
+    if "id" in map(name_key, names):
+        # Beside "id", a "task" that repeats is a feature.
+        names = [name for name in names if name_key(name) != "task" or _holds_ids(document[name])]
+    id_name = _id_column(document, names, item)
+    if id_name is None and need_ids:
+        raise _no_ids(document)
+    return id_name
+
+
+def _holds_ids(column: pl.Series) -> bool:
+    ids = encode(column)
+    return ids.values.dtype.kind != "f" and len(ids.values) >= 0.95 * ids.count_filled() > 0
 
 
 def _no_ids(document: Document) -> InputError:
@@ -176,7 +189,7 @@ def _gold_column(document: Document, item: str | None, label: str | None) -> str
         name = find_column(document, "label")
     if name is not None:
         return str(name)
-    id_name = _id_column(document, document.columns, item, texts=True)
+    id_name = _id_column(document, document.columns, item)
     others = [
         name
         for name in document.columns

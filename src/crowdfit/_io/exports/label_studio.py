@@ -22,7 +22,7 @@ from crowdfit._io.exports.work import (
 from crowdfit._io.json_text import Record, cell_text, embedded_json
 
 _FLAT_FIELDS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
-_FLAT_EXTRAS = ("agreement", "state", "reviews")
+_FLAT_EXTRAS = ("agreement", "state", "reviews", "updated_by")
 # Controls other than choices that also give one class.
 _OTHER_CONTROLS = ("taxonomy", "rating", "selected")
 # A review that came before one of these actions no longer stands.
@@ -61,7 +61,7 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         for annotation in _annotations(task)
         for result in objects(annotation.get("result"))
     )
-    controls = ("choices",) if has_choices else _OTHER_CONTROLS
+    controls: tuple[str, ...] = ("choices",) if has_choices else _OTHER_CONTROLS
     if reading.request.label is not None:
         controls = ("choices", *_OTHER_CONTROLS, "text", "number")
     for position, task in enumerate(tasks):
@@ -149,7 +149,8 @@ def _read_flat(document: Document, reading: Reading) -> Iterator[Work]:
     system = {name_key(name) for name in (*_FLAT_FIELDS, *_FLAT_EXTRAS)}
     keys = dict.fromkeys(name for row in rows for name in row)
     names = [name for name in keys if name_key(name) not in system]
-    touched, untouched = [], []
+    touched: list[Record] = []
+    untouched: list[Record] = []
     for row in rows:
         person = first_filled(row.get("annotator"), row.get("annotation_id"))
         (untouched if person is None else touched).append(row)

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from crowdfit._data.headers import name_key
+from crowdfit._core.errors import show_some
+from crowdfit._data.headers import find_name, name_key
 from crowdfit._io.documents import Document
 from crowdfit._io.exports.work import (
     Reading,
@@ -34,8 +35,14 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
     input_slots = _slots(inputs)
     answer_slots = _slots({question for form in forms for question in form})
     numbers = sorted(input_slots.keys() & answer_slots.keys())
+    numbered = [name for slot in answer_slots.values() for name in slot.values()]
+    if reading.request.label is not None and find_name(numbered, reading.request.label):
+        numbers = []
     if len(numbers) > 1:
-        reading.log.note(f"Each HIT holds {len(numbers)} items, and each counts as a row.")
+        reading.warn(
+            f"Inputs and answers are numbered alike, so each HIT was read as {len(numbers)} items. "
+            f"If {show_some(numbered, 2)} are questions about one item, choose one with --label."
+        )
     for row, answers in zip(rows, forms, strict=True):
         data = {name: row.get(column) for name, column in inputs.items()}
         hit = row.get("HITId") if "HITId" in row else joined(data)

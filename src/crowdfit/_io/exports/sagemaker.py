@@ -61,7 +61,7 @@ def _read_manifest(document: Document, reading: Reading) -> Iterator[Work]:
             "output folder, which has annotations/worker-response."
         )
     for line, record in enumerate(document.records()):
-        data = {key: record[key] for key in ("source", "source-ref") if key in record}
+        data: Record = {key: record[key] for key in ("source", "source-ref") if key in record}
         yield Work(line, dropped=MANIFEST_LINE, data=_with_text(data, "source"))
 
 
