@@ -43,7 +43,7 @@ def suspected_redundancy(pairs: Pairs, n_annotators: int, n_items: int) -> spars
             break
         groups.append(group := groups[int(left)] + groups[int(right)])
         inside = np.ix_(group, group)
-        within = tables[:, *inside].sum(axis=(1, 2))
+        within = tables[:, group][:, :, group].sum(axis=(1, 2))
         between = row_sums[:, group].sum(axis=1) - within
         outside = row_sums.sum(axis=1) - within - 2 * between
         if found := _redundancy(within, between, outside, n_items):
@@ -62,13 +62,13 @@ def _redundancy(within: Array, between: Array, outside: Array, n_items: int) -> 
     if n_pairs.min() < MIN_SHARED:
         return 0.0
     inner, cross, outer = (table[2] / table[0] for table in (within, between, outside))
-    rates = np.array([table[1] / table[0] for table in (within, between, outside)])
+    rates = np.array([(table[1] + 1) / (table[0] + 2) for table in (within, between, outside)])
     # Tested as a product, since the ratio is meaningless when the outsiders only guess.
     slopes = np.array([outer, 2 * cross, inner])
-    error = np.sqrt(np.sum(slopes**2 * np.abs(rates * (1 - rates)) / np.minimum(n_pairs, n_items)))
+    error = np.sqrt(np.sum(slopes**2 * rates * (1 - rates) / np.minimum(n_pairs, n_items)))
     if outer <= 0 or inner * outer - cross**2 <= _STANDARD_ERRORS * error:
         return 0.0
-    observed, excess = 1 - rates[0], inner - cross**2 / outer
+    observed, excess = max(1 - within[1] / within[0], 0), inner - cross**2 / outer
     expected = observed + excess
     if expected < MIN_EXPECTED_DISAGREEMENT:
         return 0.0
@@ -77,6 +77,7 @@ def _redundancy(within: Array, between: Array, outside: Array, n_items: int) -> 
 
 def _merge(tables: Array, group: list[int]) -> None:
     """Make the group one voter in the tables."""
-    tables[:, *np.ix_(group, group)] = 0
+    for table in tables:
+        table[np.ix_(group, group)] = 0
     tables[:, group] /= len(group)
     tables[:, :, group] /= len(group)

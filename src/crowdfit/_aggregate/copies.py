@@ -13,10 +13,12 @@ from crowdfit._aggregate.blend.discounts import Discounted
 from crowdfit._aggregate.blend.fitting import (
     Fit,
     MemberSteps,
+    confusion_member,
     fit_member,
-    leading_member,
+    has_room_for_confusion,
     survey_votes,
 )
+from crowdfit._aggregate.blend.members import CompetenceMember
 from crowdfit._aggregate.blocs import COPY_RATIO, MIN_EXPECTED_DISAGREEMENT, suspected_redundancy
 from crowdfit._aggregate.pairs import MIN_SHARED, count_pairs, sample_rows, take
 from crowdfit._core.arrays import Array, normalize
@@ -49,7 +51,8 @@ def near_copies(y: Annotations, proba: Array) -> list[NearCopy]:
     """
     search = CopySearch(y)
     labels = Discounted(search.sample, search.suspected)
-    member = leading_member(survey_votes(labels), len(y.annotators), len(y.classes))
+    roomy = has_room_for_confusion(len(y.annotators), len(y.classes))
+    member = confusion_member(survey_votes(labels)) if roomy else CompetenceMember()
     start = None if search.suspected.nnz else proba[search.rows]
     fit = fit_member(MemberSteps(member, labels), _REFERENCE_ROUNDS, _REFERENCE_TOL, start)
     dependence = measure_dependence(search.sample, fit, search.suspected)

@@ -31,6 +31,11 @@ class Dependence(NamedTuple):
         return max(0.0, (self.weighted_sum + prior * _USUAL_CORRELATION) / (self.precision + prior))
 
     @property
+    def misfit(self) -> float:
+        """0 for independent annotators, rising to 1 at the usual correlation."""
+        return min(self.correlation / _USUAL_CORRELATION, 1)
+
+    @property
     def evident_correlation(self) -> float:
         """The estimate drawn towards zero: what the labels themselves show."""
         return max(0.0, self.weighted_sum / (self.precision + _USUAL_SPREAD**-2))

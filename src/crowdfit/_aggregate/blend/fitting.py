@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdfit._aggregate.blend.discounts import Discounted
-from crowdfit._aggregate.blend.members import CompetenceMember, ConfusionMember, Member
+from crowdfit._aggregate.blend.members import ConfusionMember, Member
 from crowdfit._aggregate.overlap import ASSUMED_COMPETENCE
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, add_statistics
@@ -40,19 +40,17 @@ def survey_votes(labels: Discounted) -> Survey:
     return labels.blocks.total(survey)
 
 
-def leading_member(survey: Survey, n_annotators: int, n_classes: int) -> Member:
-    """The confusion member, or the competence member where its tables would be too large."""
-    if n_annotators * n_classes**2 > _MOST_CONFUSION_CELLS:
-        return CompetenceMember()
-    return confusion_member(survey)
+def has_room_for_confusion(n_annotators: int, n_classes: int) -> bool:
+    """Whether the confusion member's tables are small enough to fit."""
+    return n_annotators * n_classes**2 <= _MOST_CONFUSION_CELLS
 
 
-def confusion_member(survey: Survey) -> ConfusionMember:
+def confusion_member(survey: Survey, misfit: float = 1.0) -> ConfusionMember:
     """The confusion member around the crowd's pattern."""
     # Guesses follow the classes' frequencies, so a lone vote for a rare class is not overruled.
     guesses = (1 - ASSUMED_COMPETENCE) * normalize(survey.checked + survey.lone + 1)
     assumed = ASSUMED_COMPETENCE * np.eye(len(guesses)) + guesses
-    return ConfusionMember(normalize(survey.pattern + _PATTERN_PSEUDO_LABELS * assumed))
+    return ConfusionMember(normalize(survey.pattern + _PATTERN_PSEUDO_LABELS * assumed), misfit)
 
 
 def discounted_posterior(
@@ -71,7 +69,7 @@ class MemberSteps:
     member: Member
     labels: Discounted
     history: Any = None  # the counts of earlier batches
-    lone_votes: Array | float = 0.0  # (class,) added to the class totals
+    class_offset: Array | float = 0.0  # added to the class totals
 
     def e_step(self, parameters: Any, block: Block) -> Any:
         posterior, log_evidence = discounted_posterior(self.member, parameters, self.labels, block)
@@ -89,7 +87,7 @@ class MemberSteps:
     def totals(self, statistics: Any) -> Any:
         """The batch's counts with all that is added to them."""
         totals = statistics if self.history is None else add_statistics(statistics, self.history)
-        return totals._replace(states=totals.states + self.lone_votes)
+        return totals._replace(states=np.maximum(totals.states + self.class_offset, 0))
 
 
 class Fit(NamedTuple):

@@ -23,7 +23,7 @@ _SHARES = np.linspace(0.025, 0.975, 20)
 # The priors' widths: gold items' worth for the share, standard deviations for the others.
 _SHARE_PRIOR_ITEMS, _SHARPNESS_SPREAD, _SHIFT_SPREAD = 8.0, 0.25, 0.5
 _LEAST_SHARPNESS = 0.02
-_UNTYPICAL_BELOW = 0.01
+_UNTYPICAL_BELOW = 0.02
 
 
 class GoldTrials(NamedTuple):
@@ -42,19 +42,15 @@ class GoldTrials(NamedTuple):
 
 
 def try_gold(
-    y: Annotations, fits: Sequence[Fit], redundancy: sparse.csr_array
+    y: Annotations, fits: Sequence[Fit], redundancy: sparse.csr_array, typical: bool
 ) -> GoldTrials | None:
     """Predict the gold items, a fifth at a time, with their counts taken out of the fits."""
-    if y.gold_codes is None:
-        return None
-    rows = np.flatnonzero((y.gold_codes >= 0) & (y.labels_per_item() > 0))
-    if not len(rows):
+    if y.gold_codes is None or not len(rows := _labelled_gold(y)):
         return None
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_GOLD]
     folds = np.array_split(rows, min(_FOLDS, len(rows)))
     parts = [_held_out(y[fold], fits, redundancy) for fold in folds]
     posteriors, votes = (np.concatenate(part) for part in zip(*parts, strict=True))
-    typical = _is_typical(y, rows)
     return GoldTrials(posteriors, votes, y.gold_codes[rows], np.full(len(rows), typical))
 
 
@@ -72,19 +68,30 @@ def _held_out(
     return np.stack(posteriors, axis=1), blind.blocks.rows(blind.votes)
 
 
-def _is_typical(y: Annotations, rows: Array) -> bool:
-    """Whether the gold items got the same mix of labels as all items, by a chi-squared test.
+def _labelled_gold(y: Annotations) -> Array:
+    if y.gold_codes is None:
+        return np.empty(0, dtype=int)
+    return np.flatnonzero((y.gold_codes >= 0) & (y.labels_per_item() > 0))
 
-    Gold that was picked by class says nothing about how common the classes are.
+
+def untypical_gold(y: Annotations) -> Array:
+    """The gold items by class if their mix of labels differs from all items'; otherwise zeros.
+
+    Gold that was picked by class says nothing about how common the classes are. The test is
+    chi-squared.
     """
     n_classes = len(y.classes)
+    if y.gold_codes is None or not len(rows := _labelled_gold(y)):
+        return np.zeros(n_classes)
     sample = take(y, sample_rows(y, _SAMPLE_LABELS)).vote_counts()
     overall = normalize(normalize(sample[sample.any(axis=1)]).sum(axis=0) + 1 / n_classes)
-    shares = normalize(y[rows].vote_counts())
+    gold = y[rows]
+    shares = normalize(take(gold, sample_rows(gold, _SAMPLE_LABELS)).vote_counts())
     # A vote share varies less than a single draw, by about this factor.
-    spread = shares.var(axis=0).sum() / np.sum(overall * (1 - overall)) + 1 / len(rows)
-    statistic = len(rows) * np.sum((shares.mean(axis=0) - overall) ** 2 / overall) / spread
-    return bool(chdtrc(n_classes - 1, statistic) > _UNTYPICAL_BELOW)
+    spread = shares.var(axis=0).sum() / np.sum(overall * (1 - overall)) + 1 / len(shares)
+    statistic = len(shares) * np.sum((shares.mean(axis=0) - overall) ** 2 / overall) / spread
+    untypical = chdtrc(n_classes - 1, statistic) < _UNTYPICAL_BELOW
+    return np.bincount(y.gold_codes[rows], minlength=n_classes) * float(untypical)
 
 
 def tune(default: Calibration, trials: GoldTrials) -> Calibration:

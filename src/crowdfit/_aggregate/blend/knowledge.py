@@ -1,6 +1,7 @@
 """All that ``AutoAggregator`` has learned, and how one more batch adds to it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,11 @@ from crowdfit._aggregate.blend.fitting import (
     Survey,
     confusion_member,
     fit_member,
-    leading_member,
+    has_room_for_confusion,
     survey_votes,
 )
-from crowdfit._aggregate.blend.gold import GoldTrials, try_gold, tune
-from crowdfit._aggregate.blend.members import CompetenceMember, ConfusionMember, Member
+from crowdfit._aggregate.blend.gold import GoldTrials, try_gold, tune, untypical_gold
+from crowdfit._aggregate.blend.members import CompetenceMember, Member
 from crowdfit._aggregate.copies import CopySearch, NearCopy, redundancy_of
 from crowdfit._aggregate.weighted_vote import Tally
 from crowdfit._core.arrays import Array
@@ -70,9 +71,10 @@ class Knowledge:
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Knowledge":
         """Undo ``to_plain``."""
-        survey = Survey(**plain["survey"])
+        survey, dependence = Survey(**plain["survey"]), Dependence(**plain["dependence"])
+        member = confusion_member(survey, dependence.misfit)
         *confusion, competence = plain["counts"]
-        fits = [Fit(confusion_member(survey), Counts(**counts)) for counts in confusion]
+        fits = [Fit(member, Counts(**counts)) for counts in confusion]
         return cls(
             survey,
             [*fits, Fit(CompetenceMember(), Tally(**competence))],
@@ -80,7 +82,7 @@ class Knowledge:
                 NearCopy(int(a), int(b), int(n), *rates)
                 for a, b, n, *rates in plain["copies"].tolist()
             ],
-            Dependence(**plain["dependence"]),
+            dependence,
             None if plain["trials"] is None else GoldTrials(**plain["trials"]),
             Calibration(**plain["calibration"]),
         )
@@ -97,25 +99,32 @@ def widen(fit: Fit, n_annotators: int) -> Fit:
 
 def learn(y: Annotations, past: Knowledge | None, max_iter: int, tol: float) -> Knowledge:
     """Add a batch whose annotators start with those of ``past``, in the same order."""
-    n_annotators = len(y.annotators)
+    n_annotators, picked_gold = len(y.annotators), untypical_gold(y)
+    batch_under = partial(_Batch, y, past, picked_gold, (max_iter, tol))
     old_copies = past.copies if past else []
+
+    # A first fit, with suspected blocs discounted, shows who copies and how errors correlate.
     search = CopySearch(y)
-    suspected = search.suspected.maximum(redundancy_of(old_copies, n_annotators))
-    batch = _Batch(y, past, suspected, max_iter, tol)
-    lead = batch.fit(0)
-    dependence = measure_dependence(y, lead, suspected)
-    copies = _latest(old_copies, search.confirm(lead, suspected, dependence))
-    redundancy = redundancy_of(copies, n_annotators)
+    redundancy = search.suspected.maximum(redundancy_of(old_copies, n_annotators))
+    batch = batch_under(redundancy)
+    lead = batch.fit_lead(misfit=1.0)
+    dependence = measure_dependence(y, lead, redundancy)
+    copies = _latest(old_copies, search.confirm(lead, redundancy, dependence))
     if search.suspected.nnz or copies != old_copies:
-        batch = _Batch(y, past, redundancy, max_iter, tol)
-        lead = batch.fit(0)
+        redundancy = redundancy_of(copies, n_annotators)
+        batch = batch_under(redundancy)
+        lead = batch.fit_lead(misfit=1.0)
         dependence = measure_dependence(y, lead, redundancy)
-    fits = [lead, *map(batch.fit, range(1, len(batch.members)))]
-    trials = try_gold(y, fits, redundancy)
     if past:
         dependence = add_statistics(past.dependence, dependence)
-        if past.trials:
-            trials = past.trials.joined(trials) if trials else past.trials
+
+    fits = [lead]
+    if batch.has_confusion:
+        confusion = lead if dependence.misfit == 1 else batch.fit_lead(dependence.misfit)
+        fits = [confusion, batch.fit_competence()]
+    trials = try_gold(y, fits, redundancy, typical=not picked_gold.any())
+    if past and past.trials:
+        trials = past.trials.joined(trials) if trials else past.trials
     calibration = Calibration.without_gold(dependence.correlation)
     if trials:
         calibration = tune(calibration, trials)
@@ -128,32 +137,37 @@ def _latest(old: list[NearCopy], new: list[NearCopy]) -> list[NearCopy]:
 
 
 class _Batch:
-    """Labels under one set of discounts, and the members to fit to them."""
+    """Labels under one set of discounts, to which the members are fitted."""
 
     def __init__(
         self,
         y: Annotations,
         past: Knowledge | None,
+        picked_gold: Array,
+        stopping: tuple[int, float],
         redundancy: sparse.csr_array,
-        max_iter: int,
-        tol: float,
     ) -> None:
-        self._labels, self._stopping = Discounted(y, redundancy), (max_iter, tol)
+        self._labels, self._stopping = Discounted(y, redundancy), stopping
         self.survey = survey_votes(self._labels)
-        self._lone_votes = self.survey.lone
-        self.members: list[Member] = [CompetenceMember()]
+        # Lone votes are outside EM but show how common the classes are; picked gold is the reverse.
+        self._class_offset = self.survey.lone - picked_gold
         if past is None:
-            lead = leading_member(self.survey, len(y.annotators), len(y.classes))
-            if isinstance(lead, ConfusionMember):
-                self.members.insert(0, lead)
-            self._histories = [None] * len(self.members)
+            self.has_confusion = has_room_for_confusion(len(y.annotators), len(y.classes))
+            self._histories = [None]
         else:
             self.survey = add_statistics(past.survey, self.survey)
-            if len(past.fits) > 1:
-                self.members.insert(0, confusion_member(self.survey))
+            self.has_confusion = len(past.fits) > 1
             self._histories = [widen(fit, len(y.annotators)).counts for fit in past.fits]
 
-    def fit(self, position: int) -> Fit:
-        member, history = self.members[position], self._histories[position]
-        steps = MemberSteps(member, self._labels, history, self._lone_votes)
+    def fit_lead(self, misfit: float) -> Fit:
+        """Fit the confusion member, or the competence member where it is the only one."""
+        if not self.has_confusion:
+            return self.fit_competence()
+        return self._fit(confusion_member(self.survey, misfit), self._histories[0])
+
+    def fit_competence(self) -> Fit:
+        return self._fit(CompetenceMember(), self._histories[-1])
+
+    def _fit(self, member: Member, history: Any) -> Fit:
+        steps = MemberSteps(member, self._labels, history, self._class_offset)
         return fit_member(steps, *self._stopping)

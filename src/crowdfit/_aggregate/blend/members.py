@@ -20,7 +20,7 @@ from crowdfit._aggregate.weighted_vote import (
     know_or_guess,
     tally_labels,
 )
-from crowdfit._core.arrays import Array, normalize, safe_log
+from crowdfit._core.arrays import TINY, Array, normalize, safe_log
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import Channel, Counts, count_labels, state_posterior
 from crowdfit._em.noisy_channel import CROWD_PSEUDO_LABELS
@@ -76,6 +76,8 @@ class ConfusionMember:
     """
 
     pattern: Array  # (true class, given label)
+    # From 0 for annotators who err independently, whom the model fits, to 1 for a usual crowd.
+    misfit: float = 1.0
 
     def count(self, block: Block, posterior: Array, log_likelihood: float = 0.0) -> Counts:
         return count_labels(block, posterior, log_likelihood)
@@ -83,7 +85,7 @@ class ConfusionMember:
     def estimate(self, counts: Counts) -> Channel:
         seen = np.einsum("rkl->rk", counts.labels)
         weights = self._expected(counts.labels, seen)
-        strength = _PRIOR_LABELS + _PRIOR_GROWTH * seen
+        strength = _PRIOR_LABELS + self._growth(counts.labels, weights, seen) * seen
         weights *= strength[:, :, None]
         weights += counts.labels
         weights /= (strength + seen)[:, :, None]
@@ -102,6 +104,15 @@ class ConfusionMember:
 
     def accuracy(self, counts: Counts) -> Array:
         return np.einsum("rkk->rk", self.confusion(counts, slice(None)))
+
+    def _growth(self, labels: Array, expected: Array, seen: Array) -> float:
+        """The prior stops growing if the model fits and annotators clearly have their own ways."""
+        if self.misfit >= 1:
+            return _PRIOR_GROWTH
+        predicted = expected * seen[:, :, None]
+        pearson = np.sum((labels - predicted) ** 2 / (predicted + expected))
+        by_chance = (len(self.pattern) - 1) * np.sum(seen / (seen + 1))
+        return _PRIOR_GROWTH * max(self.misfit, float(by_chance / max(pearson, by_chance, TINY)))
 
     def _expected(self, labels: Array, seen: Array) -> Array:
         """The pattern, moved to match each annotator's overall accuracy."""

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from crowds import from_rows
+from judges import panel
+from scipy import sparse
+
+from crowdfit import DawidSkene, MajorityVote, simulate
+from crowdfit._aggregate.blend.discounts import label_weights, no_redundancy
+from crowdfit._aggregate.copies import near_copies
+from crowdfit._aggregate.pairs import as_block, count_pairs
+
+
+def found(y, method=DawidSkene):
+    return {pair[:2] for pair in near_copies(y, method().fit(y).proba_)}
+
+
+@pytest.mark.parametrize("method", [DawidSkene, MajorityVote])
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("fidelity", [1.0, 0.96])
+def test_a_bloc_is_found_even_when_it_has_captured_the_consensus(method, n_classes, fidelity):
+    _, y = panel([0.9, 0.9], 3, fidelity=fidelity, n_classes=n_classes)
+    assert found(y, method) == {(0, 1), (0, 2), (1, 2)}
+
+
+def test_a_pair_comes_with_its_figures():
+    truth, y = panel([0.8] * 4, 2, source=0.7, n_items=1500)
+    (pair,) = near_copies(y, np.eye(3)[truth])
+    assert pair[:4] == (0, 1, 1500, 1.0)
+    assert pair.expected == pytest.approx(0.7**2 + 0.3**2 / 2, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "accuracies",
+    [[0.98, 0.98, 0.6, 0.6, 0.6], [1, 1, 0.7, 0.7], [0.95, 0.95, 0.5, 0.5, 0.5], [1, 1]],
+)
+def test_experts_are_not_taken_for_copies(accuracies, seed):
+    assert not found(panel(accuracies, n_classes=2, seed=seed)[1], MajorityVote)
+
+
+def test_a_shared_habit_is_not_copying():
+    truth = np.random.default_rng(0).integers(3, size=500)
+    good = 0.1 + 0.7 * np.eye(3)
+    merges_two = np.array([[0.96, 0.02, 0.02], [0.96, 0.02, 0.02], [0.02, 0.02, 0.96]])
+    one_class = np.tile([1.0, 0, 0], (3, 1))
+    matrices = [good] * 4 + [merges_two] * 2 + [one_class] * 2
+    assert not found(simulate.confusion_annotators(truth, matrices, random_state=0))
+
+
+def test_one_copier_is_found_in_a_sparse_crowd_of_thin_annotators():
+    truth = np.random.default_rng(0).integers(3, size=1500)
+    y = simulate.confusion_annotators(
+        truth, np.full(1200, 0.7), labels_per_item=4, tail=0.7, random_state=0
+    )
+    rows = y.to_frame().rows()
+    rows += [(item, 5000, label) for item, who, label in rows if who == 1]
+    y = from_rows(rows)
+    assert found(y) == {(1, len(y.annotators) - 1)}
+
+
+def test_pairs_match_a_plain_count():
+    _, y = panel([0.6, 0.7, 0.8], n_items=40)
+    pairs, wide = count_pairs(y), y.label_codes.reshape(40, 3)
+    agreed = (wide[:, :, None] == wide[:, None]).sum(axis=0) * (1 - np.eye(3))
+    assert pairs.agreed[:3, :3] == pytest.approx(agreed)
+    assert pairs.shared[:3, :3] == pytest.approx(40 * (1 - np.eye(3)))
+
+
+def test_copies_share_a_vote_only_where_they_meet_and_so_do_repeats():
+    rows = [(0, 0, 0), (0, 1, 0), (0, 2, 1), (1, 0, 1), (1, 2, 0), (1, 2, 1)]
+    block = as_block(from_rows(rows, repeats="all"))
+    identical = sparse.csr_array(([1.0, 1.0], ([0, 1], [1, 0])), (3, 3))
+    assert label_weights(block, identical).tolist() == [0.5, 0.5, 1, 1, 0.5, 0.5]
+    # With two known annotators, the third code stands for different newcomers.
+    assert label_weights(block, no_redundancy(2)).tolist() == [1] * 6

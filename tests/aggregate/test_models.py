@@ -1,0 +1,197 @@
+"""One-coin, MACE, GLAD, BWA, IBCC and EBCC, against enumeration and published figures."""
+
+import pickle
+from itertools import product
+
+import numpy as np
+import pytest
+from crowds import from_rows
+from scipy import stats
+from scipy.special import expit, gammaln
+from sklearn.base import clone
+
+from benchmarks.datasets import load_crowd
+from crowdfit import BWA, EBCC, GLAD, IBCC, MACE, Annotations, InputError, OneCoin, simulate
+from crowdfit._aggregate.glad import EASINESS
+from crowdfit._aggregate.variational import dirichlet_update
+from crowdfit._em.blocks import LocalBlocks
+
+MODELS = [OneCoin(), MACE(), GLAD(), BWA(), IBCC(), EBCC(n_init=1, n_subtypes=3, random_state=0)]
+ROWS = [(0, 0, 0), (0, 1, 0), (0, 2, 1), (1, 0, 1), (1, 2, 2), (2, 1, 2), (2, 2, 2), (3, 0, 0)]
+ACCURACIES = np.array([0.95, 0.85, 0.75, 0.55, 0.45, 0.35])
+
+
+def name(model):
+    return type(model).__name__
+
+
+def crowd(n_items=600, seed=0):
+    truth = np.random.default_rng(seed).integers(3, size=n_items)
+    y = simulate.confusion_annotators(truth, ACCURACIES, labels_per_item=4, random_state=seed)
+    return truth, y
+
+
+def enumerate_classes(prior, confusion, gold):
+    """Each item's class posterior and the log evidence, by summing over every assignment."""
+    marginals = np.zeros((4, 3))
+    for truth in product(range(3), repeat=4):
+        if all(truth[item] == label for item, label in (gold or {}).items()):
+            labels = [confusion[who, truth[item], said] for item, who, said in ROWS]
+            marginals[range(4), truth] += np.prod(prior[list(truth)]) * np.prod(labels)
+    return marginals / marginals[0].sum(), np.log(marginals[0].sum())
+
+
+@pytest.mark.parametrize("gold", [None, {1: 2}])
+def test_one_coin_matches_enumeration(gold):
+    model = OneCoin(smoothing=0, max_iter=2, tol=0).fit(from_rows(ROWS), gold)
+    proba, log_evidence = enumerate_classes(model.class_prior_, model.confusion_, gold)
+    assert model.proba_ == pytest.approx(proba)
+    assert model.objectives_[-1] == pytest.approx(log_evidence)
+
+
+@pytest.mark.parametrize("gold", [None, {1: 2}])
+def test_glad_matches_enumeration(gold):
+    model = GLAD(max_iter=3, tol=0).fit(from_rows(ROWS), gold)
+    joint = np.full((4, 3, len(EASINESS)), 1 / 3 / len(EASINESS))
+    for (item, who, said), true in product(ROWS, range(3)):
+        right = expit(model.ability_[who] * EASINESS)
+        allowed = (gold or {}).get(item, true) == true
+        joint[item, true] *= allowed * (right if said == true else (1 - right) / 2)
+    evidence = joint.sum(axis=(1, 2))
+    assert model.proba_ == pytest.approx(joint.sum(axis=2) / evidence[:, None])
+    assert model.easiness_ == pytest.approx(joint.sum(axis=1) @ EASINESS / evidence)
+    log_prior = -np.sum((model.ability_ - 1) ** 2) / 2
+    assert model.objectives_[-1] == pytest.approx(np.log(evidence).sum() + log_prior)
+
+
+def test_the_dirichlet_update_matches_numerical_integration():
+    expected_log, divergence = dirichlet_update(np.array([2.0, 1.5]), np.array([3.0, 0.5]))
+    prior, posterior = stats.beta(2, 1.5), stats.beta(5, 2)
+    assert expected_log[0] == pytest.approx(posterior.expect(np.log))
+    ratio = posterior.expect(lambda p: posterior.logpdf(p) - prior.logpdf(p))
+    assert divergence == pytest.approx(ratio)
+
+
+def exact_ibcc_evidence(truths):
+    """The log evidence, with the Dirichlet parameters integrated out in closed form."""
+
+    def log_marginal(prior, counts):
+        total = gammaln(prior.sum(-1)) - gammaln((prior + counts).sum(-1))
+        return total.sum() + np.sum(gammaln(prior + counts) - gammaln(prior))
+
+    terms = []
+    for truth in truths:
+        counts = np.zeros((3, 3, 3))
+        for item, who, said in ROWS:
+            counts[who, truth[item], said] += 1
+        classes = log_marginal(np.ones(3), np.bincount(truth, minlength=3))
+        terms.append(classes + log_marginal(1 + 3 * np.eye(3), counts))
+    return np.logaddexp.reduce(terms)
+
+
+def test_ibccs_bound_is_below_the_evidence_and_meets_it_when_all_is_gold():
+    y, truth = from_rows(ROWS), (0, 1, 2, 0)
+    known = exact_ibcc_evidence([truth])
+    assert IBCC().fit(y, dict(enumerate(truth))).objectives_[-1] == pytest.approx(known)
+    assert known < IBCC().fit(y).objectives_[-1] < exact_ibcc_evidence(product(range(3), repeat=4))
+
+
+@pytest.mark.parametrize("model", MODELS, ids=name)
+@pytest.mark.parametrize("gold", [None, {0: 1, 5: 2}])
+def test_no_round_lowers_the_objective(model, gold):
+    model = clone(model).set_params(max_iter=25, tol=0).fit(crowd(80)[1], gold)
+    assert model.n_iter_ == 25
+    assert np.diff(model.objectives_).min() > -1e-8
+
+
+@pytest.mark.parametrize("model", MODELS, ids=name)
+def test_simulated_annotators_are_recovered_and_the_vote_is_beaten(model):
+    truth, y = crowd(1500)
+    model = clone(model).fit(y)
+    assert np.mean(model.labels_ == truth) > np.mean(y.vote_counts().argmax(axis=1) == truth) + 0.03
+    # BWA's scores are not a posterior, so the matrices counted under them are blurred.
+    blur = 0.2 if name(model) == "BWA" else 0.06
+    assert np.einsum("rkk->r", model.confusion_) / 3 == pytest.approx(ACCURACIES, abs=blur)
+    assert model.predict_proba(y) == pytest.approx(model.proba_)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=name)
+def test_a_newcomer_counts_for_less_than_the_best_and_more_than_the_worst(model):
+    model = clone(model).fit(crowd()[1])
+    batch = from_rows([(0, 0, 1), (0, 99, 2), (1, 5, 1), (1, 99, 2)])
+    assert model.predict(batch).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("model", [OneCoin(), MACE(), IBCC()], ids=name)
+def test_the_layout_of_blocks_does_not_change_a_count_based_fit(model):
+    class PicklingBlocks(LocalBlocks):
+        def total(self, function):
+            return super().total(pickle.loads(pickle.dumps(function)))
+
+    y = crowd(200)[1].with_gold({3: 0, 150: 2})
+    whole, parts, blocks = clone(model).fit(y), clone(model), PicklingBlocks(y, block_labels=90)
+    parts._start_fit(y)
+    parts._fit_blocks(blocks)
+    assert len(blocks.blocks) > 5
+    assert blocks.rows(parts._block_posterior()) == pytest.approx(whole.proba_, abs=1e-9)
+
+
+def test_mace_sees_through_annotators_who_always_give_one_class():
+    truth = np.random.default_rng(0).integers(3, size=400)
+    honest = simulate.confusion_annotators(truth, [0.9, 0.9], random_state=0).label_codes
+    y = Annotations.from_wide(np.column_stack([honest.reshape(-1, 2), np.zeros((400, 3), int)]))
+    model = MACE().fit(y)
+    assert model.competence_ == pytest.approx([0.85, 0.85, 0, 0, 0], abs=0.06)
+    assert np.mean(model.labels_ == truth) > 0.85
+
+
+def test_glad_finds_the_hard_items():
+    truth, hard = np.random.default_rng(0).integers(2, size=300), np.arange(300) % 2
+    y = simulate.biased_coin(truth, hard, [[0.02] * 9, [0.4] * 9], random_state=0)
+    easiness = GLAD().fit(y).easiness_
+    assert easiness[hard == 0].mean() > 2 * easiness[hard == 1].mean()
+
+
+def test_ebcc_gains_from_subtypes_when_annotators_err_together():
+    truth, region = np.random.default_rng(0).integers(2, size=900), np.arange(900) % 3
+    errors = [[0.05] * 9, [0.9] * 4 + [0.05] * 5, [0.05] * 9]
+    y = simulate.biased_coin(truth, region, errors, random_state=0)
+    one, several = (EBCC(n_subtypes=count, random_state=0).fit(y) for count in (1, 4))
+    assert several.objectives_[-1] > one.objectives_[-1] + 100
+
+
+def test_ebcc_refuses_tables_that_would_not_fit():
+    with pytest.raises(InputError, match="Lower n_subtypes"):
+        EBCC(n_subtypes=10**8).fit(from_rows(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("model", "setting"),
+    [
+        (OneCoin(smoothing=-1), "smoothing"),
+        (MACE(guess_prior=0), "guess_prior"),
+        (BWA(prior_labels=0), "prior_labels"),
+        (IBCC(prior_wrong=0), "prior_wrong"),
+        (EBCC(n_init=0), "n_init"),
+        (GLAD(max_iter=0), "max_iter"),
+    ],
+)
+def test_a_bad_setting_is_named(model, setting):
+    with pytest.raises(InputError, match=setting):
+        model.fit(from_rows(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("model", "music", "bluebird", "slack"),
+    [
+        (BWA(), 0.7857, 0.7593, 1e-4),
+        (IBCC(), 0.79, 0.8889, 1e-4),
+        # EBCC's starts are random, and the authors keep the best of 40.
+        (EBCC(random_state=0), 0.7871, 0.8611, 0.01),
+    ],
+)
+def test_the_authors_accuracies_are_reproduced(data_folder, model, music, bluebird, slack):
+    for set_name, published in (("music", music), ("bluebird", bluebird)):
+        real = load_crowd(data_folder, set_name)
+        accuracy = real.score(model.fit(real.y).proba_)["accuracy"]
+        assert accuracy == pytest.approx(published, abs=slack)
