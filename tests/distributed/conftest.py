@@ -16,4 +16,4 @@ def cluster():
 @pytest.fixture(autouse=True)
 def small_tasks(monkeypatch):
     """Gives a few thousand rows the many pieces and partitions of a large job."""
-    monkeypatch.setattr(sources, "_ROWS_PER_TASK", 500)
+    monkeypatch.setattr(sources, "_ROWS_PER_TASK", 600)

@@ -15,9 +15,11 @@ import crowdfit
 from crowdfit import InputError, simulate
 from crowdfit._data.consensus import consensus_table
 from crowdfit._data.fitting import has_evidence
-from crowdfit._distributed import sources
+from crowdfit._data.read_log import ReadLog
+from crowdfit._distributed import sources, tasks
 from crowdfit._distributed.aggregate import aggregate_on_cluster
 from crowdfit._distributed.blocks import ClusterBlocks
+from crowdfit._distributed.findings import write_consensus
 from crowdfit._em.scoring import counts_under
 
 CLASSES = np.array(["bird", "cat", "dog"])
@@ -189,12 +191,21 @@ def test_unusable_labels_are_explained(cluster, tmp_path, rows, gold, message):
         )
 
 
+def test_a_folder_that_a_worker_cannot_see_is_named(tmp_path):
+    y = crowdfit.Annotations.from_frame(crowd(20))
+    with pytest.raises(InputError, match="every worker can write"):
+        write_consensus(crowdfit.MajorityVote().fit(y), y, str(tmp_path / "absent" / "0.parquet"))
+    with pytest.raises(InputError, match="A worker cannot see"):
+        sources._read_whole({}, [tmp_path / "absent.csv"], ReadLog())
+
+
 def test_the_command_writes_every_output(cluster, tmp_path, run, monkeypatch):
     monkeypatch.chdir(tmp_path)
     labels = write_parts(tmp_path / "labels", crowd().iter_slices(900))
     on_cluster = ("aggregate", "labels", "--out", "out", "--scheduler", cluster.scheduler_address)
     assert "dawid-skene" in run(*on_cluster, "--set", "max_iter=2").stderr
-    run(*on_cluster, "--method", "majority")
+    (tmp_path / "out" / "report.html").touch()
+    assert "report.html from an earlier run" in run(*on_cluster, "--method", "majority").stderr
     run("aggregate", labels, "--out", "alone", "--method", "majority")
     summary, alone = (
         json.loads((tmp_path / f"{n}/summary.json").read_text()) for n in ("out", "alone")
@@ -207,6 +218,11 @@ def test_the_command_writes_every_output(cluster, tmp_path, run, monkeypatch):
     assert len(pl.read_csv("out/annotators.csv")) == 12
     run("predict", "out/model.crowdfit", "--labels", labels, "--out", "again.csv")
     assert_frame_equal(pl.read_csv("again.csv"), pl.read_csv("alone/consensus.csv"))
+
+
+def test_more_partitions_than_one_task_combines(check, tmp_path, monkeypatch):
+    monkeypatch.setattr(tasks, "_FAN_IN", 2)
+    check(write_parts(tmp_path / "labels", [crowd()]))
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(check, tmp_path, monkeypatch):

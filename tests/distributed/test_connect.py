@@ -9,7 +9,7 @@ from crowdfit import InputError, MissingExtraError
 from crowdfit._distributed import cluster as connecting
 
 
-def test_local_starts_processes_on_loopback(monkeypatch):
+def test_local_stays_on_loopback_and_a_wrong_server_is_refused(monkeypatch):
     monkeypatch.setenv("CROWDFIT_THREADS", "1")
     with connecting.connect("local") as client:
         (worker,) = client.scheduler_info()["workers"]
@@ -17,6 +17,9 @@ def test_local_starts_processes_on_loopback(monkeypatch):
         assert client.cluster.scheduler.http_server.address == "127.0.0.1"
         with pytest.raises(InputError, match="that is a Worker"), connecting.connect(worker):
             pass
+        monkeypatch.setattr(connecting, "VERSION", "0.0.0")
+        with pytest.raises(InputError, match="same version"):
+            connecting.connect(client.scheduler.address).__enter__()
 
 
 @pytest.mark.parametrize("listening", [False, True])

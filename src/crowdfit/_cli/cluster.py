@@ -13,6 +13,7 @@ from crowdfit._core.files import staged_folder
 from crowdfit._io.tables import read_gold
 
 _METHODS = ("majority", "dawid-skene", "one-coin", "mace", "ibcc")
+_LOCAL_OUTPUTS = ("consensus.csv", "consensus.parquet", "report.html")
 
 
 def aggregate_with_dask(
@@ -52,5 +53,7 @@ def aggregate_with_dask(
         if "ties" in summary:  # the model counts only its own items, and has none
             summary["ties"] = fit.n_ties
         write_files(scratch, model, summary, {"annotators": annotators, "review": fit.review})
+    if stale := [name for name in _LOCAL_OUTPUTS if (out / name).exists()]:
+        note(f"{out} still holds {' and '.join(stale)} from an earlier run.", "Warning")
     say_summary(summary, annotators)
     say(f"Results are in {out}, with the consensus in {out / 'consensus'}.")

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import pkgutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from crowdfit._core.errors import InputError, require_extra
+from crowdfit._core.version import VERSION
 from crowdfit._em.threads import thread_count
 
 _CONNECT_SECONDS = 5
@@ -33,6 +35,7 @@ def connect(address: str) -> Iterator[Any]:
                 f"The Dask scheduler at {address!r} has no workers. Start some with "
                 "`dask worker ADDRESS`."
             ) from error
+        _check_versions(client)
         yield client
 
 
@@ -57,6 +60,23 @@ def local_cluster(n_workers: int | None = None) -> Iterator[Any]:
         ) as cluster,
     ):
         yield cluster
+
+
+def _check_versions(client: Any) -> None:
+    """Tasks name crowdfit's functions, which the scheduler and every worker must then import."""
+    # From the standard library, so that the question arrives even where crowdfit is absent.
+    question = (pkgutil.resolve_name, "crowdfit:__version__")
+    try:
+        found = {client.run_on_scheduler(*question), *client.run(*question).values()}
+    except ImportError:
+        found = {"none"}
+    except OSError:  # a worker has just died, which the work itself survives
+        return
+    if others := found - {VERSION}:
+        raise InputError(
+            f"This is crowdfit {VERSION}, and a process of the cluster has {min(others)}. Install "
+            "the same version for the scheduler and every worker, and restart them."
+        )
 
 
 def _check_answers(address: str) -> None:

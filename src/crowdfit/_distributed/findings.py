@@ -28,8 +28,13 @@ class Findings(NamedTuple):
 
     def add(self, other: "Findings") -> "Findings":
         """The findings of two partitions together."""
-        sums = (mine + theirs for mine, theirs in zip(self[:-1], other[:-1], strict=True))
-        return Findings._make([*sums, _least_confident(pl.concat([self.review, other.review]))])
+        return Findings(
+            self.label_counts + other.label_counts,
+            self.paired_labels + other.paired_labels,
+            self.disagreement + other.disagreement,
+            self.ties + other.ties,
+            _least_confident(pl.concat([self.review, other.review])),
+        )
 
     def krippendorff_alpha(self) -> float | None:
         """The nominal alpha, or None where no two labels could have differed."""

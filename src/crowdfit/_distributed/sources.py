@@ -42,8 +42,8 @@ def read_partitions(
     client: Any, paths: Sequence[PathLike], log: ReadLog, reading: dict[str, Any]
 ) -> list[Future]:
     """``Annotations`` that share annotators and classes, and no item."""
-    roles = (reading.get(name) for name in ("item", "annotator", "label", "input_format"))
-    request = Request(*roles, with_item_data=False)
+    layout = {name: reading.get(name) for name in ("item", "annotator", "label", "input_format")}
+    request = Request(**layout, with_item_data=False)
     documents = _long_parquet(paths, request, log)
     if documents is None:
         log.note("Only Parquet with a row per label is read in parts, so one worker does it all.")

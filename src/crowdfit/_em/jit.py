@@ -59,7 +59,7 @@ class Code(ir.IRBuilder):
         self.position_at_end(after)
         return row
 
-    def for_each(self, start: Value, stop: Value, step: Callable[[Value], None]) -> None:
+    def for_each(self, start: Value, stop: Value, step: Callable[[Value], Any]) -> None:
         """``step(index)`` for ``start <= index < stop``."""
         self.fold(start, stop, [], lambda index, _: step(index) or [])
 
