@@ -66,6 +66,27 @@ def test_a_slice_keeps_idle_annotators(model, y):
     assert table.select("annotator", "labels", "verdict").row(-1) == (1, 0, "too-few-labels")
 
 
+@pytest.mark.filterwarnings("ignore::crowdfit.CrowdfitWarning", "error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(25))
+def test_any_small_crowd_gives_sound_tables_and_a_page(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    n_items, n_annotators, n_classes, n_labels = rng.integers([1, 1, 1, 1], [30, 6, 5, 150])
+    columns = rng.integers([n_items, n_annotators, n_classes], size=(n_labels, 3))
+    frame = pl.DataFrame(columns, ["item", "annotator", "label"], orient="row")
+    y = Annotations.from_frame(frame, classes=range(n_classes + 1), repeats="all")
+    gold = {y.items[0]: n_classes} if seed % 3 == 0 else None
+    model = make_estimator(AGGREGATE_METHODS, ["auto", "majority"][seed % 2]).fit(y)
+    result = audit(model, y, rng.normal(size=(len(y), 2)), gold=gold)
+    bounds = result.annotators.select("accuracy_low", "accuracy", "accuracy_high").to_numpy()
+    assert np.all(np.diff(bounds, prepend=0, append=1) >= 0)
+    assert result.annotators["labels"].sum() == n_labels
+    assert sorted(result.review["item"]) == y.items.tolist()
+    assert result.review["risk"].is_between(0, 1).all()
+    json.dumps(result.summary(), allow_nan=False)
+    crowdfit.write_report(result, tmp_path / "report.html")
+    assert "nan%" not in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_wrong_arguments_name_the_mend(model, y):
     with pytest.raises(InputError, match=r"audit\(model, y\)"):
         audit(y, model)

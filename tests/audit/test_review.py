@@ -74,6 +74,11 @@ def test_gold_settles_an_item_unless_the_consensus_contradicts_it(model, crowd):
     assert queue.select("item", "reason", "risk").row(0) == (1006, "gold disagrees", 1)
 
 
+def test_a_vote_that_gold_overturns_is_not_the_models_change(crowd):
+    y = crowd.with_gold({1006: 1})
+    assert 1006 not in audit(DawidSkene().fit(y), y).changed["item"]
+
+
 def test_a_long_queue_keeps_its_head(queue, model, crowd, monkeypatch):
     monkeypatch.setattr(review, "_LONGEST_QUEUE", 20)
     assert audit(model, crowd).review["risk"].to_list() == queue["risk"][:20].to_list()

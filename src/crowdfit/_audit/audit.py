@@ -9,9 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.auto import AutoAggregator
 from crowdfit._aggregate.base import Aggregator
+from crowdfit._aggregate.copies import NearCopy, near_copies
 from crowdfit._audit.annotators import describe_annotators, gold_scores, ranking
-from crowdfit._audit.copies import find_copies
-from crowdfit._audit.marking import mark_labels
+from crowdfit._audit.copies import describe_copies
+from crowdfit._audit.marking import mark_against, mark_by_refit
 from crowdfit._audit.regions import weak_regions
 from crowdfit._audit.review import (
     Opinions,
@@ -64,7 +65,7 @@ class Audit:
     review
         The items by ``risk``, the chance that their consensus is wrong, each with a reason.
     changed
-        The items on which the consensus overturns the plain vote.
+        The items on which the model overturns the plain vote.
     near_copies
         Pairs of annotators who make the same mistakes.
     weak_regions
@@ -100,7 +101,8 @@ def audit(model: Any, y: Any, X: Any = None, *, gold: Any = None) -> Audit:
     Parameters
     ----------
     y
-        The labels that the model was fitted to, or a new batch.
+        The labels that the model was fitted to, or a new batch. If the item ids are the fitted
+        ones, in order, the fitted consensus is used.
     X
         Features, as for a classifier's ``fit``. With them, weak regions are looked for.
     gold
@@ -111,21 +113,22 @@ def audit(model: Any, y: Any, X: Any = None, *, gold: Any = None) -> Audit:
     >>> audit(DawidSkene().fit(y), y).annotators["verdict"].to_list()
     ['reliable', 'reliable', 'reliable', 'random']
     """
-    if not isinstance(model, Aggregator | CrowdClassifier):
-        raise InputError(
-            f"audit needs a fitted crowdfit aggregator or classifier first, and got "
-            f"{type(model).__name__}. Call it as audit(model, y)."
-        )
-    check_is_fitted(model)
+    _check_model(model)
     given = as_annotations(y, gold)
     if given.n_labels == 0:
         raise InputError("There are no votes to audit. Give at least one labelled item.")
     labels = _in_classes_of(model, given)
     features = None if X is None else align_features(X, given)
-    classifies = isinstance(model, CrowdClassifier)
     proba, from_features = _consensus(model, given, features)
-    copies = find_copies(labels, proba)
-    marks = mark_labels(labels, proba, copies.voice, has_features=from_features)
+
+    copies = describe_copies(labels, _near_copies(model, labels, proba))
+    is_auto = isinstance(model, AutoAggregator)
+    if from_features:
+        marks = mark_against(labels, proba)
+    else:
+        # Near-copies may have captured the consensus of a model that does not discount them.
+        captured = len(copies.pairs) and not is_auto
+        marks = mark_by_refit(labels, None if captured else proba, copies.voice)
     skill, measured = Skill.from_tally(marks.tally, marks.evidence), agreement(given)
     only_two = np.count_nonzero(skill.labels) == 2
     if only_two and not from_features and count_gold(labels) < _GOLD_TO_ARBITRATE:
@@ -137,13 +140,15 @@ def audit(model: Any, y: Any, X: Any = None, *, gold: Any = None) -> Audit:
     if features is not None:
         where = regions.select("annotator", weak_where="where")
         annotators = annotators.join(where, on="annotator", how="left", maintain_order="left")
+
     predicted = None
-    if classifies and features is not None:
+    if isinstance(model, CrowdClassifier) and features is not None:
         predicted = model.predict_proba(features).argmax(axis=1)
-    calibrated = isinstance(model, AutoAggregator)
-    opinions = Opinions(proba, marks, trusted(annotators), predicted, from_features, calibrated)
+    opinions = Opinions(
+        proba, marks, trusted(annotators), predicted, from_features, calibrated=is_auto
+    )
     assessed, order = assess_items(opinions), ranking(skill)
-    queued, changed = queue_order(labels, assessed), changed_order(proba, assessed)
+    queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)
     return Audit(
         annotators[order],
         review_queue(labels, queued, opinions, assessed, order),
@@ -166,6 +171,15 @@ def audit(model: Any, y: Any, X: Any = None, *, gold: Any = None) -> Audit:
     )
 
 
+def _check_model(model: Any) -> None:
+    if not isinstance(model, Aggregator | CrowdClassifier):
+        raise InputError(
+            f"audit needs a fitted crowdfit aggregator or classifier first, and got "
+            f"{type(model).__name__}. Call it as audit(model, y)."
+        )
+    check_is_fitted(model)
+
+
 def _in_classes_of(model: Any, y: Annotations) -> Annotations:
     if _same(y.classes, model.classes_):
         return y
@@ -180,6 +194,14 @@ def _consensus(model: Any, y: Annotations, features: Any) -> tuple[Array, bool]:
     if classifies:
         return model.predict_consensus(features, y), features is not None
     return model.predict_proba(y), False
+
+
+def _near_copies(model: Any, y: Annotations, proba: Array) -> list[NearCopy]:
+    fitted = _same(y.items, model.items_) and _same(y.annotators, model.annotators_)
+    # The default aggregator has already searched these labels.
+    if fitted and isinstance(model, AutoAggregator):
+        return model._knowledge.copies
+    return near_copies(y, proba)
 
 
 def _same(first: Array, second: Array) -> bool:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from crowdfit._aggregate.copies import near_copies, redundancy_of
+from crowdfit._aggregate.copies import NearCopy, redundancy_of
 from crowdfit._audit.wording import count, percent, quote
 from crowdfit._core.arrays import Array
 from crowdfit._data.annotations import Annotations, id_series
@@ -24,9 +24,8 @@ class Copies(NamedTuple):
     reasons: dict[int, str]  # by position in ``annotators``
 
 
-def find_copies(y: Annotations, proba: Array) -> Copies:
+def describe_copies(y: Annotations, found: list[NearCopy]) -> Copies:
     """Both members of a pair are marked, since labels cannot show who follows whom."""
-    found = near_copies(y, proba)
     reasons: dict[int, str] = {}
     for first, second, shared, observed, expected in found:
         for one, other in ((first, second), (second, first)):

@@ -25,9 +25,11 @@ from crowdfit._em.noisy_channel import crowd_confusion
 _ROW_PSEUDO_LABELS = 8.0
 # A bloc of near-copies adds up to a little more than 1.
 _ONE_VOICE = 1.25
-# Enough to undo the bias of the start. Where annotators err together, more rounds would drift
-# away from the model's consensus, towards whatever the largest group has in common.
-_MOST_ROUNDS = 6
+# The refit runs only as long as it takes to undo the bias of its start. Where annotators err
+# together, more rounds would drift towards whatever the largest group has in common.
+_FIRST_ROUNDS = 4
+_BIAS_LEFT = 0.01
+_SLOWEST = 0.9
 # Large data gets fewer rounds: at most this many (label, class) products in all.
 _WORK = 2e8
 
@@ -42,32 +44,43 @@ class Marks:
     blocks: LocalBlocks
     key: Key
     tally: Tally
-    # (annotator,) how many labels with a known answer would say as much about their accuracy.
-    evidence: Array
+    checked: Array  # (annotator,) labels that another voice, gold or features can check
+    lost: Array  # (annotator,) the share of their information that doubt about the class takes
+
+    @property
+    def evidence(self) -> Array:
+        """(annotator,) how many labels with a known answer would say as much about their accuracy.
+
+        ``1 - lost`` would be right if everyone else's matrix were known. The divisor allows for
+        their being estimates too. It was set by simulation; ``benchmarks.intervals`` checks it.
+        """
+        return self.checked * (1 - self.lost) / (1 + self.lost / 2)
 
     def right(self) -> Array:
         """(label,) the chance that each label is the true class."""
         return self.blocks.rows(lambda block: self.key(block)[items_of(block), block.label_codes])
 
 
-def mark_labels(y: Annotations, proba: Array, voice: Array, *, has_features: bool) -> Marks:
-    """Mark ``y``, starting from a model's ``proba``.
+def mark_against(y: Annotations, proba: Array) -> Marks:
+    """Take a classifier's consensus as the key, since a refit would lose what the features say."""
+    return _mark(_Cells(y), partial(_given_key, proba), None)
 
-    ``voice`` is each annotator's weight: the members of a bloc of near-copies share one. A
-    classifier's consensus is already such a fit and holds the evidence of the features, so it is
-    kept as the key.
+
+def mark_by_refit(y: Annotations, proba: Array | None, voice: Array) -> Marks:
+    """Refit the key from a model's ``proba``, or with None from the vote.
+
+    ``voice`` is each annotator's weight: the members of a bloc of near-copies share one.
     """
     cells = _Cells(y)
-    key: Key = partial(_given_key, proba)
-    tally, class_counts = cells.count(key)
-    work = len(y.classes) * (y.n_labels + 10 * len(cells.label))
-    for _ in range(0 if has_features else int(np.clip(_WORK / work, 1, _MOST_ROUNDS))):
-        table = _log_likelihoods(tally)
-        table *= voice[cells.annotator, None]
-        key = partial(_fitted_key, cells, table, np.log(normalize(class_counts + 1)))
-        tally, class_counts = cells.count(key)
-    checked = cells.blocks.total(partial(_count_checked, key, None if has_features else voice))
-    return Marks(cells.blocks, key, tally, _evidence(checked, shrunk_accuracy(tally)))
+    key: Key = partial(_weighted_vote, voice) if proba is None else partial(_given_key, proba)
+    affordable = max(int(_WORK / (len(y.classes) * (y.n_labels + 10 * len(cells.label)))), 1)
+    marks = _mark(cells, _refit(cells, key, voice, min(_FIRST_ROUNDS, affordable)), voice)
+    lost = np.quantile(marks.lost, 0.9, weights=y.labels_per_annotator(), method="inverted_cdf")
+    # Each round of EM leaves about the lost share of the start's bias.
+    needed = int(np.log(_BIAS_LEFT) / np.log(np.clip(lost, _BIAS_LEFT, _SLOWEST)))
+    if (more := min(needed, affordable) - _FIRST_ROUNDS) > 0:
+        marks = _mark(cells, _refit(cells, marks.key, voice, more), voice)
+    return marks
 
 
 def items_of(block: Block) -> Array:
@@ -118,6 +131,21 @@ class _Cells:
         return tally, counts.classes
 
 
+def _refit(cells: _Cells, key: Key, voice: Array, rounds: int) -> Key:
+    for _ in range(rounds):
+        tally, class_counts = cells.count(key)
+        table = _log_likelihoods(tally)
+        table *= voice[cells.annotator, None]
+        key = partial(_fitted_key, cells, table, np.log(normalize(class_counts + 1)))
+    return key
+
+
+def _weighted_vote(voice: Array, block: Block) -> Array:
+    entries = (voice[block.annotator_codes], block.label_codes, block.indptr)
+    votes = sparse.csr_array(entries, shape=(block.n_items, block.n_classes)).toarray()
+    return clamp_gold(normalize(votes), block.gold_codes)
+
+
 def _given_key(proba: Array, block: Block) -> Array:
     return clamp_gold(rows_of(block, proba).astype(float), block.gold_codes)
 
@@ -153,14 +181,12 @@ def _log_likelihoods(tally: Tally) -> Array:
     return np.log(expected, out=expected)
 
 
-def _evidence(checked: _Checked, accuracy: Array) -> Array:
-    """Labels, less the share of their information that doubt about the class takes away.
-
-    ``1 - lost`` would be right if everyone else's matrix were known. The divisor allows for
-    their being estimates too. It was set by simulation; ``benchmarks.intervals`` checks it.
-    """
-    lost = np.minimum(ratio(checked.doubt, checked.labels * accuracy * (1 - accuracy)), 1)
-    return checked.labels * (1 - lost) / (1 + lost / 2)
+def _mark(cells: _Cells, key: Key, voice: Array | None) -> Marks:
+    tally, _ = cells.count(key)
+    labels, doubt = cells.blocks.total(partial(_count_checked, key, voice))
+    accuracy = shrunk_accuracy(tally)
+    lost = np.minimum(ratio(doubt, labels * accuracy * (1 - accuracy)), 1)
+    return Marks(cells.blocks, key, tally, labels, lost)
 
 
 def _count_checked(key: Key, voice: Array | None, block: Block) -> _Checked:

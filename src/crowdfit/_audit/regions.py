@@ -19,7 +19,7 @@ _FALSE_ALARM = 0.05
 _FEWEST_LABELS = 10
 _SMALLEST_GAP = 0.15
 _EXAMPLES = 3
-_SCHEMA = {
+_SCHEMA: dict[str, Any] = {
     "where": pl.String,
     "labels": pl.Int64,
     "accuracy": pl.Float64,

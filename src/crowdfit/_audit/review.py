@@ -89,9 +89,11 @@ def review_queue(
     )
 
 
-def changed_order(proba: Array, assessed: Array) -> Array:
-    """Positions of the items whose vote has a winner other than the consensus, surest first."""
+def changed_order(y: Annotations, proba: Array, assessed: Array) -> Array:
+    """Positions of the items on which the model, not gold, overturns the vote; surest first."""
     rows = np.flatnonzero((assessed["leader"] >= 0) & (assessed["leader"] != assessed["label"]))
+    if y.gold_codes is not None:
+        rows = rows[y.gold_codes[rows] < 0]
     return rows[np.argsort(-proba[rows, assessed["label"][rows]], kind="stable")]
 
 

@@ -145,7 +145,7 @@ def _by_accuracy(skill: Skill) -> list[_Rule]:
     def bar(at: int) -> str:
         if lags[at]:
             return f"the typical annotator gets {skill.typical:.0%}"
-        return "reliable means two in three"
+        return f"the bar for reliable is {_RELIABLE_ACCURACY:.0%}"
 
     return [
         _Rule(

@@ -72,8 +72,7 @@ def krippendorff_alpha(y: Any, level: str = "nominal") -> float | None:
     "ordinal" takes the order of ``y.classes``. "interval" takes the classes' values if all are
     numbers, and equal steps in that order otherwise.
 
-    >>> y = Annotations.from_wide([["a", "a", None], ["b", "b", "b"], ["a", "b", "b"]])
-    >>> round(krippendorff_alpha(y), 3)
+    >>> round(krippendorff_alpha([["a", "a", None], ["b", "b", "b"], ["a", "b", "b"]]), 3)
     0.533
     """
     check_choice("level", level, LEVELS)

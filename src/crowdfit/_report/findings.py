@@ -12,6 +12,7 @@ from crowdfit._audit.wording import count, listing, percent, quote
 # Krippendorff's guide (Content Analysis, 2004): rely on 0.8, and take 0.667 as tentative.
 _GOOD_ALPHA, _FAIR_ALPHA = 0.8, 0.667
 _NOTABLE_SHARE = 0.1
+_NOTABLE_LABELS = 10
 _FAULTS = {
     "random": "Cannot be told from guessing",
     "one-class": "Nearly always the same answer",
@@ -62,7 +63,7 @@ def _review(audit: Audit, run: dict[str, Any], consensus: dict[str, Any]) -> Fin
     changed = (
         f"The model overturns the plain vote on {count(len(audit.changed), 'item')}."
         if len(audit.changed)
-        else "The consensus never overturns the plain vote."
+        else "The model never overturns the plain vote."
     )
     if not doubtful:
         lead = f"The consensus has a confidence of {sure} or more on every item."
@@ -77,11 +78,10 @@ def _review(audit: Audit, run: dict[str, Any], consensus: dict[str, Any]) -> Fin
 
 
 def _trust(audit: Audit) -> Finding:
-    everyone = audit.annotators
     reliable = _with_verdict(audit, "reliable")
     sentences = []
+    share = _share_of_labels(audit, reliable)
     if len(reliable):
-        share = reliable["labels"].sum() / everyone["labels"].sum()
         best = reliable.row(0, named=True)
         sentences.append(
             f"They gave {percent(share)} of the labels. The surest is {quote(best['annotator'])}, "
@@ -94,10 +94,9 @@ def _trust(audit: Audit) -> Finding:
         others.append(f"{few:,} cannot be judged yet")
     if others:
         sentences.append(f"Of {'the rest' if len(reliable) else 'them'}, {' and '.join(others)}.")
-    mostly = 2 * reliable["labels"].sum() > everyone["labels"].sum()
     return Finding(
-        "good" if mostly else "warn",
-        f"{len(reliable):,} of {count(len(everyone), 'annotator')} "
+        "good" if share > 0.5 else "warn",
+        f"{len(reliable):,} of {count(len(audit.annotators), 'annotator')} "
         f"{_verb(len(reliable), 'is', 'are')} rated reliable.",
         " ".join(sentences),
         "annotators",
@@ -107,7 +106,7 @@ def _trust(audit: Audit) -> Finding:
 def _faults(audit: Audit) -> Iterator[Finding]:
     faulty = _with_verdict(audit, *_FAULTS).sort("labels", descending=True, maintain_order=True)
     if len(faulty):
-        share = faulty["labels"].sum() / audit.annotators["labels"].sum()
+        share = _share_of_labels(audit, faulty)
         groups = faulty.partition_by("verdict", as_dict=True)
         yield Finding(
             "warn",
@@ -152,11 +151,15 @@ def _confusion(audit: Audit) -> Iterator[Finding]:
     crowd, classes = audit._workings.tally.crowd, audit._workings.y.classes
     mistakes = crowd - np.diag(np.diag(crowd))
     true, given = np.unravel_index(mistakes.argmax(), mistakes.shape)
-    if mistakes[true, given] >= max(10, _NOTABLE_SHARE * crowd[true].sum()):
+    rates = mistakes / np.maximum(crowd.sum(axis=1, keepdims=True), 1)
+    usual = rates.sum() / (rates.size - len(rates))
+    if mistakes[true, given] >= _NOTABLE_LABELS and rates[true, given] >= max(
+        _NOTABLE_SHARE, 1.5 * usual
+    ):
         yield Finding(
             "info",
             f"The commonest mistake is to label {quote(classes[true])} as {quote(classes[given])}.",
-            f"It accounts for {percent(mistakes[true, given] / crowd[true].sum())} of the labels "
+            f"It accounts for {percent(rates[true, given])} of the labels "
             "on that class. Check how the guidelines tell the two apart.",
             "classes",
         )
@@ -194,6 +197,10 @@ def _input(run: dict[str, Any]) -> Iterator[Finding]:
 
 def _with_verdict(audit: Audit, *verdicts: str) -> pl.DataFrame:
     return audit.annotators.filter(pl.col("verdict").is_in(verdicts))
+
+
+def _share_of_labels(audit: Audit, annotators: pl.DataFrame) -> float:
+    return int(annotators["labels"].sum()) / audit._workings.y.n_labels
 
 
 def _verb(number: int, singular: str, plural: str) -> str:

@@ -63,6 +63,8 @@ def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("crowdfit._report"),
         autoescape=True,
+        # Folding constants takes longer than it saves on a page that is rendered once.
+        optimized=False,
         undefined=StrictUndefined,
         finalize=_visible,
         trim_blocks=True,
@@ -71,7 +73,7 @@ def _template() -> Template:
     environment.filters.update(
         name=lambda value, longest=120: "" if value is None else shorten(value, longest),
         number="{:,}".format,
-        decimal=lambda value: "" if value is None else f"{value:z.2f}",
+        decimal=lambda value, places=2: "" if value is None else f"{value:z.{places}f}",
         percent=lambda value: "" if value is None else percent(value),
         width="{:.2%}".format,
         counted=count,
