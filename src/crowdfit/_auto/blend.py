@@ -12,6 +12,7 @@ from crowdfit._auto.crowd import REGIONAL, CrowdChoice
 from crowdfit._auto.forest import Forest
 from crowdfit._auto.linear import Linear
 from crowdfit._auto.network import Network, consensus_as_labels
+from crowdfit._auto.rank_kernel import RankKernel
 from crowdfit._classify.kernel_ridge import KernelLearner, KernelRidge
 from crowdfit._classify.out_of_fold import deal_folds
 from crowdfit._classify.pooling import Pool, log_likelihood
@@ -19,13 +20,20 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.progress import progress
 from crowdfit._data.annotations import Annotations
 
-_FAMILIES = {"kernel": KernelRidge, "linear": Linear, "forest": Forest, "annot-mix": Network}
+_FAMILIES = {
+    "kernel": KernelRidge,
+    "rank-kernel": RankKernel,
+    "linear": Linear,
+    "forest": Forest,
+    "annot-mix": Network,
+}
 _N_FOLDS = 5
 _MIN_ITEMS = 20
 _MIN_NETWORK_ITEMS = 300
 # Importing torch and timing one epoch take about this long.
 _MIN_NETWORK_SECONDS = 8
 _MAX_DENSE_COLUMNS = 1_000
+_TOO_WIDE = "the features are wide and sparse"
 _NO_TIME = "the time budget ran out"
 
 # A fitted member with its held-out scores, or why the family was left out.
@@ -81,6 +89,7 @@ class Blender:
             "kernel": lambda: self._kernel(kernel),
             "linear": self._linear,
             "forest": self._forest,
+            "rank-kernel": self._rank_kernel,
             "annot-mix": lambda: self._network(device),
         }
         outcomes = {}
@@ -128,12 +137,17 @@ class Blender:
 
     def _forest(self) -> Outcome:
         if sparse.issparse(self._features):
-            return "the features are wide and sparse"
-        return Forest.fit(self._features, self._targets, self._rng, self._budget.share(0.5))
+            return _TOO_WIDE
+        return Forest.fit(self._features, self._targets, self._rng, self._budget.share(0.3))
+
+    def _rank_kernel(self) -> Outcome:
+        if sparse.issparse(self._features):
+            return _TOO_WIDE
+        return RankKernel.fit(self._features, self._targets, self._evidence, self._rng)
 
     def _network(self, device: str) -> Outcome:
         if sparse.issparse(self._features):
-            return "the features are wide and sparse"
+            return _TOO_WIDE
         if len(self._y) < _MIN_NETWORK_ITEMS:
             return f"fewer than {_MIN_NETWORK_ITEMS} labelled items"
         if self._budget.left < _MIN_NETWORK_SECONDS:

@@ -9,6 +9,7 @@ from crowdfit._auto.blend import Blend, Blender
 from crowdfit._auto.blocs import find_blocs, label_weights, one_label_a_bloc
 from crowdfit._auto.budget import Budget
 from crowdfit._auto.crowd import REGIONAL, CrowdChoice, CrowdSearch
+from crowdfit._auto.network import check_device
 from crowdfit._classify.alternation import SOFTENING, CrowdFit, with_gold
 from crowdfit._classify.base import CrowdClassifier
 from crowdfit._classify.kernel_ridge import KernelLearner
@@ -81,6 +82,7 @@ class AutoClassifier(CrowdClassifier):
 
     def _fit(self, features: Any, y: Annotations) -> Array:
         check_number("time_budget", self.time_budget, above=True, also=[None])
+        check_device(self.device)
         budget, rng = Budget(self.time_budget), make_rng(self.random_state)
         rows = np.flatnonzero(has_evidence(y))
         known, labelled = features[rows], y[rows]
@@ -91,7 +93,7 @@ class AutoClassifier(CrowdClassifier):
         search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE))
         crowd = search.choose(known, self._regions, basis, rng)
         self._curve, self._convergence = crowd.fit.curve, crowd.fit.convergence()
-        self.ambiguous_ = check_mirror(distinct, crowd.fit.without_gold())
+        self.ambiguous_ = check_mirror(distinct, crowd.fit.without_gold(), crowd.fit.accuracy)
         blender = Blender(known, distinct, crowd, rng, budget.share(_BLEND_TIME_SHARE))
         self._blend, logits, record = blender.fit(kernel, self.device)
         self.selection_ = _describe(crowd, record, int(np.count_nonzero(self._blocs >= 0)))

@@ -10,6 +10,7 @@ from crowdfit._auto.budget import Budget
 from crowdfit._classify.alternation import Alternation, CrowdFit, vote_start
 from crowdfit._classify.kernel_ridge import KernelLearner
 from crowdfit._classify.local_accuracy import LocalAccuracy
+from crowdfit._classify.pooling import best_scale, softmax
 from crowdfit._classify.regional_start import regional_start
 from crowdfit._classify.regions import Regions
 from crowdfit._core.arrays import Array
@@ -24,9 +25,13 @@ _TOL = 0.003
 _REGIONAL_MARGIN = 0.05
 # The likelihood cannot see a region that is upside down, but such a fit needs liars there. This
 # share of the information that labels carry by being wrong is counted against a fit.
-_COST_OF_LIES = 0.5
-_MAX_REPAIRS = 2
-_FEWEST_TO_REPAIR = 0.02
+_COST_OF_LIES = 0.9
+_MAX_REPAIRS = 5
+_SMALLEST_AREA = 0.04
+_CLEAR_GAIN = 1.0
+# An area's edge is rough until EM has run, which costs a good swap up to this many nats an item.
+_BOUNDARY_COST = 0.04
+_MAX_ITEMS_TO_SEARCH = 5_000
 
 
 @dataclass(frozen=True)
@@ -56,39 +61,59 @@ class CrowdSearch:
         local = LocalAccuracy(y, basis, regions.groups())
         if len(local.annotators) and not self.budget.spent():
             candidates = [self._climb(votes, local, 0.4)]
+            points = regions.coordinates(features)
+            cells = regions.cells(points)
             if not self.budget.spent():
-                points = regions.coordinates(features)
-                start = regional_start(y, points, regions.cells(points), rng)
-                candidates.append(self._climb(start, local, 0.6))
+                candidates.append(self._climb(regional_start(y, points, cells, rng), local, 0.6))
             fits[REGIONAL] = max(candidates, key=self._merit)
-            if (fits[REGIONAL].curve[-1] - fits[UNIFORM].curve[-1]) * y.n_labels > (
-                _REGIONAL_MARGIN * len(y)
-            ):
-                best, fits[REGIONAL] = REGIONAL, self._repair(fits[REGIONAL], local)
+            gain = (fits[REGIONAL].curve[-1] - fits[UNIFORM].curve[-1]) * y.n_labels / len(y)
+            best = REGIONAL if gain > _REGIONAL_MARGIN else UNIFORM
+            if best == REGIONAL and len(y.classes) == 2:
+                fits[REGIONAL] = self._repair(fits[REGIONAL], local, cells)
         return CrowdChoice(best, fits[best], {name: fit.curve[-1] for name, fit in fits.items()})
 
     def _climb(self, start: Array, local: LocalAccuracy | None, time_share: float) -> CrowdFit:
         stop = self.budget.share(time_share).spent
         return Alternation(self.y, self.kernel.held_out, _MAX_ITER, _TOL, stop).run(start, local)
 
-    def _repair(self, fit: CrowdFit, local: LocalAccuracy) -> CrowdFit:
-        """With two classes, try turning over the items whose consensus rests mainly on liars."""
-        for _ in range(_MAX_REPAIRS if len(self.y.classes) == 2 else 0):
-            suspect = np.bincount(self.y.item_codes, self._candour(fit), len(self.y)) < 0
-            if suspect.mean() < _FEWEST_TO_REPAIR or self.budget.spent():
+    def _repair(self, fit: CrowdFit, local: LocalAccuracy, cells: list[Array]) -> CrowdFit:
+        """Swap two classes within one area at a time, and keep each swap that raises the merit."""
+        merit, untried = self._merit(fit), self._swaps_worth_trying(fit, cells)
+        for _ in range(_MAX_REPAIRS):
+            if not untried or self.budget.spent():
                 break
-            posterior = fit.without_gold()
-            turned = self._climb(
-                np.where(suspect[:, None], posterior[:, ::-1], posterior), local, 1
-            )
-            if self._merit(turned) <= self._merit(fit):
-                break
-            fit = turned
+            turned = self._climb(_swap(fit.without_gold(), untried.pop()), local, 1)
+            if (new_merit := self._merit(turned)) > merit + _CLEAR_GAIN:
+                fit, merit, untried = turned, new_merit, self._swaps_worth_trying(turned, cells)
         return fit
 
+    def _swaps_worth_trying(self, fit: CrowdFit, cells: list[Array]) -> list[Array]:
+        """Masks of items, the most promising last: cells, and where liars make the consensus."""
+        candour = np.bincount(self.y.item_codes, self._candour(fit), len(self.y))
+        areas = [candour < 0]
+        if len(self.y) <= _MAX_ITEMS_TO_SEARCH:
+            areas += [partition == cell for partition in cells for cell in np.unique(partition)]
+
+        def quick_merit(area: Array) -> float:
+            # The annotators' maps are taken to follow the swap at no cost.
+            evidence = _swap(fit.vote_evidence, area)
+            targets = softmax(evidence)
+            scores = self.kernel.held_out(targets)
+            _, likelihood = best_scale(scores, targets.mean(axis=0), evidence)
+            return float(likelihood - _COST_OF_LIES * candour[area].sum())
+
+        areas = [area for area in areas if area.mean() >= _SMALLEST_AREA]
+        as_is = quick_merit(np.zeros(len(self.y), dtype=bool))
+        gains = np.array([quick_merit(area) - as_is for area in areas])
+        floor = -_BOUNDARY_COST * len(self.y)
+        return [areas[index] for index in np.argsort(gains) if gains[index] > floor]
+
     def _merit(self, fit: CrowdFit) -> float:
+        """Each fit is judged with the kernel that suits it, or the simplest boundary would win."""
         lies = -np.minimum(self._candour(fit), 0).sum()
-        return float(fit.curve[-1] * self.y.n_labels - _COST_OF_LIES * lies)
+        return float(
+            self.kernel.best_likelihood(fit.targets(), fit.evidence) - _COST_OF_LIES * lies
+        )
 
     def _candour(self, fit: CrowdFit) -> Array:
         """Each label's expected information in nats, negative if it is worse than chance."""
@@ -96,3 +121,7 @@ class CrowdSearch:
         information = xlogy(right, right * n_classes)
         information += xlogy(1 - right, (1 - right) * n_classes / (n_classes - 1))
         return np.sign(right - 1 / n_classes) * information
+
+
+def _swap(values: Array, area: Array) -> Array:
+    return np.where(area[:, None], values[:, ::-1], values)

@@ -9,6 +9,7 @@ import numpy as np
 from crowdfit._auto.budget import Budget
 from crowdfit._core.arrays import Array
 from crowdfit._core.catalogue import estimator_class
+from crowdfit._core.errors import InputError
 from crowdfit._data.annotations import Annotations
 
 _DRAWS_PER_ITEM = 4
@@ -28,8 +29,9 @@ class Network:
         cls, features: Array, y: Annotations, folds: Array, device: str, seed: int, budget: Budget
     ) -> tuple[Self, Array] | None:
         """Also return out-of-fold scores; or None if the budget allows too few epochs."""
+        width = int(np.clip(4 * max(features.shape[1], len(y.classes)), 64, 256))
         model = estimator_class("AnnotMix")(
-            annotator_model="matrix", device=device, random_state=seed
+            annotator_model="matrix", width=width, device=device, random_state=seed
         )
         if np.isfinite(budget.left):
             planned, began = model._schedule(y).epochs, time.monotonic()
@@ -43,6 +45,15 @@ class Network:
     def scores(self, features: Array) -> Array:
         """(item, class) log-probabilities."""
         return np.log(self.estimator._predict_proba(features) + _FLOOR)
+
+
+def check_device(device: str) -> None:
+    """Refuse a missing device before any work, since the network is trained last."""
+    if device != "cpu":
+        from crowdfit._neural.backbone import find_device
+
+        if find_device(device) is None:
+            raise InputError(f"This machine has no device {device!r}. Use 'cpu' or 'auto'.")
 
 
 def consensus_as_labels(y: Annotations, targets: Array, rng: np.random.Generator) -> Annotations:

@@ -87,7 +87,7 @@ class EMClassifier(CrowdClassifier):
         learner.tune(start, np.log(start))
         fit = Alternation(labelled, learner.held_out, self.max_iter, self.tol).run(start)
         self._curve, self.converged_ = fit.curve, fit.converged
-        self._ambiguous = check_mirror(labelled, fit.without_gold())
+        self._ambiguous = check_mirror(labelled, fit.without_gold(), fit.accuracy)
         targets = fit.targets()
         learner.tune(targets, fit.evidence)
         scores = [learner.held_out(targets)]

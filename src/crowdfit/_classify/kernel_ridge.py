@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.utils.extmath import row_norms
 
 from crowdfit._classify.pooling import best_scale
 from crowdfit._core.arrays import Array
@@ -78,7 +78,7 @@ class KernelLearner:
         n_items = features.shape[0]
         self._features = features
         self._rows = np.sort(rng.permutation(n_items)[:_MAX_EXACT_ITEMS])
-        sample = features[self._rows]
+        sample = features[self._rows].astype(float)
         spread = mean_squared_distance(sample)
         self._on_sample = [Smoother(sample, sample, value / spread) for value in _SHARPNESS]
         n_landmarks = max(_MIN_LANDMARKS, min(_MAX_EXACT_ITEMS, _MAX_BASIS_CELLS // n_items))
@@ -87,15 +87,22 @@ class KernelLearner:
 
     def tune(self, targets: Array, evidence: Array) -> None:
         """Choose by the likelihood of each item's labels, given the other items' targets."""
-        on_sample = targets[self._rows], evidence[self._rows]
-        tried = [(*_best_penalty(smoother, *on_sample), smoother) for smoother in self._on_sample]
-        _, self.penalty, best = max(tried, key=lambda entry: entry[0])
+        _, self.penalty, best = self._search(targets, evidence)
         if len(self._rows) == len(targets):
             self._smoother = best
             return
         if self._smoother.gamma != best.gamma or len(self._smoother.basis) != len(targets):
             self._smoother = Smoother(self._features, self._landmarks, best.gamma)
         _, self.penalty = _best_penalty(self._smoother, targets, evidence)
+
+    def best_likelihood(self, targets: Array, evidence: Array) -> float:
+        """The held-out log-likelihood of all the labels that ``tune`` could reach."""
+        return self._search(targets, evidence)[0] * len(targets) / len(self._rows)
+
+    def _search(self, targets: Array, evidence: Array) -> tuple[float, float, Smoother]:
+        on_sample = targets[self._rows], evidence[self._rows]
+        tried = [(*_best_penalty(smoother, *on_sample), smoother) for smoother in self._on_sample]
+        return max(tried, key=lambda entry: entry[0])
 
     def held_out(self, targets: Array) -> Array:
         """Leave-one-out (item, class) scores."""
@@ -108,7 +115,17 @@ class KernelLearner:
 
 def gaussian_kernel(rows: Any, columns: Any, gamma: float) -> Array:
     """The kernel matrix, plus a constant that stands for an intercept."""
-    return np.exp(-gamma * euclidean_distances(rows, columns, squared=True)) + 1
+    rows, columns = rows.astype(float), columns.astype(float)
+    if sparse.issparse(columns):
+        rows = sparse.csr_array(rows)
+    # Built in place: for a chunk of a large table, a temporary costs as much as the arithmetic.
+    kernel = _inner_products(rows, columns)
+    kernel *= 2
+    kernel -= row_norms(rows, squared=True)[:, None]
+    kernel -= row_norms(columns, squared=True)
+    np.exp(np.multiply(np.minimum(kernel, 0, out=kernel), gamma, out=kernel), out=kernel)
+    kernel += 1
+    return kernel
 
 
 def mean_squared_distance(features: Any) -> float:
@@ -131,6 +148,15 @@ def _centred(targets: Array) -> Array:
 def _kernel_chunks(features: Any, landmarks: Any, gamma: float) -> Iterator[Array]:
     for start in range(0, features.shape[0], _CHUNK_ROWS):
         yield gaussian_kernel(features[start : start + _CHUNK_ROWS], landmarks, gamma)
+
+
+def _inner_products(rows: Any, columns: Any) -> Array:
+    if not sparse.issparse(columns):
+        return np.asarray(rows @ columns.T)
+    # Well-filled features, such as an embedding beside word counts, multiply faster as arrays.
+    filled = np.bincount(columns.indices, minlength=columns.shape[1]) > columns.shape[0] / 20
+    thin = rows[:, ~filled] @ columns[:, ~filled].T
+    return rows[:, filled].toarray() @ columns[:, filled].toarray().T + thin.toarray()
 
 
 def _leading_eigenpairs(matrix: Array) -> tuple[Array, Array]:

@@ -38,24 +38,28 @@ def renaming_by_gold(y: Annotations, posterior: Array) -> Array | None:
     return order if backed else None
 
 
-def check_mirror(y: Annotations, posterior: Array) -> bool:
+def check_mirror(y: Annotations, posterior: Array, accuracy: Array) -> bool:
     """Warn, and return True, if a camp of annotators opposes the consensus and gold is silent.
 
-    ``posterior`` must not have the gold clamped.
+    ``posterior`` must not have the gold clamped. ``accuracy`` is, for each label, that of its
+    annotator in that part of feature space.
     """
-    n_classes = len(y.classes)
-    # The best of all the renamings looks good by luck, the more so the more classes there are.
-    threshold = np.sqrt(2 * (gammaln(n_classes + 1) + np.log(10)))
+    n_classes, judged = len(y.classes), _judged(y, posterior)
+    # The best of all the renamings looks good by luck, the more so in a large search.
+    threshold = np.sqrt(2 * (gammaln(n_classes + 1) + np.log(max(len(judged), 10))))
     agreement = _gold_agreement(y, posterior)
-    opposed, n_informative = [], 0
-    for annotator, counts in _judged(y, posterior).items():
+    opposed: list[int] = []
+    n_informative = 0
+    for annotator, counts in judged.items():
         _, order = linear_sum_assignment(_excess(counts), maximize=True)
         unrefuted = np.trace(agreement) - _total(agreement, order) < _DECISIVE
         if unrefuted and _lead(counts, order) > threshold:
             opposed.append(annotator)
         n_informative += _total(_excess(counts), order) > threshold * np.sqrt(counts.sum()) / 2
-    share = len(opposed) / max(n_informative, 1)
-    ambiguous = bool(share > 1 / 3 or (share >= 0.1 and len(opposed) >= 3))
+    # One or two who are good in a region of their own are specialists rather than a camp.
+    good = np.bincount(y.annotator_codes, accuracy > (1 + 1 / n_classes) / 2, len(y.annotators))
+    n_steady = np.sum(good[opposed] < 0.05 * y.labels_per_annotator()[opposed])
+    ambiguous = bool(n_steady > n_informative / 3 or len(opposed) >= max(3, n_informative / 10))
     if ambiguous:
         warn(
             f"The fit is ambiguous: it may be the mirror image of the truth. {len(opposed)} of the "

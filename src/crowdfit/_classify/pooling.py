@@ -50,7 +50,7 @@ def best_scale(scores: Array, shares: Array, evidence: Array) -> tuple[float, fl
         logits = scale * scores + safe_log(shares)
         logits += safe_log(shares) - safe_log(softmax(logits).mean(axis=0))
         fits.append(log_likelihood(logits, evidence))
-    return float(scales[np.argmax(fits)]), max(fits)
+    return float(scales[np.argmax(fits)]), step * max(fits)
 
 
 def offsets_for_shares(logits: Array, shares: Array, limit: float = np.inf) -> Array:
