@@ -172,3 +172,16 @@ def test_ids_that_pandas_wrote_as_floats():
     y = Annotations.from_frame(pl.DataFrame({"item": ["12", "12.0"], "annotator": 1, "label": 1}))
     assert len(y) == 2
     assert "'12', '12.0' are all different" in y.notes[0]
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        ["t", "t2", "t02", "t10"],
+        ["a9", "a10", "b1"],
+        ["-3", "007", "7", "10", "1e3"],
+        ["t2", "t" + "1" * 30],
+    ],
+)
+def test_text_ids_are_in_natural_order(ordered):
+    assert encode(ordered[::-1]).values.tolist() == ordered

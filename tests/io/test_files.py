@@ -114,6 +114,7 @@ def test_legacy_encodings(save, read):
     result = read(save(mixed))
     assert result.y.classes.tolist() == ["bug", "café"]
     assert "Windows-1252" in result.notes
+    assert "“€”" in read(save((CLEAN + "8,bo,“€”\n").encode("cp1252"))).y.classes
     labels = ["положительный отзыв", "отрицательный отзыв", "нейтральное сообщение"]
     russian = "item;annotator;label\n" + "".join(f"{i};Мария;{labels[i % 3]}\n" for i in range(30))
     result = read(save(russian.encode("cp1251")))
@@ -206,6 +207,8 @@ TABLE = pl.DataFrame(ROWS[1:], schema=ROWS[0], orient="row")
 BROKEN = {
     "empty": (b"", "empty"),
     "spaces": (b"\xef\xbb\xbf \r\n", "empty"),
+    "separators": (b",,,\r\n,,,\r\n", "empty"),
+    "sign-in page": (b"<!DOCTYPE html><p>Sign in</p>", "web page"),
     "empty list": (b"[]", "empty"),
     "header only": (b"item,annotator,label\n", "no votes"),
     "image": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "binary"),

@@ -145,6 +145,18 @@ def test_wide_without_ids_or_with_ids_that_look_like_labels(save, read):
     assert (y.items.tolist(), y.annotators.tolist()) == (["q", "p"], ["a", "b"])
 
 
+def test_small_tables_are_not_guessed_at_in_silence(save, read):
+    assert read(save("item,user,pet\n1,ana,cat\n")).votes == [("1", "ana", "cat")]
+    assert Annotations.from_wide(pd.DataFrame([[0, 1], [1, 1], [2, 2], [3, 0]])).n_labels == 8
+    with pytest.warns(CrowdfitWarning, match="'a', was taken for item ids"):
+        Annotations.from_wide(pl.DataFrame({"a": ["x", "y"], "b": "z", "c": "z"}))
+
+
+def test_a_pandas_index_can_hold_the_ids():
+    frame = LONG.to_pandas().set_index(["item", "annotator"])
+    assert sorted(Annotations.from_frame(frame).to_frame().rows()) == VOTES
+
+
 def test_wide_annotators_may_have_short_or_odd_names(save, read):
     y = read(save("item,AT,text-davinci-003,expert,€,rated_at\n1,x,x,y,y,noon\n")).y
     assert set(y.annotators) == {"AT", "text-davinci-003", "expert", "€"}
@@ -217,6 +229,16 @@ def test_one_sheet_per_annotator_and_a_gold_sheet(tmp_path, read):
     result = read(tmp_path / "team.xlsx")
     assert result.votes == VOTES
     assert "sheet 'gold'" in result.warnings
+
+
+def test_questions_in_each_annotators_file_are_not_taken_for_annotators(save, read):
+    tables = {name: WIDE.select("item", pet=name, favourite="cy") for name in ("ana", "bo", "cy")}
+    files = [save(table.write_csv(), f"{name}.csv") for name, table in tables.items()]
+    with pytest.raises(InputError, match=r"'pet', 'favourite'.*--label"):
+        read(files)
+    assert read(files, label="pet").votes == VOTES
+    halves = [save(half.write_csv(), f"{n}.csv") for n, half in enumerate(WIDE.iter_slices(6))]
+    assert read(halves).votes == VOTES
 
 
 def test_one_annotators_file_alone(save, read):

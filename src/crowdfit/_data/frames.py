@@ -4,10 +4,11 @@ A ``frame`` here is anything with ``columns``, a length, and columns taken by na
 """
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from crowdfit._core.errors import InputError, show_some, warn
-from crowdfit._data.encode import Encoded, encode, is_frame
+from crowdfit._data.encode import Encoded, encode, is_frame, is_pandas
 from crowdfit._data.headers import (
     find_name,
     is_aside,
@@ -18,6 +19,8 @@ from crowdfit._data.headers import (
     ranked_names,
 )
 from crowdfit._data.read_log import ReadLog
+
+_ROWS_WORTH_THREADS = 100_000
 
 
 def find_column(
@@ -78,9 +81,12 @@ def long_columns(
     """Encode a pandas or Polars frame with one row per label."""
     if not is_frame(frame):
         raise InputError(f"Expected a pandas or Polars data frame, not {type(frame).__name__}.")
+    if is_pandas(frame) and all(name and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
     given = {"item": item, "annotator": annotator, "label": label}
     names = find_roles(frame, given, log)
-    items, annotators, labels = (encode(frame[names[role]]) for role in given)
+    with ThreadPoolExecutor(3 if len(frame) >= _ROWS_WORTH_THREADS else 1) as pool:
+        items, annotators, labels = pool.map(encode, [frame[names[role]] for role in given])
     return items, annotators, labels
 
 

@@ -119,6 +119,11 @@ def is_text(name: object) -> bool:
     return name_key(name) in _TEXT
 
 
+def names_items(name: object) -> bool:
+    """Whether a column of this name can be taken for item ids without looking at its cells."""
+    return bool(ranked_names([name], "item")) or is_index(name) or is_text(name)
+
+
 def is_reference(name: object) -> bool:
     """Whether this names gold or a consensus, rather than somebody's votes."""
     return name_key(name) in _RANKS["gold"][0] | _MERGED

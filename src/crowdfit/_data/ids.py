@@ -80,10 +80,14 @@ def natural_order(values: Array) -> Array:
         return np.argsort(values, kind="stable")
     text = id_texts(values)
     numbers = text.cast(pl.Float64, strict=False)
-    keys = (
-        [numbers, text]
-        if numbers.null_count() == 0
-        else [text.str.strip_chars_end("0123456789"), text.str.len_bytes(), text]
-    )
+    keys = [numbers, text]
+    if numbers.null_count():
+        stems = text.str.strip_chars_end("0123456789")
+        keys = [stems, text.str.len_bytes(), text]
+        if (stems == stems[0]).all():
+            # The same order, several times faster. The leading 1 keeps "a07" apart from "a7".
+            serials = ("1" + text.str.slice(len(stems[0]))).cast(pl.Int64, strict=False)
+            if not serials.null_count():
+                return np.argsort(serials.to_numpy())
     frame = pl.DataFrame({str(rank): key for rank, key in enumerate(keys)})
     return frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy().astype(np.int64)

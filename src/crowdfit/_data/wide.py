@@ -17,6 +17,7 @@ from crowdfit._data.headers import (
     is_reference,
     is_text,
     name_key,
+    names_items,
     ranked_names,
 )
 from crowdfit._data.ids import class_key
@@ -36,6 +37,8 @@ class WideTable:
     # For each column of ``votes``, the share of its cells whose value another column has too.
     overlap: dict[Any, float]
     left_out: list[Any]
+    # Whether the ids were guessed from a few rows.
+    unsure_of_ids: bool
 
     def strangers(self) -> list[Any]:
         """The columns that hardly use the others' classes, while those agree among themselves."""
@@ -66,9 +69,12 @@ class WideTable:
         if self.id_name is None:
             return sharing and min(shares) >= 0.5 and not self.left_out
         distinct = len(self.ids.values) / max(self.ids.count_filled(), 1)
-        if distinct == 1 and len(self.ids.values) < _FEW and ranked_names([self.id_name], "item"):
-            return len(self.votes) >= 2
-        return sharing and distinct > 0.6
+        if sharing:
+            return distinct > 0.6
+        # A few rows need not agree at all, so their header has to decide.
+        few = distinct == 1 and len(self.ids.values) < (_FEW if any(shares) else 3)
+        named = names_items(self.id_name) and not ranked_names(self.votes, "annotator")
+        return few and named and len(self.votes) >= 2
 
     def encode(self, log: ReadLog) -> tuple[Encoded, Encoded, Encoded]:
         """The item, annotator and label of every cell."""
@@ -79,6 +85,11 @@ class WideTable:
             )
         if self.id_name is not None and name_key(self.id_name) != "item":
             log.note(f"The item ids are in the column {self.id_name!r}.")
+        if self.unsure_of_ids:
+            warn(
+                f"The first column, {self.id_name!r}, was taken for item ids, since its few values "
+                "all differ. If it is an annotator, add a column called 'item'."
+            )
         if self.left_out:
             log.note(f"Columns that are not annotators: {show_some(self.left_out, 20)}.")
         if strangers := self.strangers():
@@ -111,7 +122,9 @@ def survey_wide(frame: Any, item: str | None) -> WideTable:
         if not (_mostly_distinct(column, 2 * _FEW) and overlap[name] < 0.5)
     }
     left_out = [name for name in columns if name not in votes]
-    return WideTable(id_name, ids, votes, _overlap(votes), left_out)
+    guessed = item is None and id_name is not None and not names_items(id_name)
+    unsure = guessed and len(ids.codes) < 2 * _FEW
+    return WideTable(id_name, ids, votes, _overlap(votes), left_out, unsure)
 
 
 def wide_columns(table: Any, item: str | None, log: ReadLog) -> tuple[Encoded, Encoded, Encoded]:
@@ -157,7 +170,7 @@ def _id_name(columns: dict[Any, Encoded], item: str | None, *, indexed: bool) ->
 
 def _starts_with_ids(columns: dict[Any, Encoded]) -> bool:
     name, first = next(iter(columns.items()))
-    if not _mostly_distinct(first, 1):
+    if not isinstance(name, str) or not _mostly_distinct(first, 1):
         return False
     overlap = _overlap(columns)[name]
     if len(first.codes) < 4:

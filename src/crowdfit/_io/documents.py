@@ -1,5 +1,6 @@
 """Parses each file, by its content, into tables or JSON records."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ from crowdfit._io.workbook import OLD_EXCEL_MAGIC, read_sheets
 
 # Enough records to show which keys a JSON file has.
 _SAMPLE_RECORDS = 1000
+_NO_CELLS = re.compile(rb'[\s,;"]*')
+_WEB_PAGE = re.compile(rb"\s*<(!doctype|html|\?xml)", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -148,12 +151,17 @@ def _parse(source: Source, log: ReadLog) -> list[Document]:
             for name, table, dropped in sheets
         ]
     text = to_utf8(data, source.name, log)
-    if not text or text.isspace():
+    if _NO_CELLS.fullmatch(text):
         return []
+    if _WEB_PAGE.match(text):
+        raise InputError(
+            "This is a web page or XML, as a download that needs a sign-in can leave. "
+            "Download the file again, as CSV, xlsx or JSON."
+        )
     named_json = source.path.suffix.lower() in (".json", ".jsonl", ".ndjson")
     if is_json(text) or (named_json and text[:100].lstrip().startswith((b"[", b"{"))):
         records = read_records(text)
-        return [Document(source, records)] if records else []
+        return [Document(source, records)] if any(records) else []
     dropped = ReadLog()
     table, separator = read_delimited(text, dropped)
     table = restore(table) if b"'" in text else table

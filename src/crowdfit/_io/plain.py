@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,8 @@ import polars as pl
 from crowdfit._core.errors import InputError, naming_file, show_some, warn
 from crowdfit._data.encode import Encoded, concat, encode
 from crowdfit._data.frames import find_roles
-from crowdfit._data.headers import find_name, is_reference, name_key, ranked_names
-from crowdfit._data.ids import class_key, id_texts, natural_order
+from crowdfit._data.headers import find_name, is_reference, name_key, names_items, ranked_names
+from crowdfit._data.ids import class_key, id_texts, match_ids, natural_order
 from crowdfit._data.read_log import ReadLog
 from crowdfit._data.wide import WideTable, survey_wide
 from crowdfit._io.documents import Document, annotator_names
@@ -25,7 +26,7 @@ _NOT_VOTES = {"rejected", "skipped", "draft", "discarded", "cancelled", "cancele
 _PERSONAL = re.compile(r"(user|client)?ip(address)?|e?mail(address)?|city|region|country")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Plan:
     """How one table is to be read."""
 
@@ -40,17 +41,17 @@ def read_plain(documents: list[Document], request: Request, log: ReadLog) -> lis
     """The votes in each table."""
     several = len(documents) > 1 or request.input_format == "per-annotator"
     plans = _plan_all(documents, request, several=several)
+    if request.input_format is None:
+        _check_columns_are_annotators(plans)
     personal = [plan for plan in plans if plan.shape == "per-annotator"]
-    names = dict(
-        zip(map(id, personal), annotator_names([p.document for p in personal]), strict=True)
-    )
+    names = dict(zip(personal, annotator_names([p.document for p in personal]), strict=True))
     if personal:
         log.note(f"Each table was read as one annotator's: {show_some(names.values())}.")
     batches = []
     for plan in plans:
         with naming_file(plan.document.name):
             if plan.wide is None:
-                batch = _read_long(plan, names.get(id(plan)), request)
+                batch = _read_long(plan, names.get(plan), request)
             else:
                 batch = _read_wide(plan, plan.wide, request, several=len(plans) > 1)
         log.absorb(plan.log)
@@ -121,6 +122,20 @@ def _plan(document: Document, request: Request, *, several: bool) -> _Plan:
         document, given["label"] = select_question(document, question, request.label, log), None
     roles = find_roles(document, given, log)
     return _Plan(document, shape, log, roles)
+
+
+def _check_columns_are_annotators(plans: list[_Plan]) -> None:
+    """Tables with the same columns and the same items are people's answers to several questions."""
+    wide = [(plan.document, plan.wide) for plan in plans if plan.wide and plan.wide.id_name]
+    for (_, first), (document, second) in pairwise(wide):
+        shared = match_ids(second.ids.values, first.ids.values) >= 0
+        if set(first.votes) == set(second.votes) and shared.mean() > 0.5:
+            with naming_file(document.name):
+                raise InputError(
+                    f"Another table has the same items and columns ({show_some(first.votes)}). If "
+                    "each table is one annotator's, choose the question with --label; if the "
+                    "columns are annotators, use --input-format wide."
+                )
 
 
 def _read_long(plan: _Plan, annotator_name: str | None, request: Request) -> Batch:
@@ -203,7 +218,7 @@ def _read_wide(plan: _Plan, wide: WideTable, request: Request, *, several: bool)
 
 def _check_has_header(wide: WideTable) -> None:
     """Refuse to take a row of votes for the annotators' names."""
-    if wide.id_name is not None and ranked_names([wide.id_name], "item"):
+    if wide.id_name is not None and names_items(wide.id_name):
         return
     names = [name_key(name) for name in wide.votes]
     classes = {name_key(value) for value in concat(list(wide.votes.values())).values.tolist()}

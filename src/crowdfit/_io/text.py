@@ -72,9 +72,11 @@ def _mend_encoding(data: bytes, name: str, log: ReadLog) -> bytes:
         raise InputError("The file is truncated: it ends inside a character. Download it again.")
     _check_not_binary(data, 0.02)
     sample = data[max(first - 100, 0) : first + 8 * _SAMPLE_BYTES]
-    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample) if not _is_utf8(run)]
-    # Western accents come one or two at a time; other scripts fill whole words.
-    if sum(run for run in runs if run > 2) > sum(runs) / 2:
+    runs = [run for run in re.findall(rb"[\x80-\xff]+", sample) if not _is_utf8(run)]
+    # Western accents come one or two at a time, and its punctuation is below 0xA0;
+    # other scripts fill whole words.
+    words = [run for run in runs if len(run) > 2 and max(run) >= 0xA0]
+    if sum(map(len, words)) > sum(map(len, runs)) / 2:
         from charset_normalizer import from_bytes
 
         if (guess := from_bytes(data).best()) is not None:
