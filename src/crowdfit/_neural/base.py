@@ -21,6 +21,7 @@ from crowdfit._neural.batches import Split
 from crowdfit._neural.design import Design, build_network, load_network, network_weights, penalties
 from crowdfit._neural.inputs import count_rows, is_raw, read_rows
 from crowdfit._neural.layers import reset_all
+from crowdfit._neural.naming import consistent_with_gold
 from crowdfit._neural.network import Network
 from crowdfit._neural.optimizer import Optimizer
 from crowdfit._neural.trainer import Schedule, Trainer
@@ -66,8 +67,10 @@ class NeuralClassifier(CrowdClassifier):
         self._check_settings()
 
     def _choose_members(self, trainer: Trainer) -> Array:
-        """Which restarts to average."""
-        return np.arange(trainer.network.members)
+        """Which restarts to average: all but those that the gold speaks against."""
+        if not count_gold(trainer.y):
+            return np.arange(trainer.network.members)
+        return np.flatnonzero(consistent_with_gold(trainer.network, trainer.gold_outputs()))
 
     def _check_settings(self) -> None:
         check_number("dropout", self.dropout, 0, 0.95)
@@ -136,23 +139,28 @@ class NeuralClassifier(CrowdClassifier):
                 backbones = copy_backbone(self.backbone, members)
                 example = read_rows(features, np.zeros(2, dtype=int), device)
                 (n_inputs,) = {output_width(copy, example) for copy in backbones}
-            design = (plan or self._plan)(n_inputs, y) | {
-                "members": members,
-                "n_inputs": n_inputs,
-                "n_classes": len(y.classes),
-                "n_annotators": len(y.annotators),
-                "has_backbone": bool(backbones),
-            }
+                for copy in backbones if self.backbone_learning_rate == 0 else []:
+                    copy.requires_grad_(False)
+            design = (plan or self._plan)(n_inputs, y) | self._sizes(n_inputs, y, members)
             network = build_network(design, backbones)
             reset_all(network, rng)
             trainer = Trainer(network.to(device), features, y, split, self._schedule(y), rng)
             optimizer = self._optimizer(self._rates(network), penalties(design, network))
             return trainer, design, trainer.run(optimizer)
 
+    def _sizes(self, n_inputs: int, y: Annotations, members: int) -> Design:
+        return {
+            "members": members,
+            "n_inputs": n_inputs,
+            "n_classes": len(y.classes),
+            "n_annotators": len(y.annotators),
+            "has_backbone": self.backbone is not None,
+        }
+
     def _rates(self, network: Network) -> dict[nn.Parameter, float]:
         rates = dict.fromkeys(network.parameters(), self.learning_rate)
         rates |= dict.fromkeys(network.backbones.parameters(), self.backbone_learning_rate)
-        return {part: rate for part, rate in rates.items() if part.requires_grad and rate > 0}
+        return {part: rate for part, rate in rates.items() if part.requires_grad}
 
     def _keep(self, network: Network, design: Design, losses: Array, members: Array) -> None:
         """Become the average of the given members."""

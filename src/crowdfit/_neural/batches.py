@@ -10,8 +10,9 @@ from torch import Tensor
 from crowdfit._core.arrays import Array
 from crowdfit._data.annotations import Annotations
 
-# A gold label outweighs all the crowd's labels for its item by this factor.
-_GOLD_WEIGHT = 2
+# A gold label weighs twice its item's crowd labels, counting five at most: any more, and a few
+# gold items bend the classifier around themselves.
+_GOLD_WEIGHT, _LABELS_COUNTED = 2, 5
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,6 @@ def make_batch(inputs: Tensor, y: Annotations, items: Array, split: Split) -> Ba
     )
     gold = None
     if y.gold_codes is not None and (known := np.flatnonzero(y.gold_codes[items] >= 0)).size:
-        weights = learned[:, known] * _GOLD_WEIGHT * np.maximum(counts[known], 1)
+        weights = learned[:, known] * _GOLD_WEIGHT * np.clip(counts[known], 1, _LABELS_COUNTED)
         gold = Gold(tensor(known), tensor(y.gold_codes[items[known]]), tensor(weights))
     return Batch(inputs, labels, gold, split.folds[items])

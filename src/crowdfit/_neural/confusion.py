@@ -61,12 +61,12 @@ class CrowdMaps(AnnotatorHead):
         return torch.stack([self._log_likelihood(c.expand(shape), labels) for c in certainties], 1)
 
     def relabel(self, member: int, order: Tensor) -> None:
-        if self.weight is None:
-            return
-        # A weight for each class cannot permute them, but with two a change of sign does.
-        self.weight[member] = (
-            self.weight[member, order] if self.kind == "MW" else -self.weight[member]
-        )
+        if self.weight is not None and self.kind == "MW":
+            self.weight[member] = self.weight[member, order]
+
+    def distrust(self, members: Tensor, opposed: Tensor) -> None:
+        if self.weight is not None and self.kind != "MW":
+            self.weight[members] = (~opposed[members, None]).to(self.weight)
 
     def _log_likelihood(self, proba: Tensor, labels: Labels) -> Tensor:
         return _of_given(self(proba, labels.annotators).log_softmax(dim=1), labels.given)
@@ -130,7 +130,7 @@ class ConfusionNetwork(AnnotatorHead):
         """(member, true class, given label, label), from (member, unit, label) ``hidden``."""
         who = pick(self.annotators, annotators)
         if partners is not None and shares is not None:
-            who = torch.lerp(pick(who, partners), who, shares)
+            who = torch.lerp(pick(who, partners), who, shares.to(who))
         joint = self.joint(torch.cat([self.items(hidden.detach()), who], dim=1)).relu()
         logits = self.start + self.output(joint)
         return logits.unflatten(1, (self.n_classes, self.n_classes)).log_softmax(dim=2)
@@ -166,7 +166,7 @@ def blended_costs(
 
     if partners is None or shares is None:
         return costs(given)
-    return torch.lerp(costs(given[partners]), costs(given), shares)
+    return shares * costs(given) + (1 - shares) * costs(given[partners])
 
 
 def _of_given(values: Tensor, given: Tensor) -> Tensor:

@@ -31,14 +31,15 @@ def count_rows(X: Any) -> int:
 
 def read_rows(features: Any, rows: Array, device: torch.device) -> Tensor:
     """The given rows as one tensor: token ids stay whole, and all else becomes float32."""
+    if not is_raw(features):
+        scaled = np.clip(features[rows], -_LARGEST_FEATURE, _LARGEST_FEATURE)
+        return torch.from_numpy(scaled.astype(np.float32, copy=False)).to(device)
     if isinstance(features, Dataset):
         values = _stack([features[row] for row in rows.tolist()])
     elif isinstance(features, Tensor):
         values = features[torch.from_numpy(rows)].detach().float()
     else:
         values = torch.from_numpy(np.asarray(features[rows], dtype=np.float32))
-    if not is_raw(features):
-        return values.clamp(-_LARGEST_FEATURE, _LARGEST_FEATURE).to(device)
     if not (finite := values.isfinite().reshape(len(rows), -1).all(dim=1)).all():
         raise InputError(
             f"The input is missing or infinite in rows {show_some(rows[~finite.cpu().numpy()])}. "

@@ -1,7 +1,7 @@
 """The general form: a backbone, a class head, and an annotator head that brings the likelihood."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,6 +9,9 @@ from torch import Tensor, nn
 
 from crowdfit._neural.batches import Batch, Labels
 from crowdfit._neural.layers import Dense, Dropout, Layer, Stacked, pick
+
+# A batch, with the hidden units and the log-probabilities of its rows.
+Output = tuple[Batch, Tensor, Tensor]
 
 
 class AnnotatorHead(Stacked):
@@ -27,7 +30,12 @@ class AnnotatorHead(Stacked):
 
     def relabel(self, member: int, order: Tensor) -> None:
         """Follow the class head, whose class ``k`` is now what class ``order[k]`` was."""
-        raise NotImplementedError
+
+    def distrust(self, members: Tensor, opposed: Tensor) -> None:
+        """Start the marked members afresh, ignoring the (member, annotator) ``opposed``.
+
+        Heads that can learn an annotator's swapped classes have no need to.
+        """
 
 
 class Network(nn.Module):
@@ -69,6 +77,20 @@ class Network(nn.Module):
         """Where the weights are."""
         return self.classes.weight.device
 
+    def train(self, mode: bool = True) -> Self:
+        """A backbone with nothing to learn keeps its statistics, too, as they are."""
+        super().train(mode)
+        if not any(part.requires_grad for part in self.backbones.parameters()):
+            self.backbones.eval()
+        return self
+
+    @torch.no_grad()
+    def clear_heads(self, members: Tensor) -> None:
+        """Start the marked members with no leaning to any class, nor to any annotator."""
+        for part in (self.classes, *self.head.modules()):
+            if isinstance(part, Dense):
+                part.weight[members] = 0
+
     def embed(self, inputs: Tensor) -> Tensor:
         """The backbones' output, or else the inputs, which the members then share."""
         if not self.backbones:
@@ -95,14 +117,14 @@ class Network(nn.Module):
         labels, gold = batch.labels, batch.gold
         costs = self.head.costs(hidden, log_proba, labels)
         if trusting is not None:
-            believed = -log_proba_of(log_proba, labels.rows, labels.given)
+            believed = -of_labels(log_proba, labels.rows, labels.given)
             costs = torch.where(trusting[:, None], believed, costs)
         loss = (costs * labels.weights).sum(dim=1)
         if gold is None:
             return loss
-        return loss - (log_proba_of(log_proba, gold.rows, gold.classes) * gold.weights).sum(dim=1)
+        return loss - (of_labels(log_proba, gold.rows, gold.classes) * gold.weights).sum(dim=1)
 
 
-def log_proba_of(log_proba: Tensor, rows: Tensor, classes: Tensor) -> Tensor:
-    """(member, label): the entries of (member, class, row) ``log_proba`` at the given places."""
-    return pick(log_proba.flatten(1), classes * log_proba.shape[2] + rows)
+def of_labels(values: Tensor, rows: Tensor, classes: Tensor) -> Tensor:
+    """(member, label): the entries of (member, class, row) ``values`` at the given places."""
+    return pick(values.flatten(1), classes * values.shape[2] + rows)

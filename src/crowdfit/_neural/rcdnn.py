@@ -232,7 +232,7 @@ class RCDNN(NeuralClassifier):
         return replace(super()._schedule(y), warm_up=self.warm_up)
 
     def _choose_members(self, trainer: Trainer) -> Array:
-        return choose_restarts(trainer)
+        return choose_restarts(trainer, super()._choose_members(trainer))
 
     def _summary(self) -> dict[str, Any]:
         chosen = {"rho": self.rho_, "penalty": self.penalty_}

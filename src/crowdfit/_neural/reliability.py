@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from crowdfit._neural.batches import Labels
 from crowdfit._neural.layers import Dense, pick
-from crowdfit._neural.network import AnnotatorHead, log_proba_of
+from crowdfit._neural.network import AnnotatorHead, of_labels
 
 LOSSES = ("paper", "mixture", "gce")
 
@@ -17,6 +17,8 @@ LOSSES = ("paper", "mixture", "gce")
 _CELLS_PER_LABEL = 32
 # The paper's loss drives reliabilities to 1, yet no single label should count as proof.
 _MOST_TRUST = 0.8
+# A logit firm enough that a crowd of liars cannot pull the classes their way.
+_DISTRUST = -4.0
 
 
 def label_costs(log_proba: Tensor, logits: Tensor, n_classes: int, loss: str, q: float) -> Tensor:
@@ -63,7 +65,7 @@ class ReliabilityHead(AnnotatorHead):
     ) -> Tensor:
         """(member, label): the head's own loss, or the one named."""
         return label_costs(
-            log_proba_of(log_proba, labels.rows, labels.given),
+            of_labels(log_proba, labels.rows, labels.given),
             self.logits(hidden, labels.rows, labels.annotators),
             self.n_classes,
             loss or self.loss,
@@ -75,7 +77,6 @@ class ReliabilityHead(AnnotatorHead):
         matches = torch.arange(self.n_classes, device=hidden.device)[:, None] == labels.given
         return (trust * matches + (1 - trust) / self.n_classes).log()
 
-    def relabel(self, member: int, order: Tensor) -> None:
-        # Those who agreed with the old classes are the ones who contradict the new.
-        self.dense.weight[member].neg_()
-        self.dense.bias[member].neg_()
+    def distrust(self, members: Tensor, opposed: Tensor) -> None:
+        self.dense.weight[members] = 0
+        self.dense.bias[members] = _DISTRUST * opposed[members, :, None].to(self.dense.bias)

@@ -8,15 +8,17 @@ import torch
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import warn
+from crowdfit._data.annotations import Annotations
 from crowdfit._data.fitting import count_gold
 from crowdfit._neural.reliability import ReliabilityHead
 from crowdfit._neural.trainer import Trainer
 
-# A fit has collapsed when no class probability varies this much, or nobody is this reliable.
-_LEAST_SPREAD = 0.01
+# A fit has collapsed when no label is given this much reliability.
 _LEAST_RELIABILITY = 0.05
 # Predictions that correlate below this are mirror images of one another.
 _MIRRORED = -0.3
+# Taken off a restart's loss for each vote that it wins: the prior that most annotators are honest.
+_VOTE_CREDIT = 0.6
 
 
 @torch.no_grad()
@@ -34,10 +36,10 @@ def held_out_scores(trainer: Trainer) -> Array:
 
 
 @torch.no_grad()
-def choose_restarts(trainer: Trainer) -> Array:
-    """The better half of the restarts, best first, less any that mirror the best.
+def choose_restarts(trainer: Trainer, eligible: Array) -> Array:
+    """The best ``eligible`` restarts, up to half of all, less any that mirror the very best.
 
-    Warns if the best has collapsed, or if it may be inverted.
+    Warns if the fit has collapsed, or if it may be inverted.
     """
     head, y = cast(ReliabilityHead, trainer.network.head), trainer.y
     items = trainer.sample()
@@ -46,29 +48,47 @@ def choose_restarts(trainer: Trainer) -> Array:
         losses.append(trainer.network.batch_loss(batch, hidden, log_proba))
         probas.append(log_proba.exp())
         trust.append(head.logits(hidden, batch.labels.rows, batch.labels.annotators).sigmoid())
-    ranked = torch.stack(losses).sum(dim=0).argsort(stable=True).cpu().numpy()
-    better = ranked[: math.ceil(len(ranked) / 2)]
-    proba = torch.cat(probas, dim=2).cpu().numpy()[better]
-    trusted = (torch.cat(trust, dim=1)[better[0]] > _LEAST_RELIABILITY).any()
-    if proba[0].std(axis=1).max() < _LEAST_SPREAD or not (trusted or count_gold(y)):
-        warn(
-            "RCDNN collapsed: it predicts about the same for every item, or trusts no annotator. "
-            "The features may say little about the labels. Try a lower penalty or loss='mixture'."
-        )
-        return better
+    proba, sampled = torch.cat(probas, dim=2).cpu().numpy(), y[items]
+    costs = torch.stack(losses).sum(dim=0).cpu().numpy()
+    costs = costs - [_VOTE_CREDIT * _support(member.argmax(axis=0), sampled) for member in proba]
+    better = eligible[np.argsort(costs[eligible], kind="stable")][: math.ceil(len(costs) / 2)]
+    proba = proba[better]
     varying = (proba - proba.mean(axis=2, keepdims=True)).reshape(len(better), -1)
     lengths = np.linalg.norm(varying, axis=1)
     mirrored = varying @ varying[0] < _MIRRORED * lengths * lengths[0]
-    if not count_gold(y) and (mirrored.any() or _contradicts(proba[0].T, y[items].vote_counts())):
+    predicted = proba[~mirrored].mean(axis=0).argmax(axis=0)
+    trusted = (torch.cat(trust, dim=1)[better[0]] > _LEAST_RELIABILITY).any()
+    if np.ptp(predicted) == 0 or not (trusted or count_gold(y)):
         warn(
-            "RCDNN may be inverted: its restarts mirror one another, or it goes against most "
-            "votes. A few gold labels (--gold) will settle which way round the classes are."
+            "RCDNN collapsed: it predicts one class for every item, or trusts no annotator. The "
+            "features may say little about the labels. Try a lower penalty, or add gold labels."
+        )
+    elif not count_gold(y) and (mirrored.any() or _is_contested(predicted, sampled)):
+        warn(
+            "RCDNN may be inverted: its restarts mirror one another, or annotators firmly "
+            "contradict it. A few gold labels (--gold) will settle which class is which."
         )
     return better[~mirrored]
 
 
-def _contradicts(proba: Array, votes: Array) -> bool:
-    """Whether the predicted classes get fewer votes than chance, by two standard errors."""
-    chance, n_votes = 1 / votes.shape[1], votes.sum()
-    agreeing = votes[np.arange(len(votes)), proba.argmax(axis=1)].sum()
-    return bool(agreeing < chance * n_votes - 2 * math.sqrt(chance * (1 - chance) * n_votes))
+def _support(predicted: Array, y: Annotations) -> float:
+    """How many more votes the predictions win than chance would, less each annotator's noise."""
+    excess, error = _excess_agreement(predicted, y)
+    return float(np.sum(excess - np.clip(excess, -2 * error, 2 * error)))
+
+
+def _is_contested(predicted: Array, y: Annotations) -> bool:
+    """Whether those who oppose the predictions carry half the weight of those who support them.
+
+    An annotator weighs the square of their standard score against chance, if that is above 3.
+    """
+    scores = np.divide(*_excess_agreement(predicted, y))
+    return bool(np.sum(scores[scores < -3] ** 2) > np.sum(scores[scores > 3] ** 2) / 2)
+
+
+def _excess_agreement(predicted: Array, y: Annotations) -> tuple[Array, Array]:
+    """Each annotator's matches with the predictions beyond chance, and their standard error."""
+    chance = 1 / len(y.classes)
+    matches = predicted[y.item_codes] == y.label_codes
+    excess = np.bincount(y.annotator_codes, matches - chance, minlength=len(y.annotators))
+    return excess, np.sqrt(chance * (1 - chance) * np.maximum(y.labels_per_annotator(), 1))

@@ -7,26 +7,24 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.progress import progress
 from crowdfit._data.annotations import Annotations
-from crowdfit._data.fitting import has_evidence
+from crowdfit._data.fitting import count_gold, has_evidence
 from crowdfit._neural.batches import Batch, Split, make_batch
 from crowdfit._neural.inputs import read_rows
-from crowdfit._neural.network import Network
+from crowdfit._neural.naming import name_classes
+from crowdfit._neural.network import Network, Output, of_labels
 from crowdfit._neural.optimizer import Optimizer
 
 # Enough rows to fix the normalisation statistics, or to judge the classes against gold.
 _SAMPLE_ROWS = 4096
 # Gold joins after this share of training, so that it first tests the classes as an outsider.
 _GOLD_FROM = 0.3
-# Renaming the classes must explain the gold this many times better; one item is not enough.
-_RENAMING_ODDS = 20
-_GOLD_DOUBT = 0.2
+_PLAINLY_OPPOSED = -3.0
 
 
 @dataclass(frozen=True)
@@ -56,18 +54,23 @@ class Trainer:
         # Equal batches, so that the last is never too small to normalise.
         n_batches = min(math.ceil(len(items) / schedule.batch_size), len(items) // 2)
         n_steps = schedule.epochs * n_batches
-        gold_step = int(max(_GOLD_FROM, schedule.warm_up) * n_steps)
+        warm_steps = int(schedule.warm_up * n_steps)
+        gold_step = max(int(_GOLD_FROM * n_steps), warm_steps)
         losses = torch.zeros(schedule.epochs, self.network.members, device=self.network.device)
+        if warm_steps:
+            self.network.clear_heads(self._warming_members())
         self.network.train()
         with progress("Training", schedule.epochs) as advance:
             for epoch in range(schedule.epochs):
                 shuffled = np.array_split(self.rng.permutation(items), n_batches)
                 for step, chosen in enumerate(shuffled, epoch * n_batches):
-                    if step == gold_step and self.y.gold_codes is not None:
-                        self._name_classes_by_gold()
+                    if step == warm_steps > 0:
+                        self._end_warm_up()
+                    if step == gold_step and count_gold(self.y):
+                        self._consult_gold()
                     batch = self._batch(chosen)
                     batch = batch if step >= gold_step else replace(batch, gold=None)
-                    losses[epoch] += self._step(optimizer, batch, step / n_steps)
+                    losses[epoch] += self._step(optimizer, batch, step / n_steps, step < warm_steps)
                 advance()
         if not (losses.isfinite().all() and optimizer.weights.isfinite().all()):
             raise InputError(
@@ -79,24 +82,60 @@ class Trainer:
         return losses.T.cpu().numpy() / np.maximum(n_labels, 1)[:, None]
 
     @torch.no_grad()
-    def outputs(self, items: Array) -> Iterator[tuple[Batch, Tensor, Tensor]]:
+    def outputs(self, items: Array) -> Iterator[Output]:
         """Batches of ``items`` with their hidden units and log-probabilities, dropout off."""
         for chosen in self._in_batches(items):
             batch = self._batch(chosen)
             yield batch, *self.network(self.network.embed(batch.inputs))
 
+    def gold_outputs(self) -> list[Output]:
+        """The ``outputs`` of a bounded random sample of the gold items."""
+        assert self.y.gold_codes is not None
+        items = self.rng.permutation(np.flatnonzero(self.y.gold_codes >= 0))
+        return list(self.outputs(items[:_SAMPLE_ROWS]))
+
     def sample(self) -> Array:
         """A bounded random sample of the training items."""
         return self.rng.permutation(self._items())[:_SAMPLE_ROWS]
 
-    def _step(self, optimizer: Optimizer, batch: Batch, done: float) -> Tensor:
+    def _step(self, optimizer: Optimizer, batch: Batch, done: float, warming: bool) -> Tensor:
         if self.schedule.blend is not None:
             batch = self.schedule.blend(batch, self.rng)
-        trusting = self._warming_members() if done < self.schedule.warm_up else None
+        trusting = self._warming_members() if warming else None
         outputs = self.network(self.network.embed(batch.inputs), self.rng)
         loss = self.network.batch_loss(batch, *outputs, trusting)
         optimizer.step(loss.sum(), done)
         return loss.detach()
+
+    def _end_warm_up(self) -> None:
+        """Set aside the annotators who plainly contradict what the vote has taught.
+
+        Otherwise RCDNN's loss has a trap: predict one class everywhere, and trust on each item
+        whoever names it, the honest on one class and a liar on the other.
+        """
+        self._freeze()
+        self._distrust(self._warming_members(), below=_PLAINLY_OPPOSED)
+        self.network.train()
+
+    def _consult_gold(self) -> None:
+        self._freeze()
+        renamed = name_classes(self.network, self.gold_outputs())
+        if renamed.any():
+            self._distrust(torch.from_numpy(renamed).to(self.network.device), below=0)
+        self.network.train()
+
+    @torch.no_grad()
+    def _distrust(self, members: Tensor, below: float) -> None:
+        """Distrust those whose labels covary with the classifier at a standard score ``below``."""
+        outputs = list(self.outputs(self.sample()))
+        mean = torch.cat([log_proba for _, _, log_proba in outputs], dim=2).exp().mean(2, True)
+        totals, variances = mean.new_zeros(2, self.network.members, len(self.y.annotators))
+        for batch, _, log_proba in outputs:
+            labels, centred = batch.labels, log_proba.exp() - mean
+            at_label = of_labels(centred, labels.rows, labels.given)
+            totals.index_add_(1, labels.annotators, at_label * labels.weights)
+            variances.index_add_(1, labels.annotators, at_label**2 * labels.weights)
+        self.network.head.distrust(members, totals < below * variances.sqrt())
 
     def _warming_members(self) -> Tensor:
         """Every other restart begins from the vote; the rest may find what the vote would hide."""
@@ -123,38 +162,3 @@ class Trainer:
         parts = [network.embed(read_rows(self.features, rows, network.device)) for rows in chunks]
         network(torch.cat(parts, dim=2), self.rng)
         network.eval()
-
-    @torch.no_grad()
-    def _name_classes_by_gold(self) -> None:
-        """Permute the classes of each member whose consensus the gold contradicts.
-
-        The crowd alone fixes the classes only up to their names. Gradients from a few gold items
-        cannot cross the barrier between a solution and its mirror image, but a permutation can.
-        """
-        assert self.y.gold_codes is not None
-        items = self.rng.permutation(np.flatnonzero(self.y.gold_codes >= 0))[:_SAMPLE_ROWS]
-        if not len(items):
-            return
-        self._freeze()
-        evidence = np.sum([self._gold_evidence(*output) for output in self.outputs(items)], axis=0)
-        # Each class that moves pays half the odds, so classes without gold keep their names.
-        keeping = math.log(_RENAMING_ODDS) / 2 * np.eye(len(self.y.classes))
-        for member, table in enumerate(evidence):
-            unchanged, best = linear_sum_assignment(table + keeping, maximize=True)
-            if (best != unchanged).any():
-                order = torch.as_tensor(best, device=self.network.device)
-                for weights in self.network.classes.parameters():
-                    weights[member] = weights[member, order]
-                self.network.head.relabel(member, order)
-        self.network.train()
-
-    def _gold_evidence(self, batch: Batch, hidden: Tensor, log_proba: Tensor) -> Array:
-        """(member, gold class, own class): the summed log-posterior of the one given the other."""
-        assert batch.gold is not None
-        n_classes = log_proba.shape[1]
-        channel = self.network.head.log_channel(hidden, batch.labels)
-        posterior = log_proba.index_add(2, batch.labels.rows, channel).softmax(dim=1)
-        doubted = ((1 - _GOLD_DOUBT) * posterior + _GOLD_DOUBT / n_classes).log()
-        seen = doubted * (batch.gold.weights > 0)[:, None]
-        table = seen.new_zeros(len(seen), n_classes, n_classes)
-        return table.index_add_(2, batch.gold.classes, seen).transpose(1, 2).cpu().numpy()

@@ -1,0 +1,152 @@
+"""The batched program, against stock PyTorch and against itself one member at a time."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+from benchmarks.plain_rcdnn import PlainRCDNN, wide_labels
+from crowdfit import RCDNN, AnnotMix, CrowdLayer
+from crowdfit._neural.batches import Split, make_batch
+from crowdfit._neural.design import build_network, network_weights, penalties
+from crowdfit._neural.layers import Dense, Dropout, reset_all
+from crowdfit._neural.mixup import blend_items, blend_triples
+from crowdfit._neural.optimizer import Adam, RMSprop
+from crowdfit._neural.trainer import Trainer
+
+
+def fresh_network(model, y, members, **plan):
+    model._prepare(None, y)
+    design = model._plan(4, y, **plan) | model._sizes(4, y, members)
+    network = build_network(design, [])
+    reset_all(network, np.random.default_rng(0))
+    return network, design
+
+
+def test_each_cell_of_a_grid_follows_a_plain_network(blobs):
+    cells, y = [(0.5, 0.1), (1.0, 0.001), (1.5, 0.01)], blobs.y
+    network, design = fresh_network(RCDNN(dropout=0, input_dropout=0), y, 3, cells=cells)
+    X, batches = torch.tensor(blobs.X), np.split(np.arange(180), 3) * 3
+    # RMSprop magnifies rounding in gradients that are truly zero, so compare in double precision.
+    stacked = [part for part in network.double().modules() if isinstance(part, Dense)]
+    plain = [PlainRCDNN(4, round(16 * rho), 7, 3, 4, dropout=0).double() for rho, _ in cells]
+    for member, single in enumerate(plain):
+        for source, layer in zip(stacked, single.dense, strict=True):
+            n_outputs, n_inputs = layer.weight.shape
+            layer.weight.data = source.weight.data[member, :n_outputs, :n_inputs].clone()
+            layer.bias.data = source.bias.data[member, :n_outputs, 0].clone()
+        single.fit(X, wide_labels(y), batches, cells[member][1], learning_rate=0.03)
+
+    optimizer = RMSprop(dict.fromkeys(network.parameters(), 0.03), penalties(design, network))
+    for step, items in enumerate(batches):
+        batch = make_batch(X[items], y, items, Split.none(180, 3))
+        loss = network.batch_loss(batch, *network(network.embed(batch.inputs)))
+        optimizer.step(loss.sum(), step / len(batches))
+
+    for log_proba, single in zip(network(network.embed(X))[1], plain, strict=True):
+        expected = single.classes(single.body(X)).log_softmax(dim=1)
+        torch.testing.assert_close(log_proba.T, expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RCDNN(epochs=2),
+        CrowdLayer(epochs=2, width=8),
+        AnnotMix(epochs=2, width=8),
+        AnnotMix(epochs=2, width=8, annotator_model="matrix"),
+    ],
+    ids=repr,
+)
+def test_a_member_trains_as_it_would_alone(blobs, model):
+    y, folds = blobs.y.with_gold({0: 0, 1: 1}), np.arange(180) // 60
+    together, design = fresh_network(model, y, 3)
+    alone = build_network(design | {"members": 1}, [])
+    start = network_weights(together, np.array([2]))
+    alone.load_state_dict({name: torch.tensor(values) for name, values in start.items()})
+    results = []
+    for network, held_out in ((together.double(), [0, 1, 2]), (alone.double(), [2])):
+        split, rng = Split(folds, np.array(held_out)), np.random.default_rng(1)
+        rates = dict.fromkeys(network.parameters(), 0.01)
+        trainer = Trainer(network, blobs.X, y, split, model._schedule(y), rng)
+        trainer.run(model._optimizer(rates, penalties(design, network)))
+        results.append(network(network.embed(torch.tensor(blobs.X)))[1][-1])
+    torch.testing.assert_close(*results, atol=1e-5, rtol=0)
+
+
+def test_adam_follows_torch():
+    ours = torch.nn.Parameter(torch.tensor([1.0, -2.0, 3.0]))
+    theirs = deepcopy(ours)
+    optimizer, reference = Adam({ours: 0.1}, {}), torch.optim.Adam([theirs], lr=0.05)
+    for _ in range(10):
+        # Half way through training, the cosine has halved the rate.
+        optimizer.step((ours**4).sum(), progress=0.5)
+        reference.zero_grad()
+        (theirs**4).sum().backward()
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_alpha_dropout_takes_the_values_that_torchs_does():
+    ones = torch.ones(1, 50, 50)
+    ours = Dropout(1, 50, 0.2, alpha=True, passes=0)(ones, np.random.default_rng(0), False)
+    torch.testing.assert_close(ours.unique(), torch.alpha_dropout(ones, 0.2, True).unique())
+    assert (ours < 0).float().mean() == pytest.approx(0.2, abs=0.02)
+
+
+def test_stored_masks_drop_each_unit_in_its_share_of_passes():
+    dropout = Dropout(2, 5, 0.2, alpha=False, passes=25)
+    dropout.reset(np.random.default_rng(0))
+    passes = dropout(torch.ones(2, 5, 25), None, True)
+    torch.testing.assert_close(passes.mean(dim=2), torch.ones(2, 5))
+
+
+def identity_batch(y):
+    """Each input is its item's one-hot code, so a blend shows what went into it."""
+    items = np.arange(len(y))
+    return make_batch(torch.eye(len(y)), y, items, Split(items % 2, np.arange(2)))
+
+
+def test_blended_items_weigh_labels_by_their_share_of_the_input(blobs):
+    y = blobs.y[:12]
+    batch = blend_items(1.0, identity_batch(y), np.random.default_rng(0))
+    labels = batch.labels
+    for member in range(2):
+        weights = torch.zeros(12, 3).index_put_(
+            (labels.rows, labels.given), labels.weights[member], accumulate=True
+        )
+        learned = y.vote_counts() * (np.arange(12) % 2 != member)[:, None]
+        torch.testing.assert_close(weights, batch.inputs @ torch.tensor(learned).float())
+
+
+def test_blended_triples_mix_input_and_label_alike(blobs):
+    y = blobs.y[:12]
+    batch = blend_triples(1.0, identity_batch(y), np.random.default_rng(0))
+    labels, wide = batch.labels, wide_labels(y)
+    for row, partner in enumerate(labels.partners):
+        for label, share in ((row, labels.shares[row]), (partner, 1 - labels.shares[row])):
+            possible = wide[:, labels.annotators[label]] == labels.given[label]
+            assert batch.inputs[row, possible].sum() >= share - 1e-6
+        assert labels.weights[:, row].tolist() == labels.weights[:, partner].tolist()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RCDNN(epochs=4),
+        AnnotMix(epochs=2, width=8),
+        AnnotMix(epochs=2, width=8, annotator_model="matrix"),
+    ],
+    ids=repr,
+)
+def test_out_of_fold_probabilities_ignore_the_folds_own_labels(blobs, model):
+    folds = np.arange(180) // 60
+    y = blobs.y.with_gold({0: 0, 1: 1, 2: 2})
+    shifted = (y.label_codes + (folds[y.item_codes] == 0)) % 3
+    changed = y._replace(label_codes=shifted).with_gold({0: 1, 1: 2, 2: 0})
+    model.set_params(random_state=0)
+    first, second = (model._fit_folds(blobs.X, labels, folds) for labels in (y, changed))
+    np.testing.assert_allclose(first[:60], second[:60], atol=1e-6)
+    assert np.abs(first[60:] - second[60:]).max() > 0.01
+    assert model.proba_.shape == (180, 3)
