@@ -6,7 +6,7 @@ from crowdfit import Annotations, DawidSkene, MajorityVote, audit, simulate
 from crowdfit._audit import review
 
 TRUTH = np.arange(400) % 2
-GOOD, BAD = (0, 1, 2), (3, 4)
+# Annotators 0 to 2 are accurate; 3 and 4 mostly give the other class.
 # Votes by annotator, and the reason that they call for.
 CASES = {
     1000: ({0: 0, 1: 1}, "tie"),
@@ -41,6 +41,18 @@ def queue(model, crowd):
 def test_each_item_gets_its_reason(queue):
     reasons = dict(queue.select("item", "reason").rows())
     assert {item: reasons[item] for item in CASES} == {k: v[1] for k, v in CASES.items()}
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "reason"),
+    [([0.7, 0.7, 0.7, 0.7], "few or weak votes"), ([0.6, 0.6, 0.95, 0.95], "no trusted annotator")],
+)
+def test_a_doubtful_agreement_is_explained(accuracies, reason):
+    truth = np.arange(2000) % 2
+    y = simulate.confusion_annotators(truth, accuracies, random_state=0)
+    y = y._keep_labels((y.item_codes >= 20) | (y.annotator_codes < 2))
+    queue = audit(DawidSkene().fit(y), y).review.sort("item")[:20]
+    assert set(queue["reason"]) == {"tie", reason}
 
 
 def test_the_queue_shows_the_models_consensus_by_falling_risk(queue, model):

@@ -23,8 +23,11 @@ REASONS = (
     "trusted annotators disagree",
     "no trusted annotator",
     "annotators disagree",
+    "few or weak votes",
     "annotators agree",
 )
+# A consensus below this confidence is in doubt.
+SURE = 0.9
 _LONGEST_QUEUE = 1_000_000
 _ASK_FROM_RISK = 0.05
 _CANDIDATES = 20
@@ -134,6 +137,7 @@ def _assess(opinions: Opinions, block: Block) -> Array:
         np.bincount(items, trusted & dissent, block.n_items) > 0,
         (np.bincount(items, trusted, block.n_items) == 0) & opinions.trusted.any(),
         lead < sizes,
+        proba[rows, label] < SURE,
     ]
     # The key's second opinion helps to rank the errors of every model but a calibrated one.
     belief = proba.copy() if opinions.calibrated else (proba + opinions.marks.key(block)) / 2

@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 
 from crowdfit._audit.audit import Audit
-from crowdfit._audit.review import REASONS
+from crowdfit._audit.review import REASONS, SURE
 from crowdfit._audit.wording import shorten
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._data.annotations import Annotations, id_series
 from crowdfit._data.fitting import has_evidence
 
-SURE = 0.9
 _MOST_CLASSES = 20
 _MOST_CHANGED = 6
 _MOST_MOVES = 6
