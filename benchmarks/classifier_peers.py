@@ -102,7 +102,8 @@ def activeml_network(
         classes=_codes(y),
         random_state=seed,
     )
-    return model.fit(train, _wide(y)).predict_proba(test)
+    model.fit(train, _wide(y))
+    return model.predict_proba(test)
 
 
 PEERS = {

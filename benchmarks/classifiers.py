@@ -154,6 +154,8 @@ def report(results: pl.DataFrame) -> str:
         [method, *(_means(view.filter(method=method)) for view in views.values())]
         for method in methods
     ]
+    if results["part"][0] == "other" and {"auto", "vote-svm", "gold-svm"} <= set(methods):
+        rows.append(["gap closed by auto", *map(_gap_closed, views.values())])
     sections.append(markdown(["accuracy / AUC", *views], rows))
     if "auto" in methods:
         by_set = results.filter(method="auto").group_by("set", maintain_order=True)
@@ -171,6 +173,14 @@ def report(results: pl.DataFrame) -> str:
 
 def _means(runs: pl.DataFrame) -> str:
     return f"{runs['accuracy'].mean():.1f} / {runs['auc'].mean():.1f}"
+
+
+def _gap_closed(runs: pl.DataFrame) -> str:
+    """The share of the way from the vote-trained SVM's accuracy to the gold-trained one's."""
+    auto, vote, gold = (
+        runs.filter(method=method)["accuracy"].mean() for method in ("auto", "vote-svm", "gold-svm")
+    )
+    return f"{(auto - vote) / (gold - vote):.0%}"
 
 
 def main() -> None:
