@@ -131,3 +131,10 @@ def test_every_kind_of_crowd_layer_learns(blobs, kind):
 def test_unusable_settings_are_named(blobs, unusable, message):
     with pytest.raises(InputError, match=message):
         unusable.fit(blobs.X, blobs.y)
+
+
+@pytest.mark.parametrize("name", ["crowd-layer", "annot-mix", "matrix"])
+def test_too_large_an_annotator_model_is_refused(name):
+    y = Annotations.from_wide(np.arange(2000).reshape(-1, 40), classes=range(2000))
+    with pytest.raises(InputError, match="or use RCDNN"):
+        clone(MODELS[name]).fit(np.arange(50)[:, None], y)

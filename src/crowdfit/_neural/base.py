@@ -39,7 +39,7 @@ Plan = Callable[[int, Annotations], Design]
 class NeuralClassifier(CrowdClassifier):
     """An average of networks that were trained as one batched program."""
 
-    _state_fields = ("n_epochs_", "_design", "_losses", "_raw_shape")
+    _state_fields: ClassVar[tuple[str, ...]] = ("n_epochs_", "_design", "_losses", "_raw_shape")
     # The automatic schedule on a small table, and the automatic number of members.
     _steps: ClassVar[int]
     _batch_rows: ClassVar[int]
@@ -233,7 +233,7 @@ class NeuralClassifier(CrowdClassifier):
                 "read it, and takes neither text nor embed. Otherwise give a table of features."
             )
         for name in ("_featurizer", "n_features_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._raw_shape = _row_shape(table)
         return table
 

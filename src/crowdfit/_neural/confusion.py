@@ -33,7 +33,7 @@ class CrowdMaps(AnnotatorHead):
         super().__init__()
         self.n_classes, self.kind = n_classes, kind
         shape = {"MW": (n_classes, n_classes), "SW": (1,)}.get(kind, (n_classes,))
-        _check_size(members, n_annotators, shape, "kind='VW+B'")
+        _check_size((members, *shape, n_annotators), "Set kind='VW+B'")
         self.weight = None if kind == "VB" else parameter(members, *shape, n_annotators)
         self.bias = parameter(members, n_classes, n_annotators) if "B" in kind else None
 
@@ -77,7 +77,7 @@ class ConfusionMatrices(AnnotatorHead):
 
     def __init__(self, members: int, width: int, n_classes: int, n_annotators: int) -> None:
         super().__init__()
-        _check_size(members, n_annotators, (n_classes, n_classes), "annotator_model='network'")
+        _check_size((members, n_classes, n_classes, n_annotators), "Raise --min-share")
         self.shared = parameter(members, n_classes, n_classes, 1)
         self.offsets = parameter(members, n_classes, n_classes, n_annotators)
 
@@ -109,6 +109,7 @@ class ConfusionNetwork(AnnotatorHead):
 
     def __init__(self, members: int, width: int, n_classes: int, n_annotators: int) -> None:
         super().__init__()
+        _check_size((members, n_classes, n_classes, _EMBEDDING), "Lower n_init")
         self.n_classes = n_classes
         self.annotators = parameter(members, _EMBEDDING, n_annotators)
         self.items = Dense(members, width, _EMBEDDING)
@@ -179,9 +180,9 @@ def _starting_logits(n_classes: int) -> Tensor:
     return math.log(odds) * torch.eye(n_classes)
 
 
-def _check_size(members: int, n_annotators: int, shape: tuple[int, ...], lighter: str) -> None:
-    if (count := members * n_annotators * math.prod(shape)) > _MOST_WEIGHTS:
+def _check_size(shape: tuple[int, ...], mend: str) -> None:
+    if (count := math.prod(shape)) > _MOST_WEIGHTS:
         raise InputError(
-            f"A matrix for each of {n_annotators:,} annotators comes to {count:,} weights, and "
-            f"the limit is {_MOST_WEIGHTS:,}. Set {lighter}, or use RCDNN."
+            f"With this many classes and annotators, the annotator model needs {count:,} weights, "
+            f"and the limit is {_MOST_WEIGHTS:,}. {mend}, or use RCDNN."
         )

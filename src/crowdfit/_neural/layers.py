@@ -179,10 +179,14 @@ class Layer(Stacked):
         self.norm = BatchNorm(members, width)
         self.dropout = Dropout(members, width, dropout, alpha, passes)
         self.activation, self.normalize_first = activation, normalize_first
-        live = None
-        if member_widths is not None:
-            live = (torch.arange(width) < torch.tensor(member_widths)[:, None])[..., None]
+        self.member_widths = member_widths
+        live = None if member_widths is None else torch.empty(members, width, 1, dtype=torch.bool)
         self.register_buffer("live", live)
+
+    def reset(self, rng: np.random.Generator) -> None:
+        if self.live is not None:
+            units = torch.arange(self.live.shape[1])
+            self.live[..., 0] = units < torch.tensor(self.member_widths)[:, None]
 
     def forward(
         self, values: Tensor, rng: np.random.Generator | None, sample: bool, copies: int

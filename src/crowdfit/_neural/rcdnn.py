@@ -142,7 +142,9 @@ class RCDNN(NeuralClassifier):
         weights = self._reliability_layer().weight.detach().cpu().numpy()[:, annotators]
         centred = weights - weights.mean(axis=2, keepdims=True)
         unit = centred / np.maximum(np.linalg.norm(centred, axis=2, keepdims=True), 1e-30)
-        correlation: Array = sum(np.abs(member @ member.T) for member in unit) / len(unit)
+        correlation = np.zeros((len(annotators), len(annotators)))
+        for member in unit:
+            correlation += np.abs(member @ member.T) / len(unit)
         np.fill_diagonal(correlation, 1)
         return np.minimum(correlation, 1, out=correlation)
 

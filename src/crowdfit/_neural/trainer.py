@@ -86,7 +86,8 @@ class Trainer:
         """Batches of ``items`` with their hidden units and log-probabilities, dropout off."""
         for chosen in self._in_batches(items):
             batch = self._batch(chosen)
-            yield batch, *self.network(self.network.embed(batch.inputs))
+            hidden, log_proba = self.network(self.network.embed(batch.inputs))
+            yield batch, hidden, log_proba
 
     def gold_outputs(self) -> list[Output]:
         """The ``outputs`` of a bounded random sample of the gold items."""
@@ -102,8 +103,8 @@ class Trainer:
         if self.schedule.blend is not None:
             batch = self.schedule.blend(batch, self.rng)
         trusting = self._warming_members() if warming else None
-        outputs = self.network(self.network.embed(batch.inputs), self.rng)
-        loss = self.network.batch_loss(batch, *outputs, trusting)
+        hidden, log_proba = self.network(self.network.embed(batch.inputs), self.rng)
+        loss = self.network.batch_loss(batch, hidden, log_proba, trusting)
         optimizer.step(loss.sum(), done)
         return loss.detach()
 
