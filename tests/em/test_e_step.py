@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from crowdfit._em import vector_loops
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import (
     Channel,
@@ -109,6 +110,16 @@ def test_a_block_without_items_counts_nothing(compiled):
     block = Block(np.zeros(1, np.int64), none, none, N_ANNOTATORS, 2, compiled=compiled)
     counts = expected_counts(channel, block)
     assert (counts.states.sum(), counts.labels.sum(), counts.log_likelihood) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("width", [2, 7])
+def test_the_compiled_exponential_is_right_to_the_last_digits(width):
+    scores = -np.geomspace(1e-18, 700, 10_000 * width).reshape(-1, width)
+    scores[:, 0], scores[:3, 1] = 0, [-np.inf, -1e300, -710]
+    wanted = np.exp(scores)
+    totals = vector_loops.softmax_rows(scores)
+    np.testing.assert_allclose(scores * totals[:, None], wanted, rtol=1e-15, atol=1e-307)
+    assert not scores[:3, 1].any()
 
 
 def test_compiled_loops_refuse_arrays_that_they_would_overrun():

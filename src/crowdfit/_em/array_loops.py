@@ -25,10 +25,11 @@ def score_items(block: Block, table: Array, start: Array) -> tuple[Array, Array]
     return scores, peaks
 
 
-def normalize_rows(weights: Array) -> Array:
-    """Scale each row to sum to one, in place, and return the sums that they had."""
-    totals: Array = np.einsum("is->i", weights)
-    weights /= totals[:, None]
+def softmax_rows(scores: Array) -> Array:
+    """Turn rows whose largest score is zero into shares, in place. Return each sum of exps."""
+    np.exp(scores, out=scores)
+    totals: Array = np.einsum("is->i", scores)
+    scores /= totals[:, None]
     return totals
 
 

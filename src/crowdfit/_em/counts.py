@@ -86,9 +86,7 @@ def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
     loops = _loops(block, n_states)
     table = channel.log_table[: block.n_annotators].reshape(-1, n_states)
     weights, peaks = loops.score_items(block, table, _state_log_prior(channel, block))
-    # Between the loops, since NumPy's exp is vectorised and the block is still in the cache.
-    np.exp(weights, out=weights)
-    totals = loops.normalize_rows(weights)
+    totals = loops.softmax_rows(weights)
     peaks += np.log(totals, out=totals)
     return weights, peaks
 

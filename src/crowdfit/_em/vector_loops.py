@@ -7,6 +7,7 @@ import numpy as np
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
 from crowdfit._em.jit import INDEX, Code, Row, Value, run
+from crowdfit._em.vector_exp import exp
 
 
 def score_items(block: Block, table: Array, start: Array) -> tuple[Array, Array]:
@@ -19,9 +20,9 @@ def score_items(block: Block, table: Array, start: Array) -> tuple[Array, Array]
     return scores, peaks
 
 
-def normalize_rows(weights: Array) -> Array:
-    totals = np.empty(len(weights))
-    run(_emit_normalize, weights.shape[1], weights, totals, len(weights))
+def softmax_rows(scores: Array) -> Array:
+    totals = np.empty(len(scores))
+    run(_emit_softmax, scores.shape[1], scores, totals, len(scores))
     return totals
 
 
@@ -93,14 +94,19 @@ def _emit_scores(
     code.for_each(INDEX(0), labels.n_items, score_item)
 
 
-def _emit_normalize(code: Code, weights: Value, totals: Value, n_items: Value) -> None:
+def _emit_softmax(code: Code, scores: Value, totals: Value, n_items: Value) -> None:
+    def exponentiate_item(item: Value) -> None:
+        code.set_row(scores, item, [exp(code, part) for part in code.get_row(scores, item)])
+
     def normalize_item(item: Value) -> None:
-        row = code.get_row(weights, item)
+        row = code.get_row(scores, item)
         total = code.across(code.fadd, row)
         code.set_number(totals, item, total)
         scale = code.filled_row(code.fdiv(total.type(1), total))
-        code.set_row(weights, item, code.pairwise(code.fmul, row, scale))
+        code.set_row(scores, item, code.pairwise(code.fmul, row, scale))
 
+    # Two short loops let the processor overlap more items than one long one.
+    code.for_each(INDEX(0), n_items, exponentiate_item)
     code.for_each(INDEX(0), n_items, normalize_item)
 
 
