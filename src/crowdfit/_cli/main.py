@@ -1,5 +1,6 @@
 """Registers the commands, and turns bad input into one message and exit status 2."""
 
+import gc
 import io
 import signal
 import sys
@@ -22,6 +23,7 @@ from crowdfit._core.errors import InputError, MissingExtraError
 from crowdfit._core.version import VERSION
 
 _BAD_INPUT = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -68,4 +70,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding, as Ctrl-C does, removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    app(prog_name="crowdfit")
+    # A small job is mostly imports, whose objects the collector would scan again and again, and
+    # once more at exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        app(prog_name="crowdfit")
+    finally:
+        gc.freeze()
