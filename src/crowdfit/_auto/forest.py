@@ -39,7 +39,8 @@ class Forest:
         n_rows = min(max(int(_ROW_SHARE * n_items), 1), _MAX_ROWS)
         leaf_size = max(2, n_rows * n_classes // _MAX_TREE_CELLS)
         n_tried = max(int(np.sqrt(features.shape[1])), min(features.shape[1] // 2, 10), 1)
-        totals, trees = np.tile(targets.mean(axis=0) * 1e-6, (n_items, 1)), []
+        totals = np.tile(targets.mean(axis=0) * 1e-6, (n_items, 1))
+        trees: list[Any] = []
         while len(trees) < _FEWEST_TREES or (len(trees) < _N_TREES and not budget.spent()):
             grown_on, out_of_bag = np.split(rng.permutation(n_items), [n_rows])
             tree = ExtraTreeRegressor(

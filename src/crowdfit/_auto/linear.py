@@ -29,7 +29,7 @@ class Linear:
     ) -> tuple[Self, Array]:
         """Lower the penalty while the held-out labels gain. Also return out-of-fold scores."""
 
-        def solve(penalty: float, rows: Array | slice) -> Self:
+        def solve(penalty: float, rows: Array | slice) -> Any:
             ridge = Ridge(penalty, solver="sparse_cg", tol=1e-3).fit(features[rows], targets[rows])
             return cls(ridge.coef_.T, ridge.intercept_)
 

@@ -7,6 +7,7 @@ sample of the items as landmarks (the Nystroem method).
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,8 @@ class Smoother:
         else:
             whiten = vectors / np.sqrt(values)
             mapped = (chunk @ whiten for chunk in _kernel_chunks(features, landmarks, gamma))
-            self.values, vectors = _leading_eigenpairs(sum(part.T @ part for part in mapped))
+            gram = reduce(np.add, (part.T @ part for part in mapped))
+            self.values, vectors = _leading_eigenpairs(gram)
             self.to_weights = whiten @ vectors / np.sqrt(self.values)
             chunks = _kernel_chunks(features, landmarks, gamma)
             self.basis = np.vstack([chunk @ self.to_weights for chunk in chunks])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from crowdfit._core.errors import InputError, require_extra
+from crowdfit._core.errors import InputError, has_extra, require_extra
 
 # Public class name -> its module. Model files refer to estimators by these names.
 ESTIMATORS = {
@@ -67,6 +67,11 @@ TRAIN_METHODS = {
     "crowd-layer": Method("CrowdLayer"),
     "annot-mix": Method("AnnotMix"),
 }
+
+
+def installed_estimators() -> list[str]:
+    """The estimators whose extras are present."""
+    return [name for name in ESTIMATORS if name not in _NEED_TORCH or has_extra("torch")]
 
 
 def estimator_class(name: str) -> Any:

@@ -1,6 +1,7 @@
 """The errors and the warning that crowdfit raises on purpose."""
 
 import importlib.util
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,9 +27,15 @@ def warn(message: str) -> None:
     warnings.warn(message, CrowdfitWarning, stacklevel=3)
 
 
+def has_extra(extra: str) -> bool:
+    """Whether the optional ``extra`` is installed, without importing it."""
+    module = _EXTRA_MODULES[extra]
+    return sys.modules.get(module) is not None or importlib.util.find_spec(module) is not None
+
+
 def require_extra(extra: str, needed_by: str) -> None:
     """Stop with the install command unless the optional ``extra`` is present."""
-    if importlib.util.find_spec(_EXTRA_MODULES[extra]) is None:
+    if not has_extra(extra):
         raise MissingExtraError(
             f"{needed_by} needs the '{extra}' extra, crowdfit[{extra}], which is not installed. "
             f'In a clone of crowdfit, run: pip install ".[{extra}]"'

@@ -257,6 +257,12 @@ class _ItemRow:
         self.source = source
         self.row = row
 
+    def __lt__(self, other: object) -> bool:
+        raise InputError(
+            "scikit-learn tried to treat crowd labels as one class an item. Split with KFold, "
+            "not by stratifying, and give cross_val_predict method='predict'."
+        )
+
 
 def id_series(name: str, values: Array) -> pl.Series:
     """Ids or classes as a Polars column, in their own type where they share one."""

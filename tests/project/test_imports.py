@@ -1,0 +1,92 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import crowdfit
+
+PACKAGE = Path(crowdfit.__file__).parent
+# As in docs/architecture.md. A part may import from any part before it.
+LAYERS = [
+    *("_core", "_data", "_store", "_io", "_em", "_measure", "_features", "simulate"),
+    *("_aggregate", "_classify", "_baselines", "_neural", "nn", "_auto"),
+    *("_audit", "_distributed", "_plots", "plots", "_compare", "_report"),
+    *("_cli", "__init__", "__main__"),
+]
+
+HIDE_EXTRAS = """
+import sys
+from importlib.machinery import PathFinder
+HIDDEN = ("torch", "sentence_transformers", "dask", "distributed", "pandas", "pyarrow")
+class BaseInstall(PathFinder):
+    @classmethod
+    def find_spec(cls, name, *rest):
+        return None if name in HIDDEN else super().find_spec(name, *rest)
+sys.meta_path[sys.meta_path.index(PathFinder)] = BaseInstall
+"""
+WITHOUT_EXTRAS = HIDE_EXTRAS + "from crowdfit._cli.main import main; main()"
+
+
+def python(code, *arguments):
+    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module == "crowdfit":
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module.startswith("crowdfit."):
+            yield node.module.split(".")[1]
+
+
+def test_imports_run_one_way_through_the_layers():
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        assert set(imported_parts(path)) <= set(LAYERS[: LAYERS.index(part) + 1]), path
+
+
+def test_type_checkers_see_every_public_name():
+    tree = ast.parse((PACKAGE / "__init__.py").read_text(encoding="utf-8"))
+    seen = {node.asname or node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+    assert {name for name in dir(crowdfit) if not name.startswith("_")} <= seen
+
+
+def test_star_import_and_help_work_without_torch():
+    code = "import crowdfit; from crowdfit import *; help(crowdfit); print(DawidSkene())"
+    result = python(HIDE_EXTRAS + code)
+    assert result.stdout.endswith("DawidSkene()\n"), result.stderr
+
+
+def test_help_imports_nothing_heavy():
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
+    result = python(code + "from crowdfit._cli.main import main; main()", "train", "--help")
+    assert "--features" in result.stdout
+    heavy = {"numpy", "scipy", "sklearn", "polars", "llvmlite", "torch", "matplotlib", "dask"}
+    assert not heavy & set(result.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("command", "extra"),
+    [
+        ("demo", "torch"),
+        ("train labels.csv --features features.csv --out out", "torch"),
+        ("train labels.csv --features features.csv --out out --method rcdnn", "torch"),
+        ("train labels.csv --text t --embed m --out out --method ma-lfc", "text"),
+        ("aggregate labels.csv --out out --scheduler local", "dask"),
+    ],
+)
+def test_a_missing_extra_gives_its_install_command(demo_folder, command, extra):
+    result = python(WITHOUT_EXTRAS, *command.split())
+    assert result.returncode == 2
+    assert f'pip install ".[{extra}]"' in result.stderr
+
+
+@pytest.mark.parametrize(
+    "command", ["aggregate labels.csv", "train labels.csv --features features.csv --method ma-lfc"]
+)
+def test_the_base_install_is_enough(demo_folder, command):
+    result = python(WITHOUT_EXTRAS, *command.split(), "--out", "out")
+    assert result.returncode == 0, result.stderr
+    assert (demo_folder / "out" / "report.html").exists()
