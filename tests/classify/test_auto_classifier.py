@@ -102,6 +102,17 @@ def test_a_malicious_majority_is_flagged_and_settled_by_gold():
     assert fit(features, y, gold=dict(enumerate(truth[:10]))).score(features, truth) > 0.95
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_steady_camp_of_liars_leaves_no_region_upside_down(seed):
+    rng = np.random.default_rng(seed)
+    features = rng.normal(size=(600, 5))
+    truth = (features[:, 0] + rng.logistic(0, 0.7, 600) > 0).astype(int)
+    y = simulate.biased_coin(truth, simulate.clusters(features, random_state=rng), random_state=rng)
+    y = simulate.add_malicious(y, truth, 20, random_state=rng)
+    model = fit(features, y, gold=dict(enumerate(truth[:10])))
+    assert np.mean(model.labels_ == truth) > 0.9
+
+
 def test_a_bloc_of_copies_does_not_become_the_consensus():
     features, truth, _ = blobs(240)
     labels = simulate.confusion_annotators(truth, [0.8, 0.8, 0.75, 0.45], random_state=0)

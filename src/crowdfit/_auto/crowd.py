@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import rel_entr, xlogy
 
 from crowdfit._auto.budget import Budget
 from crowdfit._classify.alternation import Alternation, CrowdFit, vote_start
@@ -26,6 +26,11 @@ _REGIONAL_MARGIN = 0.05
 # The likelihood cannot see a region that is upside down, but such a fit needs liars there. This
 # share of the information that labels carry by being wrong is counted against a fit.
 _COST_OF_LIES = 0.9
+# A camp that lies equally everywhere hides no such region. It costs a fixed number of nats, some
+# more for each member, and a multiple of the information in the ups and downs of their accuracy.
+_COST_OF_A_CAMP = 40.0
+_COST_OF_A_LIAR = 3.0
+_COST_OF_UNEVENNESS = 6.0
 _MAX_REPAIRS = 5
 _SMALLEST_AREA = 0.04
 _CLEAR_GAIN = 1.0
@@ -65,6 +70,8 @@ class CrowdSearch:
             cells = regions.cells(points)
             if not self.budget.spent():
                 candidates.append(self._climb(regional_start(y, points, cells, rng), local, 0.6))
+            if not self.budget.spent():
+                candidates.append(self._climb(fits[UNIFORM].by_votes, local, 0.6))
             fits[REGIONAL] = max(candidates, key=self._merit)
             gain = (fits[REGIONAL].curve[-1] - fits[UNIFORM].curve[-1]) * y.n_labels / len(y)
             best = REGIONAL if gain > _REGIONAL_MARGIN else UNIFORM
@@ -110,10 +117,16 @@ class CrowdSearch:
 
     def _merit(self, fit: CrowdFit) -> float:
         """Each fit is judged with the kernel that suits it, or the simplest boundary would win."""
-        lies = -np.minimum(self._candour(fit), 0).sum()
-        return float(
-            self.kernel.best_likelihood(fit.targets(), fit.evidence) - _COST_OF_LIES * lies
-        )
+        return self.kernel.best_likelihood(fit.targets(), fit.evidence) - self._cost_of_lies(fit)
+
+    def _cost_of_lies(self, fit: CrowdFit) -> float:
+        who, right = self.y.annotator_codes, fit.accuracy
+        by_label = _COST_OF_LIES * np.bincount(who, np.maximum(-self._candour(fit), 0))
+        usual = np.bincount(who, right)[who] / np.bincount(who)[who]
+        unevenness = np.bincount(who, rel_entr(right, usual) + rel_entr(1 - right, 1 - usual))
+        as_steady_liar = _COST_OF_A_LIAR + _COST_OF_UNEVENNESS * unevenness
+        with_camp = _COST_OF_A_CAMP + np.minimum(by_label, as_steady_liar).sum()
+        return float(min(by_label.sum(), with_camp))
 
     def _candour(self, fit: CrowdFit) -> Array:
         """Each label's expected information in nats, negative if it is worse than chance."""
