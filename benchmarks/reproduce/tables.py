@@ -23,6 +23,7 @@ from benchmarks.reproduce.splits import (
 from crowdfit._compare.statistics import average_ranks, critical_difference, friedman
 
 _GAUSSIAN_PROCESSES = ("gpc-gold", "gpc-mv", "ma-gpc", "kaar", "lkaar-gpc")
+_ALLOWED_GAP = 2.0
 _TITLES = {4: "Table 4: non-homogeneous labels", 5: "Table 5: biased-coin labels"}
 
 
@@ -45,14 +46,14 @@ def reproduce_simulated(plan: Plan) -> str:
                 rows.append({"table": table} | key | result)
     results = pl.DataFrame(rows)
     return "\n\n".join(
-        f"### {title}, {metric}\n\n{_report(results.filter(table=table), table, metric)}"
+        f"### {title}, {heading}\n\n{_report(results.filter(table=table), table, metric)}"
         for table, title in _TITLES.items()
-        for metric in ("auc", "accuracy")
+        for metric, heading in (("auc", "AUC"), ("accuracy", "accuracy"))
     )
 
 
 def reproduce_real(plan: Plan) -> str:
-    """Table 6."""
+    """Table 6, which has AUC only."""
     runs, rows = plan.runs("real"), []
     for name in plan.real_sets:
         split = cache(partial(real_split, plan.data, name))
@@ -60,7 +61,7 @@ def reproduce_real(plan: Plan) -> str:
             print(f"Table 6: {method} on {name}", file=sys.stderr)
             key = {"set": name, "method": method}
             rows.append(key | runs.get(partial(_score, split, method), **key))
-    return f"### Table 6: real crowds, auc\n\n{_report(pl.DataFrame(rows), 6, 'auc')}"
+    return f"### Table 6: real crowds, AUC\n\n{_report(pl.DataFrame(rows), 6, 'auc')}"
 
 
 def _score(split: Callable[[], Split], method: str) -> dict:
@@ -83,10 +84,12 @@ def _report(results: pl.DataFrame, table: int, metric: str) -> str:
     ranks = dict(zip(ranked, average_ranks(by_set), strict=True)) if ranked else {}
     most = max(len(runs) for row in scores.values() for runs in row)
     columns = [(REAL_SETS if table == 6 else UCI_SETS).index(name) for name in sets]
-    rows = []
+    rows, behind = [], []
     for method in methods:
         paper = np.take(PUBLISHED[table, metric].get(method, np.full(8, np.nan)), columns)
         mean = np.mean(means[method])
+        if mean < paper.mean() - (0 if method == "rcdnn" else _ALLOWED_GAP):
+            behind.append(method.upper())
         cells = [
             _cell(runs, printed, most) for runs, printed in zip(scores[method], paper, strict=True)
         ]
@@ -96,6 +99,8 @@ def _report(results: pl.DataFrame, table: int, metric: str) -> str:
     text = markdown(["method", *sets, "mean", "paper", "gap", "rank"], rows)
     if table != 6:
         text += f"\n\nRepeats: {most}."
+        if metric == "auc":
+            text += f" Short of the target: {', '.join(behind) or 'none'}."
         if len(ranked) > 1:
             test = friedman(by_set)
             text += (
