@@ -8,7 +8,6 @@ see any in training. Finished runs are kept in benchmarks/results/classifiers.js
 
 import argparse
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -46,6 +45,9 @@ TABLES = {
         weights=[0.5, 0.25, 0.15],
         class_sep=1.5,
         random_state=0,
+    ),
+    "100k": partial(
+        datasets.make_classification, 143_000, 30, n_informative=10, n_classes=4, random_state=0
     ),
 }
 
@@ -109,12 +111,15 @@ PARTS: dict[str, tuple[Callable[[Path, str, int], Split], tuple[str, ...]]] = {
     "uci": (uci, UCI_SETS),
     "pima": (attacked, ("65 spammers", "20 malicious", "20 malicious, 10 gold")),
     "other": (other, ("digits, long tail", "cancer, half-spaces", "skewed, confusion")),
+    "large": (other, ("100k, long tail",)),
 }
+# The kernel SVMs would take hours on the large table.
+USUAL_PARTS = [part for part in PARTS if part != "large"]
 
 
 def run(method: str, make_split: Callable[[], Split]) -> dict:
     """Train one method and score it on the test items."""
-    split, began = make_split(), time.perf_counter()
+    split = make_split()
     has_text, notes = isinstance(split.train, pl.DataFrame), {}
     with warnings.catch_warnings(action="ignore"):
         if method in CROWDFIT:
@@ -130,7 +135,7 @@ def run(method: str, make_split: Callable[[], Split]) -> dict:
                 proba = PEERS[method](train, split.y, test, split.seed)
     scores = crowdfit.evaluate(split.test_truth, proba, split.y.classes)
     percent = {name: 100 * scores[name] for name in ("accuracy", "auc", "ece")}
-    return percent | notes | {"seconds": time.perf_counter() - began}
+    return percent | notes
 
 
 def _plain_features(train: np.ndarray | pl.DataFrame, test: np.ndarray | pl.DataFrame) -> list:
@@ -164,9 +169,9 @@ def report(results: pl.DataFrame) -> str:
             pl.col("auc").min().alias("lowest AUC"),
             pl.col("ece").mean().alias("ECE"),
             pl.col("ambiguous").sum().alias("mirror warnings"),
-            pl.col("seconds").mean(),
+            pl.col("cpu_s").mean().alias("CPU seconds"),
         )
-        rows = [[name, *(f"{value:.1f}" for value in rest)] for name, *rest in details.rows()]
+        rows = [[name, *(str(round(value, 1)) for value in rest)] for name, *rest in details.rows()]
         sections.append(markdown(["auto", *details.columns[1:]], rows))
     return "\n\n".join(sections)
 
@@ -186,7 +191,7 @@ def _gap_closed(runs: pl.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=USUAL_PARTS)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--sets", nargs="+", help="only the sets with these names")
     parser.add_argument("--seeds", type=int, default=3)
