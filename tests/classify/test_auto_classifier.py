@@ -113,6 +113,19 @@ def test_a_steady_camp_of_liars_leaves_no_region_upside_down(seed):
     assert np.mean(model.labels_ == truth) > 0.9
 
 
+def test_a_few_good_annotators_are_found_among_many_guessers():
+    features, truth, _ = blobs(300, 2)
+    y = simulate.add_spammers(
+        simulate.confusion_annotators(truth, [0.95] * 3, random_state=0), truth, 20, random_state=0
+    )
+    # Some items are left to the guessers alone.
+    y = y._keep_labels((y.annotator_codes >= 3) | (y.item_codes >= 30))
+    model = fit(features, y)
+    assert np.mean(model.labels_ == truth) > 0.95
+    reliability = model.predict_reliability(features).mean(axis=0)
+    assert reliability[:3].min() > 0.9 > 0.6 > reliability[3:].max()
+
+
 def test_a_bloc_of_copies_does_not_become_the_consensus():
     features, truth, _ = blobs(240)
     labels = simulate.confusion_annotators(truth, [0.8, 0.8, 0.75, 0.45], random_state=0)

@@ -1,6 +1,7 @@
 """Chooses between annotators who are the same everywhere and annotators who are not."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,9 @@ _COST_OF_LIES = 0.9
 _COST_OF_A_CAMP = 40.0
 _COST_OF_A_LIAR = 3.0
 _COST_OF_UNEVENNESS = 6.0
+# Below this share of the best annotator's information, someone is taken to be guessing.
+_TELLING_SHARE = 0.03
+_MOSTLY_TELLING = 0.5
 _MAX_REPAIRS = 5
 _SMALLEST_AREA = 0.04
 _CLEAR_GAIN = 1.0
@@ -65,19 +69,35 @@ class CrowdSearch:
         fits, best = {UNIFORM: self._climb(votes, None, 0.3)}, UNIFORM
         local = LocalAccuracy(y, basis, regions.groups())
         if len(local.annotators) and not self.budget.spent():
-            candidates = [self._climb(votes, local, 0.4)]
             points = regions.coordinates(features)
             cells = regions.cells(points)
-            if not self.budget.spent():
-                candidates.append(self._climb(regional_start(y, points, cells, rng), local, 0.6))
-            if not self.budget.spent():
-                candidates.append(self._climb(fits[UNIFORM].by_votes, local, 0.6))
+            candidates = [self._climb(votes, local, 0.4)]
+            # Each kind of crowd misleads some of the starts.
+            for start in partial(regional_start, y, points, cells, rng), fits[UNIFORM].without_gold:
+                if not self.budget.spent():
+                    candidates.append(self._climb(start(), local, 0.5))
+            # Many guessers drown every start, but even a poor fit shows who they are.
+            telling = self._telling_labels(max(candidates, key=self._merit))
+            if telling.mean() < _MOSTLY_TELLING and not self.budget.spent():
+                narrow = CrowdSearch(y._keep_labels(telling), self.kernel, self.budget.share(0.5))
+                found = narrow.choose(features, regions, basis, rng).fit
+                candidates.append(self._climb(found.without_gold(), local, 0.6))
             fits[REGIONAL] = max(candidates, key=self._merit)
             gain = (fits[REGIONAL].curve[-1] - fits[UNIFORM].curve[-1]) * y.n_labels / len(y)
             best = REGIONAL if gain > _REGIONAL_MARGIN else UNIFORM
             if best == REGIONAL and len(y.classes) == 2:
                 fits[REGIONAL] = self._repair(fits[REGIONAL], local, cells)
         return CrowdChoice(best, fits[best], {name: fit.curve[-1] for name, fit in fits.items()})
+
+    def _telling_labels(self, fit: CrowdFit) -> Array:
+        """Marks the labels of those who carry a fair share of the best annotator's information."""
+        information = self._annotator_means(np.abs(self._candour(fit)))
+        return information >= _TELLING_SHARE * information.max()
+
+    def _annotator_means(self, values: Array) -> Array:
+        """For each label, the mean of ``values`` over its annotator's labels."""
+        who = self.y.annotator_codes
+        return np.bincount(who, values)[who] / np.bincount(who)[who]
 
     def _climb(self, start: Array, local: LocalAccuracy | None, time_share: float) -> CrowdFit:
         stop = self.budget.share(time_share).spent
@@ -122,7 +142,7 @@ class CrowdSearch:
     def _cost_of_lies(self, fit: CrowdFit) -> float:
         who, right = self.y.annotator_codes, fit.accuracy
         by_label = _COST_OF_LIES * np.bincount(who, np.maximum(-self._candour(fit), 0))
-        usual = np.bincount(who, right)[who] / np.bincount(who)[who]
+        usual = self._annotator_means(right)
         unevenness = np.bincount(who, rel_entr(right, usual) + rel_entr(1 - right, 1 - usual))
         as_steady_liar = _COST_OF_A_LIAR + _COST_OF_UNEVENNESS * unevenness
         with_camp = _COST_OF_A_CAMP + np.minimum(by_label, as_steady_liar).sum()
