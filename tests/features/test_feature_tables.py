@@ -1,5 +1,6 @@
 import datetime
 import io
+import re
 import warnings
 
 import numpy as np
@@ -108,6 +109,42 @@ def test_arrays_are_matched_by_count():
 
 def test_a_list_of_mixed_rows_is_a_table():
     np.testing.assert_allclose(featurize([[1, "a"], [3, "b"]]), [[-1, 1, 0], [1, 0, 1]])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y"),
+        *("%B %d, %Y", "%m/%d/%Y %I:%M %p", "%d/%m/%Y %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ"),
+    ],
+)
+@pytest.mark.parametrize("padded", [True, False])
+def test_dates_as_spreadsheets_write_them(form, padded):
+    days = [datetime.date(2024, 1, 2) + datetime.timedelta(11 * n) for n in range(N)]
+    written = [day.strftime(form) for day in days]
+    written = written if padded else [re.sub(r"(^|[/. -])0(\d)", r"\1\2", text) for text in written]
+    featurizer = Featurizer.fit(pl.DataFrame({"day": written}), dense=True)
+    expected = featurize(pl.DataFrame({"day": days}))
+    np.testing.assert_allclose(featurizer.transform(pl.DataFrame({"day": written})), expected)
+    # Alone, the second of January does not show whether its day or its month is first.
+    alone = featurizer.transform(pl.DataFrame({"day": written[:1]}))
+    np.testing.assert_allclose(alone, expected[:1])
+
+
+def test_dates_of_unknown_order_draw_a_warning():
+    with pytest.warns(CrowdfitWarning, match="month first"):
+        scores = featurize(pl.DataFrame({"day": ["2/1/2024", "1/3/2024"]}))
+    np.testing.assert_allclose(scores, [[1], [-1]])
+
+
+def test_version_numbers_are_not_dates():
+    assert featurize(pl.DataFrame({"build": ["1.2.3", "1-2-4", "1/2/5"] * 3})).shape == (9, 3)
+
+
+def test_spellings_of_a_category_are_one_but_short_codes_are_not():
+    typed = pl.DataFrame({"colour": ["blue", "BLUE", "Blue.", "blue", "red", "Red"]})
+    assert featurize(typed).argmax(axis=1).tolist() == [1, 1, 1, 1, 0, 0]
+    assert featurize(pl.DataFrame({"gene": ["AA", "Aa", "aa"]})).tolist() == np.eye(3).tolist()
 
 
 def test_numbered_categories_stay_categories():

@@ -1,24 +1,20 @@
 """Reads a column as numbers, vectors or text, however the file happened to type it."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
+from crowdfit._features.dates import parse_times, seconds
 
 # Names the rows at these positions, for a message: "item 'a7'" or "row 3".
 Locate = Callable[[Array], str]
 
 _MISSING_WORDS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "."]
 _TRUTH_VALUES = {"true": "1", "false": "0"}
-_DATE_FORMATS = (
-    "%Y-%m-%d",
-    "%Y-%m-%d %H:%M",
-    "%Y-%m-%d %H:%M:%S%.f",
-    "%Y-%m-%d %H:%M:%S%.f%#z",
-)
 
 
 def filled_text(column: pl.Series) -> pl.Series:
@@ -30,14 +26,6 @@ def filled_text(column: pl.Series) -> pl.Series:
 def parse_numbers(text: pl.Series) -> pl.Series:
     """Numbers, with true as 1 and false as 0; null where the text is neither."""
     return text.replace(_TRUTH_VALUES).cast(pl.Float64, strict=False)
-
-
-def parse_times(text: pl.Series) -> pl.Series:
-    """ISO 8601 dates and times as seconds; null where the text is neither."""
-    spaced = text.str.replace("t", " ").str.replace(r"( utc|z)$", "+00:00")
-    readings = [spaced.str.to_datetime(form, strict=False) for form in _DATE_FORMATS]
-    readings.append(text.str.to_time("%H:%M:%S%.f", strict=False))
-    return pl.select(pl.coalesce(map(_seconds, readings))).to_series().alias(text.name)
 
 
 def parse_vectors(text: pl.Series) -> pl.Series:
@@ -59,11 +47,12 @@ def read_numbers(column: pl.Series, locate: Locate) -> Array:
     return _parse_all(column, parse_numbers, "numbers", locate).to_numpy()
 
 
-def read_times(column: pl.Series, locate: Locate) -> Array:
+def read_times(column: pl.Series, locate: Locate, day_first: bool) -> Array:
     """Seconds for each row, NaN where it is missing."""
     if column.dtype.is_temporal():
-        return _seconds(column).to_numpy()
-    return _parse_all(column, parse_times, "dates such as 2024-03-31", locate).to_numpy()
+        return seconds(column).to_numpy()
+    parse = partial(parse_times, day_first=day_first)
+    return _parse_all(column, parse, "dates such as 2024-03-31", locate).to_numpy()
 
 
 def read_vectors(column: pl.Series, locate: Locate, width: int | None = None) -> Array:
@@ -92,14 +81,6 @@ def read_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return column.cast(pl.String).str.strip_chars().fill_null("")
-
-
-def _seconds(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Time:
-        column = column.cast(pl.Duration("us"))
-    if column.dtype == pl.Duration:
-        return column.dt.total_microseconds() / 1e6
-    return column.dt.epoch("us") / 1e6
 
 
 def _parse_all(

@@ -1,13 +1,15 @@
 """Decides what each column of a feature table is, and which are not features at all."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
 import polars as pl
 
 from crowdfit._core.errors import InputError, show_some, warn
-from crowdfit._features import cells
+from crowdfit._data.ids import class_key
+from crowdfit._features import cells, dates
 
 MAX_LEVELS = 100
 # A column of mostly numbers with no more values than this may be grades, as in 1, 2, 3+.
@@ -15,6 +17,8 @@ _MAX_GRADES = 10
 _NEARLY_ALL = 0.9
 _MIN_IDS = 20
 _MIN_WORDS = 4
+# In a code as short as the genotypes AA and Aa, case may be the whole meaning.
+_LONGEST_CODE = 2
 
 _TRUTH_NAME = re.compile(r"((true|gold)_?)?labels?|gold|(ground_?)?truth|true_?class|y_?true")
 _DOUBTFUL_NAMES = ("class", "target", "answer", "consensus")
@@ -29,6 +33,7 @@ class Column:
     kind: Literal["number", "time", "vector", "category"]
     width: int = 1
     levels: list[str] = field(default_factory=list)
+    day_first: bool = False
 
 
 def choose_columns(table: pl.DataFrame, locate: cells.Locate, *, has_text: bool) -> list[Column]:
@@ -99,8 +104,13 @@ def _typed_text(column: pl.Series, locate: cells.Locate) -> Column | None:
             f"The feature {name!r} is read as categories, since it has {show_some(stray, 3)} "
             "among its numbers. If it is a number, correct those cells or leave them blank."
         )
-    elif _nearly_all(cells.parse_times(text)):
-        return Column(name, "time")
+    elif _nearly_all(dates.parse_times(text)):
+        if dates.has_unknown_order(text):
+            warn(
+                f"The dates in the feature {name!r}, such as {show_some(text, 1)}, were read with "
+                "the month first. If the day is first, write them as 2024-03-31."
+            )
+        return Column(name, "time", day_first=bool(dates.shown_day_first(text)))
     elif _nearly_all(cells.parse_vectors(text)):
         return Column(name, "vector", cells.read_vectors(column, locate).shape[1])
     return None
@@ -126,10 +136,21 @@ def _category(text: pl.Series) -> Column | str:
             f"The column {name!r} was left out of the features: with {len(distinct):,} different "
             f"values in {len(filled):,} rows it looks like an id. If it is text, use --text."
         )
-    counts = text.alias("level").value_counts().sort(["count", "level"], descending=[True, False])
-    if len(counts) > MAX_LEVELS:
+    levels = _levels(text)
+    if len(levels) > MAX_LEVELS:
         warn(
-            f"The feature {name!r} has {len(counts):,} categories. The {MAX_LEVELS} commonest are "
+            f"The feature {name!r} has {len(levels):,} categories. The {MAX_LEVELS} commonest are "
             "told apart, and the rest count as one."
         )
-    return Column(name, "category", levels=sorted(counts["level"].head(MAX_LEVELS)))
+    return Column(name, "category", levels=sorted(levels[:MAX_LEVELS]))
+
+
+def _levels(text: pl.Series) -> list[str]:
+    """Each category in its commonest spelling, the commonest category first."""
+    counts = text.alias("level").value_counts().sort(["count", "level"], descending=[True, False])
+    spellings: dict[str, str] = {}
+    totals: Counter[str] = Counter()
+    for level, count in counts.rows():
+        key = level if len(level) <= _LONGEST_CODE else class_key(level)
+        totals[spellings.setdefault(key, level)] += count
+    return [level for level, _ in totals.most_common()]

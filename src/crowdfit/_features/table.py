@@ -98,9 +98,10 @@ def _numbers(table: Any, columns: list[Column] | None, locate: cells.Locate) -> 
             continue
         if column.kind == "vector":
             part = cells.read_vectors(table[column.name], locate, column.width)
+        elif column.kind == "time":
+            part = cells.read_times(table[column.name], locate, column.day_first)[:, None]
         else:
-            read = cells.read_times if column.kind == "time" else cells.read_numbers
-            part = read(table[column.name], locate)[:, None]
+            part = cells.read_numbers(table[column.name], locate)[:, None]
         if np.isinf(part).any():
             _refuse_infinite(repr(column.name), np.isinf(part).any(axis=1), locate)
         parts.append(part)
