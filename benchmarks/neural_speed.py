@@ -66,8 +66,9 @@ def batching(data, clock):
         ("the grid, 3 times over (a search)", GRID * 3),
         ("the grid, 10 times over", GRID * 10),
     ):
-        ours = seconds(partial(train_batched, X, y, cells, 20), clock)
-        theirs = seconds(partial(train_in_a_loop, X, y, cells, 20), clock)
+        sides = [partial(train, X, y, cells, 20) for train in (train_batched, train_in_a_loop)]
+        turns = [[seconds(side, clock) for side in sides] for _ in range(5)]
+        ours, theirs = np.median(turns, axis=0)
         yield f"Pima, {case}, against a loop", ours, theirs
 
 
