@@ -1,7 +1,6 @@
 """The errors and the warning that crowdfit raises on purpose."""
 
 import importlib.util
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -29,8 +28,10 @@ def warn(message: str) -> None:
 
 def has_extra(extra: str) -> bool:
     """Whether the optional ``extra`` is installed, without importing it."""
-    module = _EXTRA_MODULES[extra]
-    return sys.modules.get(module) is not None or importlib.util.find_spec(module) is not None
+    try:
+        return importlib.util.find_spec(_EXTRA_MODULES[extra]) is not None
+    except (ImportError, ValueError):  # An import hook forbids it, or a stand-in has no spec.
+        return False
 
 
 def require_extra(extra: str, needed_by: str) -> None:
