@@ -8,6 +8,7 @@ from scipy import sparse
 from crowdfit._aggregate.blend.discounts import label_weights, no_redundancy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._data.annotations import Annotations
+from crowdfit._data.fitting import busiest_annotators
 from crowdfit._em.blocks import Block
 
 _BUSIEST = 1_000
@@ -49,13 +50,12 @@ class Pairs(NamedTuple):
 
 def count_pairs(y: Annotations) -> Pairs:
     """Count shared items and agreements. An annotator's repeated labels share one vote."""
-    n_classes, workload = len(y.classes), y.labels_per_annotator()
-    busy = np.sort(np.argsort(-workload, kind="stable")[:_BUSIEST])
-    busy = busy[workload[busy] >= MIN_SHARED]
-    row_of = np.full(len(workload), len(busy))
+    n_classes, n_annotators = len(y.classes), len(y.annotators)
+    busy = busiest_annotators(y, _BUSIEST, MIN_SHARED)
+    row_of = np.full(n_annotators, len(busy))
     row_of[busy] = np.arange(len(busy))
     items, rows, n_rows = y.item_codes, row_of[y.annotator_codes], len(busy) + 1
-    weights = label_weights(as_block(y), no_redundancy(len(workload)))
+    weights = label_weights(as_block(y), no_redundancy(n_annotators))
     presence = sparse.csr_array((weights, (items, rows)), (len(y), n_rows))
     slots = items * n_classes + y.label_codes
     choices = sparse.csr_array((weights, (slots, rows)), (len(y) * n_classes, n_rows))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from crowdfit._aggregate.incidence import label_items
 from crowdfit._audit.skill import SKILL_PSEUDO_LABELS, crowd_accuracy, ratio, shrunk_accuracy
 from crowdfit._audit.tally import Tally
 from crowdfit._core.arrays import Array, normalize
@@ -58,7 +59,9 @@ class Marks:
 
     def right(self) -> Array:
         """(label,) the chance that each label is the true class."""
-        return self.blocks.rows(lambda block: self.key(block)[items_of(block), block.label_codes])
+        return self.blocks.rows(
+            lambda block: self.key(block)[label_items(block), block.label_codes]
+        )
 
 
 def mark_against(y: Annotations, proba: Array) -> Marks:
@@ -81,16 +84,6 @@ def mark_by_refit(y: Annotations, proba: Array | None, voice: Array) -> Marks:
     if (more := min(needed, affordable) - _FIRST_ROUNDS) > 0:
         marks = _mark(cells, _refit(cells, marks.key, voice, more), voice)
     return marks
-
-
-def items_of(block: Block) -> Array:
-    """For each label of a block, its item's row within the block."""
-    return np.repeat(np.arange(block.n_items), np.diff(block.indptr))
-
-
-def rows_of(block: Block, per_item: Array) -> Array:
-    """The rows of a per-item array that belong to a block."""
-    return per_item[block.first_item : block.first_item + block.n_items]
 
 
 class _Counts(NamedTuple):
@@ -124,7 +117,7 @@ class _Cells:
 
         def count_block(block: Block) -> _Counts:
             answers = key(block)
-            return _Counts(self.incidence(block).T @ answers, (np.diff(block.indptr) > 0) @ answers)
+            return _Counts(self.incidence(block).T @ answers, block.voted @ answers)
 
         counts = self.blocks.total(count_block)
         tally = Tally(self.blocks.n_annotators, self.annotator, self.label, counts.cells)
@@ -147,7 +140,7 @@ def _weighted_vote(voice: Array, block: Block) -> Array:
 
 
 def _given_key(proba: Array, block: Block) -> Array:
-    return clamp_gold(rows_of(block, proba).astype(float), block.gold_codes)
+    return clamp_gold(block.rows_of(proba).astype(float), block.gold_codes)
 
 
 def _fitted_key(cells: _Cells, table: Array, log_prior: Array, block: Block) -> Array:
@@ -191,7 +184,7 @@ def _mark(cells: _Cells, key: Key, voice: Array | None) -> Marks:
 
 def _count_checked(key: Key, voice: Array | None, block: Block) -> _Checked:
     """Count labels that gold or another voice can check; without ``voice``, features check all."""
-    items, annotators = items_of(block), block.annotator_codes
+    items, annotators = label_items(block), block.annotator_codes
     checked = np.ones(block.n_items, dtype=bool)
     if voice is not None:
         distinct = np.diff(items * len(voice) + annotators, prepend=-1) != 0

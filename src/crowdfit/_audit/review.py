@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdfit._audit.marking import Marks, items_of, rows_of
+from crowdfit._aggregate.incidence import label_items
+from crowdfit._audit.marking import Marks
 from crowdfit._core.arrays import Array
 from crowdfit._data.annotations import Annotations, id_series
 from crowdfit._em.blocks import Block
+from crowdfit._em.counts import count_votes
 
 # In order of precedence: an item gets the first that holds.
 REASONS = (
@@ -115,17 +117,16 @@ def changed_items(y: Annotations, rows: Array, proba: Array, assessed: Array) ->
 
 
 def _assess(opinions: Opinions, block: Block) -> Array:
-    proba = rows_of(block, opinions.proba)
-    rows, items, sizes = np.arange(block.n_items), items_of(block), np.diff(block.indptr)
-    votes = np.bincount(items * block.n_classes + block.label_codes, minlength=proba.size)
-    votes = votes.reshape(proba.shape)
+    proba = block.rows_of(opinions.proba)
+    rows, items, sizes = np.arange(block.n_items), label_items(block), np.diff(block.indptr)
+    votes = count_votes(block)
     label, leader = proba.argmax(axis=1), votes.argmax(axis=1)
     lead = votes[rows, leader]
     tied = np.count_nonzero(votes == lead[:, None], axis=1) > 1
     trusted = opinions.trusted[block.annotator_codes]
     dissent = block.label_codes != label[items]
     gold = np.full(block.n_items, -1) if block.gold_codes is None else block.gold_codes
-    predicted = None if opinions.predicted is None else rows_of(block, opinions.predicted)
+    predicted = None if opinions.predicted is None else block.rows_of(opinions.predicted)
     holds = [
         (sizes == 0) & (gold < 0),
         (gold >= 0) & (gold != label),

@@ -70,10 +70,7 @@ class AutoClassifier(CrowdClassifier):
     def annotator_correlation_(self) -> Array:
         """(annotator, annotator): the absolute correlation of their reliability over items."""
         check_is_fitted(self)
-        return self._correlation_of(np.arange(len(self.annotators_)))
-
-    def _correlation_of(self, annotators: Array) -> Array:
-        reliability = self._panel.reliability(*self._probes)[:, annotators]
+        reliability = self._panel.reliability(*self._probes)
         centred = reliability - reliability.mean(axis=0)
         unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
         correlation = np.minimum(np.abs(unit.T @ unit), 1)

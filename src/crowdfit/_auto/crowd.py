@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import rel_entr, xlogy
@@ -52,6 +52,11 @@ class CrowdChoice:
     scores: dict[str, float]
 
 
+class _Candidate(NamedTuple):
+    fit: CrowdFit
+    merit: float
+
+
 @dataclass(frozen=True)
 class CrowdSearch:
     """Fits each annotator model, with the kernel classifier as the witness of their accuracy."""
@@ -66,28 +71,31 @@ class CrowdSearch:
         """The regional model if it is clearly better, and otherwise the uniform one."""
         y, votes = self.y, vote_start(self.y)
         self.kernel.tune(votes, np.log(votes))
-        fits, best = {UNIFORM: self._climb(votes, None, 0.3)}, UNIFORM
+        uniform = self._climb(votes, None, 0.3)
+        scores = {UNIFORM: uniform.curve[-1]}
         local = LocalAccuracy(y, basis, regions.groups())
-        if len(local.annotators) and not self.budget.spent():
-            points = regions.coordinates(features)
-            cells = regions.cells(points)
-            candidates = [self._climb(votes, local, 0.4)]
-            # Each kind of crowd misleads some of the starts.
-            for start in partial(regional_start, y, points, cells, rng), fits[UNIFORM].without_gold:
-                if not self.budget.spent():
-                    candidates.append(self._climb(start(), local, 0.5))
-            # Many guessers drown every start, but even a poor fit shows who they are.
-            telling = self._telling_labels(max(candidates, key=self._merit))
-            if telling.mean() < _MOSTLY_TELLING and not self.budget.spent():
-                narrow = CrowdSearch(y._keep_labels(telling), self.kernel, self.budget.share(0.5))
-                found = narrow.choose(features, regions, basis, rng).fit
-                candidates.append(self._climb(found.without_gold(), local, 0.6))
-            fits[REGIONAL] = max(candidates, key=self._merit)
-            gain = (fits[REGIONAL].curve[-1] - fits[UNIFORM].curve[-1]) * y.n_labels / len(y)
-            best = REGIONAL if gain > _REGIONAL_MARGIN else UNIFORM
-            if best == REGIONAL and len(y.classes) == 2:
-                fits[REGIONAL] = self._repair(fits[REGIONAL], local, cells)
-        return CrowdChoice(best, fits[best], {name: fit.curve[-1] for name, fit in fits.items()})
+        if not len(local.annotators) or self.budget.spent():
+            return CrowdChoice(UNIFORM, uniform, scores)
+
+        points = regions.coordinates(features)
+        cells = regions.cells(points)
+        best = self._judge(self._climb(votes, local, 0.4))
+        # Each kind of crowd misleads some of the starts.
+        for start in partial(regional_start, y, points, cells, rng), uniform.without_gold:
+            if not self.budget.spent():
+                best = self._better(best, self._climb(start(), local, 0.5))
+        # Many guessers drown every start, but even a poor fit shows who they are.
+        telling = self._telling_labels(best.fit)
+        if telling.mean() < _MOSTLY_TELLING and not self.budget.spent():
+            narrow = CrowdSearch(y._keep_labels(telling), self.kernel, self.budget.share(0.5))
+            found = narrow.choose(features, regions, basis, rng).fit
+            best = self._better(best, self._climb(found.without_gold(), local, 0.6))
+
+        regional = best.fit
+        if (regional.curve[-1] - uniform.curve[-1]) * y.n_labels / len(y) > _REGIONAL_MARGIN:
+            regional = self._repair(best, local, cells) if len(y.classes) == 2 else regional
+            return CrowdChoice(REGIONAL, regional, scores | {REGIONAL: regional.curve[-1]})
+        return CrowdChoice(UNIFORM, uniform, scores | {REGIONAL: regional.curve[-1]})
 
     def _telling_labels(self, fit: CrowdFit) -> Array:
         """Marks the labels of those who carry a fair share of the best annotator's information."""
@@ -103,16 +111,17 @@ class CrowdSearch:
         stop = self.budget.share(time_share).spent
         return Alternation(self.y, self.kernel.held_out, _MAX_ITER, _TOL, stop).run(start, local)
 
-    def _repair(self, fit: CrowdFit, local: LocalAccuracy, cells: list[Array]) -> CrowdFit:
+    def _repair(self, best: _Candidate, local: LocalAccuracy, cells: list[Array]) -> CrowdFit:
         """Swap two classes within one area at a time, and keep each swap that raises the merit."""
-        merit, untried = self._merit(fit), self._swaps_worth_trying(fit, cells)
+        untried = self._swaps_worth_trying(best.fit, cells)
         for _ in range(_MAX_REPAIRS):
             if not untried or self.budget.spent():
                 break
-            turned = self._climb(_swap(fit.without_gold(), untried.pop()), local, 1)
-            if (new_merit := self._merit(turned)) > merit + _CLEAR_GAIN:
-                fit, merit, untried = turned, new_merit, self._swaps_worth_trying(turned, cells)
-        return fit
+            start = _swap(best.fit.without_gold(), untried.pop())
+            turned = self._judge(self._climb(start, local, 1))
+            if turned.merit > best.merit + _CLEAR_GAIN:
+                best, untried = turned, self._swaps_worth_trying(turned.fit, cells)
+        return best.fit
 
     def _swaps_worth_trying(self, fit: CrowdFit, cells: list[Array]) -> list[Array]:
         """Masks of items, the most promising last: cells, and where liars make the consensus."""
@@ -135,9 +144,14 @@ class CrowdSearch:
         floor = -_BOUNDARY_COST * len(self.y)
         return [areas[index] for index in np.argsort(gains) if gains[index] > floor]
 
-    def _merit(self, fit: CrowdFit) -> float:
+    def _better(self, best: _Candidate, fit: CrowdFit) -> _Candidate:
+        rival = self._judge(fit)
+        return rival if rival.merit > best.merit else best
+
+    def _judge(self, fit: CrowdFit) -> _Candidate:
         """Each fit is judged with the kernel that suits it, or the simplest boundary would win."""
-        return self.kernel.best_likelihood(fit.targets(), fit.evidence) - self._cost_of_lies(fit)
+        likelihood = self.kernel.best_likelihood(fit.targets(), fit.evidence)
+        return _Candidate(fit, likelihood - self._cost_of_lies(fit))
 
     def _cost_of_lies(self, fit: CrowdFit) -> float:
         who, right = self.y.annotator_codes, fit.accuracy

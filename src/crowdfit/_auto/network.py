@@ -9,7 +9,6 @@ import numpy as np
 from crowdfit._auto.budget import Budget
 from crowdfit._core.arrays import Array
 from crowdfit._core.catalogue import estimator_class
-from crowdfit._core.errors import InputError
 from crowdfit._data.annotations import Annotations
 
 _DRAWS_PER_ITEM = 4
@@ -50,10 +49,9 @@ class Network:
 def check_device(device: str) -> None:
     """Refuse a missing device before any work, since the network is trained last."""
     if device != "cpu":
-        from crowdfit._neural.backbone import find_device
+        from crowdfit._neural.backbone import require_device
 
-        if find_device(device) is None:
-            raise InputError(f"This machine has no device {device!r}. Use 'cpu' or 'auto'.")
+        require_device(device)
 
 
 def consensus_as_labels(y: Annotations, targets: Array, rng: np.random.Generator) -> Annotations:

@@ -14,7 +14,7 @@ from crowdfit._classify.out_of_fold import class_scores, deal_folds, fit_soft, o
 from crowdfit._classify.pooling import Pool, softmax
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._core.settings import Seed, check_number, make_rng
+from crowdfit._core.settings import Seed, check_number, make_rng, open_seeds
 from crowdfit._data.annotations import Annotations
 from crowdfit._data.fitting import has_evidence
 
@@ -82,7 +82,8 @@ class EMClassifier(CrowdClassifier):
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol)
         rng, rows = make_rng(self.random_state), np.flatnonzero(has_evidence(y))
-        labelled, learner = y[rows], self._learner(features[rows], y[rows], rng)
+        labelled = y[rows]
+        learner = self._learner(features[rows], labelled, rng)
         start = vote_start(labelled)
         learner.tune(start, np.log(start))
         fit = Alternation(labelled, learner.held_out, self.max_iter, self.tol).run(start)
@@ -103,9 +104,7 @@ class EMClassifier(CrowdClassifier):
         if self.estimator is None:
             return KernelLearner(features, rng)
         estimator = clone(self._checked_estimator())
-        for name, value in estimator.get_params().items():
-            if value is None and name.rpartition("__")[2] == "random_state":
-                estimator.set_params(**{name: int(rng.integers(2**31))})
+        estimator.set_params(**{name: int(rng.integers(2**31)) for name in open_seeds(estimator)})
         return _FoldLearner(
             estimator, features, deal_folds(y.vote_counts().argmax(1), self.cv, rng)
         )

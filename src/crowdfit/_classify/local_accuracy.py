@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from crowdfit._core.arrays import Array
 from crowdfit._data.annotations import Annotations
+from crowdfit._data.fitting import busiest_annotators
 
 _MIN_LABELS = 40
 _MAX_ANNOTATORS = 300
@@ -21,9 +22,7 @@ _FACTOR_INERTIA = 0.1
 
 def busy_annotators(y: Annotations) -> Array:
     """The codes of those who gave enough labels for their accuracy to be mapped."""
-    counts = y.labels_per_annotator()
-    busiest = np.argsort(-counts, kind="stable")[:_MAX_ANNOTATORS]
-    return np.sort(busiest[counts[busiest] >= _MIN_LABELS])
+    return busiest_annotators(y, _MAX_ANNOTATORS, _MIN_LABELS)
 
 
 class LocalAccuracy:

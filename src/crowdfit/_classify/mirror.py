@@ -11,6 +11,7 @@ from scipy.special import gammaln
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import show_some, warn
 from crowdfit._data.annotations import Annotations
+from crowdfit._data.fitting import busiest_annotators
 from crowdfit._em.scoring import counts_under
 
 _GOLD_DOUBT = 0.2
@@ -82,8 +83,7 @@ def _gold_agreement(y: Annotations, posterior: Array) -> Array:
 def _judged(y: Annotations, posterior: Array) -> dict[int, Array]:
     """The busiest annotators' (given label, consensus class) counts."""
     counts = counts_under(y, posterior).labels
-    busiest = np.argsort(-y.labels_per_annotator(), kind="stable")[:_MAX_JUDGED]
-    return {int(code): counts[code].T for code in np.sort(busiest)}
+    return {int(code): counts[code].T for code in busiest_annotators(y, _MAX_JUDGED)}
 
 
 def _excess(counts: Array) -> Array:

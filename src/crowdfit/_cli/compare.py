@@ -1,6 +1,5 @@
 """``crowdfit compare``."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -144,7 +143,7 @@ def _make_estimators(
 
 def _write(out: Path, result: "Comparison", run: dict[str, Any]) -> None:
     from crowdfit._compare.result import CAVEAT
-    from crowdfit._io.write import write_table
+    from crowdfit._io.write import write_json, write_table
 
     test = result.friedman
     summary = {
@@ -162,8 +161,7 @@ def _write(out: Path, result: "Comparison", run: dict[str, Any]) -> None:
         write_table(result.runs, scratch / "runs.csv")
         write_table(result.post_hoc, scratch / "post_hoc.csv")
         result.plot().savefig(scratch / "comparison.png", dpi=150)
-        text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
-        (scratch / "comparison.json").write_text(text + "\n", encoding="utf-8")
+        write_json(summary, scratch / "comparison.json")
 
 
 def _say(result: "Comparison", splits: int) -> None:

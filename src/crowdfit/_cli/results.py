@@ -1,6 +1,5 @@
 """Writes the result folder of ``aggregate`` and ``train``, and prints its short summary."""
 
-import json
 import math
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._audit.audit import audit
+from crowdfit._audit.review import SURE
 from crowdfit._cli.terminal import say, warnings_so_far
 from crowdfit._core.errors import show_some
 from crowdfit._core.files import staged_folder
@@ -18,10 +18,8 @@ from crowdfit._data.annotations import Annotations
 from crowdfit._data.consensus import consensus_table
 from crowdfit._data.fitting import has_evidence
 from crowdfit._data.read_log import ReadLog
-from crowdfit._io.write import write_table
+from crowdfit._io.write import write_json, write_table
 from crowdfit._report.page import write_report
-
-_SURE = 0.9
 
 
 def write_results(
@@ -71,8 +69,7 @@ def write_files(
     """Write the tables, the summary and the model file."""
     for name, table in tables.items():
         write_table(table, folder / f"{name}.{summary['output_format']}")
-    text = json.dumps(summary, indent=2, ensure_ascii=False)
-    (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+    write_json(summary, folder / "summary.json")
     model.save(folder / "model.crowdfit")
 
 
@@ -91,7 +88,7 @@ def say_summary(
         known = confidence.drop_nulls().to_numpy()
         say(
             f"  Consensus:  mean confidence {known.mean():.0%}; "
-            f"{np.sum(known < _SURE):,} of the items are below {_SURE:.0%}"
+            f"{np.sum(known < SURE):,} of the items are below {SURE:.0%}"
         )
     verdicts = annotators["verdict"].value_counts().sort("count", "verdict", descending=True)
     say("  Annotators: " + ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.rows()))

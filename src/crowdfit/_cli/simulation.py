@@ -1,6 +1,5 @@
 """The work behind ``crowdfit simulate``: reads the truth, draws a crowd and writes it."""
 
-import json
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,7 +18,7 @@ from crowdfit._data.annotations import Annotations, id_series
 from crowdfit._data.encode import encode
 from crowdfit._data.frames import require_column
 from crowdfit._io.tables import read_features
-from crowdfit._io.write import write_table
+from crowdfit._io.write import write_json, write_table
 
 _DEFAULT_ANNOTATORS = 5
 _DEFAULT_ACCURACIES = [0.6, 0.9]
@@ -133,8 +132,7 @@ def run_simulation(
         with staged_folder(out) as scratch:
             for name, table in tables.items():
                 write_table(table, scratch / name)
-            text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
-            (scratch / "simulation.json").write_text(text + "\n", encoding="utf-8")
+            write_json(summary, scratch / "simulation.json")
         written = f"{', '.join(tables)} and simulation.json into {out}"
     say(
         f"Simulated {y.n_labels:,} labels on {len(y):,} items from {len(names):,} annotators "

@@ -16,6 +16,7 @@ from crowdfit._compare.task import Task
 from crowdfit._core.errors import CrowdfitWarning, InputError
 from crowdfit._core.files import PathLike, staged_file
 from crowdfit._core.progress import showing_progress
+from crowdfit._core.settings import open_seeds
 from crowdfit._core.version import VERSION
 
 
@@ -32,12 +33,7 @@ class Run:
 def run_once(task: Task, estimator: Any, seed: int) -> Run:
     """Fit a copy of ``estimator``. The seed draws the split, and fills any open random_state."""
     model, split = clone(estimator), task.split(seed)
-    unseeded = [
-        name
-        for name, value in model.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    model.set_params(**dict.fromkeys(unseeded, seed))
+    model.set_params(**dict.fromkeys(open_seeds(model), seed))
     start = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught, showing_progress(None):
         warnings.simplefilter("always", CrowdfitWarning)

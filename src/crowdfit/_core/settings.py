@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,15 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Require one of ``choices``."""
     if value not in list(choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def open_seeds(estimator: Any) -> list[str]:
+    """The names of the ``random_state`` settings, nested ones too, that are still None."""
+    return [
+        name
+        for name, value in estimator.get_params().items()
+        if value is None and name.rpartition("__")[2] == "random_state"
+    ]
 
 
 def make_rng(random_state: Seed) -> np.random.Generator:

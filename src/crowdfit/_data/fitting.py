@@ -47,6 +47,13 @@ def has_evidence(y: Annotations) -> Array:
     return voted if y.gold_codes is None else voted | (y.gold_codes >= 0)
 
 
+def busiest_annotators(y: Annotations, most: int | None, min_labels: int = 0) -> Array:
+    """The sorted codes of the ``most`` busiest annotators, less any below ``min_labels``."""
+    counts = y.labels_per_annotator()
+    busiest = np.argsort(-counts, kind="stable")[:most]
+    return np.sort(busiest[counts[busiest] >= min_labels])
+
+
 def count_gold(y: Annotations) -> int:
     """How many items have gold."""
     return 0 if y.gold_codes is None else int(np.count_nonzero(y.gold_codes >= 0))

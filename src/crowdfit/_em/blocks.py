@@ -43,6 +43,10 @@ class Block:
     def n_items(self) -> int:
         return len(self.indptr) - 1
 
+    def rows_of(self, per_item: Array) -> Array:
+        """A view of this block's rows in an array that covers every item."""
+        return per_item[self.first_item : self.first_item + self.n_items]
+
     @cached_property
     def voted(self) -> Array:
         """Marks the items that have a label."""
@@ -129,5 +133,5 @@ class LocalBlocks:
         n_items = sum(block.n_items for block in self.blocks)
         joined = np.empty((n_items, *first.shape[1:]), dtype=first.dtype)
         for block, part in zip(self.blocks, chain([first], parts), strict=True):
-            joined[block.first_item : block.first_item + block.n_items] = part
+            block.rows_of(joined)[:] = part
         return joined

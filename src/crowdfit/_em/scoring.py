@@ -31,6 +31,4 @@ def mean_log_likelihood(
 
 def counts_under(y: Annotations, proba: Array) -> Counts:
     """Expected counts when ``proba`` is each item's class posterior."""
-    return LocalBlocks(y).total(
-        lambda block: count_labels(block, proba[block.first_item :][: block.n_items])
-    )
+    return LocalBlocks(y).total(lambda block: count_labels(block, block.rows_of(proba)))

@@ -1,6 +1,8 @@
-"""Writes result tables."""
+"""Writes result tables and summaries."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -11,6 +13,12 @@ from crowdfit._io.formulas import neutralise
 def csv_text(table: pl.DataFrame) -> str:
     """The table as CSV, for standard output."""
     return neutralise(table).write_csv()
+
+
+def write_json(summary: dict[str, Any], path: PathLike) -> None:
+    """Write indented JSON; a value of another type is written as text. The caller stages it."""
+    text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
+    Path(path).write_text(text + "\n", encoding="utf-8")
 
 
 def write_table(table: pl.DataFrame, path: PathLike) -> None:

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from crowdfit._core.arrays import Array
 from crowdfit._data.annotations import Annotations, id_series
+from crowdfit._data.fitting import busiest_annotators
 
 _MOST_LABELS = 2_000_000
 _WHY_UNDEFINED = "both gave one and the same class throughout"
@@ -52,7 +53,7 @@ def pairwise_kappa(
 
 def _last_votes_of_busiest(y: Annotations, most: int | None) -> tuple[Array, Array, Array]:
     chosen = np.zeros(len(y.annotators), dtype=bool)
-    chosen[np.argsort(-y.labels_per_annotator(), kind="stable")[:most]] = True
+    chosen[busiest_annotators(y, most)] = True
     kept = chosen[y.annotator_codes]
     items, annotators = y.item_codes[kept], y.annotator_codes[kept].astype(np.int64)
     # An item's labels are sorted by annotator, so repeats are neighbours.

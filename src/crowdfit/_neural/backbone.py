@@ -51,6 +51,17 @@ def private_seed(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
+def require_device(name: Any) -> torch.device:
+    """The device called ``name``, which this machine must have."""
+    device = find_device(name)
+    if device is None:
+        raise InputError(
+            f"This machine has no device {name!r}. Use 'cpu', or 'auto' to take a GPU where there "
+            "is one."
+        )
+    return device
+
+
 def find_device(name: Any) -> torch.device | None:
     """The device called ``name``, or None if this machine lacks it. "auto" prefers a GPU."""
     if name == "auto":

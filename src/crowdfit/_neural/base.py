@@ -16,7 +16,13 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._data.annotations import Annotations
 from crowdfit._data.fitting import count_gold, has_evidence
-from crowdfit._neural.backbone import copy_backbone, find_device, output_width, private_seed
+from crowdfit._neural.backbone import (
+    copy_backbone,
+    find_device,
+    output_width,
+    private_seed,
+    require_device,
+)
 from crowdfit._neural.batches import Split
 from crowdfit._neural.design import Design, build_network, load_network, network_weights, penalties
 from crowdfit._neural.inputs import count_rows, is_raw, read_rows
@@ -124,12 +130,7 @@ class NeuralClassifier(CrowdClassifier):
         self, features: Any, y: Annotations, split: Split, plan: Plan | None = None
     ) -> tuple[Trainer, Design, Array]:
         """Train a fresh network; return its trainer, its design and the (member, epoch) losses."""
-        device = find_device(self.device)
-        if device is None:
-            raise InputError(
-                f"This machine has no device {self.device!r}. Use 'cpu', or 'auto' to take a GPU "
-                "where there is one."
-            )
+        device = require_device(self.device)
         rng, members = make_rng(self.random_state), len(split.held_out)
         seed = int(rng.integers(2**31))
         seeded = nullcontext() if self.backbone is None else private_seed(seed, device)

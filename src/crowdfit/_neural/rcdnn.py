@@ -131,22 +131,18 @@ class RCDNN(NeuralClassifier):
     def annotator_correlation_(self) -> Array:
         """(annotator, annotator): the absolute correlation of their reliability weights."""
         check_is_fitted(self)
-        return self._correlation_of(np.arange(len(self.annotators_)))
-
-    def predict_spread(self, X: Any) -> Array:
-        """(item, class): the standard deviation of the probabilities over Monte-Carlo passes."""
-        return self._map_rows(self._features(X), lambda _, proba: proba.std((0, 2), correction=0))
-
-    def _correlation_of(self, annotators: Array) -> Array:
-        """``annotator_correlation_`` among those at the given positions, for a large crowd."""
-        weights = self._reliability_layer().weight.detach().cpu().numpy()[:, annotators]
+        weights = self._reliability_layer().weight.detach().cpu().numpy()
         centred = weights - weights.mean(axis=2, keepdims=True)
         unit = centred / np.maximum(np.linalg.norm(centred, axis=2, keepdims=True), 1e-30)
-        correlation = np.zeros((len(annotators), len(annotators)))
+        correlation = np.zeros((len(self.annotators_),) * 2)
         for member in unit:
             correlation += np.abs(member @ member.T) / len(unit)
         np.fill_diagonal(correlation, 1)
         return np.minimum(correlation, 1, out=correlation)
+
+    def predict_spread(self, X: Any) -> Array:
+        """(item, class): the standard deviation of the probabilities over Monte-Carlo passes."""
+        return self._map_rows(self._features(X), lambda _, proba: proba.std((0, 2), correction=0))
 
     def _predict_reliability(self, features: Any) -> Array:
         layer = self._reliability_layer()

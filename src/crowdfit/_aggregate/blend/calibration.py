@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from crowdfit._aggregate.blend.dependence import STRONG_CORRELATION
 from crowdfit._core.arrays import Array, safe_log
@@ -38,17 +39,11 @@ class Calibration(NamedTuple):
         proba = softened[0] + self.competence_share * (softened[-1] - softened[0])
         if self.class_shift is None:
             return proba
-        return _softmax(self.sharpness * safe_log(proba).T + self.class_shift[:, None]).T
+        return softmax(self.sharpness * safe_log(proba).T + self.class_shift[:, None], axis=0).T
 
     def soften(self, posterior: Array, votes: Array) -> Array:
         """One member's posterior, with its order of classes kept."""
         logs = safe_log(np.ascontiguousarray(posterior.T))
         gaps = (logs.max(axis=0) - logs) * np.maximum(votes, 1) ** -self.vote_discount
-        softened = _softmax(-_KNEE * np.arcsinh(gaps / _KNEE)).T
+        softened = softmax(-_KNEE * np.arcsinh(gaps / _KNEE), axis=0).T
         return (1 - _DOUBT) * softened + _DOUBT / len(logs)
-
-
-def _softmax(scores: Array) -> Array:
-    """Over the first axis of (class, item)."""
-    weights = np.exp(scores - scores.max(axis=0))
-    return weights / weights.sum(axis=0)

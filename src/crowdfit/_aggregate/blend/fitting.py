@@ -114,9 +114,7 @@ def _starts(steps: MemberSteps, start: Array | None) -> Iterator[Any]:
     member, labels = steps.member, steps.labels
 
     def from_start(block: Block) -> Any:
-        proba = (
-            labels.shares(block) if start is None else start[block.first_item :][: block.n_items]
-        )
+        proba = labels.shares(block) if start is None else block.rows_of(start)
         return member.count(block, proba * labels.checked(block)[:, None])
 
     def from_gold(block: Block) -> Any:
