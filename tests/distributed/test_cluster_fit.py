@@ -220,6 +220,16 @@ def test_the_command_writes_every_output(cluster, tmp_path, run, monkeypatch):
     assert_frame_equal(pl.read_csv("again.csv"), pl.read_csv("alone/consensus.csv"))
 
 
+def test_the_reading_flags_apply_to_gold_too(cluster, tmp_path, run, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_parts(tmp_path / "labels", [crowd().rename({"label": "animal"})])
+    (tmp_path / "gold.csv").write_text("item,animal,habitat\n0,cat,house\n1,NA,field\n")
+    flags = ("--gold", "gold.csv", "--label", "animal", "--missing", "NA")
+    run("aggregate", "labels", "--out", "out", "--scheduler", cluster.scheduler_address, *flags)
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    assert (summary["gold_matched"], summary["classes"]) == (1, CLASSES.tolist())
+
+
 def test_more_partitions_than_one_task_combines(check, tmp_path, monkeypatch):
     monkeypatch.setattr(tasks, "_FAN_IN", 2)
     check(write_parts(tmp_path / "labels", [crowd()]))

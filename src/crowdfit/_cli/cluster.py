@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from crowdfit._audit.annotators import annotator_table
-from crowdfit._cli.inputs import note_log
+from crowdfit._cli.inputs import note_log, read_gold_file
 from crowdfit._cli.results import say_summary, summarize, write_files
 from crowdfit._cli.terminal import note, say
 from crowdfit._core.catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._core.errors import InputError, require_extra
 from crowdfit._core.files import staged_folder
-from crowdfit._io.tables import read_gold
 
 _METHODS = ("majority", "dawid-skene", "one-coin", "mace", "ibcc")
 _LOCAL_OUTPUTS = ("consensus.csv", "consensus.parquet", "report.html")
@@ -37,7 +36,7 @@ def aggregate_with_dask(
     if run["method"] is None:
         note("On a cluster the default method is dawid-skene, not auto.")
     estimator = make_estimator(AGGREGATE_METHODS, method, settings, run["seed"])
-    known = None if gold is None else read_gold(gold, item=reading["item"])
+    known = None if gold is None else read_gold_file(gold, reading)
     with staged_folder(out) as scratch:
         fit = aggregate_on_cluster(
             labels, estimator, scratch, scheduler=scheduler, gold=known, **reading

@@ -56,13 +56,18 @@ def note_log(log: ReadLog) -> None:
         note(f"Rows dropped: {reasons}.")
 
 
+def read_gold_file(path: Path, reading: dict[str, Any]) -> pl.DataFrame:
+    """Read gold under the reading flags that bear on it."""
+    return read_gold(path, item=reading["item"], label=reading["label"], missing=reading["missing"])
+
+
 def add_gold(y: Annotations, path: Path | None, reading: dict[str, Any]) -> Annotations:
     """Attach the gold file, if there is one, and say how much of it matched."""
     if path is None:
         if count_gold(y):
             note(f"The labels carry gold for {count_gold(y):,} of their items.")
         return y
-    gold = read_gold(path, item=reading["item"], label=reading["label"], missing=reading["missing"])
+    gold = read_gold_file(path, reading)
     with naming_file(path):
         matched = y.with_gold(None).with_gold(gold)
     note(f"{count_gold(matched):,} of the {len(gold):,} gold labels in {path} matched an item.")
