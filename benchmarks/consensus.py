@@ -18,7 +18,7 @@ import polars as pl
 
 import crowdfit
 from benchmarks.datasets import Crowd, human_sets, load_crowd
-from crowdfit._core.catalogue import AGGREGATE_METHODS, make_estimator
+from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 
 RESULTS = Path(__file__).parent / "results" / "consensus"
 PEERS = {"peer-dawid-skene": "DawidSkene", "peer-mace": "MACE", "peer-glad": "GLAD"}

@@ -16,9 +16,10 @@ import numpy as np
 
 import crowdfit
 from benchmarks.datasets import Crowd, human_sets, load_crowd
-from crowdfit._aggregate.blend import calibration, members
-from crowdfit._aggregate.blend.discounts import Discounted
-from crowdfit._aggregate.copies import redundancy_of
+from crowdfit._aggregate.default import calibration
+from crowdfit._annotators import shrunk as members
+from crowdfit._copies.search import redundancy_of
+from crowdfit._copies.weights import Discounted
 
 # The middle value of each is the one in use.
 FIT_GRID = {"_PRIOR_LABELS": (5, 10, 20), "_PRIOR_GROWTH": (0.1, 0.3, 0.6)}

@@ -21,7 +21,7 @@ from sklearn.preprocessing import scale
 from benchmarks.datasets import load_learning, load_uci
 from benchmarks.plain_rcdnn import PlainRCDNN, wide_labels
 from crowdfit import RCDNN, CrowdfitWarning, simulate
-from crowdfit._neural.batches import Split
+from crowdfit._learn.neural.batches import Split
 
 GRID = list(product((0.5, 1.0, 1.5), (0.001, 0.01, 0.1)))
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import crowdfit
 from benchmarks.datasets import load_learning
 from crowdfit import simulate
-from crowdfit._core.catalogue import TRAIN_METHODS, make_estimator
+from crowdfit._catalogue import TRAIN_METHODS, make_estimator
 from crowdfit._core.errors import CrowdfitWarning
 
 GOLD_METHODS = ("gpc-gold", "lr-gold")

@@ -8,7 +8,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from crowdfit._core import catalogue as _catalogue
+from crowdfit import _catalogue
 from crowdfit._core.errors import CrowdfitWarning, InputError, MissingExtraError
 from crowdfit._core.version import VERSION as __version__
 
@@ -16,9 +16,9 @@ if _TYPE_CHECKING:
     from crowdfit import nn as nn
     from crowdfit import plots as plots
     from crowdfit import simulate as simulate
-    from crowdfit._aggregate.auto import AutoAggregator as AutoAggregator
     from crowdfit._aggregate.bwa import BWA as BWA
     from crowdfit._aggregate.dawid_skene import DawidSkene as DawidSkene
+    from crowdfit._aggregate.default.estimator import AutoAggregator as AutoAggregator
     from crowdfit._aggregate.ebcc import EBCC as EBCC
     from crowdfit._aggregate.glad import GLAD as GLAD
     from crowdfit._aggregate.ibcc import IBCC as IBCC
@@ -26,34 +26,34 @@ if _TYPE_CHECKING:
     from crowdfit._aggregate.majority import MajorityVote as MajorityVote
     from crowdfit._aggregate.one_coin import OneCoin as OneCoin
     from crowdfit._audit.audit import audit as audit
-    from crowdfit._auto.classifier import AutoClassifier as AutoClassifier
-    from crowdfit._baselines.gpc_mv import GPCMV as GPCMV
-    from crowdfit._baselines.kaar import KAAR as KAAR
-    from crowdfit._baselines.lkaar import LKAAR as LKAAR
-    from crowdfit._baselines.ma_dgrl import MADGRL as MADGRL
-    from crowdfit._baselines.ma_gpc import MAGPC as MAGPC
-    from crowdfit._baselines.ma_lfc import MALFC as MALFC
-    from crowdfit._baselines.ma_mae import MAMAE as MAMAE
-    from crowdfit._classify.em_classifier import EMClassifier as EMClassifier
     from crowdfit._compare.compare import compare as compare
-    from crowdfit._data.annotations import Annotations as Annotations
-    from crowdfit._io.labels import read_annotations as read_annotations
-    from crowdfit._measure.agreement import agreement as agreement
-    from crowdfit._measure.agreement import krippendorff_alpha as krippendorff_alpha
-    from crowdfit._measure.metrics import evaluate as evaluate
-    from crowdfit._neural.annot_mix import AnnotMix as AnnotMix
-    from crowdfit._neural.crowd_layer import CrowdLayer as CrowdLayer
-    from crowdfit._neural.rcdnn import RCDNN as RCDNN
+    from crowdfit._labels.annotations import Annotations as Annotations
+    from crowdfit._labels.from_files import read_annotations as read_annotations
+    from crowdfit._learn.default.estimator import AutoClassifier as AutoClassifier
+    from crowdfit._learn.em_classifier import EMClassifier as EMClassifier
+    from crowdfit._learn.kernel.gpc_mv import GPCMV as GPCMV
+    from crowdfit._learn.kernel.kaar import KAAR as KAAR
+    from crowdfit._learn.kernel.lkaar import LKAAR as LKAAR
+    from crowdfit._learn.kernel.ma_gpc import MAGPC as MAGPC
+    from crowdfit._learn.linear.ma_dgrl import MADGRL as MADGRL
+    from crowdfit._learn.linear.ma_lfc import MALFC as MALFC
+    from crowdfit._learn.linear.ma_mae import MAMAE as MAMAE
+    from crowdfit._learn.neural.annot_mix import AnnotMix as AnnotMix
+    from crowdfit._learn.neural.crowd_layer import CrowdLayer as CrowdLayer
+    from crowdfit._learn.neural.rcdnn import RCDNN as RCDNN
+    from crowdfit._metrics.agreement import agreement as agreement
+    from crowdfit._metrics.agreement import krippendorff_alpha as krippendorff_alpha
+    from crowdfit._metrics.metrics import evaluate as evaluate
     from crowdfit._report.page import write_report as write_report
     from crowdfit._store.archive import load as load
 
 _OTHER_NAMES = {
-    "Annotations": "crowdfit._data.annotations",
-    "read_annotations": "crowdfit._io.labels",
+    "Annotations": "crowdfit._labels.annotations",
+    "read_annotations": "crowdfit._labels.from_files",
     "load": "crowdfit._store.archive",
-    "evaluate": "crowdfit._measure.metrics",
-    "agreement": "crowdfit._measure.agreement",
-    "krippendorff_alpha": "crowdfit._measure.agreement",
+    "evaluate": "crowdfit._metrics.metrics",
+    "agreement": "crowdfit._metrics.agreement",
+    "krippendorff_alpha": "crowdfit._metrics.agreement",
     "audit": "crowdfit._audit.audit",
     "write_report": "crowdfit._report.page",
     "compare": "crowdfit._compare.compare",

@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdfit._core.errors import require_extra
 from crowdfit._core.settings import check_choice, check_number
-from crowdfit._data.annotations import Annotations
+from crowdfit._labels.annotations import Annotations
 
 require_extra("torch", "crowdfit.nn")
 
@@ -19,7 +19,7 @@ import torch  # noqa: E402
 from torch import Tensor, nn  # noqa: E402
 from torch.nn import functional  # noqa: E402
 
-from crowdfit._neural import confusion, layers, reliability  # noqa: E402
+from crowdfit._learn.neural import confusion, layers, reliability  # noqa: E402
 
 __all__ = [
     "AnnotMixHead",

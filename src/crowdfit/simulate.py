@@ -8,22 +8,24 @@ drawn for each item, the r-th with a weight of ``r ** -tail``: 0 shares the work
 a long tail. An annotator who is never drawn is not in the result.
 """
 
-import warnings
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.ids import match_classes, match_ids
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._core.errors import CrowdfitWarning, InputError
+from crowdfit._core.errors import InputError
+from crowdfit._core.notices import collecting_warnings
+from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import Seed, check_number, make_rng
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.classes import clean_classes
-from crowdfit._data.encode import Encoded, encode
-from crowdfit._data.ids import match_classes, match_ids
-from crowdfit._data.read_log import ReadLog
-from crowdfit._data.votes import group_by_item
 from crowdfit._features.join import ID_COLUMN, as_table, has_ids
+from crowdfit._labels.annotations import Annotations, rebuild
+from crowdfit._labels.scales.classes import clean_classes
+from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.votes import group_by_item
+from crowdfit._read.options import ReadOptions
 
 __all__ = [
     "PAPER_ERRORS",
@@ -192,8 +194,9 @@ def _true_classes(truth: Any) -> Encoded:
     """The truth, with spellings of one class merged as they are in labels."""
     given = encode(truth)
     # A true class such as -1 is no sign of a missing vote.
-    with warnings.catch_warnings(action="ignore", category=CrowdfitWarning):
-        classes = clean_classes(given.values, given.counts(), multi_label="combine", log=ReadLog())
+    with collecting_warnings(quietly=True):
+        options = ReadOptions(multi_label="combine")
+        classes = clean_classes(given.values, given.counts(), options, ReadLog())
     true = given.recode(classes.codes, classes.values)
     if len(true.values) < 2 or (true.codes < 0).any():
         raise InputError("A simulation needs a true class for every item, and two classes or more.")
@@ -245,7 +248,8 @@ def _annotations(item: Encoded, annotator: Encoded, label: Encoded) -> Annotatio
     item, annotator, label = (
         Encoded(column.codes.astype(np.int32), column.values) for column in (item, annotator, label)
     )
-    return Annotations(group_by_item(item, annotator, label, "all", ReadLog()))
+    scale = Nominal(label.values)
+    return Annotations(group_by_item(item, annotator, label.codes, scale, "all", ReadLog()))
 
 
 def _add(
@@ -273,4 +277,4 @@ def _add(
         ),
         Encoded(np.concatenate([y.label_codes, *labels]), y.classes),
     )
-    return result._replace(gold_codes=y.gold_codes)
+    return rebuild(result, gold_values=y.gold_codes)

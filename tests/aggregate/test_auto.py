@@ -10,8 +10,9 @@ from scipy.optimize import check_grad
 import crowdfit
 from benchmarks.datasets import load_crowd
 from crowdfit import Annotations, AutoAggregator, DawidSkene, InputError, simulate
-from crowdfit._aggregate.blend import discounts, fitting
-from crowdfit._aggregate.blend.gold import penalised_loss
+from crowdfit._aggregate.default.gold import penalised_loss
+from crowdfit._copies import weighted_em as fitting
+from crowdfit._copies import weights as discounts
 from crowdfit._em.blocks import LocalBlocks
 
 

@@ -5,9 +5,9 @@ from judges import panel
 from scipy import sparse
 
 from crowdfit import DawidSkene, MajorityVote, simulate
-from crowdfit._aggregate.blend.discounts import label_weights, no_redundancy
-from crowdfit._aggregate.copies import near_copies
-from crowdfit._aggregate.pairs import as_block, count_pairs
+from crowdfit._copies.pairs import as_block, count_pairs
+from crowdfit._copies.search import near_copies
+from crowdfit._copies.weights import label_weights, no_redundancy
 
 
 def found(y, method=DawidSkene):

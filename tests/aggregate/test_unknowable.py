@@ -5,7 +5,7 @@ import pytest
 from crowds import from_rows
 
 from crowdfit import Annotations, AutoAggregator, CrowdfitWarning
-from crowdfit._core.catalogue import AGGREGATE_METHODS, make_estimator
+from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 
 LABELS = (np.arange(200) % 20 == 0).astype(int)
 LONE_VOTES = [(item, item % 7, label) for item, label in enumerate(LABELS.tolist())]

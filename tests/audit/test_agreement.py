@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from crowdfit import Annotations, InputError, agreement, krippendorff_alpha, simulate
-from crowdfit._measure import coincidences
+from crowdfit._metrics import coincidences
 
 KRIPPENDORFF = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
 LEVELS = ["nominal", "ordinal", "interval"]

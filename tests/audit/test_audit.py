@@ -8,8 +8,9 @@ from sklearn.exceptions import NotFittedError
 
 import crowdfit
 from crowdfit import Annotations, DawidSkene, InputError, audit, simulate
-from crowdfit._core.catalogue import AGGREGATE_METHODS, make_estimator
+from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._em.blocks import LocalBlocks
+from crowdfit._labels.annotations import keep_labels
 
 TRUTH = np.arange(300) % 3
 ACCURACIES = [0.9, 0.85, 0.8, 0.75, 1 / 3]
@@ -62,7 +63,7 @@ def test_a_new_batch_may_have_new_annotators_and_fewer_classes(model):
 
 
 def test_a_slice_keeps_idle_annotators(model, y):
-    table = audit(model, y._keep_labels(y.annotator_codes != 1)[:50]).annotators
+    table = audit(model, keep_labels(y, y.annotator_codes != 1)[:50]).annotators
     assert table.select("annotator", "labels", "verdict").row(-1) == (1, 0, "too-few-labels")
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from crowdfit import Annotations, DawidSkene, MajorityVote, audit, simulate
 from crowdfit._audit import review
+from crowdfit._labels.annotations import keep_labels
 
 TRUTH = np.arange(400) % 2
 # Annotators 0 to 2 are accurate; 3 and 4 mostly give the other class.
@@ -50,7 +51,7 @@ def test_each_item_gets_its_reason(queue):
 def test_a_doubtful_agreement_is_explained(accuracies, reason):
     truth = np.arange(2000) % 2
     y = simulate.confusion_annotators(truth, accuracies, random_state=0)
-    y = y._keep_labels((y.item_codes >= 20) | (y.annotator_codes < 2))
+    y = keep_labels(y, (y.item_codes >= 20) | (y.annotator_codes < 2))
     queue = audit(DawidSkene().fit(y), y).review.sort("item")[:20]
     assert set(queue["reason"]) == {"tie", reason}
 

@@ -11,9 +11,9 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from crowdfit import GPCMV, KAAR, LKAAR, Annotations, InputError, simulate
-from crowdfit._baselines.kaar import alignment_weights
-from crowdfit._baselines.lkaar import Misalignment
-from crowdfit._baselines.svm import fit_machines
+from crowdfit._learn.kernel.kaar import alignment_weights
+from crowdfit._learn.kernel.lkaar import Misalignment
+from crowdfit._learn.kernel.svm import fit_machines
 
 POINTS, TRUTH = make_blobs(45, centers=[[0, 0], [3, 0], [0, 3]], random_state=0)
 POINTS = scale(POINTS)

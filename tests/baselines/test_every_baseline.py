@@ -9,7 +9,8 @@ from sklearn.datasets import make_blobs
 
 import crowdfit
 from crowdfit import Annotations, InputError, simulate
-from crowdfit._core.catalogue import TRAIN_METHODS, make_estimator
+from crowdfit._catalogue import TRAIN_METHODS, make_estimator
+from crowdfit._labels.annotations import keep_labels
 
 KERNEL_METHODS = ["gpc-mv", "ma-gpc", "kaar", "lkaar-lr", "lkaar-svm", "lkaar-gpc"]
 METHODS = ["ma-lfc", "ma-dgrl", "ma-mae", *KERNEL_METHODS]
@@ -54,7 +55,7 @@ def test_awkward_crowds_give_probabilities(method, features):
     rows = [(0, "a", 0), (0, "a", 1), (1, "a", 1), (2, "a", 0), (2, "b", 2), (3, "c", 1)]
     rows += [(4, "c", 1), (5, "d", 0), (6, "d", 0)]
     y = from_rows(rows, classes=[0, 1, 2, 3], repeats="all")
-    y = y._keep_labels(y.item_codes < 5)
+    y = keep_labels(y, y.item_codes < 5)
     for gold in (None, {5: 2}):
         model = make(method).fit(features, y, gold=gold)
         np.testing.assert_allclose(model.predict_proba(1e3 * POINTS[:9]).sum(axis=1), 1)

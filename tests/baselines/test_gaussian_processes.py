@@ -10,10 +10,10 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from sklearn.preprocessing import scale
 
 from crowdfit import GPCMV, MAGPC, Annotations, simulate
-from crowdfit._baselines.kernel import Kernel, median_distance, search_loss
-from crowdfit._baselines.laplace import LaplaceEvidence, find_mode
-from crowdfit._baselines.process import Factor
-from crowdfit._baselines.propagation import PropagationEvidence, Sites, tilt
+from crowdfit._learn.kernel.kernel import Kernel, median_distance, search_loss
+from crowdfit._learn.kernel.laplace import LaplaceEvidence, find_mode
+from crowdfit._learn.kernel.process import Factor
+from crowdfit._learn.kernel.propagation import PropagationEvidence, Sites, tilt
 
 POINTS, TRUTH = make_moons(40, noise=0.3, random_state=0)
 POINTS = scale(POINTS)

@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from crowdfit import MADGRL, MALFC, MAMAE, Annotations, simulate
-from crowdfit._baselines.ma_dgrl import Guessers
-from crowdfit._baselines.ma_lfc import Confusions
-from crowdfit._baselines.ma_mae import Experts
-from crowdfit._baselines.softmax import softmax_loss
+from crowdfit._learn.linear.ma_dgrl import Guessers
+from crowdfit._learn.linear.ma_lfc import Confusions
+from crowdfit._learn.linear.ma_mae import Experts
+from crowdfit._learn.linear.softmax import softmax_loss
 
 POINTS, TRUTH = make_blobs(600, centers=[[0, 0], [4, 0], [0, 4]], random_state=0)
 POINTS = scale(POINTS)

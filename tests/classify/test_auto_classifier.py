@@ -9,9 +9,10 @@ from sklearn.datasets import make_moons
 
 import crowdfit
 from crowdfit import Annotations, AutoClassifier, simulate
-from crowdfit._auto import blend, forest
-from crowdfit._classify import kernel_ridge
 from crowdfit._core.errors import CrowdfitWarning, InputError
+from crowdfit._labels.annotations import keep_labels
+from crowdfit._learn import kernel_ridge
+from crowdfit._learn.default import blend, forest
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -119,7 +120,7 @@ def test_a_few_good_annotators_are_found_among_many_guessers():
         simulate.confusion_annotators(truth, [0.95] * 3, random_state=0), truth, 20, random_state=0
     )
     # Some items are left to the guessers alone.
-    y = y._keep_labels((y.annotator_codes >= 3) | (y.item_codes >= 30))
+    y = keep_labels(y, (y.annotator_codes >= 3) | (y.item_codes >= 30))
     model = fit(features, y)
     assert np.mean(model.labels_ == truth) > 0.95
     reliability = model.predict_reliability(features).mean(axis=0)

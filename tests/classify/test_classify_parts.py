@@ -10,16 +10,16 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.tree import ExtraTreeRegressor
 
 from crowdfit import Annotations, simulate
-from crowdfit._auto.blocs import label_weights, one_label_a_bloc
-from crowdfit._auto.budget import Budget
-from crowdfit._auto.forest import Forest
-from crowdfit._auto.network import consensus_as_labels
-from crowdfit._classify.class_shares import balancing_tilt
-from crowdfit._classify.kernel_ridge import Smoother, gaussian_kernel, mean_squared_distance
-from crowdfit._classify.label_model import fit_panel
-from crowdfit._classify.local_accuracy import LocalAccuracy, newton_logistic
-from crowdfit._classify.pooling import Pool, softmax
-from crowdfit._classify.regional_start import regional_start
+from crowdfit._learn.class_shares import balancing_tilt
+from crowdfit._learn.default.blocs import label_weights, one_label_a_bloc
+from crowdfit._learn.default.budget import Budget
+from crowdfit._learn.default.forest import Forest
+from crowdfit._learn.default.network import consensus_as_labels
+from crowdfit._learn.default.regional_start import regional_start
+from crowdfit._learn.kernel_ridge import Smoother, gaussian_kernel, mean_squared_distance
+from crowdfit._learn.label_model import fit_panel
+from crowdfit._learn.local_accuracy import LocalAccuracy, newton_logistic
+from crowdfit._learn.stacking import Pool, softmax
 
 
 @pytest.fixture

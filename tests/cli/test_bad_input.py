@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from crowdfit import MajorityVote, read_annotations
-from crowdfit._cli import results
+from crowdfit._workflow import results
 
 pytestmark = pytest.mark.usefixtures("demo_folder")
 

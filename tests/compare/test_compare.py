@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import crowdfit
 from crowdfit import CrowdfitWarning, InputError, compare, simulate
-from crowdfit._core.errors import warn
+from crowdfit._core.notices import warn
 
 X, TRUTH, Y = blobs()
 GOLD = dict(enumerate(TRUTH.tolist()))

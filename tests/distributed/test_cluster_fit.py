@@ -13,14 +13,14 @@ from sklearn.base import clone
 
 import crowdfit
 from crowdfit import InputError, simulate
-from crowdfit._data.consensus import consensus_table
-from crowdfit._data.fitting import has_evidence
-from crowdfit._data.read_log import ReadLog
+from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed import sources, tasks
 from crowdfit._distributed.aggregate import aggregate_on_cluster
 from crowdfit._distributed.blocks import ClusterBlocks
 from crowdfit._distributed.findings import write_consensus
 from crowdfit._em.scoring import counts_under
+from crowdfit._labels.consensus import consensus_table
+from crowdfit._labels.fitting import has_evidence
 
 CLASSES = np.array(["bird", "cat", "dog"])
 

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from crowdfit import simulate
+from crowdfit._annotators.noisy_channel import NoisyChannel
 from crowdfit._core.arrays import normalize, safe_log
 from crowdfit._em.blocks import LocalBlocks
 from crowdfit._em.counts import Counts, class_posterior, vote_counts
 from crowdfit._em.driver import run_em
-from crowdfit._em.noisy_channel import NoisyChannel
 from crowdfit._em.threads import map_in_order, thread_count
 
 

@@ -17,6 +17,7 @@ from crowdfit import Annotations, CrowdfitWarning, InputError
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import align_features
 from crowdfit._store.codec import decode_model, encode_model
+from crowdfit._store.migrations import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("error::crowdfit.CrowdfitWarning")
 
@@ -285,7 +286,9 @@ def test_the_state_is_plain_values(mixed, dense):
     wide = sparse.random_array((5, 3_000), density=0.01, rng=0)
     for table, text in ((mixed, None), (texts, "note"), (NUMBERS, None), (wide, None)):
         featurizer = Featurizer.fit(table, dense=dense, text=text)
-        loaded = Featurizer.from_state(decode_model(*encode_model(featurizer.to_state()), {}))
+        loaded = Featurizer.from_state(
+            decode_model(*encode_model(featurizer.to_state()), {}, FORMAT_VERSION)
+        )
         assert abs(loaded.transform(table) - featurizer.transform(table)).max() == 0
         assert loaded.blocks == featurizer.blocks
 

@@ -6,11 +6,12 @@ import polars as pl
 import pytest
 
 from crowdfit import Annotations, CrowdfitWarning, InputError
+from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.ids import match_ids
 from crowdfit._core.limits import MAX_CLASSES
-from crowdfit._data.encode import Encoded, encode
-from crowdfit._data.ids import match_ids
-from crowdfit._data.read_log import ReadLog
-from crowdfit._data.votes import group_by_item
+from crowdfit._core.read_log import ReadLog
+from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.votes import group_by_item
 
 pytestmark = pytest.mark.filterwarnings("error::crowdfit.CrowdfitWarning")
 
@@ -149,9 +150,9 @@ def test_grouping_and_repeats_against_a_dict(repeats, n_annotators):
         Encoded(codes, np.broadcast_to(0, size)) for codes, size in zip(rows.T, sizes, strict=True)
     ]
     log = ReadLog()
-    votes = group_by_item(*columns, repeats, log)
+    votes = group_by_item(*columns[:2], columns[2].codes, Nominal(np.arange(3)), repeats, log)
     items = np.repeat(np.arange(30), np.diff(votes.indptr))
-    found = list(zip(items, votes.annotator_codes, votes.label_codes, strict=True))
+    found = list(zip(items, votes.annotator_codes, votes.values, strict=True))
     assert found == [(*pair, label) for pair in sorted(given) for label in given[pair][pick]]
     conflicting = sum(label not in own[pick] for own in given.values() for label in own)
     assert log.dropped["conflicting repeat"] == conflicting

@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 
 from crowdfit import InputError
-from crowdfit._io.labels import read_label_files
+from crowdfit._labels.from_files import read_label_files
+from crowdfit._read.options import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::crowdfit.CrowdfitWarning")
 
@@ -127,7 +128,7 @@ def test_the_item_can_be_one_of_the_users_fields(name, item, exports, read):
 
 @pytest.mark.parametrize("name", [n for n in SAMPLES if not n.startswith(("toloka", "zoo"))])
 def test_item_text_is_picked_up_without_personal_or_per_vote_fields(name, exports):
-    files = read_label_files(exports / name, with_item_data=True)
+    files = read_label_files(exports / name, ReadOptions(with_item_data=True))
     data = files.item_data
     assert set(data.columns) <= {"item", "text", "ticket", "source", "content"}
     assert data["item"].is_unique().all()

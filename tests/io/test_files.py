@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from crowdfit import InputError
-from crowdfit._io import limits
+from crowdfit._read import limits
 
 CLEAN = "item,annotator,label\n007,ana,café\n7,ana,bug\n1e3,bo,bug\n"
 VOTES = [("007", "ana", "café"), ("1e3", "bo", "bug"), ("7", "ana", "bug")]

@@ -9,7 +9,8 @@ import pytest
 import xlsxwriter
 
 from crowdfit import Annotations, CrowdfitWarning, InputError
-from crowdfit._io.labels import read_label_files
+from crowdfit._labels.from_files import read_label_files
+from crowdfit._read.options import ReadOptions
 
 ITEMS = [f"t{number}" for number in range(12)]
 WIDE = pl.DataFrame(
@@ -268,5 +269,5 @@ def test_an_item_with_only_blanks_stays(save, read):
 def test_a_plain_table_gives_its_items_text(table, save):
     path = save(table.with_columns(TEXT).write_csv())
     with warnings.catch_warnings(action="error", category=CrowdfitWarning):
-        data = read_label_files(path, with_item_data=True).item_data
+        data = read_label_files(path, ReadOptions(with_item_data=True)).item_data
     assert data.equals(WIDE.select("item", TEXT))

@@ -13,9 +13,10 @@ import pytest
 import xlsxwriter
 
 from crowdfit import InputError
-from crowdfit._io.labels import read_label_files
-from crowdfit._io.tables import read_features, read_gold, read_table
-from crowdfit._io.write import csv_text
+from crowdfit._labels.from_files import read_label_files
+from crowdfit._read.item_tables import read_features, read_gold, read_table
+from crowdfit._read.options import ReadOptions
+from crowdfit._workflow.write import csv_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::crowdfit.CrowdfitWarning")
 
@@ -171,7 +172,10 @@ def test_no_mutation_of_a_sample_gives_a_traceback(exports, save):
         for number, mutated in enumerate(mutations(data, rng, 20)):
             path = save(mutated, "sample")
             try:
-                outcomes.add(read_label_files(path, with_item_data=True).annotations.n_labels > 0)
+                outcomes.add(
+                    read_label_files(path, ReadOptions(with_item_data=True)).annotations.n_labels
+                    > 0
+                )
             except InputError as error:
                 outcomes.add("named" if "sample" in str(error) else str(error))
             if number % 5 == 0:

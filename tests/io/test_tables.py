@@ -9,8 +9,8 @@ import pytest
 import xlsxwriter
 
 from crowdfit import CrowdfitWarning, InputError
-from crowdfit._io.tables import read_features, read_gold, read_table
-from crowdfit._io.write import csv_text, write_table
+from crowdfit._read.item_tables import read_features, read_gold, read_table
+from crowdfit._workflow.write import csv_text, write_table
 
 pytestmark = pytest.mark.filterwarnings("error::crowdfit.CrowdfitWarning")
 

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from crowdfit import CrowdfitWarning, InputError, evaluate
-from crowdfit._measure.predictions import score_table
+from crowdfit._metrics.predictions import score_table
 
 
 def test_hand_worked_scores():

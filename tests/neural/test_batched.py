@@ -8,12 +8,13 @@ import torch
 
 from benchmarks.plain_rcdnn import PlainRCDNN, wide_labels
 from crowdfit import RCDNN, AnnotMix, CrowdLayer
-from crowdfit._neural.batches import Split, make_batch
-from crowdfit._neural.design import build_network, network_weights, penalties
-from crowdfit._neural.layers import Dense, Dropout, reset_all
-from crowdfit._neural.mixup import blend_items, blend_triples
-from crowdfit._neural.optimizer import Adam, RMSprop
-from crowdfit._neural.trainer import Trainer
+from crowdfit._labels.annotations import rebuild
+from crowdfit._learn.neural.batches import Split, make_batch
+from crowdfit._learn.neural.design import build_network, network_weights, penalties
+from crowdfit._learn.neural.layers import Dense, Dropout, reset_all
+from crowdfit._learn.neural.mixup import blend_items, blend_triples
+from crowdfit._learn.neural.optimizer import Adam, RMSprop
+from crowdfit._learn.neural.trainer import Trainer
 
 
 def fresh_network(model, y, members, **plan):
@@ -144,7 +145,7 @@ def test_out_of_fold_probabilities_ignore_the_folds_own_labels(blobs, model):
     folds = np.arange(180) // 60
     y = blobs.y.with_gold({0: 0, 1: 1, 2: 2})
     shifted = (y.label_codes + (folds[y.item_codes] == 0)) % 3
-    changed = y._replace(label_codes=shifted).with_gold({0: 1, 1: 2, 2: 0})
+    changed = rebuild(y, values=shifted).with_gold({0: 1, 1: 2, 2: 0})
     model.set_params(random_state=0)
     first, second = (model._fit_folds(blobs.X, labels, folds) for labels in (y, changed))
     np.testing.assert_allclose(first[:60], second[:60], atol=1e-6)

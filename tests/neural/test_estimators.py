@@ -43,7 +43,7 @@ def test_a_row_does_not_depend_on_its_neighbours(fitted, blobs, monkeypatch):
         whole = predict(blobs.X[:20])
         np.testing.assert_allclose(predict(blobs.X[7:8]), whole[7:8], atol=1e-12)
         with monkeypatch.context() as patch:
-            patch.setattr("crowdfit._neural.base._CHUNK_CELLS", 5000)
+            patch.setattr("crowdfit._learn.neural.base._CHUNK_CELLS", 5000)
             np.testing.assert_allclose(predict(blobs.X[19::-1]), whole[::-1], atol=1e-12)
 
 

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import crowdfit
 from crowdfit import Annotations, InputError
-from crowdfit._classify.base import CrowdClassifier
+from crowdfit._learn.base import CrowdClassifier
 from crowdfit.plots import plot_annotator_correlation, plot_decision_regions, plot_reliability
 
 X, TRUTH, Y = blobs(n_items=60, n_classes=2)

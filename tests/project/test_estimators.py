@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import crowdfit
-from crowdfit._core.catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
+from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
 
 FEATURES, TRUTH, Y = blobs()
 

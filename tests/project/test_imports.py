@@ -10,10 +10,10 @@ import crowdfit
 PACKAGE = Path(crowdfit.__file__).parent
 # As in docs/architecture.md. A part may import from any part before it.
 LAYERS = [
-    *("_core", "_data", "_store", "_io", "_em", "_measure", "_features", "simulate"),
-    *("_aggregate", "_classify", "_baselines", "_neural", "nn", "_auto"),
-    *("_audit", "_distributed", "_plots", "plots", "_compare", "_report"),
-    *("_cli", "__init__", "__main__"),
+    *("_core", "_catalogue", "_columns", "_read", "_labels", "_store", "_em", "_metrics"),
+    *("_features", "simulate", "_annotators", "_copies", "_aggregate", "_learn", "_classify", "nn"),
+    *("_audit", "_distributed", "plots", "_compare", "_report", "_workflow", "_cli"),
+    *("__init__", "__main__"),
 ]
 
 HIDE_EXTRAS = """

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 import crowdfit
-from crowdfit._core.catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
+from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
 from crowdfit._store.archive import FORMAT_VERSION
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "models"
@@ -48,12 +48,12 @@ def fit(name):
     # These parts of the default classifier would otherwise need far more items.
     if name == "auto-network":
         with (
-            patch("crowdfit._auto.blend._MIN_NETWORK_ITEMS", 0),
-            patch("crowdfit._classify.local_accuracy._MIN_LABELS", 10),
+            patch("crowdfit._learn.default.blend._MIN_NETWORK_ITEMS", 0),
+            patch("crowdfit._learn.local_accuracy._MIN_LABELS", 10),
         ):
             return crowdfit.AutoClassifier(random_state=0).fit(features.drop("words"), y)
     if name == "auto-linear":
-        with patch("crowdfit._auto.blend._MAX_DENSE_COLUMNS", 0):
+        with patch("crowdfit._learn.default.blend._MAX_DENSE_COLUMNS", 0):
             return crowdfit.AutoClassifier(random_state=0).fit(features, y, text="words")
     if name == "em-classifier":
         return crowdfit.EMClassifier(random_state=0).fit(features.drop("words"), y)

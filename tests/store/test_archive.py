@@ -15,6 +15,7 @@ import crowdfit
 from crowdfit import Annotations, DawidSkene, InputError
 from crowdfit._core import limits
 from crowdfit._store.codec import decode_model, encode_model
+from crowdfit._store.migrations import FORMAT_VERSION
 
 
 @pytest.fixture
@@ -40,7 +41,9 @@ def test_plain_values_survive_json():
         "ids": [datetime.date(2025, 3, 4), datetime.datetime(2025, 3, 4, 5), uuid.UUID(int=7)],
     }
     tree, arrays = encode_model([values, sparse.eye_array(3)])
-    back, matrix = decode_model(json.loads(json.dumps(tree, allow_nan=False)), arrays, {})
+    back, matrix = decode_model(
+        json.loads(json.dumps(tree, allow_nan=False)), arrays, {}, FORMAT_VERSION
+    )
     assert back == values
     assert np.array_equal(matrix.toarray(), np.eye(3))
 

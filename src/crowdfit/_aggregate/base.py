@@ -5,25 +5,25 @@ from typing import Any, ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from crowdfit._aggregate.overlap import unchecked_votes, warn_if_unidentifiable
+from crowdfit._annotators.noisy_channel import crowd_confusion, shrunk_confusion
+from crowdfit._annotators.overlap import unchecked_votes, warn_if_unidentifiable
 from crowdfit._core.arrays import Array, normalize, safe_log
-from crowdfit._data.annotations import Annotations, as_annotations
-from crowdfit._data.fitting import (
+from crowdfit._em.blocks import Blocks, LocalBlocks
+from crowdfit._em.counts import Channel, Counts, class_posterior
+from crowdfit._em.driver import Run
+from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
+from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.fitting import (
     check_fittable,
     count_gold,
     has_evidence,
     recode_batch,
     top_labels,
 )
-from crowdfit._em.blocks import Blocks, LocalBlocks
-from crowdfit._em.counts import Channel, Counts, class_posterior
-from crowdfit._em.driver import Run
-from crowdfit._em.noisy_channel import crowd_confusion, shrunk_confusion
-from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
-from crowdfit._store.saveable import Saveable
+from crowdfit._store.estimator import Estimator
 
 
-class Aggregator(Saveable):
+class Aggregator(Estimator):
     """Infers each item's class from crowd labels alone.
 
     Attributes
@@ -65,10 +65,11 @@ class Aggregator(Saveable):
     def fit(self, y: Any, gold: Any = None) -> Self:
         """Fit to ``Annotations``. ``gold`` is as for ``Annotations.with_gold``, and is clamped."""
         annotations = as_annotations(y, gold)
-        check_fittable(annotations)
-        self._start_fit(annotations)
-        self._votes_kept = warn_if_unidentifiable(annotations)
-        proba = self._fit(annotations)
+        with self._fitting(annotations):
+            check_fittable(annotations)
+            self._start_fit(annotations)
+            self._votes_kept = warn_if_unidentifiable(annotations)
+            proba = self._fit(annotations)
         self.proba_ = self._unchecked_votes(annotations) if self._votes_kept else proba
         return self
 

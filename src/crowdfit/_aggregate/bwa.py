@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdfit._aggregate.base import Aggregator
-from crowdfit._aggregate.incidence import by_annotator, label_cells, label_items, sum_by
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.fitting import clamp_gold
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import vote_shares
 from crowdfit._em.driver import Run, run_em
+from crowdfit._em.incidence import by_annotator, label_cells, label_items, sum_by
 from crowdfit._em.scoring import counts_under
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import clamp_gold
 
 # Unanimous votes would otherwise give every annotator an infinite precision.
 _MIN_ERROR_RATE = 1e-4

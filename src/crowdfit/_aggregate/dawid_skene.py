@@ -8,19 +8,19 @@ import numpy as np
 from sklearn.base import clone
 
 from crowdfit._aggregate.base import ChannelAggregator
-from crowdfit._core.arrays import Array, safe_log
-from crowdfit._core.errors import InputError
-from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
-from crowdfit._data.annotations import Annotations
-from crowdfit._em.blocks import Blocks, LocalBlocks
-from crowdfit._em.counts import Channel, Counts, expected_counts, vote_counts
-from crowdfit._em.driver import run_em
-from crowdfit._em.noisy_channel import (
+from crowdfit._annotators.noisy_channel import (
     CROWD_PSEUDO_LABELS,
     NoisyChannel,
     crowd_confusion,
     pooled_annotators,
 )
+from crowdfit._core.arrays import Array, safe_log
+from crowdfit._core.errors import InputError
+from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
+from crowdfit._em.blocks import Blocks, LocalBlocks
+from crowdfit._em.counts import Channel, Counts, expected_counts, vote_counts
+from crowdfit._em.driver import run_em
+from crowdfit._labels.annotations import Annotations
 
 _POOL_FOLDS = 3
 

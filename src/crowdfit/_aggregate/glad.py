@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import expit, log_expit, ndtri
 
 from crowdfit._aggregate.base import Aggregator
-from crowdfit._aggregate.incidence import label_items, label_slots, softmax_over_states, sum_by
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import vote_shares
 from crowdfit._em.driver import run_em
+from crowdfit._em.incidence import label_items, label_slots, softmax_over_states, sum_by
 from crowdfit._em.scoring import counts_under
+from crowdfit._labels.annotations import Annotations
 
 _N_LEVELS = 5
 # Equally likely levels of easiness: the midpoints of its prior's quintiles.

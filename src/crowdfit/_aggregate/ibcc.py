@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdfit._aggregate.variational import Variational, VariationalAggregator, dirichlet_update
+from crowdfit._annotators.noisy_channel import crowd_confusion
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.counts import Channel, Counts, expected_counts, vote_counts
 from crowdfit._em.driver import run_em
-from crowdfit._em.noisy_channel import crowd_confusion
 
 
 def confusion_prior(right: float, wrong: float, n_classes: int) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from crowdfit._aggregate.base import ChannelAggregator
 from crowdfit._aggregate.variational import dirichlet_update
-from crowdfit._aggregate.weighted_vote import (
+from crowdfit._annotators.weighted_vote import (
     Ballot,
     Tally,
     ballot_proba,

@@ -7,9 +7,9 @@ import numpy as np
 
 from crowdfit._aggregate.base import ChannelAggregator
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations
 from crowdfit._em.blocks import Blocks
 from crowdfit._em.counts import vote_counts, vote_shares
+from crowdfit._labels.annotations import Annotations
 
 
 class MajorityVote(ChannelAggregator):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdfit._aggregate.base import ChannelAggregator
-from crowdfit._aggregate.weighted_vote import (
+from crowdfit._annotators.noisy_channel import CROWD_PSEUDO_LABELS
+from crowdfit._annotators.weighted_vote import (
     Ballot,
     Tally,
     expected_tally,
@@ -16,7 +17,6 @@ from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.driver import run_em
-from crowdfit._em.noisy_channel import CROWD_PSEUDO_LABELS
 
 
 def _right_and_wrong(tally: Tally) -> Array:

@@ -9,8 +9,9 @@ from crowdfit._audit.skill import Skill, commonest_confusions, spammer_scores
 from crowdfit._audit.tally import Tally
 from crowdfit._audit.verdicts import judge
 from crowdfit._audit.wording import quote
+from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations, id_series
+from crowdfit._labels.annotations import Annotations
 
 
 def annotator_table(annotator_ids: Array, classes: Array, label_counts: Array) -> pl.DataFrame:

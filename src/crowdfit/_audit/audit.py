@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
-from crowdfit._aggregate.auto import AutoAggregator
 from crowdfit._aggregate.base import Aggregator
-from crowdfit._aggregate.copies import NearCopy, near_copies
+from crowdfit._aggregate.default.estimator import AutoAggregator
 from crowdfit._audit.annotators import describe_annotators, gold_scores, ranking
 from crowdfit._audit.copies import describe_copies
 from crowdfit._audit.marking import mark_against, mark_by_refit
@@ -25,14 +24,15 @@ from crowdfit._audit.review import (
 from crowdfit._audit.skill import Skill
 from crowdfit._audit.tally import Tally
 from crowdfit._audit.verdicts import VERDICTS, trusted
-from crowdfit._classify.base import CrowdClassifier
+from crowdfit._copies.search import NearCopy, near_copies
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._data.annotations import Annotations, as_annotations
-from crowdfit._data.fitting import count_gold, recode_batch
-from crowdfit._data.read_log import ReadLog
+from crowdfit._core.read_log import ReadLog
 from crowdfit._features.join import align_features
-from crowdfit._measure.agreement import Agreement, agreement
+from crowdfit._labels.annotations import Annotations, as_annotations, read_log, rebuild
+from crowdfit._labels.fitting import count_gold, recode_batch
+from crowdfit._learn.base import CrowdClassifier
+from crowdfit._metrics.agreement import Agreement, agreement
 
 _GOLD_TO_ARBITRATE = 30
 
@@ -163,7 +163,7 @@ def audit(model: Any, y: Any, X: Any = None, *, gold: Any = None) -> Audit:
             proba,
             assessed,
             marks.tally,
-            given._log,
+            read_log(given),
             order,
             queued,
             changed,
@@ -183,7 +183,7 @@ def _check_model(model: Any) -> None:
 def _in_classes_of(model: Any, y: Annotations) -> Annotations:
     if _same(y.classes, model.classes_):
         return y
-    return recode_batch(y, y.annotators, model.classes_)._replace(annotators=y.annotators)
+    return rebuild(recode_batch(y, y.annotators, model.classes_), annotators=y.annotators)
 
 
 def _consensus(model: Any, y: Annotations, features: Any) -> tuple[Array, bool]:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from crowdfit._aggregate.copies import NearCopy, redundancy_of
 from crowdfit._audit.wording import count, percent, quote
+from crowdfit._columns.ids import id_series
+from crowdfit._copies.search import NearCopy, redundancy_of
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations, id_series
+from crowdfit._labels.annotations import Annotations
 
 _SCHEMA = {
     "annotator": pl.Int64,

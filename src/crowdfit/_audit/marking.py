@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from crowdfit._aggregate.incidence import label_items
+from crowdfit._annotators.noisy_channel import crowd_confusion
 from crowdfit._audit.skill import SKILL_PSEUDO_LABELS, crowd_accuracy, ratio, shrunk_accuracy
 from crowdfit._audit.tally import Tally
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.fitting import clamp_gold
 from crowdfit._em.blocks import Block, LocalBlocks
-from crowdfit._em.noisy_channel import crowd_confusion
+from crowdfit._em.incidence import label_items
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import clamp_gold
 
 # Draws each row of a matrix towards the crowd's pattern of mistakes at the annotator's accuracy.
 _ROW_PSEUDO_LABELS = 8.0

@@ -10,9 +10,9 @@ from scipy.special import entr, ndtri
 from crowdfit._audit.conditions import conditions_on
 from crowdfit._audit.marking import Marks
 from crowdfit._audit.skill import ratio
+from crowdfit._columns.ids import id_series, id_text
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations, id_series
-from crowdfit._data.ids import id_text
+from crowdfit._labels.annotations import Annotations
 
 # The chance of naming any region by luck, over all annotators and conditions together.
 _FALSE_ALARM = 0.05

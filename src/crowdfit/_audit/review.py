@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdfit._aggregate.incidence import label_items
 from crowdfit._audit.marking import Marks
+from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations, id_series
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import count_votes
+from crowdfit._em.incidence import label_items
+from crowdfit._labels.annotations import Annotations
 
 # In order of precedence: an item gets the first that holds.
 REASONS = (

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from itertools import islice
 
-from crowdfit._data.ids import id_text
+from crowdfit._columns.ids import id_text
 
 _LONGEST = 60
 

@@ -1,1 +1,1 @@
-"""The base of every classifier trained from crowd labels, and the wrapper for scikit-learn's."""
+"""The module paths by which skops and pickle files of the first release name their classes."""

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._cli import options
-from crowdfit._core.catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._core.errors import InputError, naming_file
 
 
@@ -39,9 +39,9 @@ def aggregate(
     multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Infer the true labels, whom to trust and what to relabel, from the labels alone."""
-    from crowdfit._cli.inputs import add_gold, check_output, read_labels
-    from crowdfit._cli.results import write_results
-    from crowdfit._data.fitting import check_fittable
+    from crowdfit._labels.fitting import check_fittable
+    from crowdfit._workflow.inputs import add_gold, check_output, read_labels
+    from crowdfit._workflow.results import write_results
 
     check_output(out, folder=True)
     reading = options.reading_options(

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from crowdfit._audit.annotators import annotator_table
-from crowdfit._cli.inputs import note_log, read_gold_file
-from crowdfit._cli.results import say_summary, summarize, write_files
+from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._cli.terminal import note, say
-from crowdfit._core.catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._core.errors import InputError, require_extra
 from crowdfit._core.files import staged_folder
+from crowdfit._workflow.inputs import note_log, read_gold_file
+from crowdfit._workflow.results import say_summary, summarize, write_files
 
 _METHODS = ("majority", "dawid-skene", "one-coin", "mace", "ibcc")
 _LOCAL_OUTPUTS = ("consensus.csv", "consensus.parquet", "report.html")

@@ -75,8 +75,9 @@ def compare(
     multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Rank several methods on your data by repeated splits. Run it again to resume."""
-    from crowdfit._cli.inputs import add_gold, check_output, read_training_data
     from crowdfit._compare.compare import compare as run_comparison
+    from crowdfit._labels.annotations import read_log
+    from crowdfit._workflow.inputs import add_gold, check_output, read_training_data
 
     if scheduler is not None:
         require_extra("dask", "--scheduler")
@@ -106,7 +107,7 @@ def compare(
         "seed": seed,
         "min_share": min_share,
         "methods": {name: model.get_params(deep=False) for name, model in estimators.items()},
-        "input": y._log.summary(y.n_labels),
+        "input": read_log(y).summary(y.n_labels),
     }
     _write(out, result, run)
     _say(result, splits)
@@ -143,7 +144,7 @@ def _make_estimators(
 
 def _write(out: Path, result: "Comparison", run: dict[str, Any]) -> None:
     from crowdfit._compare.result import CAVEAT
-    from crowdfit._io.write import write_json, write_table
+    from crowdfit._workflow.write import write_json, write_table
 
     test = result.friedman
     summary = {

@@ -27,8 +27,8 @@ def convert(
     multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Write the votes that were read as item,annotator,label. Nothing is fitted."""
-    from crowdfit._cli.inputs import check_output, read_labels
-    from crowdfit._io.write import csv_text, write_table
+    from crowdfit._workflow.inputs import check_output, read_labels
+    from crowdfit._workflow.write import csv_text, write_table
 
     if out is not None:
         check_output(out, labels, folder=False)

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
 from crowdfit._cli.terminal import say, say_table
-from crowdfit._core.catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
 from crowdfit._core.errors import InputError, require_extra
 from crowdfit._core.files import staged_folder
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from crowdfit._data.annotations import Annotations
+    from crowdfit._labels.annotations import Annotations
 
 _SEED = 0
 
@@ -25,8 +25,8 @@ def demo(
 ) -> None:
     """Try crowdfit offline, on scikit-learn's wine data with simulated annotators."""
     require_extra("torch", "crowdfit demo")
-    from crowdfit._cli.inputs import check_output
-    from crowdfit._cli.results import write_results
+    from crowdfit._workflow.inputs import check_output
+    from crowdfit._workflow.results import write_results
 
     check_output(out, folder=True)
     y, features, gold = write_demo_data(out)
@@ -56,7 +56,7 @@ def write_demo_data(out: Path) -> tuple["Annotations", "pl.DataFrame", "pl.DataF
     from sklearn.datasets import load_wine
 
     from crowdfit import simulate
-    from crowdfit._io.write import write_table
+    from crowdfit._workflow.write import write_table
 
     wine = load_wine()
     truth = wine.target_names[wine.target]

@@ -27,8 +27,8 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score predictions or a consensus against true labels."""
-    from crowdfit._io.tables import read_gold, read_table
-    from crowdfit._measure.predictions import score_table
+    from crowdfit._metrics.predictions import score_table
+    from crowdfit._read.item_tables import read_gold, read_table
 
     table, truth = read_table(predictions), read_gold(gold)
     with naming_file(predictions, gold):

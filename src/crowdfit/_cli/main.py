@@ -19,7 +19,7 @@ from crowdfit._cli.predict import predict
 from crowdfit._cli.simulate import simulate
 from crowdfit._cli.terminal import note, reporting, say
 from crowdfit._cli.train import train
-from crowdfit._core.errors import InputError, MissingExtraError
+from crowdfit._core.errors import InputError, MissingExtraError, naming_flags
 from crowdfit._core.version import VERSION
 
 _BAD_INPUT = 2
@@ -31,6 +31,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
+        naming = naming_flags.set(True)
         try:
             with reporting():
                 command(**arguments)
@@ -40,6 +41,8 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         except (InputError, MissingExtraError, OSError) as error:
             note(str(error), "Error")
             raise typer.Exit(_BAD_INPUT) from error
+        finally:
+            naming_flags.reset(naming)
 
     return run
 

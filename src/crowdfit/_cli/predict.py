@@ -13,7 +13,7 @@ from crowdfit._core.files import staged_file
 if TYPE_CHECKING:
     import polars as pl
 
-    from crowdfit._data.annotations import Annotations
+    from crowdfit._labels.annotations import Annotations
 
 
 def predict(
@@ -39,11 +39,12 @@ def predict(
     """Apply a saved model to new items, to a new batch of labels, or to both."""
     import polars as pl
 
-    from crowdfit._cli.inputs import check_output, join_features, read_labels
-    from crowdfit._data.ids import match_ids
-    from crowdfit._io.tables import read_features
-    from crowdfit._io.write import write_table
+    from crowdfit._columns.ids import match_ids
+    from crowdfit._learn.base import featurizer_of
+    from crowdfit._read.item_tables import read_features
     from crowdfit._store.archive import load
+    from crowdfit._workflow.inputs import check_output, join_features, read_labels
+    from crowdfit._workflow.write import write_table
 
     if features is None and not labels:
         raise InputError("There is nothing to predict. Give --features, --labels or both.")
@@ -59,7 +60,9 @@ def predict(
     )
     table, parts = None, []
     if features is not None:
-        table = read_features(features, item=item, keep_text=model._text_columns())
+        featurizer = featurizer_of(model)
+        as_text = featurizer.text_columns if featurizer else ()
+        table = read_features(features, item=item, keep_text=as_text)
     if labels:
         y, joined = read_labels(labels, reading).annotations, None
         if table is not None and features is not None:
@@ -77,8 +80,8 @@ def predict(
 
 
 def _from_labels(model: Any, y: "Annotations", features: "pl.DataFrame | None") -> "pl.DataFrame":
-    from crowdfit._data.consensus import consensus_table
-    from crowdfit._data.fitting import has_evidence
+    from crowdfit._labels.consensus import consensus_table
+    from crowdfit._labels.fitting import has_evidence
 
     is_classifier = hasattr(model, "predict_consensus")
     proba = model.predict_consensus(features, y) if is_classifier else model.predict_proba(y)
@@ -89,7 +92,7 @@ def _from_labels(model: Any, y: "Annotations", features: "pl.DataFrame | None") 
 def _from_features(model: Any, features: "pl.DataFrame") -> "pl.DataFrame":
     import numpy as np
 
-    from crowdfit._data.consensus import consensus_table
+    from crowdfit._labels.consensus import consensus_table
 
     if features.is_empty():
         raise InputError("The table has no rows. Give one row of features for each item.")

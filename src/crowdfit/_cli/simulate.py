@@ -131,7 +131,7 @@ def simulate(
     if confusion is not None and len(given) > 1:
         raise InputError("--confusion describes every annotator. Drop --annotators and --accuracy.")
 
-    from crowdfit._cli.simulation import Simulation, run_simulation
+    from crowdfit._workflow.simulation import Simulation, run_simulation
 
     simulation = Simulation(
         scheme=scheme.value,

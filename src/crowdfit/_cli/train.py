@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from crowdfit._catalogue import TRAIN_METHODS, make_estimator
 from crowdfit._cli import options
-from crowdfit._core.catalogue import TRAIN_METHODS, make_estimator
-from crowdfit._core.errors import InputError, naming_file, require_extra
+from crowdfit._core.errors import FeatureError, InputError, naming_file, require_extra
 
 
 def train(
@@ -50,9 +50,9 @@ def train(
             "labels' file holds the items' text. For labels alone, use crowdfit aggregate."
         )
 
-    from crowdfit._cli.inputs import add_gold, check_output, read_training_data
-    from crowdfit._cli.results import write_results
-    from crowdfit._data.fitting import check_fittable
+    from crowdfit._labels.fitting import check_fittable
+    from crowdfit._workflow.inputs import add_gold, check_output, read_training_data
+    from crowdfit._workflow.results import write_results
 
     check_output(out, folder=True)
     reading = options.reading_options(
@@ -62,10 +62,8 @@ def train(
     y = add_gold(y, gold, reading)
     with naming_file(*labels):
         check_fittable(y)
-    # The two halves of ``fit``, apart so that only a fault in the features names their file.
-    with naming_file(features or labels[0]):
-        matrix = model._fit_features(table, text, embed)
-    model._fit_matrix(matrix, y)
+    with naming_file(features or labels[0], fault=FeatureError):
+        model.fit(table, y, text=text, embed=embed)
     run = {"method": method, "seed": seed, "output_format": output_format.value}
     write_results(
         out, model, y, table, run | {"text": text, "embed": embed, "min_share": min_share}

@@ -10,20 +10,21 @@ import joblib
 import numpy as np
 import polars as pl
 
-from crowdfit._classify.base import CrowdClassifier
 from crowdfit._compare.methods import name_methods
 from crowdfit._compare.result import Comparison
 from crowdfit._compare.runs import Run, RunStore, run_once
 from crowdfit._compare.task import Task
-from crowdfit._core.errors import CrowdfitWarning, InputError, warn
+from crowdfit._core.errors import CrowdfitWarning, InputError
 from crowdfit._core.files import PathLike
+from crowdfit._core.notices import warn
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
-from crowdfit._data.annotations import as_annotations
-from crowdfit._data.fitting import check_fittable
 from crowdfit._em.threads import single_threaded
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import ID_COLUMN, align_features, has_ids
+from crowdfit._labels.annotations import as_annotations
+from crowdfit._labels.fitting import check_fittable
+from crowdfit._learn.base import CrowdClassifier
 
 _WARNINGS_PER_METHOD = 3
 

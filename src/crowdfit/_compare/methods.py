@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from crowdfit._core.catalogue import AGGREGATE_METHODS, TRAIN_METHODS, Method, make_estimator
+from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, Method, make_estimator
 from crowdfit._core.errors import InputError
 
 # The default, the paper's network, vote-then-train and the classic linear model.
@@ -58,7 +58,7 @@ def _names(entries: list[Any]) -> list[str]:
 
 def _estimator(entry: Any, with_features: bool) -> Any:
     from crowdfit._aggregate.base import Aggregator
-    from crowdfit._classify.base import CrowdClassifier
+    from crowdfit._learn.base import CrowdClassifier
 
     if isinstance(entry, str):
         if entry in catalogue(with_features) or entry not in catalogue(not with_features):

@@ -10,7 +10,7 @@ import polars as pl
 from crowdfit._compare import statistics
 from crowdfit._compare.task import CROWD_METRICS, GOLD_METRICS, LOWER_IS_BETTER
 from crowdfit._core.arrays import Array
-from crowdfit._plots.style import new_figure, plain
+from crowdfit._core.figures import new_figure, plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

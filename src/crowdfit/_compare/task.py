@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, warn
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.ids import match_classes
-from crowdfit._measure.metrics import evaluate
+from crowdfit._core.errors import InputError
+from crowdfit._core.notices import warn
+from crowdfit._labels.annotations import Annotations, keep_labels
+from crowdfit._metrics.metrics import evaluate
 
 GOLD_METRICS = ("accuracy", "auc", "f1_weighted", "f1_macro", "brier", "ece")
 CROWD_METRICS = ("agreement",)
@@ -80,7 +81,7 @@ class Task:
         hidden = held[item_codes]
         if self.features is None:
             hidden &= self._labels_of_one_annotator(rng)
-            train, kept = y._keep_labels(~hidden), np.arange(len(y))
+            train, kept = keep_labels(y, ~hidden), np.arange(len(y))
         else:
             train = y[kept]
         return Split(train, kept, item_codes[hidden], y.classes[y.label_codes[hidden]])

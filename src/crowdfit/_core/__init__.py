@@ -1,1 +1,1 @@
-"""The lowest layer: errors, limits, progress and file handling. It knows nothing of labels."""
+"""The lowest layer: errors, limits, progress and file handling."""

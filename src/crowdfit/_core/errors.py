@@ -1,16 +1,22 @@
 """The errors and the warning that crowdfit raises on purpose."""
 
 import importlib.util
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 
 _EXTRA_MODULES = {"torch": "torch", "text": "sentence_transformers", "dask": "distributed"}
+# Set by the command line, whose users know an option by its flag.
+naming_flags: ContextVar[bool] = ContextVar("naming_flags", default=False)
 
 
 class InputError(ValueError):
     """The user's data, file or setting cannot be used. The message names cause and mend."""
+
+
+class FeatureError(InputError):
+    """The fault lies in the features, so a command can name their file."""
 
 
 class MissingExtraError(ImportError):
@@ -21,9 +27,18 @@ class CrowdfitWarning(UserWarning):
     """The result stands, but something about it needs the user's attention."""
 
 
-def warn(message: str) -> None:
-    """Warn the user. Commands print the message and keep it in ``summary.json``."""
-    warnings.warn(message, CrowdfitWarning, stacklevel=3)
+def option(name: str, value: object = None, *, flag: str | None = None) -> str:
+    """An option for a message, as this user writes it: an argument, or the command's flag.
+
+    ``flag`` is for the few flags that are not named after their argument.
+
+    >>> option("min_share"), option("input_format", "wide")
+    ('min_share=', "input_format='wide'")
+    """
+    if not naming_flags.get():
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    flag = flag or f"--{name.replace('_', '-')}"
+    return flag if value is None or value is True else f"{flag} {value}"
 
 
 def has_extra(extra: str) -> bool:
@@ -50,9 +65,9 @@ def show_some(values: Iterable[object], most: int = 5) -> str:
 
 
 @contextmanager
-def naming_file(*paths: object) -> Iterator[None]:
-    """Put the files at fault in front of any ``InputError`` raised inside."""
+def naming_file(*paths: object, fault: type[InputError] = InputError) -> Iterator[None]:
+    """Put the files at fault in front of any ``fault`` raised inside."""
     try:
         yield
-    except InputError as error:
+    except fault as error:
         raise InputError(f"{', '.join(map(str, paths))}: {error}") from error

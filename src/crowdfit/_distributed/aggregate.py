@@ -12,18 +12,18 @@ import numpy as np
 import polars as pl
 
 from crowdfit._aggregate.base import ChannelAggregator
-from crowdfit._aggregate.overlap import warn_if_unidentifiable
+from crowdfit._annotators.overlap import warn_if_unidentifiable
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
-from crowdfit._data.read_log import ReadLog
-from crowdfit._data.votes import warn_of_votes
+from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.blocks import ClusterBlocks
 from crowdfit._distributed.cluster import connect
 from crowdfit._distributed.findings import Findings, write_consensus
 from crowdfit._distributed.sources import check_paths, read_partitions
 from crowdfit._distributed.tasks import combine, run_each
+from crowdfit._labels.votes import warn_of_votes
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,7 @@ def _fit(model: ChannelAggregator, blocks: ClusterBlocks) -> None:
     model.n_gold_ = blocks.n_gold
     model._votes_kept = not blocks.identifiable and warn_if_unidentifiable(blocks.header)
     model._fit_blocks(blocks)
+    model.warnings_ = []
     model.proba_ = np.empty((0, blocks.n_classes))
 
 

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._aggregate.overlap import is_identifiable
+from crowdfit._annotators.overlap import is_identifiable
+from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.fitting import check_fittable, count_gold
-from crowdfit._data.gold import gold_columns, join_gold
-from crowdfit._data.ids import match_ids
-from crowdfit._data.read_log import ReadLog
-from crowdfit._data.votes import no_votes
+from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._distributed.tasks import Future, combine, run_each
 from crowdfit._em.blocks import Block, LocalBlocks, Statistics, add_statistics
+from crowdfit._labels.annotations import Annotations, read_log, rebuild, votes_of
+from crowdfit._labels.fitting import check_fittable, count_gold
+from crowdfit._labels.gold import gold_columns, join_gold
+from crowdfit._labels.scales.base import Scale
 
 # Enough to show what the items' ids look like, should no gold match.
 _SAMPLE_ITEMS = 4
@@ -64,14 +64,14 @@ class ClusterBlocks:
 
         header = run_each(client, _without_items, partitions[:1])[0].result()
         active = np.unique(np.concatenate([census.active for census in counted]))
-        gold_codes, classes = _place_gold(gold, counted, header.classes)
-        self.header: Annotations = header._replace(
-            annotators=header.annotators[active], classes=classes
+        gold_values, scale = _place_gold(gold, counted, votes_of(header).scale)
+        self.header: Annotations = rebuild(
+            header, annotators=header.annotators[active], scale=scale
         )
-        self.n_annotators, self.n_classes = len(active), len(classes)
+        self.n_annotators, self.n_classes = len(active), len(self.header.classes)
 
         rows = [census.rows for census in counted]
-        settled = run_each(client, partial(_settle, active, classes), partitions, rows, gold_codes)
+        settled = run_each(client, partial(_settle, active, scale), partitions, rows, gold_values)
         self.partitions = [
             partition for partition, census in zip(settled, counted, strict=True) if census.n_items
         ]
@@ -91,7 +91,7 @@ def _census(gold_ids: Array | None, y: Annotations) -> _Census:
         matched = match_ids(gold_ids, y.items)
         rows = np.union1d(rows, matched[matched >= 0])
     active = np.flatnonzero(y.labels_per_annotator())
-    return _Census(len(y), y.n_labels, active, rows, y.items[rows], y._log)
+    return _Census(len(y), y.n_labels, active, rows, y.items[rows], read_log(y))
 
 
 def _without_items(y: Annotations) -> Annotations:
@@ -99,31 +99,30 @@ def _without_items(y: Annotations) -> Annotations:
 
 
 def _place_gold(
-    gold: pl.DataFrame | None, counted: list[_Census], classes: Array
-) -> tuple[list[Array], Array]:
-    """The gold class, or -1, of each census's items; and the classes, which gold may extend."""
+    gold: pl.DataFrame | None, counted: list[_Census], scale: Scale
+) -> tuple[list[Array], Scale]:
+    """The gold values of each census's items; and the scale, which gold may extend."""
     sizes = [len(census.rows) for census in counted]
-    codes = np.full(sum(sizes), -1)
+    codes = np.full(sum(sizes), scale.blank)
     if gold is not None:
         items = np.concatenate([census.items for census in counted if census.n_items])
-        codes, classes = join_gold(gold, items, classes)
-    return np.split(codes, np.cumsum(sizes)[:-1]), classes
+        codes, scale = join_gold(gold, items, scale)
+    return np.split(codes, np.cumsum(sizes)[:-1]), scale
 
 
-def _settle(
-    active: Array, classes: Array, y: Annotations, rows: Array, codes: Array
-) -> Annotations:
-    gold_codes = y.gold_codes
-    if (known := codes >= 0).any():
-        gold_codes = np.full(len(y), -1, np.int32) if gold_codes is None else gold_codes.copy()
-        gold_codes[rows[known]] = codes[known]
+def _settle(active: Array, scale: Scale, y: Annotations, rows: Array, codes: Array) -> Annotations:
+    gold = votes_of(y).gold_values
+    if (known := scale.known(codes)).any():
+        gold = np.full(len(y), scale.blank, codes.dtype) if gold is None else gold.copy()
+        gold[rows[known]] = codes[known]
     new_codes = np.zeros(len(y.annotators), dtype=np.int32)
     new_codes[active] = np.arange(len(active))
-    return y._replace(
+    return rebuild(
+        y,
         annotators=np.arange(len(active)),
-        classes=classes,
+        scale=scale,
         annotator_codes=new_codes[y.annotator_codes],
-        gold_codes=gold_codes,
+        gold_values=gold,
     )
 
 

@@ -9,10 +9,10 @@ import polars as pl
 from crowdfit._aggregate.base import ChannelAggregator
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.consensus import consensus_table
-from crowdfit._data.fitting import has_evidence
 from crowdfit._em.scoring import counts_under
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.consensus import consensus_table
+from crowdfit._labels.fitting import has_evidence
 
 REVIEW_ITEMS = 10_000
 

@@ -14,15 +14,16 @@ from typing import Any
 
 import numpy as np
 
+from crowdfit._columns.encode import Encoded, concat
+from crowdfit._columns.ids import id_keys, id_texts
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import naming_file
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.classes import clean_classes
-from crowdfit._data.encode import Encoded, concat
-from crowdfit._data.ids import id_keys, id_texts
-from crowdfit._data.read_log import ReadLog
-from crowdfit._data.votes import drop_blanks, group_by_item, merge_ids
+from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.tasks import Future, run_each
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.scales.base import Scale, scale_type
+from crowdfit._labels.votes import drop_blanks, group_by_item, merge_ids
+from crowdfit._read.options import ReadOptions
 
 Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
 
@@ -45,10 +46,8 @@ def shuffle_by_item(
     client: Any,
     pieces: list[Future],
     n_partitions: int,
-    *,
-    repeats: str,
+    options: ReadOptions,
     log: ReadLog,
-    **class_options: Any,
 ) -> list[Future]:
     """``Annotations`` that share annotators and classes, from ``Columns`` in reading order."""
     surveys: list[_Survey] = client.gather(run_each(client, _survey, pieces))
@@ -59,17 +58,16 @@ def shuffle_by_item(
     counts = np.zeros(len(given.values), dtype=np.int64)
     np.add.at(counts, given.codes, np.concatenate([survey.label_counts for survey in surveys]))
     with naming_file(*(source["file"] for source in log.sources[:3])):
-        classes = clean_classes(given.values, counts, log=log, **class_options)
-    labels = given.recode(classes.codes, classes.values)
+        scale, values = scale_type(options.kind).parse(given.values, counts, options, log)
 
     item_type = _common_type([survey.item_type for survey in surveys])
     annotator_codes = _cut(annotators.codes, [survey.annotators for survey in surveys])
-    label_codes = _cut(labels.codes, [survey.labels for survey in surveys])
-    split = partial(_split, item_type, n_partitions)
-    splits = run_each(client, split, pieces, annotator_codes, label_codes)
+    label_values = _cut(values[given.codes], [survey.labels for survey in surveys])
+    split = partial(_split, item_type, scale, n_partitions)
+    splits = run_each(client, split, pieces, annotator_codes, label_values)
     # A task for each part, so that a partition fetches its own rows and no others.
     parts = [client.map(itemgetter(number), splits, pure=False) for number in range(n_partitions)]
-    return run_each(client, partial(_join, annotators.values, labels.values, repeats), parts)
+    return run_each(client, partial(_join, annotators.values, scale, options.repeats), parts)
 
 
 def _survey(columns: Columns) -> _Survey:
@@ -101,20 +99,21 @@ def _common_type(types: Sequence[np.dtype[Any] | None]) -> np.dtype[Any] | None:
 
 def _split(
     item_type: np.dtype[Any] | None,
+    scale: Scale,
     n_partitions: int,
     columns: Columns,
     annotator_codes: Array,
-    label_codes: Array,
+    label_values: Array,
 ) -> list[tuple[Encoded, Array, Array]]:
     """For each partition: the item, annotator and class of each of its votes."""
     item, annotator, label = drop_blanks(*columns, ReadLog())
-    labels = label_codes[label.used().codes]
+    labels = label_values[label.used().codes]
     if item_type is None:
         ids = object_array(id_texts(item.values).to_list())
     else:
         ids = item.values.astype(item_type, copy=False)
     homes = _partition_of(ids, n_partitions)
-    voted = np.flatnonzero(labels >= 0)
+    voted = np.flatnonzero(scale.known(labels))
     row_groups = _groups(homes[item.codes[voted]], n_partitions)
     position = np.empty(len(ids), dtype=np.int32)
     parts = []
@@ -144,14 +143,15 @@ def _groups(homes: Array, n_partitions: int) -> list[Array]:
 
 
 def _join(
-    annotators: Array, classes: Array, repeats: str, parts: list[tuple[Encoded, Array, Array]]
+    annotators: Array, scale: Scale, repeats: str | None, parts: list[tuple[Encoded, Array, Array]]
 ) -> Annotations:
     log = ReadLog()
-    items, annotator_codes, label_codes = zip(*parts, strict=True)
+    items, annotator_codes, values = zip(*parts, strict=True)
     votes = group_by_item(
         merge_ids(concat(items), "item", log),
         Encoded(np.concatenate(annotator_codes), annotators),
-        Encoded(np.concatenate(label_codes), classes),
+        np.concatenate(values),
+        scale,
         repeats,
         log,
     )

@@ -8,20 +8,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from crowdfit._columns.encode import concat
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.encode import concat
-from crowdfit._data.headers import ranked_names
-from crowdfit._data.read_log import ReadLog
+from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.shuffle import Columns, shuffle_by_item
 from crowdfit._distributed.tasks import Future, run_and_relay
-from crowdfit._io.documents import Document, parse_sources
-from crowdfit._io.exports import PLATFORMS
-from crowdfit._io.labels import read_annotations
-from crowdfit._io.plain import read_plain
-from crowdfit._io.request import Request
-from crowdfit._io.sources import PARQUET_MAGIC, Source, folder_files, load_sources
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.from_files import read_annotations
+from crowdfit._read.exports import PLATFORMS
+from crowdfit._read.files.documents import Document, parse_sources
+from crowdfit._read.files.sources import PARQUET_MAGIC, Source, folder_files, load_sources
+from crowdfit._read.options import ReadOptions
+from crowdfit._read.tables.headers import ranked_names
+from crowdfit._read.tables.plain import read_plain
 
 # A task over this many rows needs a few hundred megabytes.
 _ROWS_PER_TASK = 4_000_000
@@ -42,9 +42,8 @@ def read_partitions(
     client: Any, paths: Sequence[PathLike], log: ReadLog, reading: dict[str, Any]
 ) -> list[Future]:
     """``Annotations`` that share annotators and classes, and no item."""
-    layout = {name: reading.get(name) for name in ("item", "annotator", "label", "input_format")}
-    request = Request(**layout, with_item_data=False)
-    documents = _long_parquet(paths, request, log)
+    options = ReadOptions(**reading)
+    documents = _long_parquet(paths, options, log)
     if documents is None:
         log.note("Only Parquet with a row per label is read in parts, so one worker does it all.")
         absolute = [Path(path).expanduser().absolute() for path in paths]
@@ -56,13 +55,10 @@ def read_partitions(
     n_useful = min(sum(client.nthreads().values()), 2 + n_rows // _ROWS_WORTH_A_TASK)
     return shuffle_by_item(
         client,
-        run_and_relay(client, partial(_read_piece, request), pieces, log),
+        run_and_relay(client, partial(_read_piece, options), pieces, log),
         max(math.ceil(n_rows / _ROWS_PER_TASK), n_useful, 1),
-        repeats=reading.get("repeats") or "last",
-        log=log,
-        **{
-            name: reading[name] for name in ("classes", "missing", "multi_label") if name in reading
-        },
+        options,
+        log,
     )
 
 
@@ -80,10 +76,10 @@ def check_paths(paths: Sequence[PathLike]) -> None:
 
 
 def _long_parquet(
-    paths: Sequence[PathLike], request: Request, log: ReadLog
+    paths: Sequence[PathLike], options: ReadOptions, log: ReadLog
 ) -> list[Document] | None:
     """Scans of the files if every row of each can be read apart from the others, else None."""
-    if request.input_format not in (None, "long") or not all(map(_holds_only_parquet, paths)):
+    if options.input_format not in (None, "long") or not all(map(_holds_only_parquet, paths)):
         return None
     sources = [
         replace(source, content=source.content.absolute())
@@ -93,7 +89,7 @@ def _long_parquet(
         for source in load_sources(path, log)
     ]
     documents = parse_sources(sources, log)
-    if request.input_format == "long" or all(_is_long(each, request) for each in documents):
+    if options.input_format == "long" or all(_is_long(each, options) for each in documents):
         return documents
     return None
 
@@ -109,8 +105,8 @@ def _holds_only_parquet(path: PathLike) -> bool:
     return True
 
 
-def _is_long(document: Document, request: Request) -> bool:
-    named = request.annotator is not None or ranked_names(document.columns, "annotator")
+def _is_long(document: Document, options: ReadOptions) -> bool:
+    named = options.annotator is not None or ranked_names(document.columns, "annotator")
     return bool(named) and not any(reader.detect(document) for reader in PLATFORMS.values())
 
 
@@ -130,13 +126,13 @@ def _pieces(documents: list[Document]) -> Iterator[list[_Rows]]:
     yield piece
 
 
-def _read_piece(request: Request, piece: list[_Rows], log: ReadLog) -> Columns:
+def _read_piece(options: ReadOptions, piece: list[_Rows], log: ReadLog) -> Columns:
     batches = []
     for rows in piece:
         _check_visible(rows.source.path)
         (whole,) = parse_sources([rows.source], log)
         part = Document(whole.source, whole.content[rows.first : rows.first + rows.count])
-        batches += read_plain([part], request, log)
+        batches += read_plain([part], options, log)
     item, annotator, label = (
         concat([getattr(batch, role) for batch in batches])
         for role in ("item", "annotator", "label")

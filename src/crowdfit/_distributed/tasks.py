@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 import numpy as np
 from dask.sizeof import sizeof
 
-from crowdfit._core.arrays import Array
-from crowdfit._core.errors import CrowdfitWarning, warn
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.encode import Encoded
-from crowdfit._data.read_log import ReadLog
+from crowdfit._columns.encode import Encoded
+from crowdfit._core.errors import CrowdfitWarning
+from crowdfit._core.notices import warn
+from crowdfit._core.read_log import ReadLog
 from crowdfit._em.threads import single_threaded
+from crowdfit._labels.annotations import Annotations, votes_of
 
 Future = Any
 Result = TypeVar("Result")
@@ -78,8 +78,8 @@ def _recording(
     return result, (log, list(dict.fromkeys(messages)))
 
 
-def _array_bytes(array: Array | None) -> int:
-    if array is None or not len(array):
+def _array_bytes(array: object) -> int:
+    if not isinstance(array, np.ndarray) or not len(array):
         return 0
     return array.nbytes + (len(array) * sys.getsizeof(array[0]) if array.dtype == np.object_ else 0)
 
@@ -90,4 +90,4 @@ def _fields_bytes(record: Any) -> int:
 
 # Dask goes by these sizes when it sends a task to its data, and when it spills to disk.
 sizeof.register(Encoded, _fields_bytes)
-sizeof.register(Annotations, lambda y: _fields_bytes(y._votes))
+sizeof.register(Annotations, lambda y: _fields_bytes(votes_of(y)))

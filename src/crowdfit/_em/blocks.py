@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import Annotations
 from crowdfit._em.threads import map_in_order
+from crowdfit._labels.annotations import Annotations
 
 # Statistics are named tuples of arrays and numbers that add, field by field, across blocks.
 Statistics = TypeVar("Statistics", bound=tuple[Any, ...])

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdfit._core.arrays import Array, safe_log
-from crowdfit._data.fitting import clamp_gold
 from crowdfit._em import array_loops
 from crowdfit._em.blocks import Block
+from crowdfit._labels.fitting import clamp_gold
 
 # Wider rows no longer fit in registers, and SciPy's own loops over them are as fast.
 _MOST_COMPILED_STATES = 64

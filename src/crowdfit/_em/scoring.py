@@ -6,9 +6,9 @@ import numpy as np
 
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._core.errors import InputError
-from crowdfit._data.annotations import Annotations
 from crowdfit._em.blocks import LocalBlocks
 from crowdfit._em.counts import Channel, Counts, count_labels, expected_counts
+from crowdfit._labels.annotations import Annotations
 
 
 def confusion_channel(log_prior: Array, confusion: Array, newcomer: Array) -> Channel:

@@ -7,8 +7,9 @@ from typing import Literal
 
 import polars as pl
 
-from crowdfit._core.errors import InputError, show_some, warn
-from crowdfit._data.ids import class_key
+from crowdfit._columns.ids import class_key
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.notices import warn
 from crowdfit._features import cells, dates
 
 MAX_LEVELS = 100

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from crowdfit._columns.encode import encode, is_frame, is_pandas
+from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
-from crowdfit._data.annotations import Annotations
-from crowdfit._data.encode import encode, is_frame, is_pandas
-from crowdfit._data.ids import match_ids
+from crowdfit._labels.annotations import Annotations
 
 ID_COLUMN = "item"
 

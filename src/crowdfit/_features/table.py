@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from crowdfit._columns.encode import encode
+from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, show_some, warn
-from crowdfit._data.encode import encode
-from crowdfit._data.ids import match_classes
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.notices import warn
 from crowdfit._features import cells
 from crowdfit._features.columns import MAX_LEVELS, Column
 from crowdfit._features.scaling import BlockScaler, Standardizer

@@ -8,9 +8,10 @@ import polars as pl
 from crowdfit._audit.audit import Audit
 from crowdfit._audit.review import REASONS, SURE
 from crowdfit._audit.wording import shorten
+from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._data.annotations import Annotations, id_series
-from crowdfit._data.fitting import has_evidence
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import has_evidence
 
 _MOST_CLASSES = 20
 _MOST_CHANGED = 6

@@ -5,9 +5,9 @@ from typing import Any
 
 from crowdfit._audit.audit import Audit
 from crowdfit._audit.wording import shorten
-from crowdfit._data.fitting import count_gold
-from crowdfit._data.ids import natural_order
-from crowdfit._measure.coincidences import class_numbers
+from crowdfit._columns.ids import natural_order
+from crowdfit._labels.fitting import count_gold
+from crowdfit._metrics.coincidences import class_numbers
 
 
 def describe(audit: Audit, summary: dict[str, Any]) -> dict[str, Any]:

@@ -7,10 +7,9 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from crowdfit._audit.audit import Audit
-from crowdfit._classify.base import CrowdClassifier
+from crowdfit._columns.ids import id_series, match_ids
 from crowdfit._core.arrays import Array
-from crowdfit._data.annotations import id_series
-from crowdfit._data.ids import match_ids
+from crowdfit._learn.base import CrowdClassifier
 
 _MOST_POINTS = 500
 _MOST_MAPS = 7

@@ -17,8 +17,8 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, staged_file
 from crowdfit._core.version import VERSION
 from crowdfit._store.codec import decode_model
+from crowdfit._store.migrations import FORMAT_VERSION
 
-FORMAT_VERSION = 1
 _FORMAT_NAME = "crowdfit-model"
 _MANIFEST = "manifest.json"
 # Fitted floats barely compress, so large arrays are stored as they are.
@@ -79,7 +79,8 @@ def load(path: PathLike, *, backbone: Any = None) -> Any:
             manifest = _read_manifest(path, archive)
             arrays = [_read_array(archive, position) for position in range(manifest["arrays"])]
         tree = {"estimator": manifest["model"]["estimator"]}
-        return decode_model(tree, arrays, {} if backbone is None else {"backbone": backbone})
+        supplied = {} if backbone is None else {"backbone": backbone}
+        return decode_model(tree, arrays, supplied, manifest["format_version"])
     except InputError:
         raise
     except _SIGNS_OF_DAMAGE as error:

@@ -14,9 +14,10 @@ from uuid import UUID
 import numpy as np
 from scipy import sparse
 
+from crowdfit._catalogue import ESTIMATORS, estimator_class
 from crowdfit._core.arrays import Array, object_array
-from crowdfit._core.catalogue import ESTIMATORS, estimator_class
 from crowdfit._core.errors import InputError
+from crowdfit._store.migrations import migrate
 
 # Types of id that are saved as their text. A datetime is also a date, so it comes first.
 _FROM_TEXT: dict[str, tuple[type, Callable[[str], Any]]] = {
@@ -26,6 +27,11 @@ _FROM_TEXT: dict[str, tuple[type, Callable[[str], Any]]] = {
     "decimal": (Decimal, Decimal),
     "uuid": (UUID, UUID),
 }
+
+
+def is_fitted(model: object) -> bool:
+    """By scikit-learn's rule: fitted attributes end in an underscore."""
+    return any(name.endswith("_") and not name.startswith("__") for name in vars(model))
 
 
 def encode_model(model: Any) -> tuple[Any, list[Array]]:
@@ -65,7 +71,7 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
             key: None if isinstance(entry, np.random.RandomState | np.random.Generator) else entry
             for key, entry in value._get_settings().items()
         }
-        state = value._get_state() if hasattr(value, "classes_") else None
+        state = value._get_state() if is_fitted(value) else None
         return {"estimator": _encode([name, settings, state], arrays)}
     raise InputError(
         f"A model that holds your own {name} cannot be saved as a crowdfit model file, which "
@@ -73,7 +79,9 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     )
 
 
-def decode_model(tree: Any, arrays: Sequence[Array], supplied: Mapping[str, Any]) -> Any:
+def decode_model(
+    tree: Any, arrays: Sequence[Array], supplied: Mapping[str, Any], version: int
+) -> Any:
     """Rebuild the model. ``supplied`` holds settings that the file cannot carry."""
 
     def decode(node: Any) -> Any:
@@ -101,7 +109,7 @@ def decode_model(tree: Any, arrays: Sequence[Array], supplied: Mapping[str, Any]
                 given = {key: entry for key, entry in supplied.items() if key in settings}
                 model = estimator_class(name)(**(settings | given))
                 if state is not None:
-                    model._set_state(state)
+                    model._set_state(migrate(name, state, version))
                 return model
         return _FROM_TEXT[kind][1](content)
 

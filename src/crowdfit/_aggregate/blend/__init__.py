@@ -1,1 +1,0 @@
-"""The parts of ``AutoAggregator``: two models, discounts for copies, and calibration."""

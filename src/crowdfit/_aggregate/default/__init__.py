@@ -1,0 +1,1 @@
+"""``AutoAggregator``: two annotator models, averaged and calibrated."""

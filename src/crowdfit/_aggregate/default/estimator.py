@@ -1,0 +1,120 @@
+"""The default aggregator. Its parts are in ``blend``."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from crowdfit._aggregate.base import Aggregator
+from crowdfit._aggregate.default.explain import VOTES_KEPT, explain
+from crowdfit._aggregate.default.knowledge import Knowledge, learn, widen
+from crowdfit._annotators.overlap import warn_if_unidentifiable
+from crowdfit._columns.ids import match_ids
+from crowdfit._copies.search import NearCopy
+from crowdfit._core.arrays import Array, normalize, object_array
+from crowdfit._core.errors import InputError
+from crowdfit._labels.annotations import Annotations, as_annotations, rebuild
+from crowdfit._store.codec import is_fitted
+from crowdfit._store.estimator import Tags
+
+
+class AutoAggregator(Aggregator):
+    """A consensus that needs no choice of model, with calibrated probabilities.
+
+    It counts each bloc of near-copies about once, and fits two models that draw annotators with
+    few labels towards the crowd: one with confusion matrices and one with a single competence.
+    How far annotators err on the same items then sets the blend and how much it is softened. Gold
+    is clamped in the fit, and tunes the blend. The result is the same on every run.
+
+    Parameters
+    ----------
+    max_iter, tol
+        Each model stops when a round changes its log-likelihood by less than ``tol`` per label.
+
+    >>> from crowdfit import Annotations
+    >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
+    >>> model = AutoAggregator().fit(y)
+    >>> model.labels_.tolist()
+    ['a', 'b', 'a']
+    >>> model.partial_fit(Annotations.from_wide([["b", "b", "a", "b"]])).annotators_.tolist()
+    [0, 1, 2, 3]
+    """
+
+    _state_fields = ("_n_batches",)
+    _tags = Tags(calibrated=True, discounts_copies=True, updates=True)
+
+    def __init__(self, *, max_iter: int = 200, tol: float = 1e-5) -> None:
+        self.max_iter = max_iter
+        self.tol = tol
+
+    @property
+    def near_copies_(self) -> list[NearCopy]:
+        """The pairs of annotators who agree far more than their accuracy explains."""
+        return self._knowledge.copies
+
+    def partial_fit(self, y: Any, gold: Any = None) -> Self:
+        """Learn from one more batch, with all earlier ones as the prior.
+
+        Afterwards ``items_`` and ``proba_`` describe this batch, while ``annotators_`` and
+        ``confusion_`` cover everyone so far. Its items are taken to be new, and its classes must
+        be among the first batch's. An unfitted model is simply fitted.
+        """
+        if not is_fitted(self):
+            return self.fit(y, gold)
+        batch = as_annotations(y, gold)
+        with self._fitting(batch):
+            batch = self._with_newcomers(batch)
+            knowledge = learn(batch, self._knowledge, self.max_iter, self.tol)
+            votes_kept = self._votes_kept and warn_if_unidentifiable(batch)
+        self._start_fit(batch)
+        self._adopt(knowledge, self._n_batches + 1)
+        self._votes_kept = votes_kept
+        self.proba_ = self._batch_proba(batch)
+        return self
+
+    def _fit(self, y: Annotations) -> Array:
+        self._adopt(learn(y, None, self.max_iter, self.tol), 1)
+        return self._posterior(y)
+
+    def _posterior(self, batch: Annotations) -> Array:
+        return self._knowledge.proba(batch)
+
+    def _with_newcomers(self, y: Annotations) -> Annotations:
+        """``y`` in the model's codes, with its new annotators added after the known ones."""
+        if y.n_labels == 0:
+            raise InputError("The batch has no votes. Give at least one labelled item.")
+        codes = match_ids(y.annotators, self.annotators_)
+        new = codes < 0
+        codes[new] = len(self.annotators_) + np.arange(np.count_nonzero(new))
+        if y.annotators.dtype == self.annotators_.dtype:
+            annotators = np.concatenate([self.annotators_, y.annotators[new]])
+        else:
+            annotators = object_array(self.annotators_.tolist() + y.annotators[new].tolist())
+        return rebuild(
+            self._recode(y),
+            annotators=annotators,
+            annotator_codes=codes.astype(np.int32)[y.annotator_codes],
+        )
+
+    def _adopt(self, knowledge: Knowledge, n_batches: int) -> None:
+        self._knowledge, self._n_batches = knowledge, n_batches
+        self.n_iter_ = max(fit.n_iter for fit in knowledge.fits)
+        self.converged_ = all(fit.converged for fit in knowledge.fits)
+        member, counts, *_ = widen(knowledge.fits[0], knowledge.n_annotators + 1)
+        confusion = member.confusion(counts, slice(None))
+        self.confusion_, self.newcomer_confusion_ = confusion[:-1], confusion[-1].copy()
+        self.class_prior_ = normalize(counts.states)
+
+    def _get_state(self) -> dict[str, Any]:
+        return super()._get_state() | {"knowledge": self._knowledge.to_plain()}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        super()._set_state(state)
+        self._knowledge = Knowledge.from_plain(state["knowledge"])
+
+    def _summary(self) -> dict[str, Any]:
+        choices = (
+            {"why": [VOTES_KEPT]}
+            if self._votes_kept
+            else explain(self._knowledge, self.annotators_)
+        )
+        return super()._summary() | {"auto": choices | {"batches": self._n_batches}}

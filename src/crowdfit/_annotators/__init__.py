@@ -1,0 +1,1 @@
+"""Models of annotators, which the aggregators, the learners and the audit share."""

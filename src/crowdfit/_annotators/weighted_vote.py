@@ -1,0 +1,86 @@
+"""The E-step of models in which a wrong label says nothing about which class is true.
+
+Their posterior is a weighted vote, so a round costs labels + items x classes, and needs no table of
+(annotator, class, class).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Block
+from crowdfit._em.counts import vote_shares
+from crowdfit._em.incidence import (
+    label_cells,
+    label_items,
+    label_slots,
+    softmax_over_states,
+    sum_by,
+)
+
+
+class Ballot(NamedTuple):
+    """Log weights of each class, and of each (annotator, given label) when wrong and when right."""
+
+    log_prior: Array
+    log_wrong: Array
+    log_right: Array
+
+
+class Tally(NamedTuple):
+    """Expected counts of each class, and of right and all labels by (annotator, given label)."""
+
+    states: Array
+    right: Array
+    given: Array
+    log_likelihood: float
+
+
+def ballot_posterior(ballot: Ballot, block: Block) -> tuple[Array, Array]:
+    """The (item, class) posterior and each item's log evidence."""
+    cells = label_cells(block)
+    log_wrong = ballot.log_wrong.ravel()[cells]
+    weights = ballot.log_right.ravel()[cells] - log_wrong
+    scores = sum_by(label_slots(block), weights, (block.n_classes, block.n_items))
+    scores += ballot.log_prior[:, None]
+    if block.item_log_prior is not None:
+        scores += block.item_log_prior.T
+    log_evidence = softmax_over_states(scores, block.gold_codes)
+    return scores.T, log_evidence + sum_by(label_items(block), log_wrong, (block.n_items,))
+
+
+def ballot_proba(ballot: Ballot, block: Block) -> Array:
+    """The (item, class) posterior."""
+    return np.ascontiguousarray(ballot_posterior(ballot, block)[0])
+
+
+def tally_labels(block: Block, posterior: Array, log_likelihood: float = 0.0) -> Tally:
+    """The counts under any (item, class) posterior. A row of zeros leaves its item out."""
+    cells, items = label_cells(block), label_items(block)
+    shape = (block.n_annotators, block.n_classes)
+    return Tally(
+        np.einsum("i,ik->k", block.voted, posterior),
+        sum_by(cells, posterior[items, block.label_codes], shape),
+        sum_by(cells, np.einsum("ik->i", posterior)[items], shape),
+        log_likelihood,
+    )
+
+
+def vote_tally(block: Block) -> Tally:
+    """The counts when the vote shares stand for the posterior."""
+    return tally_labels(block, vote_shares(block))
+
+
+def expected_tally(ballot: Ballot, block: Block) -> Tally:
+    """The E-step."""
+    posterior, log_evidence = ballot_posterior(ballot, block)
+    return tally_labels(block, posterior, float(log_evidence[block.voted].sum()))
+
+
+def know_or_guess(competence: Array, guesses: Array) -> Array:
+    """Confusion matrices from each annotator's share of known labels and (label,) guesses."""
+    n_classes = guesses.shape[1]
+    confusion = np.repeat(((1 - competence[:, None]) * guesses)[:, None], n_classes, axis=1)
+    confusion[:, range(n_classes), range(n_classes)] += competence[:, None]
+    return confusion

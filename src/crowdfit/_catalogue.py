@@ -1,0 +1,126 @@
+"""Every estimator and method by name. Only names are held, so that nothing heavy is imported."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from crowdfit._core.errors import InputError, has_extra, require_extra
+
+# Public class name -> its module. Model files refer to estimators by these names.
+ESTIMATORS = {
+    "MajorityVote": "crowdfit._aggregate.majority",
+    "DawidSkene": "crowdfit._aggregate.dawid_skene",
+    "OneCoin": "crowdfit._aggregate.one_coin",
+    "MACE": "crowdfit._aggregate.mace",
+    "GLAD": "crowdfit._aggregate.glad",
+    "BWA": "crowdfit._aggregate.bwa",
+    "IBCC": "crowdfit._aggregate.ibcc",
+    "EBCC": "crowdfit._aggregate.ebcc",
+    "AutoAggregator": "crowdfit._aggregate.default.estimator",
+    "GPCMV": "crowdfit._learn.kernel.gpc_mv",
+    "MALFC": "crowdfit._learn.linear.ma_lfc",
+    "MADGRL": "crowdfit._learn.linear.ma_dgrl",
+    "MAMAE": "crowdfit._learn.linear.ma_mae",
+    "MAGPC": "crowdfit._learn.kernel.ma_gpc",
+    "KAAR": "crowdfit._learn.kernel.kaar",
+    "LKAAR": "crowdfit._learn.kernel.lkaar",
+    "RCDNN": "crowdfit._learn.neural.rcdnn",
+    "CrowdLayer": "crowdfit._learn.neural.crowd_layer",
+    "AnnotMix": "crowdfit._learn.neural.annot_mix",
+    "EMClassifier": "crowdfit._learn.em_classifier",
+    "AutoClassifier": "crowdfit._learn.default.estimator",
+}
+_NEED_TORCH = {"RCDNN", "CrowdLayer", "AnnotMix", "AutoClassifier"}
+
+
+@dataclass(frozen=True)
+class Method:
+    """What a ``--method`` name stands for."""
+
+    estimator: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+AGGREGATE_METHODS = {
+    "auto": Method("AutoAggregator"),
+    "majority": Method("MajorityVote"),
+    "dawid-skene": Method("DawidSkene"),
+    "one-coin": Method("OneCoin"),
+    "mace": Method("MACE"),
+    "glad": Method("GLAD"),
+    "bwa": Method("BWA"),
+    "ibcc": Method("IBCC"),
+    "ebcc": Method("EBCC"),
+}
+TRAIN_METHODS = {
+    "auto": Method("AutoClassifier"),
+    "rcdnn": Method("RCDNN"),
+    "gpc-mv": Method("GPCMV"),
+    "ma-lfc": Method("MALFC"),
+    "ma-dgrl": Method("MADGRL"),
+    "ma-mae": Method("MAMAE"),
+    "ma-gpc": Method("MAGPC"),
+    "kaar": Method("KAAR"),
+    "lkaar-lr": Method("LKAAR", {"base": "lr"}),
+    "lkaar-svm": Method("LKAAR", {"base": "svm"}),
+    "lkaar-gpc": Method("LKAAR", {"base": "gpc"}),
+    "crowd-layer": Method("CrowdLayer"),
+    "annot-mix": Method("AnnotMix"),
+}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of label: its methods, and the one part of each layer that knows what it means."""
+
+    aggregate_methods: dict[str, Method]
+    train_methods: dict[str, Method]
+    scale: str  # each part is a name for ``pkgutil.resolve_name``
+
+
+KINDS = {
+    "nominal": Kind(AGGREGATE_METHODS, TRAIN_METHODS, "crowdfit._labels.scales.nominal:Nominal"),
+}
+
+
+def check_kind(name: str, takes: Collection[str], kind: str) -> None:
+    """Refuse a kind of label that the estimator called ``name`` does not take."""
+    if kind not in takes:
+        methods = KINDS[kind].aggregate_methods | KINDS[kind].train_methods
+        raise InputError(
+            f"{name} takes {' or '.join(takes)} labels, and these are {kind}. The methods for "
+            f"them are {', '.join(methods)}."
+        )
+
+
+def installed_estimators() -> list[str]:
+    """The estimators whose extras are present."""
+    return [name for name in ESTIMATORS if name not in _NEED_TORCH or has_extra("torch")]
+
+
+def estimator_class(name: str) -> Any:
+    """Import the estimator called ``name``."""
+    if name in _NEED_TORCH:
+        require_extra("torch", name)
+    return getattr(import_module(ESTIMATORS[name]), name)
+
+
+def make_estimator(
+    methods: dict[str, Method],
+    name: str,
+    settings: dict[str, Any] | None = None,
+    seed: int | None = None,
+) -> Any:
+    """Build the method called ``name``. ``seed`` applies if the method draws random numbers."""
+    if name not in methods:
+        raise InputError(f"There is no method {name!r}. The methods are {', '.join(methods)}.")
+    estimator = estimator_class(methods[name].estimator)(**methods[name].settings)
+    valid = estimator.get_params(deep=False)
+    for key in settings or {}:
+        if key not in valid:
+            known = f"Its settings are {', '.join(valid)}" if valid else "It has no settings"
+            raise InputError(f"The method {name} has no setting {key!r}. {known}.")
+    if seed is not None and "random_state" in valid:
+        estimator.set_params(random_state=seed)
+    return estimator.set_params(**(settings or {}))

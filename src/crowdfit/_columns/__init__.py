@@ -1,0 +1,1 @@
+"""Columns of cells from any source: ids, encoding, and what a cell's text spells."""

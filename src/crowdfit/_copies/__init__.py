@@ -1,0 +1,1 @@
+"""Near-copies: finding them, and counting their labels about once."""

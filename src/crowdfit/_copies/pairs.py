@@ -1,0 +1,68 @@
+"""How often pairs of annotators agree, among the busiest."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._copies.weights import label_weights, no_redundancy
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._em.blocks import Block
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import busiest_annotators
+
+_BUSIEST = 1_000
+# Fewer shared items than this cannot show copying.
+MIN_SHARED = 12
+
+
+def sample_rows(y: Annotations, most_labels: int) -> Array | slice:
+    """Positions of items that hold about ``most_labels`` labels, the same on every run."""
+    if y.n_labels <= most_labels:
+        return slice(None)
+    size = max(1, len(y) * most_labels // y.n_labels)
+    return np.sort(np.random.default_rng(0).choice(len(y), size, replace=False))
+
+
+def take(y: Annotations, rows: Array | slice) -> Annotations:
+    """The items that ``sample_rows`` chose."""
+    return y if isinstance(rows, slice) else y[rows]
+
+
+def as_block(y: Annotations) -> Block:
+    """All the labels as one block."""
+    return Block(y.indptr, y.annotator_codes, y.label_codes, len(y.annotators), len(y.classes))
+
+
+class Pairs(NamedTuple):
+    """Tables over the ``busy`` annotators, with a last row and column for all the others.
+
+    They count ordered pairs of labels on one item from two different annotators.
+    """
+
+    busy: Array
+    shared: Array
+    agreed: Array
+    mix: Array  # (row, given label): the shares of each row's labels
+    presence: sparse.csr_array  # (item, row)
+    choices: sparse.csr_array  # (item * n_classes + given label, row)
+
+
+def count_pairs(y: Annotations) -> Pairs:
+    """Count shared items and agreements. An annotator's repeated labels share one vote."""
+    n_classes, n_annotators = len(y.classes), len(y.annotators)
+    busy = busiest_annotators(y, _BUSIEST, MIN_SHARED)
+    row_of = np.full(n_annotators, len(busy))
+    row_of[busy] = np.arange(len(busy))
+    items, rows, n_rows = y.item_codes, row_of[y.annotator_codes], len(busy) + 1
+    weights = label_weights(as_block(y), no_redundancy(n_annotators))
+    presence = sparse.csr_array((weights, (items, rows)), (len(y), n_rows))
+    slots = items * n_classes + y.label_codes
+    choices = sparse.csr_array((weights, (slots, rows)), (len(y) * n_classes, n_rows))
+    shared, agreed = (presence.T @ presence).toarray(), (choices.T @ choices).toarray()
+    for table in (shared, agreed):
+        among_others = table[-1, -1] - weights[rows == len(busy)].sum()
+        np.fill_diagonal(table, 0)
+        table[-1, -1] = max(among_others, 0)
+    mix = np.bincount(rows * n_classes + y.label_codes, weights, n_rows * n_classes)
+    return Pairs(busy, shared, agreed, normalize(mix.reshape(n_rows, -1)), presence, choices)

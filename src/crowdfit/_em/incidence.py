@@ -1,0 +1,57 @@
+"""Views of a block's labels, for models that need no table of (annotator, class, class)."""
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Block
+
+
+def label_items(block: Block) -> Array:
+    """For each label, the position of its item in the block."""
+    return np.repeat(np.arange(block.n_items), np.diff(block.indptr))
+
+
+def label_cells(block: Block) -> Array:
+    """For each label, its position in a flat (annotator, given label) table."""
+    return block.annotator_codes.astype(np.intp) * block.n_classes + block.label_codes
+
+
+def label_slots(block: Block) -> Array:
+    """For each label, its position in a flat (class, item) table."""
+    return block.label_codes.astype(np.intp) * block.n_items + label_items(block)
+
+
+def by_annotator(block: Block) -> sparse.csr_array:
+    """Label counts as a sparse (item, annotator) matrix."""
+    parts = (np.ones(len(block.label_codes)), block.annotator_codes, block.indptr)
+    return sparse.csr_array(parts, shape=(block.n_items, block.n_annotators))
+
+
+def sum_by(positions: Array, weights: Array, shape: tuple[int, ...]) -> Array:
+    """Add each weight to its flat position in a table of zeros."""
+    totals = np.bincount(positions, weights, int(np.prod(shape)))
+    return totals.astype(float, copy=False).reshape(shape)
+
+
+def softmax_over_states(scores: Array, gold_codes: Array | None) -> Array:
+    """Turn (..., class, item) log weights into a posterior in place; return the log evidence.
+
+    Items come last because NumPy is slow at reducing short rows.
+    """
+    if gold_codes is not None:
+        classes = np.arange(scores.shape[-2])[:, None]
+        scores[..., (gold_codes >= 0) & (gold_codes != classes)] = -np.inf
+    states = tuple(range(scores.ndim - 1))
+    peaks = scores.max(axis=states)
+    scores -= peaks
+    totals = np.exp(scores, out=scores).sum(axis=states)
+    scores /= totals
+    return peaks + np.log(totals)
+
+
+def by_label(labels: sparse.csr_array, values: Array, n_classes: int) -> Array:
+    """Sum one value for each entry of an (item, cell) matrix into (item, given label)."""
+    n_items = labels.shape[0]
+    items = np.repeat(np.arange(n_items), np.diff(labels.indptr))
+    return sum_by(items * n_classes + labels.indices % n_classes, values, (n_items, n_classes))

@@ -1,0 +1,26 @@
+"""The consensus as a table: the columns that ``aggregate``, ``train`` and ``predict`` write."""
+
+import numpy as np
+import polars as pl
+
+from crowdfit._columns.ids import id_series, id_text
+from crowdfit._core.arrays import Array
+
+PROBABILITY_PREFIX = "p_"
+
+
+def consensus_table(
+    items: Array, classes: Array, proba: Array, votes: Array, labelled: Array | None = None
+) -> pl.DataFrame:
+    """One row per item. Where ``labelled`` is false, the label and confidence stay blank."""
+    label = id_series("label", classes).gather(proba.argmax(axis=1))
+    confidence = pl.Series("confidence", proba.max(axis=1))
+    if labelled is not None and not labelled.all():
+        blank = np.flatnonzero(~labelled)
+        label, confidence = label.scatter(blank, None), confidence.scatter(blank, None)
+    by_class = [
+        pl.Series(PROBABILITY_PREFIX + id_text(value), proba[:, column])
+        for column, value in enumerate(classes.tolist())
+    ]
+    ids = id_series("item", items)
+    return pl.DataFrame([ids, label, confidence, pl.Series("votes", votes), *by_class])

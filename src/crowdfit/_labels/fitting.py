@@ -1,0 +1,84 @@
+"""What every estimator checks of its labels, and how it maps a new batch onto its own."""
+
+import numpy as np
+
+from crowdfit._columns.ids import match_classes, match_ids
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._labels.annotations import Annotations, rebuild, votes_of
+from crowdfit._labels.scales.nominal import Nominal
+
+
+def check_fittable(y: Annotations) -> None:
+    """Refuse labels from which nothing can be learned."""
+    if y.n_labels == 0:
+        raise InputError("There are no votes to fit. Give at least one labelled item.")
+    votes_of(y).scale.check_fittable()
+
+
+def recode_batch(y: Annotations, annotators: Array, classes: Array) -> Annotations:
+    """Express ``y`` in a fitted model's codes. Every newcomer gets the code ``len(annotators)``."""
+    positions = match_classes(y.classes, classes).astype(np.int32)
+    used = np.bincount(y.label_codes, minlength=len(y.classes)) > 0
+    if y.gold_codes is not None:
+        used[y.gold_codes[y.gold_codes >= 0]] = True
+    if (unknown := used & (positions < 0)).any():
+        raise InputError(
+            f"The labels {show_some(y.classes[unknown])} are not among the model's classes "
+            f"({show_some(classes, 20)}). Correct them, or fit again with every class."
+        )
+    known = match_ids(y.annotators, annotators)
+    known = np.where(known < 0, len(annotators), known).astype(np.int32)
+    return rebuild(
+        y,
+        annotators=np.append(annotators.astype(object), np.array([None])),
+        scale=Nominal(classes.copy()),
+        annotator_codes=known[y.annotator_codes],
+        values=positions[y.label_codes],
+        gold_values=None if y.gold_codes is None else np.append(positions, -1)[y.gold_codes],
+    )
+
+
+def has_evidence(y: Annotations) -> Array:
+    """Mark the items that have a vote or gold."""
+    return (y.labels_per_item() > 0) | has_gold(y)
+
+
+def has_gold(y: Annotations) -> Array:
+    """Mark the items that have gold."""
+    votes = votes_of(y)
+    return (
+        np.zeros(len(y), bool)
+        if votes.gold_values is None
+        else votes.scale.known(votes.gold_values)
+    )
+
+
+def busiest_annotators(y: Annotations, most: int | None, min_labels: int = 0) -> Array:
+    """The sorted codes of the ``most`` busiest annotators, less any below ``min_labels``."""
+    counts = y.labels_per_annotator()
+    busiest = np.argsort(-counts, kind="stable")[:most]
+    return np.sort(busiest[counts[busiest] >= min_labels])
+
+
+def count_gold(y: Annotations) -> int:
+    """How many items have gold."""
+    return int(np.count_nonzero(has_gold(y)))
+
+
+def clamp_gold(proba: Array, gold_codes: Array | None) -> Array:
+    """Make the rows of gold items certain, in place."""
+    if gold_codes is not None:
+        rows = np.flatnonzero(gold_codes >= 0)
+        proba[rows] = 0
+        proba[rows, gold_codes[rows]] = 1
+    return proba
+
+
+def top_labels(proba: Array, classes: Array, labelled: Array) -> Array:
+    """Each row's most probable class, and None where it is not ``labelled``."""
+    labels = classes[proba.argmax(axis=1)]
+    if not labelled.all():
+        labels = labels.astype(object)
+        labels[~labelled] = None
+    return labels

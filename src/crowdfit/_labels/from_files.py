@@ -1,0 +1,202 @@
+"""Reads crowd labels from files."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._columns.cells import as_values
+from crowdfit._columns.encode import Encoded, concat
+from crowdfit._columns.ids import class_key, id_keys, match_ids
+from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.files import PathLike
+from crowdfit._core.notices import collecting_warnings, warn
+from crowdfit._core.read_log import ReadLog
+from crowdfit._core.settings import check_choice
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.votes import build_votes
+from crowdfit._read.batch import Batch
+from crowdfit._read.exports import PLATFORMS, sagemaker
+from crowdfit._read.exports.collect import collect
+from crowdfit._read.files.documents import Document, parse_sources
+from crowdfit._read.files.sources import load_sources
+from crowdfit._read.options import ReadOptions
+from crowdfit._read.tables.headers import name_key
+from crowdfit._read.tables.plain import SHAPES, read_plain
+
+INPUT_FORMATS = (*SHAPES, *PLATFORMS)
+# Other names for a format. A file's type needs no naming: its content shows it.
+_ALIASES = {"crowdflower": "appen", "figureeight": "appen", "mechanicalturk": "mturk"}
+_DETECTED = ("auto", "table", "csv", "tsv", "xlsx", "excel", "parquet", "json", "jsonl")
+
+
+@dataclass(frozen=True)
+class LabelFiles:
+    """The votes, and an ``item`` table of the text and other data that came with the items."""
+
+    annotations: Annotations
+    item_data: pl.DataFrame | None = None
+
+
+def read_annotations(
+    paths: PathLike | Sequence[PathLike],
+    *,
+    item: str | None = None,
+    annotator: str | None = None,
+    label: str | None = None,
+    classes: Sequence[Any] | None = None,
+    input_format: str | None = None,
+    repeats: str | None = None,
+    missing: Sequence[Any] = (),
+    multi_label: str = "error",
+) -> Annotations:
+    """Read crowd labels from tables or from an annotation platform's export.
+
+    The file type, encoding, separator and layout are found from the content. Skipped, draft and
+    rejected work and model predictions are not votes. Gold that an export carries is attached.
+    Ids and classes from text files and exports are text; Parquet, workbooks and JSON tables keep
+    their types. Items are sorted by id, and one whose labels were all dropped stays, without votes.
+
+    Parameters
+    ----------
+    paths
+        A file, a folder, a zip archive or "-" for standard input, or several of these. Files may
+        be CSV, TSV, xlsx, Parquet, JSON or JSON Lines, and may be compressed.
+    item, annotator
+        The columns, or an export's fields, that hold the ids. Usual names are found unaided.
+    label
+        The column or the question that holds the class.
+    classes
+        Every class, in order. By default the labels that occur, sorted, with spellings that
+        differ only in case, spacing or a trailing ".0" merged.
+    input_format
+        "long" (a row per label), "wide" (a column per annotator), "per-annotator" (a table per
+        annotator), "label-studio", "mturk", "toloka", "prodigy", "argilla", "doccano",
+        "sagemaker", "zooniverse" or "appen". Detected by default.
+    repeats
+        Which of an annotator's labels for one item count: "last", "first" or "all". By default
+        the last, but the first in Zooniverse exports.
+    missing
+        Labels that mean no vote, such as "NA" or -1. A blank always does.
+    multi_label
+        What becomes of an answer with several labels: "error", "drop", or "combine" to make each
+        combination a class.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read, or can be read in two ways. The message names the file, the
+        cause and the option that settles it.
+    """
+    options = ReadOptions(
+        item, annotator, label, classes, input_format, repeats, missing, multi_label
+    )
+    return read_label_files(paths, options).annotations
+
+
+def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions) -> LabelFiles:
+    """As ``read_annotations``, and with the items' own data if asked."""
+    options, log = replace(options, input_format=_format_name(options.input_format)), ReadLog()
+    with collecting_warnings() as log.warnings:
+        batches = _read_batches(_as_paths(paths), options, log)
+        if options.repeats is None and all(batch.format == "zooniverse" for batch in batches):
+            options = replace(options, repeats="first")
+        gold = [pair for batch in batches for pair in batch.gold]
+        tables = [batch.item_data for batch in batches if batch.item_data is not None]
+        columns = _join(batches)
+        with naming_file(*dict.fromkeys(source["file"] for source in log.sources[:3])):
+            y = Annotations(build_votes(*columns, options, log), log)
+        y = _attach_gold(y, gold, options.missing)
+    return LabelFiles(y, _one_row_each(tables) if tables else None)
+
+
+def _as_paths(paths: Any) -> list[PathLike]:
+    several = isinstance(paths, list | tuple) or hasattr(paths, "__next__")
+    found = list(paths) if several else [paths]
+    if not found or not all(isinstance(path, str | os.PathLike) for path in found):
+        raise InputError(
+            "Give the path of at least one file or folder. For a table in memory, use "
+            "Annotations.from_frame or Annotations.from_wide."
+        )
+    return found
+
+
+def _format_name(given: str | None) -> str | None:
+    if given is None or name_key(given) in _DETECTED:
+        return None
+    known = {name_key(name): name for name in INPUT_FORMATS} | _ALIASES
+    name = known.get(name_key(given), given)
+    check_choice("--input-format", name, INPUT_FORMATS)
+    return name
+
+
+def _read_batches(paths: list[PathLike], options: ReadOptions, log: ReadLog) -> list[Batch]:
+    sources = [source for path in paths for source in sagemaker.job_files(load_sources(path, log))]
+    groups: dict[str | None, list[Document]] = defaultdict(list)
+    for document in parse_sources(sources, log):
+        with naming_file(document.name):
+            groups[_platform(document, options.input_format)].append(document)
+    batches = []
+    for platform, documents in groups.items():
+        if platform is None:
+            batches += read_plain(documents, options, log)
+        else:
+            batches.append(collect(platform, PLATFORMS[platform].read, documents, options, log))
+    read = dict.fromkeys((origin, batch.format) for batch in batches for origin in batch.origins)
+    log.sources += [{"file": origin, "format": name} for origin, name in read]
+    return batches
+
+
+def _platform(document: Document, input_format: str | None) -> str | None:
+    if input_format is not None:
+        return input_format if input_format in PLATFORMS else None
+    return next((name for name, reader in PLATFORMS.items() if reader.detect(document)), None)
+
+
+def _join(batches: list[Batch]) -> tuple[Encoded, Encoded, Encoded]:
+    """The item, annotator and label of every row. It empties ``batches`` to save memory."""
+    parts = [[getattr(batch, role) for batch in batches] for role in ("item", "annotator", "label")]
+    batches.clear()
+    columns = []
+    while parts:
+        part = parts.pop(0)
+        columns.append(part[0] if len(part) == 1 else concat(part))
+    return columns[0], columns[1], columns[2]
+
+
+def _attach_gold(y: Annotations, pairs: list[tuple[str, str]], missing: Any) -> Annotations:
+    """Attach an export's gold. The user did not ask for it, so its faults do not stop the run."""
+    if not pairs:
+        return y
+    markers = {class_key(value) for value in as_values(missing)}
+    answers: dict[str, dict[str, str]] = defaultdict(dict)
+    for item, label in pairs:
+        if class_key(label) not in markers:
+            answers[item].setdefault(class_key(label), label)
+    if unclear := [item for item, labels in answers.items() if len(labels) > 1]:
+        warn(
+            f"The export has several gold labels for the items {show_some(unclear)}; none is used."
+        )
+    clear = [item for item, labels in answers.items() if len(labels) == 1]
+    known = match_ids(np.array(clear, dtype=object), y.items) >= 0
+    gold = {item: next(iter(answers[item].values())) for item in compress(clear, known)}
+    if not gold:
+        return y
+    try:
+        return y.with_gold(gold)
+    except InputError as error:
+        warn(f"The gold in the export was not used. {error}")
+        return y
+
+
+def _one_row_each(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    table = pl.concat(tables, how="diagonal").drop_nulls("item")
+    ids = id_keys(table.get_column("item"))
+    filled = table.select(pl.all().replace("", None))
+    grouped = filled.group_by(ids.alias("\0key"), maintain_order=True)
+    return grouped.agg(pl.all().drop_nulls().first()).drop("\0key")

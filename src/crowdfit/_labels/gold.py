@@ -1,0 +1,53 @@
+"""Joins known true labels to items."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from crowdfit._columns.encode import Encoded, encode, is_frame, is_pandas
+from crowdfit._columns.ids import match_ids
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._labels.scales.base import Scale
+from crowdfit._read.tables.long import require_column
+
+AnyScale = TypeVar("AnyScale", bound=Scale)
+
+
+def gold_columns(gold: Any, *, sort: bool = True) -> tuple[Encoded, Encoded]:
+    """Encode the items and labels of a mapping, a pandas series or an ``item,label`` frame."""
+    if isinstance(gold, Mapping):
+        return encode(list(gold), sort=sort), encode(list(gold.values()))
+    if is_frame(gold):
+        items, labels = gold[require_column(gold, "item")], gold[require_column(gold, "label")]
+        return encode(items, sort=sort), encode(labels)
+    if is_pandas(gold):
+        return encode(gold.index, sort=sort), encode(gold)
+    raise InputError(
+        "Gold is joined by id. Give a dict from item to label, a pandas series indexed by item, "
+        "or a frame with the columns 'item' and 'label'."
+    )
+
+
+def join_gold(gold: Any, items: Array, scale: AnyScale) -> tuple[Array, AnyScale]:
+    """Each item's gold value, blank where it has none, and the scale with what gold adds."""
+    item, label = gold_columns(gold)
+    rows = item.recode(match_ids(item.values, items), items).codes
+    matched = (rows >= 0) & (label.codes >= 0)
+    if not matched.any():
+        raise InputError(
+            f"No gold label matches an item: gold has ids such as {show_some(item.values, 3)}, "
+            f"and the items are {show_some(items, 3)}. Use the same ids in both."
+        )
+    rows, label = rows[matched], Encoded(label.codes[matched], label.values)
+    label = label.keep(np.unique(label.codes))
+    scale, distinct = scale.parse_gold(label.values)
+    given, values = distinct[label.codes], np.full(len(items), scale.blank, dtype=distinct.dtype)
+    values[rows] = given
+    if (conflicts := np.unique(rows[values[rows] != given])).size:
+        raise InputError(
+            f"Gold gives different labels to one item: {show_some(items[conflicts])}. "
+            "Keep one row for each."
+        )
+    return values, scale

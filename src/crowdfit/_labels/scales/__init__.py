@@ -1,0 +1,1 @@
+"""What a label means, with one module for each kind of label."""

@@ -1,0 +1,52 @@
+"""What every kind of label must say of itself. Nothing here knows who labelled what."""
+
+from abc import ABC, abstractmethod
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Self
+
+from crowdfit._catalogue import KINDS
+from crowdfit._core.arrays import Array
+from crowdfit._core.read_log import ReadLog
+from crowdfit._core.settings import check_choice
+from crowdfit._read.options import ReadOptions
+
+
+class Scale(ABC):
+    """Turns labels into the values that models compute with, and back."""
+
+    kind: ClassVar[str]
+    # The value of a cell that is no vote, and of an item without gold.
+    blank: ClassVar[Any]
+
+    @classmethod
+    @abstractmethod
+    def parse(
+        cls, labels: Array, counts: Array, options: ReadOptions, log: ReadLog
+    ) -> tuple[Self, Array]:
+        """The scale, and the value of each distinct label, given how many rows have each."""
+
+    @abstractmethod
+    def parse_gold(self, labels: Array) -> tuple[Self, Array]:
+        """The scale, which gold may extend, and the value of each distinct gold label."""
+
+    @abstractmethod
+    def known(self, values: Array) -> Array:
+        """Mark the values that are not ``blank``."""
+
+    @abstractmethod
+    def labels(self, values: Array) -> Array:
+        """Known values as the user writes them."""
+
+    @abstractmethod
+    def check_fittable(self) -> None:
+        """Refuse a scale on which nothing can be learned."""
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """A few words, such as "3 classes"."""
+
+
+def scale_type(kind: str) -> type[Scale]:
+    """The scale of one kind of label."""
+    check_choice("kind", kind, KINDS)
+    return resolve_name(KINDS[kind].scale)

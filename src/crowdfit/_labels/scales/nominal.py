@@ -1,0 +1,65 @@
+"""Nominal labels: a label is one of the classes, and its value is that class's position."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from crowdfit._columns.encode import encode
+from crowdfit._columns.ids import class_key, match_classes
+from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.notices import warn
+from crowdfit._core.read_log import ReadLog
+from crowdfit._labels.scales.base import Scale
+from crowdfit._labels.scales.classes import clean_classes
+from crowdfit._read.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Nominal(Scale):
+    classes: Array
+    kind = "nominal"
+    blank = -1
+
+    def __post_init__(self) -> None:
+        self.classes.flags.writeable = False
+
+    @classmethod
+    def parse(
+        cls, labels: Array, counts: Array, options: ReadOptions, log: ReadLog
+    ) -> tuple[Self, Array]:
+        cleaned = clean_classes(labels, counts, options, log)
+        return cls(cleaned.values), cleaned.codes
+
+    def parse_gold(self, labels: Array) -> tuple[Self, Array]:
+        classes = self.classes
+        unknown = labels[match_classes(labels, classes) < 0]
+        if len(unknown) == len(labels):
+            raise InputError(
+                f"The gold labels ({show_some(unknown)}) are none of the classes "
+                f"({show_some(classes)}). Spell them as the annotators did, or list every class "
+                f"with {option('classes')}."
+            )
+        if len(unknown):
+            added = list({class_key(value): value for value in unknown.tolist()}.values())
+            warn(f"Gold has classes that no annotator used: {show_some(added)}. They were added.")
+            classes = encode(object_array(classes.tolist() + added), sort=False).values
+        return replace(self, classes=classes), match_classes(labels, classes).astype(np.int32)
+
+    def known(self, values: Array) -> Array:
+        return values >= 0
+
+    def labels(self, values: Array) -> Array:
+        return self.classes[values]
+
+    def check_fittable(self) -> None:
+        if len(self.classes) < 2:
+            raise InputError(
+                f"Every label is {show_some(self.classes)}, and a fit needs at least two classes. "
+                f"Check the label column ({option('label')}), or list the other classes with "
+                f"{option('classes')}."
+            )
+
+    def __str__(self) -> str:
+        return f"{len(self.classes):,} classes"

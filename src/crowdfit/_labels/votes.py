@@ -1,0 +1,188 @@
+"""Cleans three encoded columns and sorts them into item-major arrays."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.ids import id_keys, id_texts
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import show_some
+from crowdfit._core.notices import warn
+from crowdfit._core.read_log import ReadLog, no_votes
+from crowdfit._labels.scales.base import Scale, scale_type
+from crowdfit._read.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Who labelled what, item by item as in a CSR matrix. It is the same for every kind."""
+
+    items: Array
+    annotators: Array
+    indptr: Array
+    annotator_codes: Array
+
+
+@dataclass(frozen=True)
+class Votes(Layout):
+    """The layout, a value for each label and each item's gold, and what the values mean."""
+
+    values: Array
+    scale: Scale
+    gold_values: Array | None = None
+
+
+def build_votes(
+    item: Encoded, annotator: Encoded, label: Encoded, options: ReadOptions, log: ReadLog
+) -> Votes:
+    """Drop blanks and repeats, counting them in ``log``, and group what is left by item."""
+    item, annotator = merge_ids(item, "item", log), merge_ids(annotator, "annotator", log)
+    item, annotator, label = drop_blanks(item, annotator, label, log)
+    scale, distinct = scale_type(options.kind).parse(label.values, label.counts(), options, log)
+    values = distinct[label.codes]
+    if not scale.known(distinct).all():
+        voted = scale.known(values)
+        item, annotator, values = item.rows(voted), annotator.rows(voted), values[voted]
+    if not len(values):
+        raise no_votes(log)
+    votes = group_by_item(item, annotator.used(), values, scale, options.repeats, log)
+    warn_of_votes(votes.annotators, len(votes.values), log)
+    return votes
+
+
+def group_by_item(
+    item: Encoded,
+    annotator: Encoded,
+    values: Array,
+    scale: Scale,
+    repeats: str | None,
+    log: ReadLog,
+) -> Votes:
+    """Sort rows that have no blank by item, and drop repeats: by default all but the last."""
+    # A pair is one integer: the item in the high bits and the annotator in the low ones.
+    bits = len(annotator.values).bit_length()
+    pairs = np.left_shift(item.codes, bits, dtype=np.int64)
+    pairs |= annotator.codes
+    if len(item.values).bit_length() + bits + len(pairs).bit_length() < 64:
+        labels = values[_sort_in_place(pairs)]
+    else:
+        order = _sort_in_place(annotator.codes.astype(np.int64))
+        order = order[_sort_in_place(item.codes[order].astype(np.int64))]
+        pairs, labels = pairs[order], values[order]
+    if repeats != "all" and (dropped := _repeats(pairs, labels, repeats, log)).size:
+        pairs, labels = np.delete(pairs, dropped), np.delete(labels, dropped)
+    indptr = np.searchsorted(pairs, np.arange(len(item.values) + 1, dtype=np.int64) << bits)
+    pairs &= (1 << bits) - 1
+    return Votes(item.values, annotator.values, indptr, pairs.astype(np.int32), labels, scale)
+
+
+def merge_ids(column: Encoded, role: str, log: ReadLog) -> Encoded:
+    """Merge ids that look the same, such as "ana" and "ana ", or 7 and "7"."""
+    if column.values.dtype != object:
+        return column
+    with suppress(TypeError):
+        # Most ids are ASCII without spaces, and so can have no twins.
+        whole = "".join(column.values.tolist())
+        if ".0" in whole:
+            _note_decimal_twins(id_texts(column.values), role, log)
+        if whole.isascii() and whole.isprintable() and " " not in whole:
+            return column
+    texts = id_texts(column.values)
+    keys = id_keys(texts)
+    if keys.n_unique() == len(keys):
+        return column
+    twins = keys.is_duplicated()
+    log.note(
+        f"Spellings of one {role} id that differ only in outer spaces, type or how an accent is "
+        f"stored were merged: {show_some(texts.filter(twins).sort())}."
+    )
+    merged = encode(keys.zip_with(twins, texts), sort=False)
+    return column.recode(merged.codes, merged.values)
+
+
+def _note_decimal_twins(texts: pl.Series, role: str, log: ReadLog) -> None:
+    if (twins := texts.str.strip_suffix(".0").is_duplicated()).any():
+        log.note(
+            f"Ids are text, so the {role}s {show_some(texts.filter(twins))} are all different. "
+            'If they are not, write them all without ".0".'
+        )
+
+
+def warn_of_votes(annotators: Array, n_labels: int, log: ReadLog) -> None:
+    """Warn of what looks wrong, once every row has been kept or dropped."""
+    for role in ("item", "annotator"):
+        if orphans := log.dropped[f"no {role}"]:
+            warn(
+                f"{orphans:,} of the labels have no {role} and were left out. Fill in the {role} "
+                "on every row; merged cells leave all but their first row blank."
+            )
+    conflicting = log.dropped["conflicting repeat"]
+    given = n_labels + conflicting + log.dropped["exact repeat"]
+    if conflicting >= max(10, 0.2 * given):
+        warn(
+            f"{conflicting:,} of {given:,} labels were dropped because their annotator gave "
+            "the same item another label. Check that --item names the right column and that the "
+            "rows answer one question, or count them all with --repeats all."
+        )
+    _warn_of_case(annotators)
+
+
+def _warn_of_case(annotators: Array) -> None:
+    if annotators.dtype != object:
+        return
+    texts = id_texts(annotators)
+    if (twins := texts.str.to_lowercase().is_duplicated()).any():
+        warn(
+            f"The annotators {show_some(texts.filter(twins))} differ only in case, and were read "
+            "as different people. If they are not, spell each name one way."
+        )
+
+
+def drop_blanks(
+    item: Encoded, annotator: Encoded, label: Encoded, log: ReadLog
+) -> tuple[Encoded, Encoded, Encoded]:
+    """Keep the rows that have all three, and count the others in ``log``."""
+    if all(column.codes.min(initial=0) >= 0 for column in (item, annotator, label)):
+        return item, annotator, label
+    usable = label.codes >= 0
+    log.drop("blank label", np.count_nonzero(~usable))
+    for role, column in (("item", item), ("annotator", annotator)):
+        if orphans := np.count_nonzero(usable & (column.codes < 0)):
+            log.drop(f"no {role}", orphans)
+            usable &= column.codes >= 0
+            label = Encoded(np.where(usable, label.codes, -1), label.values).used()
+    return item.rows(usable), annotator.rows(usable), label.rows(usable)
+
+
+def _sort_in_place(keys: Array) -> Array:
+    """Sort ``keys`` stably, and return where each came from.
+
+    The row number rides in the low bits, since NumPy sorts integers several times faster than it
+    argsorts them.
+    """
+    order = np.arange(len(keys), dtype=np.int64)
+    if not (keys[1:] >= keys[:-1]).all():
+        bits = len(keys).bit_length()
+        keys <<= bits
+        keys |= order
+        keys.sort()
+        np.bitwise_and(keys, (1 << bits) - 1, out=order)
+        keys >>= bits
+    return order
+
+
+def _repeats(pairs: Array, labels: Array, keep: str | None, log: ReadLog) -> Array:
+    """The rows to drop so that one vote stands for each run of equal pairs."""
+    dropped = np.flatnonzero(pairs[1:] == pairs[:-1])
+    if keep == "first":
+        dropped += 1
+        standing = np.searchsorted(pairs, pairs[dropped], "left")
+    else:
+        standing = np.searchsorted(pairs, pairs[dropped], "right") - 1
+    conflicting = np.count_nonzero(labels[dropped] != labels[standing])
+    log.drop("conflicting repeat", conflicting)
+    log.drop("exact repeat", len(dropped) - conflicting)
+    return dropped

@@ -1,0 +1,1 @@
+"""Every model that is trained on features and crowd labels."""

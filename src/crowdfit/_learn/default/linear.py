@@ -1,0 +1,50 @@
+"""Ridge regression on soft labels, for features too wide and sparse for the other learners."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.linear_model import Ridge
+
+from crowdfit._core.arrays import Array
+from crowdfit._learn.kernel_ridge import mean_squared_distance
+from crowdfit._learn.out_of_fold import out_of_fold
+from crowdfit._learn.stacking import best_scale
+
+# As multiples of the mean squared distance between rows, from the cheapest to solve.
+_PENALTIES = (10, 3, 1, 0.3, 0.1, 0.03)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Class scores are ``features @ weights + intercepts``."""
+
+    weights: Array
+    intercepts: Array
+
+    @classmethod
+    def fit(
+        cls, features: Any, targets: Array, evidence: Array, folds: Array
+    ) -> tuple[Self, Array]:
+        """Lower the penalty while the held-out labels gain. Also return out-of-fold scores."""
+
+        def solve(penalty: float, rows: Array | slice) -> Any:
+            ridge = Ridge(penalty, solver="sparse_cg", tol=1e-3).fit(features[rows], targets[rows])
+            return cls(ridge.coef_.T, ridge.intercept_)
+
+        def fit_and_score(penalty: float, training: Array, held_out: Array) -> Array:
+            return solve(penalty, training).scores(features[held_out])
+
+        best = -np.inf, 0.0, targets
+        for penalty in np.array(_PENALTIES) * mean_squared_distance(features):
+            scores = out_of_fold(partial(fit_and_score, penalty), folds, targets.shape[1])
+            _, fit = best_scale(scores, targets.mean(axis=0), evidence)
+            if fit <= best[0]:
+                break
+            best = fit, penalty, scores
+        return solve(best[1], slice(None)), best[2]
+
+    def scores(self, features: Any) -> Array:
+        """(item, class) scores."""
+        return np.asarray(features @ self.weights + self.intercepts)

@@ -1,0 +1,67 @@
+"""Annot-Mix as a member of the blend: one network for each fold, averaged."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from crowdfit._catalogue import estimator_class
+from crowdfit._core.arrays import Array
+from crowdfit._labels.annotations import Annotations, rebuild
+from crowdfit._learn.default.budget import Budget
+
+_DRAWS_PER_ITEM = 4
+_FLOOR = 1e-3
+# A network cut to less than this share of its epochs is not worth the time.
+_FEWEST_EPOCHS = 0.2
+
+
+@dataclass(frozen=True)
+class Network:
+    """Holds a fitted ``AnnotMix``."""
+
+    estimator: Any
+
+    @classmethod
+    def fit(
+        cls, features: Array, y: Annotations, folds: Array, device: str, seed: int, budget: Budget
+    ) -> tuple[Self, Array] | None:
+        """Also return out-of-fold scores; or None if the budget allows too few epochs."""
+        width = int(np.clip(4 * max(features.shape[1], len(y.classes)), 64, 256))
+        model = estimator_class("AnnotMix")(
+            annotator_model="matrix", width=width, device=device, random_state=seed
+        )
+        if np.isfinite(budget.left):
+            planned, began = model._schedule(y).epochs, time.monotonic()
+            model.set_params(epochs=1)._fit_folds(features, y, folds)
+            affordable = int(budget.left / (time.monotonic() - began))
+            if affordable < _FEWEST_EPOCHS * planned:
+                return None
+            model.set_params(epochs=min(planned, affordable))
+        return cls(model), np.log(model._fit_folds(features, y, folds) + _FLOOR)
+
+    def scores(self, features: Array) -> Array:
+        """(item, class) log-probabilities."""
+        return np.log(self.estimator._predict_proba(features) + _FLOOR)
+
+
+def check_device(device: str) -> None:
+    """Refuse a missing device before any work, since the network is trained last."""
+    if device != "cpu":
+        from crowdfit._learn.neural.backbone import require_device
+
+        require_device(device)
+
+
+def consensus_as_labels(y: Annotations, targets: Array, rng: np.random.Generator) -> Annotations:
+    """Labels from one stand-in annotator, a few an item, in the proportions of ``targets``."""
+    quantiles = (np.arange(_DRAWS_PER_ITEM) + rng.random((len(y), 1))) / _DRAWS_PER_ITEM
+    labels = np.sum(quantiles[:, :, None] > targets.cumsum(axis=1)[:, None, :-1], axis=2)
+    return rebuild(
+        y,
+        annotators=np.zeros(1, dtype=int),
+        indptr=np.arange(len(y) + 1) * _DRAWS_PER_ITEM,
+        annotator_codes=np.zeros(labels.size, dtype=np.int32),
+        values=labels.ravel().astype(np.int32),
+    )

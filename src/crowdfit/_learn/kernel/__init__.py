@@ -1,0 +1,1 @@
+"""The Gaussian-process and kernel-alignment methods."""

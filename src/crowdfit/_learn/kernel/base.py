@@ -1,0 +1,121 @@
+"""What the baselines share: a record of convergence, and for kernel methods a limit on size."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.errors import InputError
+from crowdfit._core.settings import check_choice, check_number
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import clamp_gold, has_evidence
+from crowdfit._learn.base import CrowdClassifier
+from crowdfit._learn.kernel.kernel import KernelSearch
+from crowdfit._learn.kernel.process import Processes, ProcessFit
+
+MAX_ITEMS = 5_000
+
+
+class Baseline(CrowdClassifier):
+    """A classifier that reports ``n_iter_`` and ``converged_``."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("n_iter_", "converged_")
+    n_iter_: int
+    converged_: bool
+
+    def _summary(self) -> dict[str, Any]:
+        return {"convergence": {"converged": self.converged_, "iterations": self.n_iter_}}
+
+
+class KernelBaseline(Baseline):
+    """A method that keeps its training rows, and whose cost grows faster than their number."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("_points",)
+
+    def __init__(
+        self,
+        *,
+        per_feature: bool = False,
+        search_items: int | None = None,
+        max_items: int = MAX_ITEMS,
+    ) -> None:
+        self.per_feature = per_feature
+        self.search_items = search_items
+        self.max_items = max_items
+
+    def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
+        """Train on ``_points``, which follow ``y``; return their held-out probabilities."""
+        raise NotImplementedError
+
+    def _check(self, y: Annotations) -> None:
+        """Refuse bad settings, and data that would take too long."""
+        check_choice("per_feature", self.per_feature, [False, True])
+        check_number("search_items", self.search_items, 2, integer=True, also=[None])
+        check_number("max_items", self.max_items, 1, integer=True)
+        if (n_items := np.count_nonzero(has_evidence(y))) > self.max_items:
+            raise InputError(
+                f"{type(self).__name__} builds an item-by-item matrix and takes at most "
+                f"{self.max_items:,} labelled items; there are {n_items:,}. Use a method that "
+                "scales, such as ma-lfc, rcdnn or auto, or raise the setting max_items."
+            )
+
+    def _align(self, X: Any, y: Annotations) -> Any:
+        # Featurising text can take minutes, so a first fit refuses before it.
+        if not hasattr(self, "classes_"):
+            self._check(y)
+        return super()._align(X, y)
+
+    def _fit(self, features: Any, y: Annotations) -> Array:
+        self._check(y)
+        labelled = has_evidence(y)
+        matrix = np.asarray(features, dtype=float)
+        self._points = matrix[labelled]
+        held_out = np.empty((len(y), len(y.classes)))
+        search = KernelSearch(self.per_feature, self.search_items)
+        held_out[labelled] = self._fit_labelled(y[labelled], search)
+        if not labelled.all():
+            held_out[~labelled] = self._predict_proba(matrix[~labelled])
+        return held_out
+
+
+class ProcessBaseline(KernelBaseline):
+    """A method whose classifier is one set of Gaussian processes."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("_processes",)
+
+    def _record(self, fit: ProcessFit) -> Array:
+        self._processes = fit.processes._asdict()
+        self.n_iter_, self.converged_ = fit.iterations, fit.converged
+        return fit.held_out
+
+    def _predict_proba(self, features: Any) -> Array:
+        return Processes(**self._processes).predict_proba(self._points, np.asarray(features, float))
+
+    def _summary(self) -> dict[str, Any]:
+        return super()._summary() | {"kernel": Processes(**self._processes).summary()}
+
+
+def vote_shares(y: Annotations) -> Array:
+    """Each item's share of votes by class, certain where there is gold."""
+    return clamp_gold(normalize(y.vote_counts()), y.gold_codes)
+
+
+def majority(y: Annotations) -> Array:
+    """Mark each item's gold or most voted classes, as an (item, class) array."""
+    shares = vote_shares(y)
+    return shares == shares.max(axis=1, keepdims=True)
+
+
+def incidence(y: Annotations) -> sparse.csr_array:
+    """Counts of labels, with a row per item and a column per (annotator, label) pair."""
+    n_classes = len(y.classes)
+    columns = y.annotator_codes.astype(np.int64) * n_classes + y.label_codes
+    shape = (len(y), len(y.annotators) * n_classes)
+    return sparse.csr_array((np.ones(y.n_labels), (y.item_codes, columns)), shape=shape)
+
+
+def labels_by_annotator(y: Annotations) -> list[Array]:
+    """For each annotator, the positions of their labels among all labels."""
+    order = np.argsort(y.annotator_codes, kind="stable")
+    return np.split(order, np.cumsum(y.labels_per_annotator())[:-1])

@@ -1,0 +1,1 @@
+"""Logistic regression with a model of the annotators, fitted by EM."""

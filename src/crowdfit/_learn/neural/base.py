@@ -1,0 +1,274 @@
+"""What the neural estimators share: input, the members, prediction in chunks, and saving."""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError
+from crowdfit._core.settings import Seed, check_number, make_rng
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import count_gold, has_evidence
+from crowdfit._learn.base import CrowdClassifier
+from crowdfit._learn.neural.backbone import (
+    copy_backbone,
+    find_device,
+    output_width,
+    private_seed,
+    require_device,
+)
+from crowdfit._learn.neural.batches import Split
+from crowdfit._learn.neural.design import (
+    Design,
+    build_network,
+    load_network,
+    network_weights,
+    penalties,
+)
+from crowdfit._learn.neural.inputs import count_rows, is_raw, read_rows
+from crowdfit._learn.neural.layers import reset_all
+from crowdfit._learn.neural.naming import consistent_with_gold
+from crowdfit._learn.neural.network import Network
+from crowdfit._learn.neural.optimizer import Optimizer
+from crowdfit._learn.neural.trainer import Schedule, Trainer
+
+# Prediction holds about this many numbers in one activation, which also keeps it in the cache.
+_CHUNK_CELLS = 2**19
+_BACKBONE_BATCH = 64
+# The automatic number of steps grows with the square root of the items beyond this many.
+_SMALL_TABLE = 700
+_FEWEST_EPOCHS = 5
+
+Plan = Callable[[int, Annotations], Design]
+
+
+class NeuralClassifier(CrowdClassifier):
+    """An average of networks that were trained as one batched program."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("n_epochs_", "_design", "_losses", "_raw_shape")
+    # The automatic schedule on a small table, and the automatic number of members.
+    _steps: ClassVar[int]
+    _batch_rows: ClassVar[int]
+    _members: ClassVar[int]
+    _optimizer: ClassVar[type[Optimizer]]
+
+    backbone: nn.Module | None
+    dropout: float
+    epochs: int | str
+    batch_size: int | str
+    learning_rate: float
+    backbone_learning_rate: float
+    n_init: int | str
+    device: str
+    random_state: Seed
+    # The shape of one input that goes to the backbone unprepared; None for a table.
+    _raw_shape: tuple[int, ...] | None = None
+
+    def _plan(self, n_inputs: int, y: Annotations) -> Design:
+        """The architecture, for ``n_inputs`` features or outputs of the backbone."""
+        raise NotImplementedError
+
+    def _prepare(self, features: Any, y: Annotations) -> None:
+        """Settle the settings, before the network that will be kept is trained."""
+        self._check_settings()
+
+    def _choose_members(self, trainer: Trainer) -> Array:
+        """Which restarts to average: all but those that the gold speaks against."""
+        if not count_gold(trainer.y):
+            return np.arange(trainer.network.members)
+        return np.flatnonzero(consistent_with_gold(trainer.network, trainer.gold_outputs()))
+
+    def _check_settings(self) -> None:
+        check_number("dropout", self.dropout, 0, 0.95)
+        check_number("epochs", self.epochs, 1, integer=True, also=["auto"])
+        check_number("batch_size", self.batch_size, 2, integer=True, also=["auto"])
+        check_number("learning_rate", self.learning_rate, above=True)
+        check_number("backbone_learning_rate", self.backbone_learning_rate)
+        check_number("n_init", self.n_init, 1, integer=True, also=["auto"])
+
+    def _fit(self, features: Any, y: Annotations) -> None:
+        self._prepare(features, y)
+        trainer, design, losses = self._train(features, y, Split.none(len(y), self._n_members()))
+        self._keep(trainer.network, design, losses, self._choose_members(trainer))
+
+    def _fit_folds(self, features: Any, y: Annotations, folds: Array) -> Array:
+        """Train one member without each fold, and return out-of-fold probabilities.
+
+        ``folds`` numbers each item's fold from 0. The estimator is left as the average of the
+        members, with a consensus that rests on the out-of-fold probabilities.
+        """
+        self._prepare(features, y)
+        self.items_, self.annotators_, self.classes_ = y.items, y.annotators, y.classes
+        self.n_gold_, self.warnings_ = count_gold(y), []
+        members = np.arange(folds.max() + 1)
+        trainer, design, losses = self._train(features, y, Split(folds, members))
+        self._keep(trainer.network, design, losses, members)
+        by_member = self._map_rows(features, lambda _, proba: proba.mean(dim=2).transpose(0, 1))
+        held_out: Array = by_member[np.arange(len(y)), :, folds]
+        self._fit_consensus(features, y, held_out)
+        return held_out
+
+    def _n_members(self) -> int:
+        if self.n_init != "auto":
+            return int(self.n_init)
+        return self._members if self.backbone is None else 1
+
+    def _schedule(self, y: Annotations) -> Schedule:
+        n_items = int(np.count_nonzero(has_evidence(y)))
+        rows = self._batch_rows if self.backbone is None else _BACKBONE_BATCH
+        steps = self._steps * math.sqrt(max(n_items / _SMALL_TABLE, 1))
+        epochs = max(steps / math.ceil(n_items / rows), _FEWEST_EPOCHS)
+        if self.batch_size != "auto":
+            rows = int(self.batch_size)
+        elif self.backbone is None:
+            # A step updates every annotator's weights, so it should read as many labels.
+            rows = max(rows, n_items * len(y.annotators) // max(y.n_labels, len(y.annotators)))
+            epochs = max(epochs, self._steps / 2 / math.ceil(n_items / rows))
+        return Schedule(math.ceil(epochs) if self.epochs == "auto" else int(self.epochs), rows)
+
+    def _train(
+        self, features: Any, y: Annotations, split: Split, plan: Plan | None = None
+    ) -> tuple[Trainer, Design, Array]:
+        """Train a fresh network; return its trainer, its design and the (member, epoch) losses."""
+        device = require_device(self.device)
+        rng, members = make_rng(self.random_state), len(split.held_out)
+        seed = int(rng.integers(2**31))
+        seeded = nullcontext() if self.backbone is None else private_seed(seed, device)
+        with seeded, torch.enable_grad():
+            backbones, n_inputs = [], 0 if self.backbone is not None else features.shape[1]
+            if self.backbone is not None:
+                backbones = copy_backbone(self.backbone, members)
+                example = read_rows(features, np.zeros(2, dtype=int), device)
+                (n_inputs,) = {output_width(copy, example) for copy in backbones}
+                for copy in backbones if self.backbone_learning_rate == 0 else []:
+                    copy.requires_grad_(False)
+            design = (plan or self._plan)(n_inputs, y) | self._sizes(n_inputs, y, members)
+            network = build_network(design, backbones)
+            reset_all(network, rng)
+            trainer = Trainer(network.to(device), features, y, split, self._schedule(y), rng)
+            optimizer = self._optimizer(self._rates(network), penalties(design, network))
+            return trainer, design, trainer.run(optimizer)
+
+    def _sizes(self, n_inputs: int, y: Annotations, members: int) -> Design:
+        return {
+            "members": members,
+            "n_inputs": n_inputs,
+            "n_classes": len(y.classes),
+            "n_annotators": len(y.annotators),
+            "has_backbone": self.backbone is not None,
+        }
+
+    def _rates(self, network: Network) -> dict[nn.Parameter, float]:
+        rates = dict.fromkeys(network.parameters(), self.learning_rate)
+        rates |= dict.fromkeys(network.backbones.parameters(), self.backbone_learning_rate)
+        return {part: rate for part, rate in rates.items() if part.requires_grad}
+
+    def _keep(self, network: Network, design: Design, losses: Array, members: Array) -> None:
+        """Become the average of the given members."""
+        self.n_epochs_ = losses.shape[1]
+        self._losses = losses[members].mean(axis=0)
+        self._design = design | {"members": len(members)}
+        self._load_network(network_weights(network, members))
+
+    def _load_network(self, weights: dict[str, Array]) -> None:
+        # A model that was trained on a GPU still predicts on a machine without one.
+        device = find_device(self.device) or torch.device("cpu")
+        self._network = load_network(self._design, weights, self.backbone, device)
+
+    def _predict_proba(self, features: Any) -> Array:
+        return self._map_rows(features, lambda _, proba: proba.mean(dim=(0, 2)))
+
+    @torch.no_grad()
+    def _map_rows(
+        self, features: Any, summarize: Callable[[Tensor, Tensor], Tensor], width: int = 0
+    ) -> Array:
+        """Apply ``summarize`` to chunks of rows, and return its results with the rows first.
+
+        It takes (member, unit, pass, row) hidden units and (member, class, pass, row)
+        probabilities, keeps the rows last, and needs ``width`` numbers a member, pass and row.
+        """
+        network = self._network
+        passes, n_rows = max(network.passes, 1), len(features)
+        size = max(_CHUNK_CELLS // (network.members * passes * max(network.widest, width)), 1)
+        size = min(size, _BACKBONE_BATCH) if network.backbones else size
+        results = None
+        for start in range(0, n_rows, size):
+            rows = np.arange(start, min(start + size, n_rows))
+            embedded = network.embed(read_rows(features, rows, network.device))
+            hidden, log_proba = network(embedded, sample=network.passes > 0)
+            by_pass = (part.unflatten(2, (passes, -1)) for part in (hidden, log_proba.exp()))
+            result = summarize(*by_pass).movedim(-1, 0).cpu().numpy()
+            if results is None:
+                results = np.empty((n_rows, *result.shape[1:]))
+            results[rows] = result
+        if results is None:
+            raise InputError("There are no rows to predict. Give at least one.")
+        return results
+
+    def _training_curves(self) -> dict[str, list[float]]:
+        return {"loss per label": self._losses.tolist()}
+
+    def _summary(self) -> dict[str, Any]:
+        return super()._summary() | {
+            "convergence": {"epochs": self.n_epochs_, "loss_per_label": float(self._losses[-1])},
+            "networks": self._design["members"],
+        }
+
+    def _align(self, X: Any, y: Annotations) -> Any:
+        if not is_raw(X):
+            return super()._align(X, y)
+        if count_rows(X) != len(y):
+            raise InputError(
+                f"The input has {len(X):,} rows and the labels have {len(y):,} items. Give one "
+                "row for each of y.items, in that order."
+            )
+        return X
+
+    def _fit_features(self, table: Any, text: str | None, embed: str | None) -> Any:
+        self._raw_shape = None
+        if not is_raw(table):
+            return super()._fit_features(table, text, embed)
+        if self.backbone is None or text is not None or embed is not None:
+            raise InputError(
+                "A Dataset, or an array with more than two axes, needs backbone=your_module to "
+                "read it, and takes neither text nor embed. Otherwise give a table of features."
+            )
+        for name in ("_featurizer", "n_features_in_"):
+            self.__dict__.pop(name, None)
+        self._raw_shape = _row_shape(table)
+        return table
+
+    def _features(self, X: Any) -> Any:
+        check_is_fitted(self)
+        if self._raw_shape is None and not is_raw(X):
+            return super()._features(X)
+        if self._raw_shape is None:
+            raise InputError("The model was fitted on a table. Give a table with its columns.")
+        if not is_raw(X) or (count_rows(X) and _row_shape(X) != self._raw_shape):
+            raise InputError(
+                f"The model was fitted on inputs of shape {self._raw_shape}. From Python, give a "
+                "Dataset or an array of such inputs."
+            )
+        return X
+
+    def _get_settings(self) -> dict[str, Any]:
+        return super()._get_settings() | {"backbone": None, "device": str(self.device)}
+
+    def _get_state(self) -> dict[str, Any]:
+        members = np.arange(self._network.members)
+        return super()._get_state() | {"weights": network_weights(self._network, members)}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        super()._set_state(state)
+        self._load_network(state["weights"])
+
+
+def _row_shape(features: Any) -> tuple[int, ...]:
+    with torch.random.fork_rng([]):
+        return tuple(read_rows(features, np.zeros(1, dtype=int), torch.device("cpu")).shape[1:])

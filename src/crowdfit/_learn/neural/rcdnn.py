@@ -1,0 +1,239 @@
+"""RCDNN: Gil-Gonzalez et al., "Regularized Chained Deep Neural Network Classifier for Multiple
+Annotators", Applied Sciences 11(12):5409, 2021."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any, cast
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError
+from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
+from crowdfit._labels.annotations import Annotations
+from crowdfit._learn.neural.base import NeuralClassifier
+from crowdfit._learn.neural.batches import Split
+from crowdfit._learn.neural.design import Design
+from crowdfit._learn.neural.layers import ACTIVATIONS, Dense
+from crowdfit._learn.neural.optimizer import RMSprop
+from crowdfit._learn.neural.reliability import LOSSES, ReliabilityHead
+from crowdfit._learn.neural.selection import choose_restarts, held_out_scores
+from crowdfit._learn.neural.trainer import Schedule, Trainer
+
+# The first layer's width is rho times the number of features, counted within these bounds.
+_FEATURES_COUNTED = (16, 64)
+_ANNOTATORS_COUNTED = 32
+_RHOS, _PENALTIES, _SEARCH_FOLDS = (0.5, 1.0, 1.5), (0.001, 0.01, 0.1), 3
+
+
+class RCDNN(NeuralClassifier):
+    """One network for both the class and each annotator's reliability on each item.
+
+    A label costs ``-reliability * log proba[label] + (1 - reliability) * log n_classes``. The
+    objective of a batch is the sum of those costs plus ``penalty * sum(|w| + w**2)``.
+
+    Parameters
+    ----------
+    backbone
+        Your own ``nn.Module``, in place of the first layer. A copy of it is trained. With one,
+        ``X`` may also be a torch ``Dataset`` or an array of images.
+    loss, q
+        "paper" is the cost above. "mixture" is ``-log(reliability * proba[label] +
+        (1 - reliability) / n_classes)``. "gce" is the generalised cross-entropy with exponent
+        ``q`` (Triana-Martinez et al. 2023).
+    rho
+        The first layer has ``rho`` units a feature, counting at least 16 features and at most 64.
+    search
+        Choose ``rho`` and ``penalty`` from the paper's grid, by held-out crowd labels.
+    width
+        Units in the second layer. "auto" is one a class plus one an annotator, up to 32 of those.
+    first_activation, activation
+        Of the two layers: "linear", "tanh", "relu", "selu", "elu", "gelu" or "sigmoid".
+    dropout, passes
+        The alpha-dropout rate, and the Monte-Carlo passes that a prediction averages. With
+        ``passes=0`` prediction runs without dropout.
+    input_dropout
+        The share of the features that each training step hides.
+    warm_up
+        Every other restart believes all labels for this share of training, so that it begins from
+        the vote and not from its mirror image.
+    n_init
+        Restarts; the better half are averaged. "auto" is 8, or 1 with a backbone.
+    epochs, batch_size
+        "auto" follows the size of the data.
+    learning_rate, backbone_learning_rate
+        RMSprop's starting rates. A backbone's rate of 0 keeps its weights fixed.
+    device
+        "cpu", "cuda", any other torch device, or "auto" for a GPU where there is one.
+
+    Attributes
+    ----------
+    rho_, penalty_
+        The values that were used.
+    search_scores_
+        For each cell of the grid, its ``rho``, ``penalty`` and held-out ``log_likelihood``.
+    """
+
+    _state_fields = ("rho_", "penalty_", "search_scores_")
+    _steps, _batch_rows, _members, _optimizer = 200, 256, 8, RMSprop
+
+    def __init__(
+        self,
+        *,
+        backbone: nn.Module | None = None,
+        loss: str = "paper",
+        q: float = 0.1,
+        rho: float = 1.0,
+        penalty: float = 0.01,
+        search: bool = False,
+        width: int | str = "auto",
+        first_activation: str = "linear",
+        activation: str = "tanh",
+        dropout: float = 0.05,
+        input_dropout: float = 0.1,
+        passes: int = 100,
+        warm_up: float = 0.05,
+        n_init: int | str = "auto",
+        epochs: int | str = "auto",
+        batch_size: int | str = "auto",
+        learning_rate: float = 0.03,
+        backbone_learning_rate: float = 0.001,
+        device: str = "cpu",
+        random_state: Seed = None,
+    ) -> None:
+        self.backbone = backbone
+        self.loss = loss
+        self.q = q
+        self.rho = rho
+        self.penalty = penalty
+        self.search = search
+        self.width = width
+        self.first_activation = first_activation
+        self.activation = activation
+        self.dropout = dropout
+        self.input_dropout = input_dropout
+        self.passes = passes
+        self.warm_up = warm_up
+        self.n_init = n_init
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.backbone_learning_rate = backbone_learning_rate
+        self.device = device
+        self.random_state = random_state
+
+    @property
+    def annotator_correlation_(self) -> Array:
+        """(annotator, annotator): the absolute correlation of their reliability weights."""
+        check_is_fitted(self)
+        weights = self._reliability_layer().weight.detach().cpu().numpy()
+        centred = weights - weights.mean(axis=2, keepdims=True)
+        unit = centred / np.maximum(np.linalg.norm(centred, axis=2, keepdims=True), 1e-30)
+        correlation = np.zeros((len(self.annotators_),) * 2)
+        for member in unit:
+            correlation += np.abs(member @ member.T) / len(unit)
+        np.fill_diagonal(correlation, 1)
+        return np.minimum(correlation, 1, out=correlation)
+
+    def predict_spread(self, X: Any) -> Array:
+        """(item, class): the standard deviation of the probabilities over Monte-Carlo passes."""
+        return self._map_rows(self._features(X), lambda _, proba: proba.std((0, 2), correction=0))
+
+    def _predict_reliability(self, features: Any) -> Array:
+        layer = self._reliability_layer()
+
+        def mean(hidden: Tensor, _: Tensor) -> Tensor:
+            return layer(hidden.flatten(2)).sigmoid().unflatten(2, hidden.shape[2:]).mean((0, 2))
+
+        return self._map_rows(features, mean, len(self.annotators_))
+
+    def _reliability_layer(self) -> Dense:
+        return cast(ReliabilityHead, self._network.head).dense
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        check_choice("loss", self.loss, LOSSES)
+        check_number("q", self.q, 0, 1, above=True)
+        check_number("rho", self.rho, 0, 100, above=True)
+        check_number("penalty", self.penalty)
+        check_choice("search", self.search, [False, True])
+        check_number("width", self.width, 1, integer=True, also=["auto"])
+        check_choice("first_activation", self.first_activation, ACTIVATIONS)
+        check_choice("activation", self.activation, ACTIVATIONS)
+        check_number("input_dropout", self.input_dropout, 0, 0.95)
+        check_number("passes", self.passes, 0, 10_000, integer=True)
+        check_number("warm_up", self.warm_up, 0, 0.9)
+
+    def _prepare(self, features: Any, y: Annotations) -> None:
+        super()._prepare(features, y)
+        self.rho_, self.penalty_ = float(self.rho), float(self.penalty)
+        self.search_scores_ = self._search(features, y) if self.search else []
+        if self.search:
+            best = max(self.search_scores_, key=lambda cell: cell["log_likelihood"])
+            self.rho_, self.penalty_ = best["rho"], best["penalty"]
+
+    def _search(self, features: Any, y: Annotations) -> list[dict[str, float]]:
+        """Train every cell of the grid on every fold, all at once."""
+        labelled = np.flatnonzero(y.labels_per_item())
+        if len(labelled) < _SEARCH_FOLDS:
+            raise InputError(f"A search needs {_SEARCH_FOLDS} labelled items. Set search=False.")
+        folds = np.full(len(y), _SEARCH_FOLDS)
+        folds[labelled] = make_rng(self.random_state).permutation(len(labelled)) % _SEARCH_FOLDS
+        # A backbone takes the place of the layer that rho sizes.
+        cells = list(product(_RHOS if self.backbone is None else [self.rho_], _PENALTIES))
+        split = Split(folds, np.tile(np.arange(_SEARCH_FOLDS), len(cells)))
+        by_member = [cell for cell in cells for _ in range(_SEARCH_FOLDS)]
+        trainer, _, _ = self._train(features, y, split, partial(self._plan, cells=by_member))
+        scores = held_out_scores(trainer).reshape(len(cells), -1).sum(axis=1) / y.n_labels
+        return [
+            {"rho": rho, "penalty": penalty, "log_likelihood": float(score)}
+            for (rho, penalty), score in zip(cells, scores, strict=True)
+        ]
+
+    def _plan(
+        self, n_inputs: int, y: Annotations, cells: Sequence[tuple[float, float]] = ()
+    ) -> Design:
+        """``cells`` gives each member a rho and a penalty of its own."""
+        rhos, penalties = zip(*(cells or [(self.rho_, self.penalty_)]), strict=True)
+        first: Design = {"n_inputs": None, "width": n_inputs, "activation": "linear"}
+        if self.backbone is None:
+            counted = int(np.clip(n_inputs, *_FEATURES_COUNTED))
+            widths = [max(round(rho * counted), 1) for rho in rhos]
+            first = {
+                "n_inputs": n_inputs,
+                "width": max(widths),
+                "member_widths": widths if cells else None,
+                "activation": self.first_activation,
+            }
+        automatic = len(y.classes) + min(len(y.annotators), _ANNOTATORS_COUNTED)
+        second = {
+            "n_inputs": first["width"],
+            "width": automatic if self.width == "auto" else int(self.width),
+            "activation": self.activation,
+        }
+        regularised = {"normalize_first": False, "dropout": self.dropout, "alpha": True}
+        return {
+            "input_dropout": self.input_dropout,
+            "layers": [first | regularised, second | regularised],
+            "passes": math.ceil(self.passes / math.ceil(self._n_members() / 2)),
+            "head": "reliability",
+            "head_settings": {"loss": self.loss, "q": self.q},
+            "penalty": list(penalties),
+        }
+
+    def _schedule(self, y: Annotations) -> Schedule:
+        return replace(super()._schedule(y), warm_up=self.warm_up)
+
+    def _choose_members(self, trainer: Trainer) -> Array:
+        return choose_restarts(trainer, super()._choose_members(trainer))
+
+    def _summary(self) -> dict[str, Any]:
+        chosen = {"rho": self.rho_, "penalty": self.penalty_}
+        return (
+            super()._summary() | chosen | ({"search": self.search_scores_} if self.search else {})
+        )

@@ -1,0 +1,60 @@
+"""Scores predictions against gold."""
+
+from typing import Any
+
+import numpy as np
+
+from crowdfit._columns.encode import encode
+from crowdfit._columns.ids import match_classes
+from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.errors import InputError
+
+_CALIBRATION_BINS = 10
+
+
+def evaluate(gold: Any, proba: Any, classes: Any) -> dict[str, Any]:
+    """Score (item, class) probabilities against one true class for each row.
+
+    Returns ``items``, ``accuracy``, ``auc`` (the unweighted mean of one-against-rest, None if gold
+    has one class), ``f1_weighted``, ``f1_macro``, ``brier`` (squared error summed over classes)
+    and ``ece`` (top class, 10 equal bins). Rows whose gold is blank are left out.
+
+    >>> evaluate(["a", "b"], [[0.9, 0.1], [0.6, 0.4]], ["a", "b"])["accuracy"]
+    0.5
+    """
+    truth, proba = encode(gold), np.asarray(proba, dtype=float)
+    if proba.shape != (len(truth.codes), len(classes)):
+        raise InputError(
+            f"The probabilities have shape {proba.shape}. Give one row for each of the "
+            f"{len(truth.codes):,} gold labels and one column for each of {len(classes)} classes."
+        )
+    positions = match_classes(truth.values, object_array(list(classes)))
+    if not (positions >= 0).any():
+        raise InputError("No gold label is one of the classes. Spell them the same way in both.")
+    # A true class that the model lacks has probability zero, and so counts against it.
+    n_unknown = int(np.count_nonzero(positions < 0))
+    positions[positions < 0] = len(classes) + np.arange(n_unknown)
+    known = truth.codes >= 0
+    return score_codes(
+        positions[truth.codes[known]], np.pad(proba[known], ((0, 0), (0, n_unknown)))
+    )
+
+
+def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> dict[str, Any]:
+    """As ``evaluate``, with classes given as columns of ``proba``."""
+    from sklearn.metrics import f1_score, roc_auc_score
+
+    predicted = proba.argmax(axis=1) if predicted is None else predicted
+    rows, present = np.arange(len(truth)), np.unique(truth)
+    right, confidence = predicted == truth, proba[rows, predicted]
+    bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    aucs = [roc_auc_score(truth == k, proba[:, k]) for k in present if len(present) > 1]
+    return {
+        "items": len(truth),
+        "accuracy": float(right.mean()),
+        "auc": float(np.mean(aucs)) if aucs else None,
+        "f1_weighted": float(f1_score(truth, predicted, average="weighted", zero_division=0)),
+        "f1_macro": float(f1_score(truth, predicted, average="macro", zero_division=0)),
+        "brier": float(np.mean(np.sum(proba**2, axis=1) - 2 * proba[rows, truth] + 1)),
+        "ece": float(np.abs(np.bincount(bins, right - confidence)).sum() / len(truth)),
+    }

@@ -1,0 +1,58 @@
+"""Scores a table of predictions against a table of gold, joined by id."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._columns.encode import encode
+from crowdfit._columns.ids import class_key, match_classes
+from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.notices import warn
+from crowdfit._labels.consensus import PROBABILITY_PREFIX
+from crowdfit._labels.gold import gold_columns, join_gold
+from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._metrics.metrics import score_codes
+
+_NEED_PROBABILITIES = ("auc", "brier", "ece")
+
+
+def score_table(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, Any]:
+    """The figures of ``evaluate``. Those that need ``p_<class>`` columns are None without them."""
+    item, label = gold_columns(predictions, sort=False)
+    if len(item.values) < len(predictions):
+        repeated = item.values[np.bincount(item.codes[item.codes >= 0]) > 1]
+        raise InputError(
+            f"Predictions need one row for each item, and have blank or repeated ids "
+            f"({show_some(repeated)}). Crowd labels go through crowdfit aggregate first."
+        )
+    columns = [name for name in predictions.columns if name.startswith(PROBABILITY_PREFIX)]
+    named = object_array([name.removeprefix(PROBABILITY_PREFIX) for name in columns])
+    others = label.values[match_classes(label.values, named) < 0].tolist()
+    others = list({class_key(value): value for value in others}.values())
+    truth, scale = join_gold(gold, item.values, Nominal(object_array(named.tolist() + others)))
+    classes = scale.classes
+    predicted = label.recode(match_classes(label.values, classes), classes).codes
+    scored = (truth >= 0) & (predicted >= 0)
+    if not scored.any():
+        raise InputError("No item with gold has a predicted label. Check the label column.")
+    if unscored := len(encode(gold["item"]).values) - int(scored.sum()):
+        warn(f"{unscored:,} of the gold items have no prediction or no label, and are not scored.")
+    proba = np.zeros((int(scored.sum()), len(classes)))
+    for position, name in enumerate(columns):
+        proba[:, position] = _probabilities(predictions[name].filter(scored))
+    scores = score_codes(truth[scored], proba, predicted[scored])
+    return scores if columns else scores | dict.fromkeys(_NEED_PROBABILITIES)
+
+
+def _probabilities(column: pl.Series) -> Array:
+    # A spreadsheet in a decimal-comma locale may have saved the file again.
+    text = column.str.replace(",", ".", literal=True) if column.dtype == pl.String else column
+    values = text.cast(pl.Float64, strict=False).to_numpy()
+    if (bad := ~((values >= 0) & (values <= 1 + 1e-6))).any():
+        raise InputError(
+            f"Column {column.name!r} holds {show_some(column.filter(bad))}. "
+            "Probabilities must be numbers from 0 to 1."
+        )
+    return values

@@ -1,0 +1,1 @@
+"""The one way in for label, feature and gold files."""

@@ -1,0 +1,23 @@
+"""What each label reader hands back."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from crowdfit._columns.encode import Encoded
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows of one table, or of one platform's files, before they are cleaned."""
+
+    # The paths given by the user from which the rows came.
+    origins: list[str]
+    format: str
+    item: Encoded
+    annotator: Encoded
+    label: Encoded
+    # Pairs of an item and a label that the export marks as true.
+    gold: list[tuple[str, str]] = field(default_factory=list)
+    # Text columns, led by ``item``. An item may have several rows.
+    item_data: pl.DataFrame | None = None

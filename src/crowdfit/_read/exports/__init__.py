@@ -1,0 +1,31 @@
+"""Annotation platforms' exports, a module each.
+
+Every module has ``detect(document)``, which says whether the content is that platform's, and
+``read(document, reading)``, which yields the document's ``Work``.
+"""
+
+from types import ModuleType
+
+from crowdfit._read.exports import (
+    appen,
+    argilla,
+    doccano,
+    label_studio,
+    mturk,
+    prodigy,
+    sagemaker,
+    toloka,
+    zooniverse,
+)
+
+PLATFORMS: dict[str, ModuleType] = {
+    "label-studio": label_studio,
+    "mturk": mturk,
+    "toloka": toloka,
+    "prodigy": prodigy,
+    "argilla": argilla,
+    "doccano": doccano,
+    "sagemaker": sagemaker,
+    "zooniverse": zooniverse,
+    "appen": appen,
+}

@@ -1,0 +1,89 @@
+"""Argilla 2: records with nested responses, or flattened into parallel lists."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from crowdfit._read.exports.work import (
+    PREDICTION,
+    UNTOUCHED,
+    Reading,
+    Work,
+    as_list,
+    as_object,
+    first_filled,
+    keyword,
+    objects,
+)
+from crowdfit._read.files.documents import Document
+from crowdfit._read.files.json_text import Record
+
+_USERS = ".responses.users"
+_NOT_DATA = ("id", "status", "_server_id", "inserted_at", "updated_at")
+
+
+def detect(document: Document) -> bool:
+    """Responses that list their users."""
+    return any(key.endswith(_USERS) for key in document.keys) or any(
+        isinstance(record.get("responses"), dict)
+        and ("fields" in record or any("user_id" in response for _, response in _nested(record)))
+        for record in document.sample
+    )
+
+
+def read(document: Document, reading: Reading) -> Iterator[Work]:
+    """A work for each response."""
+    for position, record in enumerate(document.records()):
+        item = first_filled(record.get("id"), record.get("_server_id"), position)
+        if "responses" in record or "fields" in record:
+            data = as_object(record.get("metadata")) | as_object(record.get("fields"))
+            responses = list(_nested(record))
+            suggestions = len(as_object(record.get("suggestions")))
+        else:
+            data = {key: value for key, value in record.items() if _is_data(key)}
+            responses = list(_flat(record))
+            suggestions = sum(
+                k.endswith(".suggestion") and v is not None for k, v in record.items()
+            )
+        yield from [Work(item, dropped=PREDICTION, data=data)] * suggestions
+        if not responses:
+            yield Work(item, dropped=UNTOUCHED, data=data)
+        for question, response in responses:
+            status = keyword(response.get("status"))
+            if not status:
+                reading.warn(
+                    "This Argilla export does not say which responses were submitted, so drafts "
+                    "and discarded ones count as votes. Export with to_list(flatten=True), which "
+                    "keeps each response's status."
+                )
+            user = response.get("user_id")
+            yield Work(
+                item,
+                user,
+                {question: response.get("value")},
+                None if status in ("submitted", "") else _reason(status),
+                data=data,
+                fields={"id": item, "_server_id": record.get("_server_id"), "user_id": user},
+            )
+
+
+def _reason(status: str) -> str:
+    return status if status in ("draft", "discarded") else "not submitted"
+
+
+def _is_data(key: str) -> bool:
+    return key not in _NOT_DATA and ".responses" not in key and ".suggestion" not in key
+
+
+def _nested(record: Record) -> Iterator[tuple[str, Record]]:
+    for question, responses in as_object(record.get("responses")).items():
+        for response in objects(responses):
+            yield question, response
+
+
+def _flat(record: Record) -> Iterator[tuple[str, Record]]:
+    for key in record:
+        if key.endswith(".responses"):
+            lists = (as_list(record.get(key + part)) for part in ("", ".users", ".status"))
+            for value, user, status in zip_longest(*lists):
+                response = {"value": value, "user_id": user, "status": status}
+                yield key.removesuffix(".responses"), response

@@ -1,0 +1,1 @@
+"""Turns paths into tables or JSON records, whatever the file type."""

@@ -1,0 +1,125 @@
+"""Finds the table in a grid of cells, as text files and spreadsheets hold it."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from crowdfit._columns.encode import is_blank
+from crowdfit._core.errors import InputError
+from crowdfit._core.read_log import ReadLog
+from crowdfit._read import limits
+from crowdfit._read.tables.headers import count_roles, positional_name
+
+Row = Sequence[str | None]
+
+# How far down the header may be.
+HEAD_ROWS = 50
+
+_TOTAL = re.compile(r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|Average|Mean):?")
+_NUMBER = re.compile(r"[+-]?[\d.,]+%?")
+_RULE = re.compile(r":?-+:?")
+
+
+def find_header(rows: Sequence[Row]) -> int:
+    """The position of the header among the first rows, below any titles."""
+    cells = [[cell for cell in row if cell and not cell.isspace()] for row in rows]
+    fullest = max(map(len, cells))
+    first_fullest = [len(own) for own in cells].index(fullest)
+    # A header can be blank above row numbers, or above somebody's notes.
+    slack = 1 if fullest > 3 else 0
+    first_full = next(
+        position
+        for position, own in enumerate(cells)
+        if len(own) + is_blank(rows[position][0]) >= fullest - slack
+    )
+    roles = [
+        count_roles(own) if len(own) > fullest / 2 else 0 for own in cells[: first_fullest + 1]
+    ]
+    best = max(
+        range(len(roles)), key=lambda position: (roles[position], -abs(position - first_full))
+    )
+    if roles[best] > 1 or (roles[best] and not cells[best][0].rstrip().endswith(":")):
+        return best
+    # A title can be as wide as a narrow table. Only a row of nothing but known names outranks it.
+    known = (i for i, own in enumerate(cells) if 1 < len(own) <= 4 and count_roles(own) == len(own))
+    return next(known, best)
+
+
+def check_size(rows: int, columns: int, most: int = limits.MAX_TABLE_CELLS) -> None:
+    """Refuse a table that is past the limits."""
+    if columns > limits.MAX_COLUMNS or rows * columns > most:
+        raise InputError(
+            f"The table has {rows:,} rows and {columns:,} columns, and the limit is "
+            f"{limits.MAX_COLUMNS:,} columns and {most:,} cells. Keep only the cells you need."
+        )
+
+
+def name_columns(header: Row, body: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
+    """Name the columns of ``body``, and drop the rows and columns that are only layout."""
+    names = [(cell or "").strip() for cell in header]
+    names += [""] * (body.width - len(names))
+    columns: dict[str, pl.Series] = {}
+    for position, (name, column) in enumerate(zip(names, body.get_columns(), strict=True)):
+        if not name and _blank_cells(column).all():
+            continue
+        if not name or name in columns:
+            name = positional_name(name, position)
+        columns[name] = column
+    if not columns:
+        return pl.DataFrame()
+    table = _drop_empty_rows(pl.DataFrame(columns), log)
+    return _drop_edges(_drop_repeated_headers(table, log), log)
+
+
+def _blank_cells(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column.is_null()
+    return (column.str.strip_chars() == "").fill_null(True)
+
+
+def _drop_empty_rows(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
+    empty = pl.repeat(True, len(table), eager=True)
+    for column in table:
+        empty &= _blank_cells(column)
+        if not empty.any():
+            return table
+    log.drop("empty row", empty.sum())
+    return table.filter(~empty)
+
+
+def _drop_repeated_headers(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
+    """Files that were joined end to end repeat their header."""
+    # Annotators called 1, 2, 3 or A, B, C can give just those labels.
+    if table.width < 2 or all(len(name) < 2 or name.isdigit() for name in table.columns):
+        return table
+    repeated = pl.repeat(True, len(table), eager=True)
+    for column in table:
+        if column.dtype != pl.String:
+            return table
+        repeated &= column.eq_missing(column.name)
+        if not repeated.any():
+            return table
+    log.drop("repeated header", repeated.sum())
+    return table.filter(~repeated)
+
+
+def _drop_edges(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
+    """Drop a row of dashes under the header, and a row of totals."""
+    if (
+        len(table) > 1
+        and table.width > 1
+        and all(_RULE.fullmatch(str(cell).strip()) for cell in table.row(0))
+    ):
+        log.drop("empty row")
+        table = table[1:]
+    if len(table) > 2 and table.width > 1:
+        first, *others = table.row(-1)
+        if (
+            _TOTAL.fullmatch(str(first).strip())
+            and all(is_blank(cell) or _NUMBER.fullmatch(str(cell).strip()) for cell in others)
+            and (table.to_series() == first).sum() == 1
+        ):
+            log.drop("totals row")
+            table = table[:-1]
+    return table

@@ -1,0 +1,231 @@
+"""Reads feature, gold and prediction tables, which have one row per item."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._columns.cells import as_values, listed_labels
+from crowdfit._columns.encode import encode
+from crowdfit._columns.ids import class_key, id_text
+from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.files import PathLike
+from crowdfit._core.notices import warn
+from crowdfit._core.read_log import ReadLog
+from crowdfit._read.files.documents import Document, parse_sources
+from crowdfit._read.files.sources import load_sources
+from crowdfit._read.numbers import as_text, type_columns
+from crowdfit._read.tables.headers import (
+    find_name,
+    is_aside,
+    is_index,
+    is_text,
+    name_key,
+    ranked_names,
+)
+from crowdfit._read.tables.long import find_column
+
+
+def read_table(path: PathLike) -> pl.DataFrame:
+    """Any table. Cells of text files stay text, and typed files keep their types."""
+    return _read_parts(path, "table", lambda document: document.table)
+
+
+def read_gold(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    label: str | None = None,
+    missing: Sequence[Any] = (),
+) -> pl.DataFrame:
+    """The columns ``item`` and ``label``, for the rows that have a label.
+
+    ``item`` and ``label`` are further names to try for those columns. Labels in ``missing`` are
+    no gold.
+    """
+
+    def read(document: Document) -> pl.DataFrame:
+        label_name = _gold_column(document, item, label)
+        others = [name for name in document.columns if name != label_name]
+        id_name = _id_column(document, others, item)
+        if id_name is None and len(others) != 1:
+            raise _no_ids(document)
+        ids = document[others[0] if id_name is None else id_name]
+        return _gold_rows(ids, document[label_name], missing)
+
+    return _read_parts(path, "gold", read)
+
+
+def read_features(
+    path: PathLike,
+    *,
+    item: str | None = None,
+    keep_text: tuple[str, ...] = (),
+    need_ids: bool = True,
+) -> pl.DataFrame:
+    """The id column, named ``item``, and features; columns of numbers become numeric.
+
+    ``item`` is a further name to try for the id column. Columns in ``keep_text`` stay text.
+    """
+
+    def read(document: Document) -> pl.DataFrame:
+        id_name = _feature_ids(document, item, keep_text, need_ids=need_ids)
+        columns = {} if id_name is None else {"item": document[id_name]}
+        wanted = {find_name(document.columns, name): name for name in keep_text}
+        for column in document.table:
+            if column.name in wanted:
+                columns.setdefault(wanted[column.name], as_text(column))
+            elif column.name != id_name and not _is_row_number(column):
+                columns.setdefault(column.name, column)
+        table = _with_ids(pl.DataFrame(columns), document)
+        if table.is_empty():
+            raise InputError("The table has no rows. Give one row for each item.")
+        if isinstance(document.content, pl.LazyFrame):
+            return table
+        return type_columns(table, {"item", *keep_text}, document.separator)
+
+    return _read_parts(path, "features", read)
+
+
+def _read_parts(
+    path: PathLike, kind: str, read: Callable[[Document], pl.DataFrame]
+) -> pl.DataFrame:
+    """Read a file, one sheet of a workbook, or a folder whose files continue one another."""
+    log = ReadLog()
+    documents = parse_sources(load_sources(path, log), log)
+    if all(document.source is documents[0].source for document in documents):
+        documents = [_choose_sheet(documents, kind)]
+    parts = []
+    for document in documents:
+        with naming_file(document.name):
+            parts.append(read(document))
+            if set(parts[-1].columns) != set(parts[0].columns):
+                raise InputError(
+                    f"Its columns are not those of {documents[0].name!r}. Give one file, or a "
+                    "folder that holds only the parts of one table."
+                )
+    return parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed")
+
+
+def _choose_sheet(sheets: list[Document], kind: str) -> Document:
+    if len(sheets) == 1:
+        return sheets[0]
+    for sheet in sheets:
+        if name_key(sheet.sheet) == kind or (kind == "gold" and ranked_names([sheet.sheet], kind)):
+            return sheet
+    tables = [sheet for sheet in sheets if ranked_names(sheet.columns, "item")] or sheets
+    if len(tables) > 1:
+        warn(
+            f"The {kind} came from {tables[0].name!r}. To use another sheet, call it {kind!r} "
+            "or save it as a file of its own."
+        )
+    return tables[0]
+
+
+def _id_column(document: Document, names: list[str], item: str | None) -> str | None:
+    """The id column among ``names``."""
+    if item is not None and (given := find_name(names, item)) is not None:
+        return str(given)
+    if sure := ranked_names(names, "item", sure=True):
+        return str(find_column(document, "item", taken=set(document.columns) - set(sure[0])))
+    # A column called "subject" or "unit" can also be a feature, but then its values repeat.
+    candidates = [name for group in ranked_names(names, "item") for name in group]
+    candidates += [*filter(is_index, names), *filter(is_text, names)]
+    return next((name for name in candidates if _holds_ids(document[name])), None)
+
+
+def _feature_ids(
+    document: Document, item: str | None, keep_text: tuple[str, ...], *, need_ids: bool
+) -> str | None:
+    names = document.columns
+    if not need_ids:
+        features = {find_name(names, name) for name in keep_text if name != item}
+        names = [name for name in names if name not in features and not is_text(name)]
+    if "id" in map(name_key, names):
+        # Beside "id", a "task" that repeats is a feature.
+        names = [name for name in names if name_key(name) != "task" or _holds_ids(document[name])]
+    id_name = _id_column(document, names, item)
+    if id_name is None and need_ids:
+        raise _no_ids(document)
+    return id_name
+
+
+def _holds_ids(column: pl.Series) -> bool:
+    ids = encode(column)
+    return ids.values.dtype.kind != "f" and len(ids.values) >= 0.95 * ids.count_filled() > 0
+
+
+def _no_ids(document: Document) -> InputError:
+    return InputError(
+        f"There is no 'item' column among {show_some(document.columns, 20)}. Add one with the ids "
+        "that the labels use, or give that column the name that --item gives."
+    )
+
+
+def _is_row_number(column: pl.Series) -> bool:
+    """Whether this is the index that pandas or R saved with the table."""
+    unnamed = is_index(column.name) and not column.dtype.is_nested()
+    return (
+        unnamed
+        and column.n_unique() == len(column)
+        and column.cast(pl.String).str.contains(r"^\d+$").all()
+    )
+
+
+def _with_ids(table: pl.DataFrame, document: Document) -> pl.DataFrame:
+    """Leave out rows that have no id, such as one that gives the units."""
+    if "item" not in table.columns:
+        return table
+    ids = table.get_column("item")
+    if ids.dtype.is_float() or ids.dtype.is_nested():
+        ids = as_text(ids)
+    named = ids.is_not_null()
+    if ids.dtype == pl.String:
+        named &= ids.str.strip_chars() != ""
+    if unnamed := len(table) - named.sum():
+        warn(f"{unnamed:,} of the rows in {document.name!r} have no item id and were left out.")
+    return table.with_columns(ids).filter(named)
+
+
+def _gold_column(document: Document, item: str | None, label: str | None) -> str:
+    # A label table with a gold column beside the votes is its own gold file.
+    name = find_column(document, "gold")
+    if name is None and label is not None:
+        name = find_name(document.columns, label)
+    if name is None:
+        name = find_column(document, "label")
+    if name is not None:
+        return str(name)
+    id_name = _id_column(document, document.columns, item)
+    others = [
+        name
+        for name in document.columns
+        if not (name == id_name or is_index(name) or is_aside(name))
+    ]
+    if id_name is None or len(others) != 1:
+        raise InputError(
+            f"There is no 'label' column among {show_some(document.columns, 20)}. Gold needs a "
+            "header row with the columns 'item' and 'label'."
+        )
+    return others[0]
+
+
+def _gold_rows(ids: pl.Series, labels: pl.Series, missing: Sequence[Any]) -> pl.DataFrame:
+    encoded = encode(labels)
+    values = [_single(value) for value in encoded.values.tolist()]
+    markers = {"", *(class_key(value) for value in as_values(missing))}
+    known = np.array([class_key(value) not in markers for value in values] + [False])
+    rows = np.flatnonzero(known[encoded.codes])
+    if not len(rows):
+        raise InputError("No row has a gold label. Give at least one item its true label.")
+    cleaned = pl.Series(values, strict=False).gather(encoded.codes[rows])
+    return pl.DataFrame({"item": ids.gather(rows), "label": cleaned})
+
+
+def _single(label: Any) -> Any:
+    """A label less outer spaces, and out of the list in which some tools wrap it."""
+    members = listed_labels(label)
+    if members is not None and len(members) < 2:
+        return id_text(members[0]) if members else ""
+    return label.strip() if isinstance(label, str) else label

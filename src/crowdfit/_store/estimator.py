@@ -1,0 +1,81 @@
+"""The base of every estimator: its tags, its warnings, and what it declares to be saved."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from crowdfit._catalogue import check_kind
+from crowdfit._core.files import PathLike
+from crowdfit._core.notices import collecting_warnings
+from crowdfit._labels.annotations import Annotations
+from crowdfit._store.archive import write_archive
+from crowdfit._store.codec import encode_model
+
+
+class Tags(NamedTuple):
+    """What other layers may ask of a model."""
+
+    kinds: tuple[str, ...] = ("nominal",)  # of label, that it can be fitted to
+    uses_features: bool = False
+    calibrated: bool = False  # its probabilities can be taken at their word
+    discounts_copies: bool = False  # and lists them in ``near_copies_``
+    updates: bool = False  # by ``partial_fit``
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose settings and fitted state are plain values.
+
+    Plain values are None, numbers, text, lists, tuples, dicts with text keys, NumPy and sparse
+    arrays, and other public estimators. The names of state fields are part of the file format:
+    renaming one needs a migration.
+    """
+
+    # The attributes that this class adds to those saved by its bases.
+    _state_fields: ClassVar[tuple[str, ...]] = ("warnings_",)
+    _tags: ClassVar[Tags] = Tags()
+    warnings_: list[str]
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to ``path``, atomically. :func:`crowdfit.load` opens it."""
+        check_is_fitted(self)
+        write_archive(path, *encode_model(self))
+
+    @contextmanager
+    def _fitting(self, y: Annotations) -> Iterator[None]:
+        """Refuse labels that the model cannot take, and keep the fit's warnings."""
+        check_kind(type(self).__name__, self._tags.kinds, y.kind)
+        with collecting_warnings() as collected:
+            yield
+        self.warnings_ = collected
+
+    def _get_settings(self) -> dict[str, Any]:
+        """The constructor arguments to save."""
+        return dict(self.get_params(deep=False))
+
+    def _get_state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._all_state_fields()}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        for name in self._all_state_fields():
+            setattr(self, name, state[name])
+
+    def _summary(self) -> dict[str, Any]:
+        """What the fit adds to ``summary.json``, as JSON values."""
+        return {}
+
+    @classmethod
+    def _all_state_fields(cls) -> list[str]:
+        return [name for base in cls.__mro__[::-1] for name in vars(base).get("_state_fields", ())]
+
+
+def tags_of(model: object) -> Tags | None:
+    """A crowdfit estimator's tags; None for anything else."""
+    return model._tags if isinstance(model, Estimator) else None
+
+
+def fit_summary(model: Estimator) -> dict[str, Any]:
+    """What a fit adds to ``summary.json``, as JSON values."""
+    return model._summary()

@@ -1,0 +1,25 @@
+"""Brings the state in an older model file up to the current format.
+
+The numbers here are those that the older release predicted with. They never change.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+State = dict[str, Any]
+
+
+def _from_version_1(estimator: str, state: State) -> State:
+    return state | {"warnings_": []}
+
+
+# The step at position n takes a state from version n + 1 to the next.
+_STEPS: list[Callable[[str, State], State]] = [_from_version_1]
+FORMAT_VERSION = len(_STEPS) + 1
+
+
+def migrate(estimator: str, state: State, version: int) -> State:
+    """The fitted state of the public class ``estimator``, as the current format holds it."""
+    for step in _STEPS[version - 1 :]:
+        state = step(estimator, state)
+    return state

@@ -1,0 +1,1 @@
+"""What each command does: read, join, fit, audit and write."""

@@ -1,0 +1,125 @@
+"""Reads what a command was given, and tells the user how it was understood."""
+
+import os
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from crowdfit._cli.terminal import note
+from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.files import PathLike
+from crowdfit._core.notices import warn
+from crowdfit._core.progress import progress
+from crowdfit._core.read_log import ReadLog
+from crowdfit._features.join import align_features, feature_rows
+from crowdfit._labels.annotations import Annotations, read_log, rebuild
+from crowdfit._labels.fitting import count_gold, has_evidence
+from crowdfit._labels.from_files import LabelFiles, read_label_files
+from crowdfit._read.item_tables import read_features, read_gold
+from crowdfit._read.options import ReadOptions
+from crowdfit._read.tables.headers import find_name
+
+
+def check_output(out: Path, inputs: Iterable[PathLike | None] = (), *, folder: bool) -> None:
+    """Refuse an output that cannot be written, or that is an input, before any long work."""
+    if not folder and out.is_dir():
+        raise InputError(f"--out {out} is a folder. Give a file name, such as {out / 'out.csv'}.")
+    if out.is_file() and any(
+        path and os.path.exists(path) and out.samefile(path) for path in inputs
+    ):
+        raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
+    home = (out if folder else out.parent).absolute()
+    nearest = next(place for place in (home, *home.parents) if place.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(
+            f"Cannot write to {out}: {nearest} is not a writable folder. Change --out."
+        )
+
+
+def read_labels(
+    paths: Sequence[str], reading: dict[str, Any], *, with_item_data: bool = False
+) -> LabelFiles:
+    """Read crowd labels, and print the notes on them."""
+    with progress("Reading labels"):
+        files = read_label_files(paths, ReadOptions(**reading, with_item_data=with_item_data))
+    note_log(read_log(files.annotations))
+    return files
+
+
+def note_log(log: ReadLog) -> None:
+    """Print how the input was understood, and what was dropped."""
+    for message in log.notes:
+        note(message)
+    if log.dropped:
+        reasons = ", ".join(f"{reason} ({rows:,})" for reason, rows in log.dropped.items())
+        note(f"Rows dropped: {reasons}.")
+
+
+def read_gold_file(path: Path, reading: dict[str, Any]) -> pl.DataFrame:
+    """Read gold under the reading flags that bear on it."""
+    return read_gold(path, item=reading["item"], label=reading["label"], missing=reading["missing"])
+
+
+def add_gold(y: Annotations, path: Path | None, reading: dict[str, Any]) -> Annotations:
+    """Attach the gold file, if there is one, and say how much of it matched."""
+    if path is None:
+        if count_gold(y):
+            note(f"The labels carry gold for {count_gold(y):,} of their items.")
+        return y
+    gold = read_gold_file(path, reading)
+    with naming_file(path):
+        matched = y.with_gold(None).with_gold(gold)
+    note(f"{count_gold(matched):,} of the {len(gold):,} gold labels in {path} matched an item.")
+    return y.with_gold(gold) if count_gold(y) else matched
+
+
+def read_training_data(
+    labels: Sequence[str],
+    reading: dict[str, Any],
+    features: Path | None,
+    text: str | None,
+    min_share: float | None,
+    drop_unmatched: bool,
+) -> tuple[pl.DataFrame | None, Annotations]:
+    """Labels, and features that follow their items: from a file, or the labels' own ``text``."""
+    files = read_labels(labels, reading, with_item_data=features is None and text is not None)
+    y = files.annotations if min_share is None else files.annotations.with_min_share(min_share)
+    if features is not None:
+        table = read_features(features, item=reading["item"], keep_text=(text,) if text else ())
+    elif text is not None:
+        table = _item_text(files.item_data, text, labels[0])
+    else:
+        return None, y
+    return join_features(table, features or labels[0], y, drop_unmatched)
+
+
+def _item_text(item_data: pl.DataFrame | None, text: str, path: str) -> pl.DataFrame:
+    fields = [] if item_data is None else item_data.columns[1:]
+    if item_data is None or (name := find_name(fields, text)) is None:
+        raise InputError(
+            f"{path} has no item field {text!r} (it has {show_some(fields, 20) or 'none'}). "
+            "Correct --text, or give the text in a table with --features."
+        )
+    return item_data.select("item", item_data[name].alias(text))
+
+
+def join_features(
+    features: pl.DataFrame, path: PathLike, y: Annotations, drop_unmatched: bool
+) -> tuple[pl.DataFrame, Annotations]:
+    """The rows of ``features`` for the items of ``y``, and ``y`` less any items left out."""
+    with naming_file(path):
+        unmatched = feature_rows(features, y.items) < 0
+        # An item with neither votes nor features has nothing to lose.
+        left_out = unmatched if drop_unmatched else unmatched & ~has_evidence(y)
+        if left_out.any() and not left_out.all():
+            warn(
+                f"{left_out.sum():,} of the items have no features and were left out: "
+                f"{show_some(y.items[left_out])}."
+            )
+            log = deepcopy(read_log(y))
+            log.drop("item has no features", y.labels_per_item()[left_out].sum())
+            y = rebuild(y[~left_out], log)
+        return align_features(features, y), y

@@ -1,0 +1,31 @@
+"""Writes result tables and summaries."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from crowdfit._columns.formulas import neutralise
+from crowdfit._core.files import PathLike
+
+
+def csv_text(table: pl.DataFrame) -> str:
+    """The table as CSV, for standard output."""
+    return neutralise(table).write_csv()
+
+
+def write_json(summary: dict[str, Any], path: PathLike) -> None:
+    """Write indented JSON; a value of another type is written as text. The caller stages it."""
+    text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
+    Path(path).write_text(text + "\n", encoding="utf-8")
+
+
+def write_table(table: pl.DataFrame, path: PathLike) -> None:
+    """Write Parquet or TSV if the name says so, and CSV otherwise. The caller stages the file."""
+    suffix = Path(path).suffix.lower()
+    with Path(path).open("wb") as file:
+        if suffix == ".parquet":
+            table.write_parquet(file)
+        else:
+            neutralise(table).write_csv(file, separator="\t" if suffix == ".tsv" else ",")
