@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from crowdfit._annotators.noisy_channel import crowd_confusion, shrunk_confusion
+from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
 from crowdfit._annotators.overlap import unchecked_votes, warn_if_unidentifiable
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.blocks import Blocks, LocalBlocks

@@ -8,12 +8,8 @@ import numpy as np
 from sklearn.base import clone
 
 from crowdfit._aggregate.base import ChannelAggregator
-from crowdfit._annotators.noisy_channel import (
-    CROWD_PSEUDO_LABELS,
-    NoisyChannel,
-    crowd_confusion,
-    pooled_annotators,
-)
+from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS, crowd_confusion
+from crowdfit._annotators.noisy_channel import NoisyChannel, pooled_annotators
 from crowdfit._core.arrays import Array, safe_log
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdfit._aggregate.variational import Variational, VariationalAggregator, dirichlet_update
-from crowdfit._annotators.noisy_channel import crowd_confusion
+from crowdfit._annotators.confusion import crowd_confusion
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, Blocks

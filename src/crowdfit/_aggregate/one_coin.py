@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdfit._aggregate.base import ChannelAggregator
-from crowdfit._annotators.noisy_channel import CROWD_PSEUDO_LABELS
+from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS
 from crowdfit._annotators.weighted_vote import (
     Ballot,
     Tally,

@@ -13,20 +13,6 @@ from crowdfit._em.blocks import Block
 from crowdfit._em.counts import Channel, Counts, expected_counts
 from crowdfit._em.threads import map_in_order, slices
 
-# How many labels, for each true class, an annotator is taken to have given like the crowd.
-CROWD_PSEUDO_LABELS = 5.0
-
-
-def crowd_confusion(label_counts: Array) -> Array:
-    """The whole crowd's (true class, given label) matrix, with no cell at zero."""
-    n_classes = label_counts.shape[-1]
-    return normalize(label_counts.sum(axis=0) + 1 / n_classes + np.eye(n_classes))
-
-
-def shrunk_confusion(label_counts: Array) -> Array:
-    """Each annotator's confusion matrix, drawn towards the crowd's."""
-    return normalize(label_counts + CROWD_PSEUDO_LABELS * crowd_confusion(label_counts))
-
 
 def pooled_annotators(labels_per_annotator: Array, max_annotators: int | None) -> Array:
     """Mark all but the ``max_annotators - 1`` busiest; of equally busy ones the earlier stay."""

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from crowdfit._annotators.noisy_channel import CROWD_PSEUDO_LABELS
+from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE
 from crowdfit._annotators.weighted_vote import (
     Ballot,

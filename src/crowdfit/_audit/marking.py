@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from crowdfit._annotators.noisy_channel import crowd_confusion
+from crowdfit._annotators.confusion import crowd_confusion
 from crowdfit._audit.skill import SKILL_PSEUDO_LABELS, crowd_accuracy, ratio, shrunk_accuracy
 from crowdfit._audit.tally import Tally
 from crowdfit._core.arrays import Array, normalize

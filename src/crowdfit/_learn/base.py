@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from crowdfit._annotators.noisy_channel import CROWD_PSEUDO_LABELS, NoisyChannel, crowd_confusion
+from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS, crowd_confusion
+from crowdfit._annotators.noisy_channel import NoisyChannel
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._core.errors import FeatureError, InputError
 from crowdfit._em.blocks import LocalBlocks

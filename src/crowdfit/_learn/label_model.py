@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from crowdfit._annotators.noisy_channel import crowd_confusion
+from crowdfit._annotators.confusion import crowd_confusion
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations

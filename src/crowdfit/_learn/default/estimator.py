@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
 from crowdfit._annotators.label_switching import check_mirror
-from crowdfit._annotators.noisy_channel import crowd_confusion, shrunk_confusion
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._em.scoring import counts_under
