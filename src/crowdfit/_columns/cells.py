@@ -5,12 +5,37 @@ import json
 import warnings
 from typing import Any
 
+import polars as pl
+
+from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.ids import id_texts
+
 # As ``class_key`` spells them.
 MISSING_MARKERS = frozenset(
-    {"na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "none", "nil", "missing", "\\n"}
-    | {"?", "-", "--", ".", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    {"na", "n/a", "n.a", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "missing"}
+    | {"\\n", "?", "-", "--", "\u2013", "\u2014", "."}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 _LONGEST_LIST = 10_000
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Any column as text, with whole floats spelled as integers."""
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        return decoded_text(encode(column, sort=False)).alias(column.name)
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def decoded_text(column: Encoded) -> pl.Series:
+    """An encoded column's cells as text."""
+    return id_texts(column.values).gather(pl.Series(column.codes).replace(-1, None))
+
+
+def filled_text(column: pl.Series) -> pl.Series:
+    """Cells as plain lower-case text, with null for blanks and ``MISSING_MARKERS``."""
+    text = as_text(column).str.normalize("NFKC").str.replace_all("\u2212", "-")
+    return text.str.strip_chars().str.to_lowercase().replace(["", *MISSING_MARKERS], None)
 
 
 def as_values(values: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._columns.cells import as_values, listed_labels
+from crowdfit._columns.cells import as_text, as_values, listed_labels
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import class_key, id_text
 from crowdfit._core.errors import InputError, naming_file, show_some
@@ -15,7 +15,7 @@ from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.documents import Document, parse_sources
 from crowdfit._read.files.sources import load_sources
-from crowdfit._read.numbers import as_text, type_columns
+from crowdfit._read.numbers import type_columns
 from crowdfit._read.tables.headers import (
     find_name,
     is_aside,

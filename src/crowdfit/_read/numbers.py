@@ -5,8 +5,6 @@ from collections.abc import Collection
 import polars as pl
 
 from crowdfit._columns.cells import MISSING_MARKERS
-from crowdfit._columns.encode import Encoded, encode
-from crowdfit._columns.ids import id_texts
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.notices import warn
 
@@ -17,19 +15,6 @@ _SPELLING = {
     ".": _GROUPED.format(groups=",", mark=".") + _EXPONENT,
     ",": _GROUPED.format(groups=".", mark=",") + _EXPONENT,
 }
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """Any column as text, with whole floats spelled as integers."""
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
-        return decoded_text(encode(column, sort=False)).alias(column.name)
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
-
-
-def decoded_text(column: Encoded) -> pl.Series:
-    """An encoded column's cells as text."""
-    return id_texts(column.values).gather(pl.Series(column.codes).replace(-1, None))
 
 
 def type_columns(table: pl.DataFrame, keep: Collection[str], separator: str | None) -> pl.DataFrame:

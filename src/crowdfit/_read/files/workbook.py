@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
+from crowdfit._columns.cells import as_text
 from crowdfit._core.errors import InputError
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
 from crowdfit._read.files.grid import HEAD_ROWS, check_size, find_header, name_columns
 from crowdfit._read.files.sources import ZIP_MAGIC, unpacking
-from crowdfit._read.numbers import as_text
 
 OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 

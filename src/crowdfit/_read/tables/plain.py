@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from crowdfit._columns.cells import as_text, decoded_text
 from crowdfit._columns.encode import Encoded, concat, encode
 from crowdfit._columns.ids import class_key, id_texts, match_ids, natural_order
 from crowdfit._core.errors import InputError, naming_file, show_some
@@ -14,7 +15,6 @@ from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.batch import Batch
 from crowdfit._read.files.documents import Document, annotator_names
-from crowdfit._read.numbers import as_text, decoded_text
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import (
     find_name,

@@ -5,12 +5,12 @@ import re
 import numpy as np
 import polars as pl
 
+from crowdfit._columns.cells import as_text
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import id_texts, match_classes
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.documents import Document
-from crowdfit._read.numbers import as_text
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import name_key, ranked_names
 from crowdfit._read.tables.wide import survey_wide
