@@ -221,8 +221,8 @@ def test_grades_with_one_word_are_categories():
 @pytest.mark.parametrize(
     ("name", "values", "message"),
     [
-        ("review", [f"a few words on number {n}" for n in range(N)], "free text.*--text"),
-        ("review", [f"这部电影真的非常好看{n}" for n in range(N)], "free text.*--text"),
+        ("review", [f"a few words on number {n}" for n in range(N)], "free text.*text='review'"),
+        ("review", [f"这部电影真的非常好看{n}" for n in range(N)], "free text.*text='review'"),
         ("file", [f"clip{n}.wav" for n in range(N)], "looks like an id"),
         ("Unnamed: 0", range(N), "numbers the rows"),
         ("", range(N), "numbers the rows"),

@@ -61,7 +61,7 @@ def test_text_sits_beside_table_columns(dense):
 @pytest.mark.parametrize(
     ("features", "options", "message"),
     [
-        (pl.DataFrame({"t": TEXTS}), {"embed": "model"}, "--embed needs text"),
+        (pl.DataFrame({"t": TEXTS}), {"embed": "model"}, "embed= needs text"),
         (pl.DataFrame({"t": TEXTS}), {"text": "body"}, "no text column 'body'.*'t'"),
         (pl.DataFrame({"t": ["", None, "..."]}), {"text": "t"}, "has no words"),
         (pl.DataFrame({"t": [["a"], ["b"]]}), {"text": "t"}, "cannot be read as text"),

@@ -66,7 +66,7 @@ def test_different_classes_stay_apart():
 @pytest.mark.parametrize("marker", ["NA", "None", "null", "#N/A", "-1"])
 def test_a_marker_is_a_class_until_it_is_declared(marker):
     labels = ["0", "1", marker, " "]
-    with pytest.warns(CrowdfitWarning, match=f"--missing='{marker}'"):
+    with pytest.warns(CrowdfitWarning, match=f"missing='{marker}'"):
         assert labels_of(labelled(labels)) == labels[:3]
     assert labels_of(labelled(labels, classes=labels[:3])) == labels[:3]
     y = labelled(labels, missing=[marker.lower()])
@@ -86,7 +86,7 @@ def test_minus_one_in_an_array():
 )
 def test_several_labels_in_one_answer(both):
     labels = ["a", "b", both]
-    with pytest.raises(InputError, match=r"several labels.*--multi-label"):
+    with pytest.raises(InputError, match=r"several labels.*multi_label="):
         labelled(labels)
     assert labelled(labels, multi_label="drop")._log.dropped == {"several labels": 1}
     assert len(labelled([*labels, "b|a"], multi_label="combine").classes) == 3
@@ -100,7 +100,7 @@ def test_lists_of_one_label_are_that_label():
 
 def test_free_text_and_too_many_classes():
     sentences = [f"answer {number}" for number in range(60)]
-    with pytest.raises(InputError, match=r"60 different values in 60 rows.*--label"):
+    with pytest.raises(InputError, match=r"60 different values in 60 rows.*label="):
         labelled(sentences)
     assert len(labelled(sentences, classes=sentences).classes) == 60
     assert len(labelled(list(range(MAX_CLASSES)) * 2).classes) == MAX_CLASSES

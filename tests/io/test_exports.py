@@ -177,7 +177,7 @@ def annotation(person, *, extra=None, **answers):
 def test_label_studio_with_two_questions_asks_which(save, read):
     answers = {"topic": {"choices": ["bug"]}, "urgent": {"choices": ["no"]}, "stars": {"rating": 4}}
     path = save([task(annotation(1, **answers))])
-    with pytest.raises(InputError, match=r"several questions: 'topic', 'urgent'\..*--label"):
+    with pytest.raises(InputError, match=r"several questions: 'topic', 'urgent'\..*label="):
         read(path)
     assert read(path, label="urgent").votes == [("1", "1", "no")]
     assert read(path, label="stars").votes == [("1", "1", "4")]
@@ -195,7 +195,7 @@ def test_label_studio_several_choices_are_never_cut_to_the_first(exports, save, 
         [1, 2, 6, "c"],
     )
     for path in (save(full), save(flat)):
-        with pytest.raises(InputError, match=r"several labels.*--multi-label"):
+        with pytest.raises(InputError, match=r"several labels.*multi_label="):
             read(path)
         assert read(path, multi_label="drop").votes == [("1", "2", "c")]
         assert read(path, multi_label="combine").votes == [("1", "1", "a|b"), ("1", "2", "c")]
@@ -239,7 +239,7 @@ def test_label_studio_flat_does_not_take_a_data_field_for_the_answer(save, read)
     path = save("id,annotator,annotation_id,label,topic\n1,7,1,x,a\n1,8,2,x,b\n2,7,3,y,a\n")
     assert read(path).y.classes.tolist() == ["a", "b"]
     unanimous = save("id,annotator,annotation_id,source,topic\n1,7,1,x,a\n2,7,3,y,b\n")
-    with pytest.raises(InputError, match="--label"):
+    with pytest.raises(InputError, match="label="):
         read(unanimous)
 
 
@@ -277,7 +277,7 @@ def test_mturk_none_is_a_class_until_declared_missing(exports, read):
 
 def test_toloka_without_workers_is_refused(exports, save, read):
     path = save(table(exports / "toloka.tsv").drop("ASSIGNMENT:worker_id").write_csv())
-    with pytest.raises(InputError, match=r"labels\.csv.*who gave each answer.*--annotator"):
+    with pytest.raises(InputError, match=r"labels\.csv.*who gave each answer.*annotator="):
         read(path)
     assert len(read(path, annotator="ASSIGNMENT:assignment_id").y.annotators) == 2
 
@@ -411,5 +411,5 @@ def test_a_forced_format_that_does_not_fit_is_refused(save, read):
     for platform in set(SAMPLES.values()) - {"doccano"}:
         with pytest.raises(InputError, match=r"labels\.csv"):
             read(path, input_format=platform)
-    with pytest.raises(InputError, match="--input-format must be one of"):
+    with pytest.raises(InputError, match="input_format must be one of"):
         read(path, input_format="labelbox")

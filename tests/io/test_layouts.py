@@ -60,18 +60,18 @@ def test_long_columns_are_found_in_files_and_frames(name, save, read):
 
 
 AMBIGUOUS = {
-    "two questions": (renamed("item,annotator,pet").with_columns(size=1), "'pet', 'size'.*--label"),
-    "two label names": (renamed("item,annotator,answer").with_columns(rating=1), "--label"),
-    "two people": (renamed("item,worker,label").with_columns(rater=1), "--annotator"),
-    "no annotator": (LONG.drop("annotator"), "no annotator column.*--annotator"),
-    "unknown annotator": (renamed("item,who,label"), "no annotator column.*--annotator"),
-    "no label": (LONG.drop("label"), "no label column.*--label"),
-    "no item": (LONG.drop("item"), "no item column.*--item"),
-    "unknown names": (renamed("item,who,what"), "--annotator"),
-    "integer codes": (renamed("q,w,a").select(pl.all().rank("dense")), "--annotator"),
+    "two questions": (renamed("item,annotator,pet").with_columns(size=1), "'pet', 'size'.*label="),
+    "two label names": (renamed("item,annotator,answer").with_columns(rating=1), "label="),
+    "two people": (renamed("item,worker,label").with_columns(rater=1), "annotator="),
+    "no annotator": (LONG.drop("annotator"), "no annotator column.*annotator="),
+    "unknown annotator": (renamed("item,who,label"), "no annotator column.*annotator="),
+    "no label": (LONG.drop("label"), "no label column.*label="),
+    "no item": (LONG.drop("item"), "no item column.*item="),
+    "unknown names": (renamed("item,who,what"), "annotator="),
+    "integer codes": (renamed("q,w,a").select(pl.all().rank("dense")), "annotator="),
     "features": (
         pl.DataFrame({"item": ITEMS, "a": np.arange(12) / 7, "b": np.arange(12) / 9 + 5}),
-        "--annotator",
+        "annotator=",
     ),
 }
 
@@ -88,7 +88,7 @@ def test_an_unclear_table_names_the_option_that_settles_it(name, save, read):
 def test_options_settle_a_table(save, read):
     path = save(renamed("q,w,a").with_columns(label=1).write_csv())
     assert read(path, item="Q", annotator="w", label="a").votes == VOTES
-    with pytest.raises(InputError, match=r"no column 'b' \(--label\).*'q', 'w', 'a'"):
+    with pytest.raises(InputError, match=r"no column 'b' \(label=\).*'q', 'w', 'a'"):
         read(path, item="q", annotator="w", label="b")
     with pytest.raises(InputError, match="different columns"):
         read(path, item="q", annotator="q")
@@ -106,7 +106,7 @@ def test_rows_that_answer_several_questions(save, read):
         LONG.with_columns(label=pl.lit("big"), question=pl.lit("size")),
     ]
     path = save(pl.concat(asked).write_csv())
-    with pytest.raises(InputError, match=r"several questions.*'pet', 'size'.*--label"):
+    with pytest.raises(InputError, match=r"several questions.*'pet', 'size'.*label="):
         read(path)
     result = read(path, label="pet")
     assert (result.votes, result.dropped) == (VOTES, {"answer to another question": len(LONG)})
@@ -185,7 +185,7 @@ def test_a_row_of_votes_is_not_taken_for_a_header(save, read):
 
 def test_input_format_settles_the_shape(save, read):
     path = save(WIDE.rename({"ana": "judge"}).write_csv())
-    with pytest.raises(InputError, match="--input-format wide"):
+    with pytest.raises(InputError, match="input_format='wide'"):
         read(path)
     assert read(path, input_format="wide").y.annotators.tolist() == ["bo", "cy", "judge"]
     with pytest.raises(InputError, match="no annotator column"):
@@ -235,7 +235,7 @@ def test_one_sheet_per_annotator_and_a_gold_sheet(tmp_path, read):
 def test_questions_in_each_annotators_file_are_not_taken_for_annotators(save, read):
     tables = {name: WIDE.select("item", pet=name, favourite="cy") for name in ("ana", "bo", "cy")}
     files = [save(table.write_csv(), f"{name}.csv") for name, table in tables.items()]
-    with pytest.raises(InputError, match=r"'pet', 'favourite'.*--label"):
+    with pytest.raises(InputError, match=r"'pet', 'favourite'.*label="):
         read(files)
     assert read(files, label="pet").votes == VOTES
     halves = [save(half.write_csv(), f"{n}.csv") for n, half in enumerate(WIDE.iter_slices(6))]
@@ -249,7 +249,7 @@ def test_one_annotators_file_alone(save, read):
 
 def test_batches_are_not_taken_for_annotators(save, read):
     batches = [save(renamed("item,who,label").write_csv(), name) for name in ("a.csv", "b.csv")]
-    with pytest.raises(InputError, match=r"a\.csv: .*--annotator"):
+    with pytest.raises(InputError, match=r"a\.csv: .*annotator="):
         read(batches)
     with pytest.raises(InputError, match=r"ana\.csv: It has no annotator column"):
         read([save(LONG.write_csv()), save(own_table("ana").write_csv(), "ana.csv")])

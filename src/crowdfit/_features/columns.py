@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from crowdfit._columns.ids import class_key
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._features import cells, dates
 
@@ -129,13 +129,14 @@ def _category(text: pl.Series) -> Column | str:
     words = distinct.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S+")
     if words.sum() >= _MIN_WORDS * len(words) and (seldom_repeats or len(distinct) > MAX_LEVELS):
         return (
-            f"The column {name!r} was left out of the features: it looks like free text. "
-            f"To learn from it, name it with --text (in Python, text={name!r})."
+            f"The column {name!r} was left out of the features: it looks like free text. To learn "
+            f"from it, name it with {option('text', name)}."
         )
     if seldom_repeats and len(distinct) > _MIN_IDS:
         return (
             f"The column {name!r} was left out of the features: with {len(distinct):,} different "
-            f"values in {len(filled):,} rows it looks like an id. If it is text, use --text."
+            f"values in {len(filled):,} rows it looks like an id. If it is text, use "
+            f"{option('text')}."
         )
     levels = _levels(text)
     if len(levels) > MAX_LEVELS:

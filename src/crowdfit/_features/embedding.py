@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, MissingExtraError, require_extra
+from crowdfit._core.errors import InputError, MissingExtraError, option, require_extra
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._features.cache import EmbeddingCache
@@ -69,7 +69,7 @@ class Embedding:
 
 def embed_texts(model: str, texts: list[str]) -> Array:
     """(text, dimension) vectors. The model is loaded only if the cache lacks a text."""
-    require_extra("text", "An embedding model (--embed)")
+    require_extra("text", f"An embedding model ({option('embed')})")
     identity = _identity(model)
     cache, distinct = EmbeddingCache(identity), dict.fromkeys([_PROBE, *texts])
     vectors = cache.get(distinct)
@@ -126,9 +126,9 @@ def _load(model: str, identity: str) -> Any:
     except Exception as error:  # The hub client and each file format raise their own.
         cause = " ".join(str(error).split()).partition(". ")[0][:300]
         raise InputError(
-            f"The embedding model {model!r} could not be loaded ({cause}). Give --embed the name "
-            "or folder of a sentence-transformers model that has safetensors weights and no code "
-            "of its own. A name needs the network the first time."
+            f"The embedding model {model!r} could not be loaded ({cause}). Give {option('embed')} "
+            "the name or folder of a sentence-transformers model that has safetensors weights and "
+            "no code of its own. A name needs the network the first time."
         ) from error
     finally:
         if shows_bars:

@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._features import cells
 from crowdfit._features.columns import choose_columns
 from crowdfit._features.embedding import Embedding
@@ -173,7 +173,9 @@ def _name_rows(rows: Array) -> str:
 def _check_text(table: Any, text: str | None, embed: str | None) -> None:
     if text is None:
         if embed is not None:
-            raise InputError("--embed needs text to embed. Name its column with --text.")
+            raise InputError(
+                f"{option('embed')} needs text to embed. Name its column with {option('text')}."
+            )
     elif not isinstance(table, pl.DataFrame):
         raise InputError(f"text={text!r} names a column, so the features must be a data frame.")
     elif text not in table.columns:

@@ -11,7 +11,7 @@ from scipy import sparse
 from crowdfit._columns.encode import encode, is_frame, is_pandas
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, naming_flags, option, show_some
 from crowdfit._labels.annotations import Annotations
 
 ID_COLUMN = "item"
@@ -119,7 +119,7 @@ def align_features(features: Any, y: Annotations) -> Any:
         raise InputError(
             f"{missing.sum():,} of {len(y):,} labelled items match no row of the features: "
             f"{show_some(y.items[missing])}. The features have ids such as "
-            f"{show_some(table[ID_COLUMN], 3)}. Use the same ids in both, or leave those items "
-            "out (train --drop-unmatched)."
+            f"{show_some(table[ID_COLUMN], 3)}. Use the same ids in both, or leave those items out"
+            + (f" with {option('drop_unmatched')}." if naming_flags.get() else " of the labels.")
         )
     return table[positions]

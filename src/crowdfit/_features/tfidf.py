@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
 from crowdfit._features.scaling import BlockScaler
 
 _MAX_TERMS = 100_000
@@ -39,7 +39,8 @@ class Tfidf:
         found = counts.group_by("term").len().sort(["len", "term"], descending=[True, False])
         if found.is_empty():
             raise InputError(
-                f"The text column {texts.name!r} has no words. Name the right one with --text."
+                f"The text column {texts.name!r} has no words. Name the right one with "
+                f"{option('text')}."
             )
         n_terms = max(int((found["len"] > 1).sum()), _FEW_TERMS)
         found = found.head(min(n_terms, _MAX_TERMS_FOR_LSA if dense else _MAX_TERMS))

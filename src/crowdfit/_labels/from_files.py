@@ -13,7 +13,7 @@ import polars as pl
 from crowdfit._columns.cells import as_values
 from crowdfit._columns.encode import Encoded, concat
 from crowdfit._columns.ids import class_key, id_keys, match_ids
-from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
@@ -131,7 +131,7 @@ def _format_name(given: str | None) -> str | None:
         return None
     known = {name_key(name): name for name in INPUT_FORMATS} | _ALIASES
     name = known.get(name_key(given), given)
-    check_choice("--input-format", name, INPUT_FORMATS)
+    check_choice(option("input_format").removesuffix("="), name, INPUT_FORMATS)
     return name
 
 

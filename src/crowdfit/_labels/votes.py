@@ -9,7 +9,7 @@ import polars as pl
 from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import id_keys, id_texts
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import show_some
+from crowdfit._core.errors import option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._labels.scales.base import Scale, scale_type
@@ -123,9 +123,9 @@ def warn_of_votes(annotators: Array, n_labels: int, log: ReadLog) -> None:
     given = n_labels + conflicting + log.dropped["exact repeat"]
     if conflicting >= max(10, 0.2 * given):
         warn(
-            f"{conflicting:,} of {given:,} labels were dropped because their annotator gave "
-            "the same item another label. Check that --item names the right column and that the "
-            "rows answer one question, or count them all with --repeats all."
+            f"{conflicting:,} of {given:,} labels were dropped because their annotator gave the "
+            f"same item another label. Check that {option('item')} names the right column and that "
+            f"the rows answer one question, or count them all with {option('repeats', 'all')}."
         )
     _warn_of_case(annotators)
 

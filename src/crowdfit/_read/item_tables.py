@@ -9,7 +9,7 @@ import polars as pl
 from crowdfit._columns.cells import as_text, as_values, listed_labels
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import class_key, id_text
-from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
@@ -159,7 +159,7 @@ def _holds_ids(column: pl.Series) -> bool:
 def _no_ids(document: Document) -> InputError:
     return InputError(
         f"There is no 'item' column among {show_some(document.columns, 20)}. Add one with the ids "
-        "that the labels use, or give that column the name that --item gives."
+        f"that the labels use, or give that column the name that {option('item')} gives."
     )
 
 

@@ -12,7 +12,7 @@ from crowdfit._columns.cells import MISSING_MARKERS, as_values, listed_labels
 from crowdfit._columns.encode import Encoded, encode, is_blank
 from crowdfit._columns.ids import class_key, id_text, match_classes
 from crowdfit._core.arrays import Array, object_array
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.limits import MAX_CLASSES
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
@@ -62,8 +62,8 @@ def clean_classes(values: Array, counts: Array, options: ReadOptions, log: ReadL
         raise InputError(
             f"{counts[several].sum():,} of the answers give several labels at once, such as "
             f"{show_some((labels[i] for i in several), 3)}, and crowdfit takes one label a vote. "
-            "Use --multi-label drop to leave them out, or --multi-label combine to make each "
-            "such answer a class of its own."
+            f"Use {option('multi_label', 'drop')} to leave them out, or "
+            f"{option('multi_label', 'combine')} to make each such answer a class of its own."
         )
     if options.multi_label == "drop":
         drop("several labels", several)
@@ -84,7 +84,7 @@ def _distinct_members(label: Any, members: list[Any]) -> list[str]:
     if any(isinstance(member, dict) for member in members):
         raise InputError(
             f"The labels hold records, such as {show_some([label])}, and crowdfit takes one class "
-            "a vote. Name the column or question that holds the class with --label."
+            f"a vote. Name the column or question that holds the class with {option('label')}."
         )
     return sorted({id_text(member) for member in members if not is_blank(member)})
 
@@ -118,8 +118,8 @@ def _match_declared(labels: list[Any], declared: Array) -> Encoded:
     if (positions < 0).any():
         raise InputError(
             f"The labels {show_some(given.values[positions < 0])} are not among the classes "
-            f"{show_some(declared, 20)}. Add them to --classes, correct them, or declare them "
-            "no vote with --missing."
+            f"{show_some(declared, 20)}. Add them to {option('classes')}, correct them, or declare "
+            f"them no vote with {option('missing')}."
         )
     return given.recode(positions, declared)
 
@@ -147,8 +147,9 @@ def _merge_spellings(values: Array, labels: list[Any], counts: Array, log: ReadL
             notes.append(f"{show_some(dict.fromkeys(spellings))} as {show_some([chosen])}")
     if notes:
         log.note(
-            f"Spellings of one class were merged: {'; '.join(notes[:10])}"
-            f"{'; ...' if len(notes) > 10 else ''}. To keep them apart, list them with --classes."
+            "Spellings of one class were merged: "
+            f"{'; '.join(notes[:10])}{'; ...' if len(notes) > 10 else ''}. To keep them apart, "
+            f"list them with {option('classes')}."
         )
     if merged == values.tolist():
         return Encoded(np.arange(len(values), dtype=np.int32), values)
@@ -161,16 +162,16 @@ def _check_not_free_text(values: Array, counts: Array) -> None:
         raise InputError(
             f"The label column has {distinct:,} different values in {rows:,} rows "
             f"({show_some(values, 3)}), so it holds ids, measurements or free text rather than "
-            "classes. Name the column that holds the class with --label or, if these are the "
-            f"classes (the limit is {MAX_CLASSES:,}), list them with --classes."
+            f"classes. Name the column that holds the class with {option('label')} or, if these "
+            f"are the classes (the limit is {MAX_CLASSES:,}), list them with {option('classes')}."
         )
 
 
 def _check_limit(distinct: int, most: int) -> None:
     if distinct > most:
         raise InputError(
-            f"The label column has {distinct:,} different values, and the limit is "
-            f"{MAX_CLASSES:,} classes. Name the column that holds the class with --label."
+            f"The label column has {distinct:,} different values, and the limit is {MAX_CLASSES:,} "
+            f"classes. Name the column that holds the class with {option('label')}."
         )
 
 
@@ -183,8 +184,10 @@ def _warn_of_markers(classes: Array) -> None:
     if "-2" in keys or set(keys) in ({"-1", "1"}, {"-1", "+1"}, {"-1", "0", "+1"}):
         suspects -= {"-1", "-9"}
     if found := [value for value, key in zip(classes, keys, strict=True) if key in suspects]:
+        # With "=", a command takes -1 for a value and not for a flag.
+        declared = f"{option('missing').removesuffix('=')}={show_some(found[:1])}"
         warn(
-            f"{show_some(found)} was read as a class, but looks like a missing-value marker. If "
-            f"it means no vote, declare it with --missing={show_some(found[:1])}; if it is a "
-            "class, listing the classes with --classes ends this warning."
+            f"{show_some(found)} was read as a class, but looks like a missing-value marker. If it "
+            f"means no vote, declare it with {declared}; if it is a class, "
+            f"listing the classes with {option('classes')} ends this warning."
         )

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from crowdfit._columns.encode import Encoded, encode, is_blank
-from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._read.batch import Batch
 from crowdfit._read.exports.work import NOBODYS_WORK, Reading, Work, as_list
@@ -67,7 +67,7 @@ def _override(works: list[Work], role: str, given: str | None) -> None:
     name = given if given in names else find_name(own, given) or find_name(names, given)
     if name is None:
         raise InputError(
-            f"There is no field {given!r} (--{role}). The fields are {show_some(names, 40)}."
+            f"There is no field {given!r} ({option(role)}). The fields are {show_some(names, 40)}."
         )
     for work in works:
         setattr(work, role, work.data.get(name, work.fields.get(name)))
@@ -82,8 +82,8 @@ def _name_by_file(
     if len(documents) < 2:
         raise InputError(
             "The export does not say who gave each answer. Export it with the annotator or worker "
-            "id, give one file for each annotator, or name the field with --annotator. The fields "
-            f"are {show_some(_field_names(submitted), 40)}."
+            f"id, give one file for each annotator, or name the field with {option('annotator')}. "
+            f"The fields are {show_some(_field_names(submitted), 40)}."
         )
     names = annotator_names(documents)
     log.note(f"Each file was read as one annotator's: {show_some(names)}.")
@@ -115,12 +115,12 @@ def _choose_questions(
     if not candidates:
         raise InputError(
             f"Read as {platform}, the export has no answer that is a choice of class. Name the "
-            "question with --label, or the format with --input-format."
+            f"question with {option('label')}, or the format with {option('input_format')}."
         )
     if len(candidates) > 1:
         raise InputError(
             f"The export has several questions: {show_some(candidates, 20)}. Choose one with "
-            "--label; the start of its name and * will do, and pools all that start so."
+            f"{option('label')}; the start of its name and * will do, and pools all that start so."
         )
     log.note(f"Format: {platform}. The labels are the answers to {candidates[0]!r}.")
     return candidates
@@ -137,7 +137,8 @@ def _named_questions(works: list[Work], questions: list[str], given: str) -> lis
     if len(partial) > 1:
         raise InputError(
             f"{given!r} stands for different questions: {show_some(partial, 20)}. Give one of "
-            "these to --label; the start of its name and * will do, and pools all that start so."
+            f"these to {option('label')}; the start of its name and * will do, and pools all that "
+            "start so."
         )
     if partial:
         return partial
@@ -146,7 +147,7 @@ def _named_questions(works: list[Work], questions: list[str], given: str) -> lis
             work.answers = {name: work.fields.get(name, work.data.get(name))}
         return [name]
     raise InputError(
-        f"Nobody answered a question {given!r} (--label). The questions are "
+        f"Nobody answered a question {given!r} ({option('label')}). The questions are "
         f"{show_some(questions, 20)}."
     )
 

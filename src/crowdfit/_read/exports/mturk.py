@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from crowdfit._core.errors import show_some
+from crowdfit._core.errors import option, show_some
 from crowdfit._read.exports.work import (
     Reading,
     Work,
@@ -41,7 +41,8 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
     if len(numbers) > 1:
         reading.warn(
             f"Inputs and answers are numbered alike, so each HIT was read as {len(numbers)} items. "
-            f"If {show_some(numbered, 2)} are questions about one item, choose one with --label."
+            f"If {show_some(numbered, 2)} are questions about one item, choose one with "
+            f"{option('label')}."
         )
     for row, answers in zip(rows, forms, strict=True):
         data = {name: row.get(column) for name, column in inputs.items()}

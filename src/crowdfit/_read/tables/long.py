@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from crowdfit._columns.encode import Encoded, encode, is_frame, is_pandas
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.tables.headers import (
@@ -35,7 +35,8 @@ def find_column(
     name = find_name(names, given)
     if name is None:
         raise InputError(
-            f"There is no column {given!r} (--{role}). The columns are {show_some(names, 20)}."
+            f"There is no column {given!r} ({option(role)}). "
+            f"The columns are {show_some(names, 20)}."
         )
     return _only([other for other in names if other == name], role)
 
@@ -54,7 +55,10 @@ def find_roles(frame: Any, given: Mapping[str, str | None], log: ReadLog) -> dic
         role: find_column(frame, role, name) for role, name in given.items() if name is not None
     }
     if len(set(found.values())) < len(found):
-        raise InputError("--item, --annotator and --label must name different columns.")
+        raise InputError(
+            f"{option('item')}, {option('annotator')} and {option('label')} must name different "
+            "columns."
+        )
     for role in ("annotator", "label"):
         if role in given and role not in found:
             found[role] = find_column(frame, role, taken=found.values())
@@ -68,8 +72,8 @@ def find_roles(frame: Any, given: Mapping[str, str | None], log: ReadLog) -> dic
     others = [name for name in frame.columns if name not in found.values()]
     if given["label"] is None and (rivals := ranked_names(others, "label")):
         warn(
-            f"The labels were read from the column {found['label']!r}. "
-            f"If they are in {show_some(rivals[0])}, say so with --label."
+            f"The labels were read from the column {found['label']!r}. If they are in "
+            f"{show_some(rivals[0])}, say so with {option('label')}."
         )
     if any(given[role] is None and name_key(found[role]) != role for role in given):
         log.note("Columns: " + ", ".join(f"{role} is {found[role]!r}" for role in given) + ".")
@@ -95,7 +99,7 @@ def _only(candidates: list[Any], role: str, advice: str = "") -> Any:
     if len(candidates) > 1:
         raise InputError(
             f"The columns {show_some(candidates, 20)} could each be the {role}. Name one with "
-            f"--{role}, or call it {role!r} and no other.{advice}"
+            f"{option(role)}, or call it {role!r} and no other.{advice}"
         )
     return candidates[0]
 
@@ -114,8 +118,8 @@ def _find_item(frame: Any, taken: Collection[Any], *, repeated: bool) -> Any | N
                 return _only(candidates, "item")
         if len(frame) >= 10 and len(names) > 1:
             warn(
-                f"The item column {best!r} has a different value on every row, so no item has "
-                "two labels. If another column names the items, say so with --item."
+                f"The item column {best!r} has a different value on every row, so no item has two "
+                f"labels. If another column names the items, say so with {option('item')}."
             )
     return best
 
@@ -136,17 +140,20 @@ def _remaining_column(frame: Any, role: str, found: Mapping[str, Any]) -> Any:
     ]
     if not candidates or list(found.values()).count(None) > 1:
         raise _no_column(frame, role)
-    return _only(candidates, role, " If each annotator has a column, use --input-format wide.")
+    return _only(
+        candidates, role, f" If each annotator has a column, use {option('input_format', 'wide')}."
+    )
 
 
 def _no_column(frame: Any, role: str) -> InputError:
     message = (
         f"There is no {role} column among {show_some(frame.columns, 20)}. "
-        f"Name it with --{role}, or call it {role!r} in the header row."
+        f"Name it with {option(role)}, or call it {role!r} in the header row."
     )
     if role == "annotator":
         message += (
-            " If each annotator has a column, use --input-format wide (Annotations.from_wide in "
-            "Python). If each has a file, give all the files, or use --input-format per-annotator."
+            f" If each annotator has a column, use {option('input_format', 'wide')} (or "
+            "Annotations.from_wide). If each has a file, give all the files, or use "
+            f"{option('input_format', 'per-annotator')}."
         )
     return InputError(message)

@@ -10,7 +10,7 @@ import polars as pl
 from crowdfit._columns.cells import as_text, decoded_text
 from crowdfit._columns.encode import Encoded, concat, encode
 from crowdfit._columns.ids import class_key, id_texts, match_ids, natural_order
-from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.batch import Batch
@@ -89,7 +89,8 @@ def _plan_all(documents: list[Document], options: ReadOptions, *, several: bool)
             with naming_file(document.name):
                 raise InputError(
                     f"It has no annotator column, and {with_names[0].document.name!r} has. Name "
-                    "the column with --annotator, or give only the files that hold crowd labels."
+                    f"the column with {option('annotator')}, or give only the files that hold "
+                    "crowd labels."
                 )
     for document, failure in failures:
         if not any(plan.document.source is document.source for plan in plans):
@@ -141,8 +142,8 @@ def _check_columns_are_annotators(plans: list[_Plan]) -> None:
             with naming_file(document.name):
                 raise InputError(
                     f"Another table has the same items and columns ({show_some(first.votes)}). If "
-                    "each table is one annotator's, choose the question with --label; if the "
-                    "columns are annotators, use --input-format wide."
+                    f"each table is one annotator's, choose the question with {option('label')}; "
+                    f"if the columns are annotators, use {option('input_format', 'wide')}."
                 )
 
 
@@ -156,8 +157,8 @@ def _read_long(plan: _Plan, annotator_name: str | None, options: ReadOptions) ->
         if options.input_format is None and item.count_filled() >= 1.5 * len(item.values) > 0:
             raise InputError(
                 f"There is no annotator column among {show_some(document.columns, 20)}, and items "
-                "have several rows. Name the column with --annotator or, if the whole file is one "
-                "person's, use --input-format per-annotator."
+                f"have several rows. Name the column with {option('annotator')} or, if the whole "
+                f"file is one person's, use {option('input_format', 'per-annotator')}."
             )
     others = [name for name in document.columns if name not in roles.values()]
     question = question_column(document, options)
@@ -188,15 +189,18 @@ def _check_one_question(item: Encoded, annotator: Encoded, asked: Encoded, name:
     if rows.n_unique() > rows.drop("asked").n_unique():
         raise InputError(
             f"The rows answer several questions about each item: the column {name!r} has "
-            f"{show_some(asked.values, 20)}. Choose one with --label or, if that column names the "
-            "items, say so with --item."
+            f"{show_some(asked.values, 20)}. Choose one with {option('label')} or, if that column "
+            f"names the items, say so with {option('item')}."
         )
 
 
 def _warn_of_unused(document: Document, others: list[str], log: ReadLog) -> None:
     for name in others:
         if ranked_names([name], "gold"):
-            log.note(f"The column {name!r} was not used. To use it, give this file to --gold too.")
+            log.note(
+                f"The column {name!r} was not used. To use it, give this file to {option('gold')} "
+                "too."
+            )
         elif name_key(name) in _STATUS_COLUMNS:
             states = encode(document[name]).values.tolist()
             if found := [state for state in states if class_key(state) in _NOT_VOTES]:
@@ -209,7 +213,9 @@ def _warn_of_unused(document: Document, others: list[str], log: ReadLog) -> None
 def _read_wide(plan: _Plan, wide: WideTable, options: ReadOptions, *, several: bool) -> Batch:
     document = plan.document
     if wide.id_name is None and several:
-        raise InputError("Each of several wide tables needs item ids. Name the column with --item.")
+        raise InputError(
+            f"Each of several wide tables needs item ids. Name the column with {option('item')}."
+        )
     if options.input_format is None:
         wide = wide.without_strangers()
         _check_has_header(wide)
@@ -233,8 +239,8 @@ def _check_has_header(wide: WideTable) -> None:
     numbered = any(names == list(map(str, range(first, first + len(names)))) for first in (0, 1))
     if set(names) <= classes | {""} and not numbered:
         raise InputError(
-            "The first row holds labels, not the annotators' names. Add a header row or, if "
-            "those are their names, use --input-format wide."
+            "The first row holds labels, not the annotators' names. Add a header row or, if those "
+            f"are their names, use {option('input_format', 'wide')}."
         )
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from crowdfit._columns.cells import as_text
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import id_texts, match_classes
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.documents import Document
 from crowdfit._read.options import ReadOptions
@@ -70,7 +70,7 @@ def select_question(document: Document, column: str, question: str, log: ReadLog
     position = match_classes(np.array([question], dtype=object), asked.values)[0]
     if position < 0:
         raise InputError(
-            f"There is no column or question {question!r} (--label). The columns are "
+            f"There is no column or question {question!r} ({option('label')}). The columns are "
             f"{show_some(document.columns, 20)}, and the questions {show_some(asked.values, 20)}."
         )
     chosen = asked.codes == position

@@ -9,7 +9,7 @@ import numpy as np
 from crowdfit._columns.encode import Encoded, concat, encode, is_frame, is_pandas
 from crowdfit._columns.ids import class_key
 from crowdfit._core.arrays import object_array
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.limits import MAX_CLASSES
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
@@ -57,7 +57,7 @@ class WideTable:
             return self
         warn(
             f"The columns {show_some(strangers)} hardly use the others' classes, and were left "
-            "out. If they are annotators, use --input-format wide."
+            f"out. If they are annotators, use {option('input_format', 'wide')}."
         )
         votes = {name: column for name, column in self.votes.items() if name not in strangers}
         left_out = [*self.left_out, *strangers]
@@ -153,7 +153,8 @@ def _id_name(columns: dict[Any, Encoded], item: str | None, *, indexed: bool) ->
     if item is not None:
         if (name := find_name(columns, item)) is None:
             raise InputError(
-                f"There is no column {item!r} (--item). The columns are {show_some(columns, 20)}."
+                f"There is no column {item!r} ({option('item')}). The columns are "
+                f"{show_some(columns, 20)}."
             )
         return name
     if sure := ranked_names(columns, "item", sure=True):
