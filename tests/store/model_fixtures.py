@@ -62,9 +62,12 @@ def fit(name):
 
 
 if __name__ == "__main__":
+    from model_cases import write_missing
+
     for name in NAMES:
         path = FOLDER / f"v{FORMAT_VERSION}" / f"{name}.crowdfit"
         if not path.exists():
             model = fit(name)
             model.save(path)
             np.savez_compressed(path.with_suffix(".npz"), **predictions(model))
+    write_missing(FOLDER / f"v{FORMAT_VERSION}")

@@ -12,7 +12,8 @@ from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._labels.annotations import Annotations
 from crowdfit._store.archive import write_archive
-from crowdfit._store.codec import encode_model
+from crowdfit._store.codec import encode_model, is_fitted
+from crowdfit._store.migrations import migrate_attributes
 
 
 class Tags(NamedTuple):
@@ -42,6 +43,12 @@ class Estimator(BaseEstimator):
         """Write the fitted model to ``path``, atomically. :func:`crowdfit.load` opens it."""
         check_is_fitted(self)
         write_archive(path, *encode_model(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """skops and pickle restore attributes directly, and those may be an older release's."""
+        super().__setstate__(state)
+        if is_fitted(self):
+            vars(self).update(migrate_attributes(vars(self)))
 
     @contextmanager
     def _fitting(self, y: Annotations) -> Iterator[None]:

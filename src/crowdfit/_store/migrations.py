@@ -23,3 +23,8 @@ def migrate(estimator: str, state: State, version: int) -> State:
     for step in _STEPS[version - 1 :]:
         state = step(estimator, state)
     return state
+
+
+def migrate_attributes(attributes: State) -> State:
+    """The attributes of a fitted estimator from a skops file or a pickle, which has no version."""
+    return {"warnings_": []} | attributes
