@@ -40,7 +40,7 @@ def run():
 @pytest.fixture
 def demo_folder(tmp_path, monkeypatch):
     """Works in a folder that holds the demo's labels.csv, features.csv and gold.csv."""
-    from crowdfit._cli.demo import write_demo_data
+    from crowdfit._workflow.demo import write_demo_data
 
     write_demo_data(tmp_path)
     monkeypatch.chdir(tmp_path)

@@ -3,9 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
-from crowdfit._core.errors import InputError, has_extra, require_extra
+from crowdfit._core.errors import InputError, has_extra, option, require_extra
 
 # Public class name -> its module. Model files refer to estimators by these names.
 ESTIMATORS = {
@@ -72,16 +73,53 @@ TRAIN_METHODS = {
 
 @dataclass(frozen=True)
 class Kind:
-    """A kind of label: its methods, and the one part of each layer that knows what it means."""
+    """A kind of label: its methods, and the one part of each layer that knows what it means.
+
+    A part is named as ``module:name`` below the package, and ``kind_part`` imports it.
+    """
 
     aggregate_methods: dict[str, Method]
     train_methods: dict[str, Method]
-    scale: str  # each part is a name for ``pkgutil.resolve_name``
+    scale: str  # a ``Scale``
+    score: str  # (predictions, gold) -> the figures of ``evaluate``
+    audit: str  # (model, labels, features) -> an ``Audit``
+    report: str  # (audit, run) -> the page's template and content
 
 
 KINDS = {
-    "nominal": Kind(AGGREGATE_METHODS, TRAIN_METHODS, "crowdfit._labels.scales.nominal:Nominal"),
+    "nominal": Kind(
+        AGGREGATE_METHODS,
+        TRAIN_METHODS,
+        scale="_labels.scales.nominal:Nominal",
+        score="_metrics.predictions:score_table",
+        audit="_audit.classes.audit:audit_classes",
+        report="_report.classes.page:content",
+    ),
 }
+
+
+def kind_part(kind: str, part: str) -> Any:
+    """Import one part of a kind of label."""
+    if kind not in KINDS:
+        raise InputError(f"There is no kind of label {kind!r}. The kinds are {', '.join(KINDS)}.")
+    return resolve_name(f"crowdfit.{getattr(KINDS[kind], part)}")
+
+
+def make_method(
+    kind: str, name: str, settings: dict[str, Any], seed: int | None, *, uses_features: bool
+) -> Any:
+    """Build a method of ``train`` or ``aggregate`` for one kind of label."""
+    by_kind = {
+        each: known.train_methods if uses_features else known.aggregate_methods
+        for each, known in KINDS.items()
+    }
+    methods = by_kind[kind]
+    if name not in methods and (others := [each for each in KINDS if name in by_kind[each]]):
+        raise InputError(
+            f"The method {name} takes {' or '.join(others)} labels, and these are {kind} "
+            f"({option('kind')}). The methods for them are: {', '.join(methods) or 'none'}."
+        )
+    return make_estimator(methods, name, settings, seed)
 
 
 def check_kind(name: str, takes: Collection[str], kind: str) -> None:

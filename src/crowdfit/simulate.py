@@ -17,15 +17,13 @@ from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import match_classes, match_ids
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import InputError
-from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._features.join import ID_COLUMN, as_table, has_ids
 from crowdfit._labels.annotations import Annotations, rebuild
-from crowdfit._labels.scales.classes import clean_classes
+from crowdfit._labels.scales.classes import true_classes
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.votes import group_by_item
-from crowdfit._read.options import ReadOptions
 
 __all__ = [
     "PAPER_ERRORS",
@@ -77,7 +75,7 @@ def biased_coin(
 
     ``regions`` numbers each item's part of the feature space, as :func:`clusters` does.
     """
-    true, rates, regions = _true_classes(truth), _probabilities(errors), np.asarray(regions)
+    true, rates, regions = true_classes(truth), _probabilities(errors), np.asarray(regions)
     if rates.ndim != 2:
         raise InputError("errors must be a (region, annotator) matrix of probabilities.")
     if regions.shape != true.codes.shape or not np.isin(regions, np.arange(len(rates))).all():
@@ -129,7 +127,7 @@ def confusion_annotators(
     >>> confusion_annotators(["cat", "dog", "cat"], [0.9, 0.8, 0.6], labels_per_item=2).n_labels
     6
     """
-    true, rng = _true_classes(truth), make_rng(random_state)
+    true, rng = true_classes(truth), make_rng(random_state)
     matrices, n_classes = _probabilities(confusion), len(true.values)
     by_accuracy = matrices.ndim == 1
     square = matrices.shape[1:] == (n_classes, n_classes)
@@ -188,19 +186,6 @@ def _probabilities(values: Any) -> Array:
         if array.size and np.all((array >= 0) & (array <= 1)):
             return array
     return np.empty(())
-
-
-def _true_classes(truth: Any) -> Encoded:
-    """The truth, with spellings of one class merged as they are in labels."""
-    given = encode(truth)
-    # A true class such as -1 is no sign of a missing vote.
-    with collecting_warnings(quietly=True):
-        options = ReadOptions(multi_label="combine")
-        classes = clean_classes(given.values, given.counts(), options, ReadLog())
-    true = given.recode(classes.codes, classes.values)
-    if len(true.values) < 2 or (true.codes < 0).any():
-        raise InputError("A simulation needs a true class for every item, and two classes or more.")
-    return true
 
 
 def _flip(truth: Array, errors: Array | float, n_classes: int, rng: np.random.Generator) -> Array:

@@ -13,7 +13,7 @@ from crowdfit import (
     audit,
     simulate,
 )
-from crowdfit._audit.annotators import annotator_table
+from crowdfit._audit.classes.annotators import annotator_table
 
 COLUMNS = ["annotator", "labels", "accuracy", "accuracy_low", "accuracy_high", "verdict"]
 

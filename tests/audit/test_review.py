@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from crowdfit import Annotations, DawidSkene, MajorityVote, audit, simulate
-from crowdfit._audit import review
+from crowdfit._audit.classes import review
 from crowdfit._labels.annotations import keep_labels
 
 TRUTH = np.arange(400) % 2

@@ -21,6 +21,7 @@ from crowdfit._distributed.findings import write_consensus
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
+from crowdfit._read.options import ReadOptions
 
 CLASSES = np.array(["bird", "cat", "dog"])
 
@@ -64,7 +65,12 @@ def check(cluster, tmp_path):
             warnings.simplefilter("always")
             address = cluster.scheduler_address
             fit = aggregate_on_cluster(
-                [path], estimator, tmp_path, scheduler=address, gold=gold, **reading
+                [path],
+                estimator,
+                tmp_path,
+                scheduler=address,
+                gold=gold,
+                reading=ReadOptions(**reading),
             )
         wanted = consensus_table(
             y.items, y.classes, alone.proba_, y.labels_per_item(), has_evidence(y)

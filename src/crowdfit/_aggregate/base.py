@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any, ClassVar, Self
 
+import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
@@ -13,6 +14,7 @@ from crowdfit._em.counts import Channel, Counts, class_posterior
 from crowdfit._em.driver import Run
 from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
 from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import (
     check_fittable,
     count_gold,
@@ -58,6 +60,7 @@ class Aggregator(Estimator):
         "converged_",
         "objectives_",
     )
+    _summary_fields = ("classes_", "class_prior_")
     confusion_: Array
     newcomer_confusion_: Array
     class_prior_: Array
@@ -103,6 +106,16 @@ class Aggregator(Estimator):
     def _posterior(self, batch: Annotations) -> Array:
         """The posterior of labels in the model's codes, newcomers having the last code."""
         raise NotImplementedError
+
+    def _consensus_table(self) -> pl.DataFrame:
+        return consensus_table(
+            self.items_, self.classes_, self.proba_, self._n_votes, self._labelled
+        )
+
+    def _prediction_table(self, X: pl.DataFrame | None, y: Annotations | None) -> pl.DataFrame:
+        batch = self._recode(y)
+        proba, votes = self._batch_proba(batch), batch.labels_per_item()
+        return consensus_table(batch.items, self.classes_, proba, votes, has_evidence(batch))
 
     def _unchecked_votes(self, y: Annotations) -> Array:
         """What stands for the posterior when the fit could check no label against another."""
@@ -166,3 +179,19 @@ class ChannelAggregator(Aggregator):
 
     def _posterior(self, batch: Annotations) -> Array:
         return LocalBlocks(batch).rows(self._block_posterior())
+
+
+def fit_blocks(
+    model: ChannelAggregator, header: Annotations, blocks: Blocks, n_gold: int, identifiable: bool
+) -> None:
+    """Fit to labels that are held elsewhere. ``header`` has their annotators and classes."""
+    with model._fitting(header):
+        model._start_fit(header)
+        model._votes_kept = not identifiable and warn_if_unidentifiable(header)
+        model._fit_blocks(blocks)
+    model.n_gold_, model.proba_ = n_gold, header.vote_counts().astype(float)
+
+
+def batch_proba(model: Aggregator, batch: Annotations) -> Array:
+    """The (item, class) posterior of labels that are already in the model's codes."""
+    return model._batch_proba(batch)

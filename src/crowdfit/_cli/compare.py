@@ -1,18 +1,16 @@
 """``crowdfit compare``."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from crowdfit._cli import options
-from crowdfit._cli.terminal import note, say, say_table, warnings_so_far
-from crowdfit._core.errors import InputError, require_extra
-from crowdfit._core.files import staged_folder
-from crowdfit._core.version import VERSION
+from crowdfit._cli.terminal import say, say_table
 
 if TYPE_CHECKING:
     from crowdfit._compare.result import Comparison
+    from crowdfit._read.options import ReadOptions
+    from crowdfit._workflow.inputs import FeatureOptions
 
 _LEVEL = 0.05
 
@@ -20,10 +18,8 @@ _LEVEL = 0.05
 def compare(
     labels: options.Labels,
     out: options.OutFolder,
-    features: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Compare classifiers on this table, instead of aggregators."),
-    ] = None,
+    reading: "ReadOptions",
+    features: "FeatureOptions",
     methods: Annotated[
         list[str] | None,
         Option(
@@ -61,108 +57,16 @@ def compare(
         str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster; local starts one.")
     ] = None,
     seed: options.Seed = 0,
-    text: options.Text = None,
-    embed: options.Embed = None,
-    min_share: options.MinShare = None,
-    drop_unmatched: options.DropUnmatched = False,
-    item: options.Item = None,
-    annotator: options.Annotator = None,
-    label: options.Label = None,
-    classes: options.Classes = None,
-    input_format: options.InputFormat = None,
-    repeats: options.Repeats = None,
-    missing: options.Missing = None,
-    multi_label: options.MultiLabel = options.MultiLabelRule.error,
 ) -> None:
     """Rank several methods on your data by repeated splits. Run it again to resume."""
-    from crowdfit._compare.compare import compare as run_comparison
-    from crowdfit._labels.annotations import read_log
-    from crowdfit._workflow.inputs import add_gold, check_output, read_training_data
+    from crowdfit._workflow.compare import compare_files
+    from crowdfit._workflow.fit import FitJob
 
-    if scheduler is not None:
-        require_extra("dask", "--scheduler")
-    with_features = features is not None or text is not None
-    estimators = _make_estimators(methods, options.parse_settings(settings), with_features)
-    check_output(out, folder=True)
-    reading = options.reading_options(
-        item, annotator, label, classes, input_format, repeats, missing, multi_label
-    )
-    table, y = read_training_data(labels, reading, features, text, min_share, drop_unmatched)
-    run: dict[str, Any] = {"splits": splits, "test_size": test_size, "text": text, "embed": embed}
-    result = run_comparison(
-        y,
-        estimators,
-        X=table,
-        gold=add_gold(y, gold, reading).gold or None,
-        metric=metric,
-        folder=out / "runs",
-        n_jobs=jobs,
-        scheduler=scheduler,
-        random_state=seed,
-        **run,
-    )
-    if result.n_resumed:
-        note(f"{result.n_resumed} of {len(result.runs)} runs were already finished in {out}.")
-    run |= {
-        "seed": seed,
-        "min_share": min_share,
-        "methods": {name: model.get_params(deep=False) for name, model in estimators.items()},
-        "input": read_log(y).summary(y.n_labels),
-    }
-    _write(out, result, run)
+    job = FitJob(labels, reading, out, None, options.parse_settings(settings), gold, seed, "csv")
+    chosen = {"splits": splits, "test_size": test_size, "metric": metric}
+    result = compare_files(job, features, methods, **chosen, n_jobs=jobs, scheduler=scheduler)
     _say(result, splits)
     say(f"Results are in {out}. Start with {out / 'comparison.png'}.")
-
-
-def _make_estimators(
-    methods: list[str] | None, settings: dict[str, Any], with_features: bool
-) -> dict[str, Any]:
-    from crowdfit._compare.methods import name_methods
-
-    names = [name.strip() for flag in methods or [] for name in flag.split(",") if name.strip()]
-    estimators = name_methods("all" if names == ["all"] else names or None, with_features)
-    # Those for all methods go first, so that one for a single method overrides them.
-    for path in sorted(settings, key=lambda path: "." in path):
-        method, _, key = path.replace("_", "-").rpartition(".")
-        key = key.replace("-", "_")
-        if method and method not in estimators:
-            raise InputError(
-                f"--set names {method!r}, which is not among the methods: {', '.join(estimators)}."
-            )
-        chosen = [estimators[method]] if method else list(estimators.values())
-        valid = {name: None for model in chosen for name in model.get_params(deep=False)}
-        if key not in valid:
-            raise InputError(
-                f"There is no setting {key!r} in {method or 'these methods'}. "
-                f"The settings are: {', '.join(valid) or 'none'}."
-            )
-        for model in chosen:
-            if key in model.get_params(deep=False):
-                model.set_params(**{key: settings[path]})
-    return estimators
-
-
-def _write(out: Path, result: "Comparison", run: dict[str, Any]) -> None:
-    from crowdfit._compare.result import CAVEAT
-    from crowdfit._workflow.write import write_json, write_table
-
-    test = result.friedman
-    summary = {
-        "crowdfit_version": VERSION,
-        "scored_on": result.scored_on,
-        "metric": result.metric,
-        **run,
-        "friedman": test and test._asdict() | {"caveat": CAVEAT},
-        "critical_difference": result.critical_difference,
-        "failures": result.failures,
-        "warnings": warnings_so_far(),
-    }
-    with staged_folder(out) as scratch:
-        write_table(result.summary, scratch / "comparison.csv")
-        write_table(result.runs, scratch / "runs.csv")
-        write_table(result.post_hoc, scratch / "post_hoc.csv")
-        result.plot().savefig(scratch / "comparison.png", dpi=150)
-        write_json(summary, scratch / "comparison.json")
 
 
 def _say(result: "Comparison", splits: int) -> None:

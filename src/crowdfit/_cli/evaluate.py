@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crowdfit._cli.terminal import say, say_table
-from crowdfit._core.errors import naming_file
 
 _TITLES = {
     "accuracy": "Accuracy",
@@ -27,17 +26,15 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score predictions or a consensus against true labels."""
-    from crowdfit._metrics.predictions import score_table
-    from crowdfit._read.item_tables import read_gold, read_table
+    from crowdfit._workflow.evaluate import evaluate
 
-    table, truth = read_table(predictions), read_gold(gold)
-    with naming_file(predictions, gold):
-        scores = score_table(table, truth)
+    scores = evaluate(predictions, gold)
     if as_json:
         say(json.dumps(scores))
         return
     rows = [
         (title, "undefined" if scores[key] is None else f"{scores[key]:.4f}")
         for key, title in _TITLES.items()
+        if key in scores
     ]
     say_table(["Items scored", f"{scores['items']:,}"], rows)

@@ -15,11 +15,12 @@ from crowdfit._cli.compare import compare
 from crowdfit._cli.convert import convert
 from crowdfit._cli.demo import demo
 from crowdfit._cli.evaluate import evaluate
+from crowdfit._cli.groups import with_groups
 from crowdfit._cli.predict import predict
 from crowdfit._cli.simulate import simulate
-from crowdfit._cli.terminal import note, reporting, say
+from crowdfit._cli.terminal import reporting, say, show
 from crowdfit._cli.train import train
-from crowdfit._core.errors import InputError, MissingExtraError, naming_flags
+from crowdfit._core.errors import InputError, MissingExtraError, using_flags
 from crowdfit._core.version import VERSION
 
 _BAD_INPUT = 2
@@ -31,18 +32,15 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
-        naming = naming_flags.set(True)
         try:
-            with reporting():
+            with using_flags(), reporting():
                 command(**arguments)
         except BrokenPipeError:
             # The reader, such as ``head``, has all that it wants; Typer ends quietly.
             raise
         except (InputError, MissingExtraError, OSError) as error:
-            note(str(error), "Error")
+            show(str(error), "Error")
             raise typer.Exit(_BAD_INPUT) from error
-        finally:
-            naming_flags.reset(naming)
 
     return run
 
@@ -64,7 +62,7 @@ def _crowdfit(
 
 
 for _command in (demo, aggregate, train, predict, evaluate, convert, simulate, compare):
-    app.command()(_guarded(_command))
+    app.command()(_guarded(with_groups(_command)))
 
 
 def main() -> None:

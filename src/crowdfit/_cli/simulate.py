@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from crowdfit._cli import options
+from crowdfit._cli.terminal import say
 from crowdfit._core.errors import InputError
 
 _SCHEME = "The scheme"
@@ -148,4 +149,9 @@ def simulate(
         malicious_error=malicious_error,
         seed=seed,
     )
-    run_simulation(simulation, table, out, item, label)
+    y, right, written = run_simulation(simulation, table, out, item, label)
+    say(
+        f"Simulated {y.n_labels:,} labels on {len(y):,} items from {len(y.annotators):,} "
+        f"annotators ({scheme}); {right:.0%} of them are right."
+    )
+    say(f"Wrote {written}.")

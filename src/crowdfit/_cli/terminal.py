@@ -1,16 +1,16 @@
 """Everything that commands print. Users' text is never read as markup or as control codes."""
 
 import sys
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING
 
-from crowdfit._core.errors import CrowdfitWarning
+from crowdfit._core.notices import showing_notices
 from crowdfit._core.progress import Advance, showing_progress
 
-_warnings: ContextVar[list[str]] = ContextVar("warnings")
+if TYPE_CHECKING:
+    from crowdfit._workflow.results import Results
 
 
 def printable(text: object) -> str:
@@ -23,7 +23,7 @@ def say(line: str = "") -> None:
     print(printable(line))
 
 
-def note(message: str, kind: str = "Note") -> None:
+def show(message: str, kind: str) -> None:
     """Print a note, warning or error to standard error."""
     print(f"{kind}: {printable(message)}", file=sys.stderr)
 
@@ -41,32 +41,23 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print(line.rstrip())
 
 
-def warnings_so_far() -> list[str]:
-    """The warnings that the running command has shown."""
-    return list(_warnings.get([]))
+def say_results(results: "Results") -> None:
+    """Print the few lines that say how a fit went."""
+    summary = results.summary
+    say(
+        f"Fitted {summary['method']} to {summary['labels']:,} labels on {summary['items']:,} "
+        f"items from {summary['annotators']:,} annotators."
+    )
+    for heading, line in results.overview.items():
+        say(f"  {heading + ':':<11} {line}")
+    say(f"Results are in {results.start.parent}. Start with {results.start}.")
 
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Show each of crowdfit's warnings once, and progress bars if a terminal is watching."""
-    shown: list[str] = []
-    show_other = warnings.showwarning
-
-    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
-        if not issubclass(category, CrowdfitWarning):
-            show_other(message, category, *place, **more)
-        elif str(message) not in shown:
-            shown.append(str(message))
-            note(str(message), "Warning")
-
-    token = _warnings.set(shown)
-    with warnings.catch_warnings(), showing_progress(_Bars() if sys.stderr.isatty() else None):
-        warnings.simplefilter("always", CrowdfitWarning)
-        warnings.showwarning = show
-        try:
-            yield
-        finally:
-            _warnings.reset(token)
+    """Show each note and warning once, and progress bars if a terminal is watching."""
+    with showing_notices(cache(show)), showing_progress(_Bars() if sys.stderr.isatty() else None):
+        yield
 
 
 class _Bars:

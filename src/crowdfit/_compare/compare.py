@@ -1,6 +1,5 @@
 """Runs several methods over the same repeated splits."""
 
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, nullcontext
@@ -14,9 +13,9 @@ from crowdfit._compare.methods import name_methods
 from crowdfit._compare.result import Comparison
 from crowdfit._compare.runs import Run, RunStore, run_once
 from crowdfit._compare.task import Task
-from crowdfit._core.errors import CrowdfitWarning, InputError
+from crowdfit._core.errors import InputError, naming_flags, option, using_flags
 from crowdfit._core.files import PathLike
-from crowdfit._core.notices import warn
+from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._em.threads import single_threaded
@@ -85,7 +84,10 @@ def compare(
     known = labels.gold if gold is None else labels.with_gold(gold).gold
     options = {name: value for name, value in (("text", text), ("embed", embed)) if value}
     if options and X is None:
-        raise InputError("--text and --embed describe features. Give those with --features (X).")
+        raise InputError(
+            f"{option('text')} and {option('embed')} describe features. Give "
+            f"those with {option('X', flag='--features')}."
+        )
     table = None if X is None else align_features(X, labels)
     features = table.drop(ID_COLUMN) if table is not None and has_ids(table) else table
     task = Task(labels.with_gold(None), known, features, test_size, options)
@@ -114,12 +116,8 @@ def _try_features(table: Any, options: dict[str, Any]) -> tuple[Any, list[str]]:
 
     Returns what identifies the embedding model, and the warnings.
     """
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", CrowdfitWarning)
+    with collecting_warnings() as messages:
         featurizer = Featurizer.fit(table, dense=False, **options)
-    messages = [str(warning.message) for warning in caught]
-    for message in messages:
-        warn(message)
     return featurizer.embedding and np.asarray(featurizer.embedding.probe), messages
 
 
@@ -145,7 +143,8 @@ def _run_all(
             _workers(n_jobs, scheduler) as parallel,
             progress("Comparing", len(waiting)) as advance,
         ):
-            jobs = (job(key, task, estimators[key[0]], seeds[key[1]], shared) for key in waiting)
+            common = (task, shared, naming_flags.get())
+            jobs = (job(key, estimators[key[0]], seeds[key[1]], *common) for key in waiting)
             for key, run in parallel(jobs):
                 store.write(paths[key], run)
                 runs[key] = run
@@ -153,9 +152,11 @@ def _run_all(
     return runs, n_resumed
 
 
-def _keyed_run(key: _Key, task: Task, estimator: Any, seed: int, shared: bool) -> tuple[_Key, Run]:
+def _keyed_run(
+    key: _Key, estimator: Any, seed: int, task: Task, shared: bool, flags: bool
+) -> tuple[_Key, Run]:
     """``shared`` says that other runs are using the other CPUs."""
-    with single_threaded() if shared else nullcontext():
+    with single_threaded() if shared else nullcontext(), using_flags(flags):
         return key, run_once(task, estimator, seed)
 
 
@@ -168,8 +169,8 @@ def _workers(n_jobs: int | None, scheduler: str | None) -> Iterator[Any]:
             yield joblib.Parallel(n_jobs, **options)
         except BrokenExecutor as error:
             raise InputError(
-                "A worker process died, most likely for lack of memory. Lower --jobs (n_jobs) and "
-                "run again."
+                "A worker process died, most likely for lack of memory. Lower "
+                f"{option('n_jobs', flag='--jobs')} and run again."
             ) from error
         return
     from crowdfit._distributed.cluster import connect

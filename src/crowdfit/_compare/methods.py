@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, Method, make_estimator
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
+from crowdfit._store.estimator import tags_of
 
 # The default, the paper's network, vote-then-train and the classic linear model.
 _DEFAULT_CLASSIFIERS = ("auto", "rcdnn", "gpc-mv", "ma-lfc")
@@ -57,9 +58,6 @@ def _names(entries: list[Any]) -> list[str]:
 
 
 def _estimator(entry: Any, with_features: bool) -> Any:
-    from crowdfit._aggregate.base import Aggregator
-    from crowdfit._learn.base import CrowdClassifier
-
     if isinstance(entry, str):
         if entry in catalogue(with_features) or entry not in catalogue(not with_features):
             return make_estimator(catalogue(with_features), entry)
@@ -68,12 +66,13 @@ def _estimator(entry: Any, with_features: bool) -> Any:
         raise InputError(
             f"{entry!r} is neither a method's name nor an estimator, such as DawidSkene()."
         )
-    elif isinstance(entry, Aggregator if with_features else CrowdClassifier):
+    elif (tags := tags_of(entry)) and tags.uses_features != with_features:
         name = type(entry).__name__
     else:
         return entry
+    features = option("X", flag="--features")
     raise InputError(
-        f"{name} uses no features. Compare aggregators without --features (X)."
+        f"{name} uses no features. Compare aggregators without {features}."
         if with_features
-        else f"{name} is a classifier. Give features with --features (X) to compare classifiers."
+        else f"{name} is a classifier. Give features with {features} to compare classifiers."
     )

@@ -13,8 +13,9 @@ import polars as pl
 from sklearn.base import clone
 
 from crowdfit._compare.task import Task
-from crowdfit._core.errors import CrowdfitWarning, InputError
+from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, staged_file
+from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.progress import showing_progress
 from crowdfit._core.settings import open_seeds
 from crowdfit._core.version import VERSION
@@ -35,15 +36,18 @@ def run_once(task: Task, estimator: Any, seed: int) -> Run:
     model, split = clone(estimator), task.split(seed)
     model.set_params(**dict.fromkeys(open_seeds(model), seed))
     start = time.perf_counter()
-    with warnings.catch_warnings(record=True) as caught, showing_progress(None):
-        warnings.simplefilter("always", CrowdfitWarning)
+    with (
+        collecting_warnings(quietly=True) as ours,
+        warnings.catch_warnings(record=True) as theirs,
+        showing_progress(None),
+    ):
         try:
             scores = task.fit_and_score(model, split)
         except InputError as error:
             return Run(error=str(error))
         except Exception as error:  # One method's fault must not cost the others their runs.
             return Run(error=f"{type(error).__name__}: {error}")
-    messages = dict.fromkeys(str(warning.message) for warning in caught)
+    messages = dict.fromkeys([*ours, *(str(warning.message) for warning in theirs)])
     return Run(scores, time.perf_counter() - start, list(messages))
 
 

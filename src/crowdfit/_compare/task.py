@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import warn
 from crowdfit._labels.annotations import Annotations, keep_labels
 from crowdfit._metrics.metrics import evaluate
@@ -52,7 +52,7 @@ class Task:
             if self.gold:
                 lack = "two items with gold. Add gold, or leave it out to score on crowd labels"
             elif self.features is None:
-                lack = "two items with labels from several annotators. Give gold with --gold"
+                lack = f"two items with labels from several annotators. Give {option('gold')}"
             else:
                 lack = "two labelled items"
             raise InputError(f"A comparison needs at least {lack}.")

@@ -41,6 +41,16 @@ def option(name: str, value: object = None, *, flag: str | None = None) -> str:
     return flag if value is None or value is True else f"{flag} {value}"
 
 
+@contextmanager
+def using_flags(flags: bool = True) -> Iterator[None]:
+    """Have ``option`` name flags inside. A task in another process passes its caller's choice."""
+    token = naming_flags.set(flags)
+    try:
+        yield
+    finally:
+        naming_flags.reset(token)
+
+
 def has_extra(extra: str) -> bool:
     """Whether the optional ``extra`` is installed, without importing it."""
     try:

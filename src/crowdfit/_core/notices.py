@@ -1,23 +1,44 @@
-"""Warnings as data: whoever makes a result collects them, and keeps them on it."""
+"""Notes and warnings as data: whoever makes a result collects them, and keeps them on it."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 from crowdfit._core.errors import CrowdfitWarning
 
+# Takes a message, and "Note" or "Warning".
+Display = Callable[[str, str], None]
+
 _collectors: ContextVar[tuple[list[str], ...]] = ContextVar("collectors", default=())
-_shown: ContextVar[bool] = ContextVar("shown", default=True)
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
 def warn(message: str) -> None:
-    """Add a warning to the results being made, and show it as a ``CrowdfitWarning``."""
+    """Add a warning to the results being made, and show it: by default as a Python warning."""
     for collector in _collectors.get():
         if message not in collector:
             collector.append(message)
-    if _shown.get():
+    if display := _display.get():
+        display(message, "Warning")
+    else:
         warnings.warn(message, CrowdfitWarning, stacklevel=3)
+
+
+def note(message: str) -> None:
+    """Tell whoever is watching how the input was understood."""
+    if display := _display.get():
+        display(message, "Note")
+
+
+@contextmanager
+def showing_notices(display: Display | None) -> Iterator[None]:
+    """Send the notes and warnings given inside to ``display``."""
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)
 
 
 @contextmanager
@@ -27,10 +48,9 @@ def collecting_warnings(*, quietly: bool = False) -> Iterator[list[str]]:
     Warnings that are collected ``quietly`` are not shown, and reach no outer list.
     """
     collector: list[str] = []
-    outer = _collectors.set((collector,) if quietly else (*_collectors.get(), collector))
-    shown = _shown.set(_shown.get() and not quietly)
+    token = _collectors.set((collector,) if quietly else (*_collectors.get(), collector))
     try:
-        yield collector
+        with showing_notices((lambda *_: None) if quietly else _display.get()):
+            yield collector
     finally:
-        _collectors.reset(outer)
-        _shown.reset(shown)
+        _collectors.reset(token)

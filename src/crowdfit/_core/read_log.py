@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, SupportsInt
 
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
 
 
 @dataclass
@@ -50,6 +50,6 @@ def no_votes(log: ReadLog) -> InputError:
     if not reasons:
         return InputError("There are no votes: the table has no rows. Give at least one label.")
     return InputError(
-        f"There are no votes: every row was dropped ({reasons}). Check that --item, --annotator "
-        "and --label name the right columns."
+        f"There are no votes: every row was dropped ({reasons}). Check that {option('item')}, "
+        f"{option('annotator')} and {option('label')} name the right columns."
     )

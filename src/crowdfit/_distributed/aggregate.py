@@ -8,11 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from crowdfit._aggregate.base import ChannelAggregator
-from crowdfit._annotators.overlap import warn_if_unidentifiable
+from crowdfit._aggregate.base import ChannelAggregator, fit_blocks
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike
@@ -24,6 +22,7 @@ from crowdfit._distributed.findings import Findings, write_consensus
 from crowdfit._distributed.sources import check_paths, read_partitions
 from crowdfit._distributed.tasks import combine, run_each
 from crowdfit._labels.votes import warn_of_votes
+from crowdfit._read.options import ReadOptions
 
 
 @dataclass(frozen=True)
@@ -47,20 +46,20 @@ def aggregate_on_cluster(
     *,
     scheduler: str,
     gold: pl.DataFrame | None = None,
-    **reading: Any,
+    reading: ReadOptions | None = None,
 ) -> ClusterFit:
     """Fit ``estimator``, and write ``folder/consensus/*.parquet``.
 
-    ``reading`` holds the options of ``read_annotations``. Workers must see the input and
-    ``folder`` under the same paths as the client does.
+    Workers must see the input and ``folder`` under the same paths as the client does.
     """
     check_paths(paths)
     log = ReadLog()
     with connect(scheduler) as client, _explaining_dask():
         with progress("Reading labels"):
-            blocks = ClusterBlocks(client, read_partitions(client, paths, log, reading), gold, log)
+            partitions = read_partitions(client, paths, log, reading or ReadOptions())
+            blocks = ClusterBlocks(client, partitions, gold, log)
         warn_of_votes(blocks.header.annotators, blocks.n_labels, log)
-        _fit(estimator, blocks)
+        fit_blocks(estimator, blocks.header, blocks, blocks.n_gold, blocks.identifiable)
         with progress("Writing the consensus"):
             findings = _write(client, estimator, blocks, Path(folder).absolute() / "consensus")
     return ClusterFit(
@@ -73,16 +72,6 @@ def aggregate_on_cluster(
         findings.krippendorff_alpha(),
         findings.review,
     )
-
-
-def _fit(model: ChannelAggregator, blocks: ClusterBlocks) -> None:
-    """The steps of ``Aggregator.fit``, but for the posterior."""
-    model._start_fit(blocks.header)
-    model.n_gold_ = blocks.n_gold
-    model._votes_kept = not blocks.identifiable and warn_if_unidentifiable(blocks.header)
-    model._fit_blocks(blocks)
-    model.warnings_ = []
-    model.proba_ = np.empty((0, blocks.n_classes))
 
 
 def _write(client: Any, model: ChannelAggregator, blocks: ClusterBlocks, folder: Path) -> Findings:

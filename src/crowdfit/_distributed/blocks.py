@@ -24,7 +24,7 @@ _SAMPLE_ITEMS = 4
 
 
 @dataclass(frozen=True)
-class _Census:
+class _PartitionSummary:
     """What the client needs to know of one partition."""
 
     n_items: int
@@ -53,27 +53,29 @@ class ClusterBlocks:
     ) -> None:
         self._client = client
         gold_ids = None if gold is None else gold_columns(gold)[0].values
-        counted = client.gather(run_each(client, partial(_census, gold_ids), partitions))
-        for census in counted:
-            log.absorb(census.log)
-            log.sources += census.log.sources
-        self.n_items = sum(census.n_items for census in counted)
-        self.n_labels = sum(census.n_labels for census in counted)
+        counted = client.gather(run_each(client, partial(_summarize, gold_ids), partitions))
+        for summary in counted:
+            log.absorb(summary.log)
+            log.sources += summary.log.sources
+        self.n_items = sum(summary.n_items for summary in counted)
+        self.n_labels = sum(summary.n_labels for summary in counted)
         if not self.n_labels:
             raise no_votes(log)
 
         header = run_each(client, _without_items, partitions[:1])[0].result()
-        active = np.unique(np.concatenate([census.active for census in counted]))
+        active = np.unique(np.concatenate([summary.active for summary in counted]))
         gold_values, scale = _place_gold(gold, counted, votes_of(header).scale)
         self.header: Annotations = rebuild(
             header, annotators=header.annotators[active], scale=scale
         )
         self.n_annotators, self.n_classes = len(active), len(self.header.classes)
 
-        rows = [census.rows for census in counted]
-        settled = run_each(client, partial(_settle, active, scale), partitions, rows, gold_values)
+        rows = [summary.rows for summary in counted]
+        ready = run_each(
+            client, partial(_attach_gold, active, scale), partitions, rows, gold_values
+        )
         self.partitions = [
-            partition for partition, census in zip(settled, counted, strict=True) if census.n_items
+            partition for partition, summary in zip(ready, counted, strict=True) if summary.n_items
         ]
         facts = client.gather(run_each(client, _check, self.partitions))
         self.n_gold = sum(n_gold for n_gold, _ in facts)
@@ -85,13 +87,13 @@ class ClusterBlocks:
         return combine(self._client, add_statistics, parts)
 
 
-def _census(gold_ids: Array | None, y: Annotations) -> _Census:
+def _summarize(gold_ids: Array | None, y: Annotations) -> _PartitionSummary:
     rows = np.arange(min(len(y), _SAMPLE_ITEMS))
     if gold_ids is not None and len(y):
         matched = match_ids(gold_ids, y.items)
         rows = np.union1d(rows, matched[matched >= 0])
     active = np.flatnonzero(y.labels_per_annotator())
-    return _Census(len(y), y.n_labels, active, rows, y.items[rows], read_log(y))
+    return _PartitionSummary(len(y), y.n_labels, active, rows, y.items[rows], read_log(y))
 
 
 def _without_items(y: Annotations) -> Annotations:
@@ -99,18 +101,20 @@ def _without_items(y: Annotations) -> Annotations:
 
 
 def _place_gold(
-    gold: pl.DataFrame | None, counted: list[_Census], scale: Scale
+    gold: pl.DataFrame | None, counted: list[_PartitionSummary], scale: Scale
 ) -> tuple[list[Array], Scale]:
-    """The gold values of each census's items; and the scale, which gold may extend."""
-    sizes = [len(census.rows) for census in counted]
+    """The gold values of each summary's items; and the scale, which gold may extend."""
+    sizes = [len(summary.rows) for summary in counted]
     codes = np.full(sum(sizes), scale.blank)
     if gold is not None:
-        items = np.concatenate([census.items for census in counted if census.n_items])
+        items = np.concatenate([summary.items for summary in counted if summary.n_items])
         codes, scale = join_gold(gold, items, scale)
     return np.split(codes, np.cumsum(sizes)[:-1]), scale
 
 
-def _settle(active: Array, scale: Scale, y: Annotations, rows: Array, codes: Array) -> Annotations:
+def _attach_gold(
+    active: Array, scale: Scale, y: Annotations, rows: Array, codes: Array
+) -> Annotations:
     gold = votes_of(y).gold_values
     if (known := scale.known(codes)).any():
         gold = np.full(len(y), scale.blank, codes.dtype) if gold is None else gold.copy()

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from crowdfit._core.errors import InputError, require_extra
+from crowdfit._core.errors import InputError, option, require_extra
 from crowdfit._core.version import VERSION
 from crowdfit._em.threads import thread_count
 
@@ -20,7 +20,7 @@ _FIRST_WORKER_SECONDS = 30
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
     """Yield a ``distributed.Client``. "local" starts one process a CPU, on loopback."""
-    require_extra("dask", "--scheduler")
+    require_extra("dask", option("scheduler"))
     from distributed import Client
 
     if address != "local":

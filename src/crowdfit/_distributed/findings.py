@@ -6,13 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from crowdfit._aggregate.base import ChannelAggregator
+from crowdfit._aggregate.base import ChannelAggregator, batch_proba
+from crowdfit._audit.classes.review import REASONS, reason_codes
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
+from crowdfit._core.settings import make_rng
+from crowdfit._em.blocks import LocalBlocks
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
+from crowdfit._metrics.agreement import alpha_from_sums
+from crowdfit._metrics.coincidences import sum_coincidences
 
 REVIEW_ITEMS = 10_000
 
@@ -38,27 +43,27 @@ class Findings(NamedTuple):
 
     def krippendorff_alpha(self) -> float | None:
         """The nominal alpha, or None where no two labels could have differed."""
-        n_labels = self.paired_labels.sum()
-        expected = n_labels**2 - np.sum(self.paired_labels**2)
-        return float(1 - (n_labels - 1) * self.disagreement / expected) if expected else None
+        if np.count_nonzero(self.paired_labels) < 2:
+            return None
+        return float(alpha_from_sums(self.paired_labels, np.asarray(self.disagreement)))
 
 
 def write_consensus(model: ChannelAggregator, y: Annotations, path: str) -> Findings:
     """Write the partition's consensus to ``path``. Running it again does no harm."""
-    proba, votes, sizes = model._batch_proba(y), y.vote_counts(), y.labels_per_item()
+    proba, sizes = batch_proba(model, y), y.labels_per_item()
     table = consensus_table(y.items, y.classes, proba, sizes, has_evidence(y))
     _write(table, Path(path))
 
-    paired = sizes > 1
-    differing_pairs = sizes**2 - np.einsum("ik,ik->i", votes, votes)
+    sums, nobody = sum_coincidences(y, make_rng(0)), np.zeros(len(y.annotators), dtype=bool)
+    reasons = LocalBlocks(y).rows(lambda part: reason_codes(part, part.rows_of(proba), nobody)[0])
     tied = np.count_nonzero(proba == proba.max(axis=1, keepdims=True), axis=1) > 1
-    review = table.select("item", "label", "confidence", reason=_reasons(votes, proba))
+    review = table.select("item", "label", "confidence", reason=pl.Series(REASONS).gather(reasons))
     if y.gold_codes is not None:
         review = review.filter(y.gold_codes < 0)
     return Findings(
         counts_under(y, proba).labels,
-        votes[paired].sum(axis=0, dtype=float),
-        float(np.sum(differing_pairs[paired] / (sizes[paired] - 1))),
+        sums.labels.sum(axis=0),
+        float(sums.disagreement["nominal"].sum()),
         int(np.count_nonzero(tied & (sizes > 0))),
         _least_confident(review),
     )
@@ -72,25 +77,9 @@ def _write(table: pl.DataFrame, path: Path) -> None:
         unfinished.replace(path)
     except OSError as error:
         raise InputError(
-            f"A worker cannot write into {path.parent} ({error}). Choose an --out folder that "
+            f"A worker cannot write into {path.parent} ({error}). Choose an output folder that "
             "every worker can write to under the same path."
         ) from error
-
-
-def _reasons(votes: Array, proba: Array) -> pl.Series:
-    """The first reason that holds for each item, among those that need no verdict on annotators."""
-    sizes, lead = votes.sum(axis=1), votes.max(axis=1)
-    overturned = votes.argmax(axis=1) != proba.argmax(axis=1)
-    holds = {
-        "no votes": sizes == 0,
-        "unanimous vote overturned": (sizes > 1) & (lead == sizes) & overturned,
-        "tie": np.count_nonzero(votes == lead[:, None], axis=1) > 1,
-        "single vote": sizes == 1,
-        "majority overturned": overturned,
-        "annotators disagree": lead < sizes,
-        "annotators agree": lead == sizes,
-    }
-    return pl.Series(list(holds)).gather(np.select(list(holds.values()), range(len(holds))))
 
 
 def _least_confident(review: pl.DataFrame) -> pl.DataFrame:

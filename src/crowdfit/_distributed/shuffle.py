@@ -1,6 +1,6 @@
 """Cleans labels on the workers and regroups them, so that each item lies in one partition.
 
-The cleaning is that of ``build_votes``, step for step. Only the distinct labels and annotators
+Each step is a function that ``build_votes`` calls too. Only the distinct labels and annotators
 come to the client, which decides for all partitions what the classes and the annotators are.
 """
 
@@ -32,7 +32,7 @@ _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class _Survey:
+class _DistinctValues:
     """What the client needs to know of one piece."""
 
     item_type: np.dtype[Any] | None
@@ -50,19 +50,19 @@ def shuffle_by_item(
     log: ReadLog,
 ) -> list[Future]:
     """``Annotations`` that share annotators and classes, from ``Columns`` in reading order."""
-    surveys: list[_Survey] = client.gather(run_each(client, _survey, pieces))
-    for survey in surveys:
-        log.absorb(survey.log)
-    annotators = merge_ids(_distinct([survey.annotators for survey in surveys]), "annotator", log)
-    given = _distinct([survey.labels for survey in surveys])
+    found: list[_DistinctValues] = client.gather(run_each(client, _distinct_values, pieces))
+    for piece in found:
+        log.absorb(piece.log)
+    annotators = merge_ids(_distinct([piece.annotators for piece in found]), "annotator", log)
+    given = _distinct([piece.labels for piece in found])
     counts = np.zeros(len(given.values), dtype=np.int64)
-    np.add.at(counts, given.codes, np.concatenate([survey.label_counts for survey in surveys]))
+    np.add.at(counts, given.codes, np.concatenate([piece.label_counts for piece in found]))
     with naming_file(*(source["file"] for source in log.sources[:3])):
         scale, values = scale_type(options.kind).parse(given.values, counts, options, log)
 
-    item_type = _common_type([survey.item_type for survey in surveys])
-    annotator_codes = _cut(annotators.codes, [survey.annotators for survey in surveys])
-    label_values = _cut(values[given.codes], [survey.labels for survey in surveys])
+    item_type = _common_type([piece.item_type for piece in found])
+    annotator_codes = _cut(annotators.codes, [piece.annotators for piece in found])
+    label_values = _cut(values[given.codes], [piece.labels for piece in found])
     split = partial(_split, item_type, scale, n_partitions)
     splits = run_each(client, split, pieces, annotator_codes, label_values)
     # A task for each part, so that a partition fetches its own rows and no others.
@@ -70,12 +70,12 @@ def shuffle_by_item(
     return run_each(client, partial(_join, annotators.values, scale, options.repeats), parts)
 
 
-def _survey(columns: Columns) -> _Survey:
+def _distinct_values(columns: Columns) -> _DistinctValues:
     log = ReadLog()
     item, annotator, label = drop_blanks(*columns, log)
     label = label.used()
     item_type = item.values.dtype if len(item.values) else None
-    return _Survey(item_type, annotator.values, label.values, label.counts(), log)
+    return _DistinctValues(item_type, annotator.values, label.values, label.counts(), log)
 
 
 def _distinct(values: list[Array]) -> Encoded:

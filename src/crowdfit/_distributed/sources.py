@@ -15,7 +15,7 @@ from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.shuffle import Columns, shuffle_by_item
 from crowdfit._distributed.tasks import Future, run_and_relay
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.from_files import read_annotations
+from crowdfit._labels.from_files import read_label_files
 from crowdfit._read.exports import PLATFORMS
 from crowdfit._read.files.documents import Document, parse_sources
 from crowdfit._read.files.sources import PARQUET_MAGIC, Source, folder_files, load_sources
@@ -39,15 +39,14 @@ class _Rows:
 
 
 def read_partitions(
-    client: Any, paths: Sequence[PathLike], log: ReadLog, reading: dict[str, Any]
+    client: Any, paths: Sequence[PathLike], log: ReadLog, options: ReadOptions
 ) -> list[Future]:
     """``Annotations`` that share annotators and classes, and no item."""
-    options = ReadOptions(**reading)
     documents = _long_parquet(paths, options, log)
     if documents is None:
         log.note("Only Parquet with a row per label is read in parts, so one worker does it all.")
         absolute = [Path(path).expanduser().absolute() for path in paths]
-        return run_and_relay(client, partial(_read_whole, reading), [absolute], log)
+        return run_and_relay(client, partial(_read_whole, options), [absolute], log)
     origins = dict.fromkeys(document.source.origin for document in documents)
     log.sources += [{"file": origin, "format": "long"} for origin in origins]
     pieces = list(_pieces(documents))
@@ -71,7 +70,7 @@ def check_paths(paths: Sequence[PathLike]) -> None:
         if path == "-" or not (place.is_file() or place.is_dir()):
             raise InputError(
                 "Workers cannot read standard input or a pipe. Save the labels in a file first, "
-                "for example with crowdfit convert --out labels.parquet."
+                "for example as Parquet with crowdfit convert."
             )
 
 
@@ -140,10 +139,10 @@ def _read_piece(options: ReadOptions, piece: list[_Rows], log: ReadLog) -> Colum
     return item, annotator, label
 
 
-def _read_whole(reading: dict[str, Any], paths: list[Path], log: ReadLog) -> Annotations:
+def _read_whole(options: ReadOptions, paths: list[Path], log: ReadLog) -> Annotations:
     for path in paths:
         _check_visible(path)
-    return read_annotations(paths, **reading)
+    return read_label_files(paths, options).annotations
 
 
 def _check_visible(path: PathLike) -> None:

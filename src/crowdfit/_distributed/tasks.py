@@ -5,19 +5,17 @@ keeps, so a lost partition is simply computed anew.
 """
 
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from operator import itemgetter
-from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
 from dask.sizeof import sizeof
 
 from crowdfit._columns.encode import Encoded
-from crowdfit._core.errors import CrowdfitWarning
-from crowdfit._core.notices import warn
+from crowdfit._core.errors import naming_flags, using_flags
+from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._em.threads import single_threaded
 from crowdfit._labels.annotations import Annotations, votes_of
@@ -27,14 +25,14 @@ Result = TypeVar("Result")
 
 # How many results one task combines.
 _FAN_IN = 8
-# Warning filters belong to the whole process, so a worker's threads must take turns.
-_catching_warnings = Lock()
 
 
 def run_each(client: Any, function: Callable[..., Any], *inputs: Sequence[Any]) -> list[Future]:
     """``map(function, *inputs)`` on the workers, each of which fetches ``function`` only once."""
     shared = client.submit(_unchanged, function, pure=False)
-    return client.map(_apply, [shared] * len(inputs[0]), *inputs, pure=False)
+    return client.map(
+        partial(_apply, naming_flags.get()), [shared] * len(inputs[0]), *inputs, pure=False
+    )
 
 
 def run_and_relay(
@@ -62,8 +60,8 @@ def _unchanged(value: Result) -> Result:
     return value
 
 
-def _apply(function: Callable[..., Result], *arguments: Any) -> Result:
-    with single_threaded():
+def _apply(flags: bool, function: Callable[..., Result], *arguments: Any) -> Result:
+    with single_threaded(), using_flags(flags):
         return function(*arguments)
 
 
@@ -71,11 +69,8 @@ def _recording(
     function: Callable[[Any, ReadLog], Result], argument: Any
 ) -> tuple[Result, tuple[ReadLog, list[str]]]:
     log = ReadLog()
-    with _catching_warnings, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", CrowdfitWarning)
-        result = function(argument, log)
-    messages = [str(each.message) for each in caught if each.category is CrowdfitWarning]
-    return result, (log, list(dict.fromkeys(messages)))
+    with collecting_warnings(quietly=True) as messages:
+        return function(argument, log), (log, messages)
 
 
 def _array_bytes(array: object) -> int:

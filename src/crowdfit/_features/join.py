@@ -123,3 +123,8 @@ def align_features(features: Any, y: Annotations) -> Any:
             + (f" with {option('drop_unmatched')}." if naming_flags.get() else " of the labels.")
         )
     return table[positions]
+
+
+def item_ids(features: Any) -> Array:
+    """The ids in a table of features that was read from a file."""
+    return features[ID_COLUMN].to_numpy()

@@ -10,7 +10,7 @@ PROBABILITY_PREFIX = "p_"
 
 
 def consensus_table(
-    items: Array, classes: Array, proba: Array, votes: Array, labelled: Array | None = None
+    items: Array, classes: Array, proba: Array, votes: Array | None, labelled: Array | None = None
 ) -> pl.DataFrame:
     """One row per item. Where ``labelled`` is false, the label and confidence stay blank."""
     label = id_series("label", classes).gather(proba.argmax(axis=1))
@@ -23,4 +23,5 @@ def consensus_table(
         for column, value in enumerate(classes.tolist())
     ]
     ids = id_series("item", items)
-    return pl.DataFrame([ids, label, confidence, pl.Series("votes", votes), *by_class])
+    counts = pl.Series("votes", [None] * len(ids) if votes is None else votes, pl.Int64)
+    return pl.DataFrame([ids, label, confidence, counts, *by_class])

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,9 +17,10 @@ from crowdfit._em.counts import Channel, class_posterior, vote_counts
 from crowdfit._em.driver import run_em
 from crowdfit._em.scoring import confusion_channel, counts_under, mean_log_likelihood
 from crowdfit._features.featurizer import Featurizer
-from crowdfit._features.join import align_features
+from crowdfit._features.join import align_features, item_ids
 from crowdfit._labels.annotations import Annotations, as_annotations
-from crowdfit._labels.fitting import check_fittable, count_gold, recode_batch
+from crowdfit._labels.consensus import consensus_table
+from crowdfit._labels.fitting import check_fittable, count_gold, has_evidence, recode_batch
 from crowdfit._store.estimator import Estimator, Tags
 
 # A classifier is too sure of the items it was trained on. Mixing in this much of the uniform
@@ -57,6 +59,7 @@ class CrowdClassifier(ClassifierMixin, Estimator):
     # Whether ``_fit`` and ``_predict_proba`` take a CSR matrix as well as an array.
     _accepts_sparse: ClassVar[bool] = False
     _tags = Tags(uses_features=True)
+    _summary_fields = ("classes_", "class_prior_")
     # None for a model that was fitted on a ready matrix, or whose backbone reads its input.
     _featurizer: Featurizer | None = None
 
@@ -151,6 +154,17 @@ class CrowdClassifier(ClassifierMixin, Estimator):
         reliability: Array = self._predict_proba(features) @ accuracy.T
         return reliability
 
+    def _consensus_table(self) -> pl.DataFrame:
+        return consensus_table(self.items_, self.classes_, self.proba_, self._n_votes)
+
+    def _prediction_table(self, X: pl.DataFrame | None, y: Annotations | None) -> pl.DataFrame:
+        if y is None:
+            proba = self.predict_proba(X)
+            return consensus_table(item_ids(X), self.classes_, proba, np.zeros(len(proba), int))
+        # With features, an item without votes has a class too.
+        proba, labelled = self.predict_consensus(X, y), has_evidence(y) if X is None else None
+        return consensus_table(y.items, self.classes_, proba, y.labels_per_item(), labelled)
+
     def _training_curves(self) -> dict[str, list[float]]:
         """Named series, one value per epoch or round, for the report."""
         return {}
@@ -221,6 +235,11 @@ class CrowdClassifier(ClassifierMixin, Estimator):
 def featurizer_of(model: object) -> Featurizer | None:
     """How a crowdfit classifier prepares a table; None for any other model."""
     return model._featurizer if isinstance(model, CrowdClassifier) else None
+
+
+def feature_matrix(model: CrowdClassifier, X: Any) -> Any:
+    """The rows as the numbers that the classifier sees."""
+    return model._features(X)
 
 
 def training_curves(model: object) -> dict[str, list[float]]:

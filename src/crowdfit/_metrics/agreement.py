@@ -118,14 +118,19 @@ def _why_undefined(sums: Coincidences) -> str | None:
 
 
 def _alpha(sums: Coincidences, level: str, weights: Array) -> Array:
-    """Alpha when groups of items count (..., group) times each (Krippendorff 2004)."""
-    labels, scale = weights @ sums.labels, sums.scales.get(level)
+    """Alpha when groups of items count (..., group) times each."""
+    disagreement = weights @ sums.disagreement[level]
+    return alpha_from_sums(weights @ sums.labels, disagreement, sums.scales.get(level))
+
+
+def alpha_from_sums(labels: Array, disagreement: Array, scale: Array | None = None) -> Array:
+    """Alpha from (..., class) paired labels and their disagreement (Krippendorff 2004)."""
     n_labels = labels.sum(axis=-1)
     if scale is None:
         expected = n_labels**2 - np.sum(labels**2, axis=-1)
     else:
         expected = 2 * (n_labels * (labels @ scale**2) - (labels @ scale) ** 2)
-    return 1 - (n_labels - 1) * (weights @ sums.disagreement[level]) / expected
+    return 1 - (n_labels - 1) * disagreement / expected
 
 
 def _resampled_alphas(sums: Coincidences, rng: np.random.Generator) -> dict[str, Statistic]:

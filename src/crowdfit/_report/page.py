@@ -7,22 +7,24 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crowdfit._audit.audit import Audit
-from crowdfit._audit.wording import count, percent, shorten
+from crowdfit._audit.result import Audit, workings_of
+from crowdfit._catalogue import kind_part
+from crowdfit._columns.wording import count, percent, shorten
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, staged_file
 from crowdfit._core.version import VERSION
-from crowdfit._report import annotators, items, run, training
-from crowdfit._report.findings import findings
+from crowdfit._report import run
 
 # Control characters, and those that would reverse the text after an id.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def write_report(audit: Audit, path: PathLike, *, summary: dict[str, Any] | None = None) -> None:
+def write_report(
+    audit: Audit[Any], path: PathLike, *, summary: dict[str, Any] | None = None
+) -> None:
     """Write the result of :func:`crowdfit.audit` as one HTML page that needs no network.
 
     ``summary`` is the content of a command's ``summary.json``. Without it, the page takes the
@@ -34,32 +36,27 @@ def write_report(audit: Audit, path: PathLike, *, summary: dict[str, Any] | None
             f"{type(audit).__name__}."
         )
     about = run.describe(audit, summary or {})
-    consensus = items.consensus(audit)
+    content = kind_part(workings_of(audit).y.kind, "report")(audit, about)
     script = _asset("script.js")
-    page = _template().render(
-        version=VERSION,
-        style=_asset("style.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        audit=audit,
-        run=about,
-        findings=findings(audit, about, consensus),
-        consensus=consensus,
-        classes=items.class_balance(audit),
-        changes=items.changes(audit),
-        queue=items.queue(audit),
-        people=annotators.table(audit),
-        crowd=annotators.crowd_confusion(audit),
-        similarity=annotators.similarity(audit),
-        maps=training.reliability_maps(audit),
-        curves=training.curves(audit),
+    page = (
+        _environment()
+        .get_template(content["template"])
+        .render(
+            version=VERSION,
+            style=_asset("style.css"),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            audit=audit,
+            run=about,
+            **content,
+        )
     )
     with staged_file(path) as scratch:
         scratch.write_bytes(page.encode("utf-8", errors="backslashreplace"))
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("crowdfit._report"),
         autoescape=True,
@@ -79,7 +76,7 @@ def _template() -> Template:
         counted=count,
         brief=_brief,
     )
-    return environment.get_template("page.html")
+    return environment
 
 
 def _asset(name: str) -> Markup:

@@ -3,27 +3,28 @@
 import re
 from typing import Any
 
-from crowdfit._audit.audit import Audit
-from crowdfit._audit.wording import shorten
-from crowdfit._columns.ids import natural_order
+import numpy as np
+
+from crowdfit._audit.result import Audit, workings_of
+from crowdfit._columns.wording import shorten
 from crowdfit._labels.fitting import count_gold
-from crowdfit._metrics.coincidences import class_numbers
+from crowdfit._store.estimator import fit_summary
 
 
-def describe(audit: Audit, summary: dict[str, Any]) -> dict[str, Any]:
+def describe(audit: Audit[Any], summary: dict[str, Any]) -> dict[str, Any]:
     """Facts from ``summary``, or from the model and labels where it has none."""
-    model, y = audit._workings.model, audit._workings.y
-    reading = summary.get("input") or audit._workings.log.summary(y.n_labels)
-    fitted = model._summary()
+    workings = workings_of(audit)
+    model, y = workings.model, workings.y
+    reading = summary.get("input") or workings.log.summary(y.n_labels)
+    fitted = fit_summary(model)
     settings = summary.get("settings") or model.get_params(deep=False)
-    sorted_classes = natural_order(y.classes).tolist() == list(range(len(y.classes)))
     return {
         "method": summary.get("method") or type(model).__name__,
         "settings": ", ".join(f"{key}={shorten(value)}" for key, value in settings.items()),
         "seed": summary.get("seed"),
         "convergence": fitted.get("convergence") or {},
         "choices": _choices(fitted),
-        "warnings": summary.get("warnings") or [],
+        "warnings": summary.get("warnings") or audit.warnings,
         "simulated": bool(summary.get("simulated")),
         "tables": summary.get("output_format", "csv") if summary else None,
         "reading": reading,
@@ -32,9 +33,8 @@ def describe(audit: Audit, summary: dict[str, Any]) -> dict[str, Any]:
         "n_annotators": len(y.annotators),
         "n_labels": y.n_labels,
         "n_gold": count_gold(y),
-        "n_classes": len(y.classes),
-        # Numbers have an order, and so does a list that someone took the trouble to rearrange.
-        "may_be_ordered": class_numbers(y.classes) is not None or not sorted_classes,
+        "median_votes": float(np.median(y.labels_per_item())),
+        "unvoted": int(np.count_nonzero(y.labels_per_item() == 0)),
     }
 
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
+import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._catalogue import check_kind
+from crowdfit._core.arrays import Array
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._labels.annotations import Annotations
@@ -35,9 +37,19 @@ class Estimator(BaseEstimator):
     """
 
     # The attributes that this class adds to those saved by its bases.
-    _state_fields: ClassVar[tuple[str, ...]] = ("warnings_",)
+    _state_fields: ClassVar[tuple[str, ...]] = ("warnings_", "_n_votes")
+    # The fitted attributes that go into ``summary.json``.
+    _summary_fields: ClassVar[tuple[str, ...]] = ()
     _tags: ClassVar[Tags] = Tags()
     warnings_: list[str]
+    # For each fitted item. Files of format version 1 do not have it.
+    _n_votes: Array | None = None
+
+    @property
+    def consensus_(self) -> pl.DataFrame:
+        """The consensus of the fitted items, with their ids, as in ``consensus.csv``."""
+        check_is_fitted(self)
+        return self._consensus_table()
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to ``path``, atomically. :func:`crowdfit.load` opens it."""
@@ -56,7 +68,14 @@ class Estimator(BaseEstimator):
         check_kind(type(self).__name__, self._tags.kinds, y.kind)
         with collecting_warnings() as collected:
             yield
-        self.warnings_ = collected
+        self.warnings_, self._n_votes = collected, y.labels_per_item()
+
+    def _consensus_table(self) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def _prediction_table(self, X: pl.DataFrame | None, y: Annotations | None) -> pl.DataFrame:
+        """The same columns for new items, from their features, their labels or both."""
+        raise NotImplementedError
 
     def _get_settings(self) -> dict[str, Any]:
         """The constructor arguments to save."""
@@ -84,5 +103,13 @@ def tags_of(model: object) -> Tags | None:
 
 
 def fit_summary(model: Estimator) -> dict[str, Any]:
-    """What a fit adds to ``summary.json``, as JSON values."""
-    return model._summary()
+    """What a fit adds to ``summary.json``."""
+    fields = {name.rstrip("_"): getattr(model, name) for name in model._summary_fields}
+    return fields | {"gold_matched": model.n_gold_, "convergence": None} | model._summary()
+
+
+def prediction_table(
+    model: Estimator, X: pl.DataFrame | None, y: Annotations | None
+) -> pl.DataFrame:
+    """What ``predict`` writes. Given both, the rows of ``X`` follow the items of ``y``."""
+    return model._prediction_table(X, y)

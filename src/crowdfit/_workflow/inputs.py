@@ -1,17 +1,15 @@
 """Reads what a command was given, and tells the user how it was understood."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from crowdfit._cli.terminal import note
 from crowdfit._core.errors import InputError, naming_file, show_some
 from crowdfit._core.files import PathLike
-from crowdfit._core.notices import warn
+from crowdfit._core.notices import note, warn
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
 from crowdfit._features.join import align_features, feature_rows
@@ -23,28 +21,25 @@ from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import find_name
 
 
-def check_output(out: Path, inputs: Iterable[PathLike | None] = (), *, folder: bool) -> None:
-    """Refuse an output that cannot be written, or that is an input, before any long work."""
-    if not folder and out.is_dir():
-        raise InputError(f"--out {out} is a folder. Give a file name, such as {out / 'out.csv'}.")
-    if out.is_file() and any(
-        path and os.path.exists(path) and out.samefile(path) for path in inputs
-    ):
-        raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
-    home = (out if folder else out.parent).absolute()
-    nearest = next(place for place in (home, *home.parents) if place.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(
-            f"Cannot write to {out}: {nearest} is not a writable folder. Change --out."
-        )
+@dataclass(frozen=True)
+class FeatureOptions:
+    """Where the features come from, and which labels to keep with them."""
+
+    path: Path | None = None
+    text: str | None = None
+    embed: str | None = None
+    min_share: float | None = None
+    drop_unmatched: bool = False
+
+    @property
+    def given(self) -> bool:
+        return self.path is not None or self.text is not None
 
 
-def read_labels(
-    paths: Sequence[str], reading: dict[str, Any], *, with_item_data: bool = False
-) -> LabelFiles:
+def read_labels(paths: Sequence[str], reading: ReadOptions) -> LabelFiles:
     """Read crowd labels, and print the notes on them."""
     with progress("Reading labels"):
-        files = read_label_files(paths, ReadOptions(**reading, with_item_data=with_item_data))
+        files = read_label_files(paths, reading)
     note_log(read_log(files.annotations))
     return files
 
@@ -58,12 +53,12 @@ def note_log(log: ReadLog) -> None:
         note(f"Rows dropped: {reasons}.")
 
 
-def read_gold_file(path: Path, reading: dict[str, Any]) -> pl.DataFrame:
+def read_gold_file(path: Path, reading: ReadOptions) -> pl.DataFrame:
     """Read gold under the reading flags that bear on it."""
-    return read_gold(path, item=reading["item"], label=reading["label"], missing=reading["missing"])
+    return read_gold(path, item=reading.item, label=reading.label, missing=reading.missing)
 
 
-def add_gold(y: Annotations, path: Path | None, reading: dict[str, Any]) -> Annotations:
+def add_gold(y: Annotations, path: Path | None, reading: ReadOptions) -> Annotations:
     """Attach the gold file, if there is one, and say how much of it matched."""
     if path is None:
         if count_gold(y):
@@ -77,23 +72,21 @@ def add_gold(y: Annotations, path: Path | None, reading: dict[str, Any]) -> Anno
 
 
 def read_training_data(
-    labels: Sequence[str],
-    reading: dict[str, Any],
-    features: Path | None,
-    text: str | None,
-    min_share: float | None,
-    drop_unmatched: bool,
+    labels: Sequence[str], reading: ReadOptions, features: FeatureOptions
 ) -> tuple[pl.DataFrame | None, Annotations]:
     """Labels, and features that follow their items: from a file, or the labels' own ``text``."""
-    files = read_labels(labels, reading, with_item_data=features is None and text is not None)
-    y = files.annotations if min_share is None else files.annotations.with_min_share(min_share)
-    if features is not None:
-        table = read_features(features, item=reading["item"], keep_text=(text,) if text else ())
+    path, text = features.path, features.text
+    files = read_labels(labels, replace(reading, with_item_data=path is None and text is not None))
+    y = files.annotations
+    if features.min_share is not None:
+        y = y.with_min_share(features.min_share)
+    if path is not None:
+        table = read_features(path, item=reading.item, keep_text=(text,) if text else ())
     elif text is not None:
         table = _item_text(files.item_data, text, labels[0])
     else:
         return None, y
-    return join_features(table, features or labels[0], y, drop_unmatched)
+    return join_features(table, path or labels[0], y, features.drop_unmatched)
 
 
 def _item_text(item_data: pl.DataFrame | None, text: str, path: str) -> pl.DataFrame:

@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 
 from crowdfit import simulate
-from crowdfit._cli.terminal import say
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, naming_file, show_some
 from crowdfit._core.files import staged_file, staged_folder
 from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.scales.classes import true_classes
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.tables.long import require_column
-from crowdfit._workflow.inputs import check_output
+from crowdfit._workflow.outputs import check_output
 from crowdfit._workflow.write import write_json, write_table
 
 _DEFAULT_ANNOTATORS = 5
@@ -101,8 +101,11 @@ class Simulation:
 
 def run_simulation(
     simulation: Simulation, source: Path, out: Path, item: str | None, label: str | None
-) -> None:
-    """Write the labels to a file, or the labels, gold, features and a summary to a folder."""
+) -> tuple[Annotations, float, str]:
+    """Write the labels to a file, or the labels, gold, features and a summary to a folder.
+
+    Returns the labels, the share of them that are right, and what was written.
+    """
     labels_only = out.suffix.lower() in (".csv", ".parquet")
     inputs = [source, simulation.confusion, simulation.errors]
     check_output(out, inputs, folder=not labels_only)
@@ -135,11 +138,7 @@ def run_simulation(
                 write_table(table, scratch / name)
             write_json(summary, scratch / "simulation.json")
         written = f"{', '.join(tables)} and simulation.json into {out}"
-    say(
-        f"Simulated {y.n_labels:,} labels on {len(y):,} items from {len(names):,} annotators "
-        f"({simulation.scheme}); {right.mean():.0%} of them are right."
-    )
-    say(f"Wrote {written}.")
+    return y, float(right.mean()), written
 
 
 def _read_truth(path: Path, item: str | None, label: str | None) -> tuple[pl.DataFrame, Array]:
@@ -164,7 +163,7 @@ def _read_truth(path: Path, item: str | None, label: str | None) -> tuple[pl.Dat
             raise InputError(
                 f"The column {column!r} has fewer than two classes. Name another with --label."
             )
-        true = simulate._true_classes(table[column])
+        true = true_classes(table[column])
     return table.select("item", *table.drop("item", column).columns), true.values[true.codes]
 
 

@@ -17,6 +17,7 @@ from crowdfit._columns.ids import match_classes, match_ids
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.figures import class_colours, new_figure, plain
+from crowdfit._store.estimator import tags_of
 from crowdfit.plots._plane import Plane, Predict
 
 if TYPE_CHECKING:
@@ -171,7 +172,7 @@ def plot_annotator_correlation(
 
 
 def _aggregates(model: Any) -> bool:
-    return hasattr(model, "confusion_") and not hasattr(model, "predict_reliability")
+    return (tags := tags_of(model)) is not None and not tags.uses_features
 
 
 def _choose_annotators(
@@ -179,7 +180,7 @@ def _choose_annotators(
 ) -> tuple[Any, Array, Array]:
     """The crowd classifier, which may end a pipeline; its annotators; and the positions to draw."""
     crowd_model = model[-1] if isinstance(model, Pipeline) else model
-    if not hasattr(crowd_model, "predict_reliability"):
+    if not ((tags := tags_of(crowd_model)) and tags.uses_features):
         raise InputError(
             f"{type(crowd_model).__name__} does not estimate reliability from features. "
             "Give a crowdfit classifier, such as AutoClassifier or RCDNN."

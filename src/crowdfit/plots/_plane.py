@@ -1,6 +1,5 @@
 """Lays items out on a plane, and evaluates a model all over it."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,8 +10,9 @@ from scipy import sparse
 
 from crowdfit._columns.encode import is_pandas
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._core.errors import CrowdfitWarning, InputError
+from crowdfit._core.errors import InputError
 from crowdfit._core.figures import plain
+from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.settings import check_number
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import ID_COLUMN, as_table
@@ -130,7 +130,7 @@ def _project(table: Any, featurizer: Featurizer | None) -> Array:
     """The first two principal components of the scaled features."""
     from sklearn.decomposition import PCA
 
-    with warnings.catch_warnings(action="ignore", category=CrowdfitWarning):
+    with collecting_warnings(quietly=True):
         matrix = (featurizer or Featurizer.fit(table, dense=False)).transform(table)
     if min(matrix.shape) > 2:
         return np.asarray(PCA(2, random_state=0).fit_transform(matrix))

@@ -1,13 +1,11 @@
 """What every kind of label must say of itself. Nothing here knows who labelled what."""
 
 from abc import ABC, abstractmethod
-from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
-from crowdfit._catalogue import KINDS
+from crowdfit._catalogue import kind_part
 from crowdfit._core.arrays import Array
 from crowdfit._core.read_log import ReadLog
-from crowdfit._core.settings import check_choice
 from crowdfit._read.options import ReadOptions
 
 
@@ -48,5 +46,4 @@ class Scale(ABC):
 
 def scale_type(kind: str) -> type[Scale]:
     """The scale of one kind of label."""
-    check_choice("kind", kind, KINDS)
-    return resolve_name(KINDS[kind].scale)
+    return kind_part(kind, "scale")

@@ -14,7 +14,7 @@ from crowdfit._columns.ids import class_key, id_text, match_classes
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.limits import MAX_CLASSES
-from crowdfit._core.notices import warn
+from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions
 
@@ -191,3 +191,16 @@ def _warn_of_markers(classes: Array) -> None:
             f"means no vote, declare it with {declared}; if it is a class, "
             f"listing the classes with {option('classes')} ends this warning."
         )
+
+
+def true_classes(truth: Any) -> Encoded:
+    """The truth, with spellings of one class merged as they are in labels."""
+    given = encode(truth)
+    # A true class such as -1 is no sign of a missing vote.
+    with collecting_warnings(quietly=True):
+        options = ReadOptions(multi_label="combine")
+        classes = clean_classes(given.values, given.counts(), options, ReadLog())
+    true = given.recode(classes.codes, classes.values)
+    if len(true.values) < 2 or (true.codes < 0).any():
+        raise InputError("A simulation needs a true class for every item, and two classes or more.")
+    return true

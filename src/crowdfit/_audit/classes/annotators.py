@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from crowdfit._audit.skill import Skill, commonest_confusions, spammer_scores
-from crowdfit._audit.tally import Tally
-from crowdfit._audit.verdicts import judge
-from crowdfit._audit.wording import quote
+from crowdfit._audit.classes.skill import Skill, commonest_confusions, spammer_scores
+from crowdfit._audit.classes.tally import Tally
+from crowdfit._audit.classes.verdicts import judge
 from crowdfit._columns.ids import id_series
+from crowdfit._columns.wording import quote
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations
 

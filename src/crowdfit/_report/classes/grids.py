@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdfit._audit.wording import shorten
+from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array
 
 _MOST_CLASSES = 12

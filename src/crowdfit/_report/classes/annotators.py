@@ -5,18 +5,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._audit.audit import Audit
-from crowdfit._audit.verdicts import VERDICTS
+from crowdfit._audit.classes.audit import ClassAudit
+from crowdfit._audit.classes.verdicts import VERDICTS
+from crowdfit._audit.result import workings_of
 from crowdfit._core.arrays import Array
-from crowdfit._report.grids import class_grid, thumbnail
+from crowdfit._report.classes.grids import class_grid, thumbnail
 
 _MOST_ROWS = 300
 _MOST_COMPARED = 36
 
 
-def table(audit: Audit) -> dict[str, Any]:
+def table(audit: ClassAudit) -> dict[str, Any]:
     """Every annotator; of a large crowd, the best and then the busiest of those with a fault."""
-    workings, ranked = audit._workings, audit.annotators.with_row_index("rank")
+    workings, ranked = workings_of(audit), audit.annotators.with_row_index("rank")
     shown = ranked.sort(
         pl.col("rank") < _MOST_ROWS // 2,
         ~pl.col("verdict").is_in(["reliable", "too-few-labels"]),
@@ -39,12 +40,12 @@ def table(audit: Audit) -> dict[str, Any]:
     }
 
 
-def crowd_confusion(audit: Audit) -> dict[str, Any]:
+def crowd_confusion(audit: ClassAudit) -> dict[str, Any]:
     """The confusion grid of all annotators together."""
-    return class_grid(audit._workings.tally.crowd, audit._workings.y.classes)
+    return class_grid(workings_of(audit).tally.crowd, workings_of(audit).y.classes)
 
 
-def similarity(audit: Audit) -> dict[str, Any] | None:
+def similarity(audit: ClassAudit) -> dict[str, Any] | None:
     """Cohen's kappa among those who share the most items, with like annotators side by side."""
     pairs = audit.agreement.pairs.drop_nulls("kappa")
     if pairs.is_empty():

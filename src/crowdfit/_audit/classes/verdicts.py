@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from crowdfit._audit.skill import Skill, ratio, wilson
-from crowdfit._audit.tally import Tally
-from crowdfit._audit.wording import count, percent
+from crowdfit._audit.classes.skill import Skill, ratio, wilson
+from crowdfit._audit.classes.tally import Tally
+from crowdfit._columns.wording import count, percent
 from crowdfit._core.arrays import Array
 
 VERDICTS = (

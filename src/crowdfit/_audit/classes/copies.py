@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from crowdfit._audit.wording import count, percent, quote
 from crowdfit._columns.ids import id_series
+from crowdfit._columns.wording import count, percent, quote
 from crowdfit._copies.search import NearCopy, redundancy_of
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations

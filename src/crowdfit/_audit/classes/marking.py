@@ -14,8 +14,13 @@ import numpy as np
 from scipy import sparse
 
 from crowdfit._annotators.confusion import crowd_confusion
-from crowdfit._audit.skill import SKILL_PSEUDO_LABELS, crowd_accuracy, ratio, shrunk_accuracy
-from crowdfit._audit.tally import Tally
+from crowdfit._audit.classes.skill import (
+    SKILL_PSEUDO_LABELS,
+    crowd_accuracy,
+    ratio,
+    shrunk_accuracy,
+)
+from crowdfit._audit.classes.tally import Tally
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.incidence import label_items

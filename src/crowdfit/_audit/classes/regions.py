@@ -7,9 +7,9 @@ import polars as pl
 from scipy import sparse
 from scipy.special import entr, ndtri
 
-from crowdfit._audit.conditions import conditions_on
-from crowdfit._audit.marking import Marks
-from crowdfit._audit.skill import ratio
+from crowdfit._audit.classes.conditions import conditions_on
+from crowdfit._audit.classes.marking import Marks
+from crowdfit._audit.classes.skill import ratio
 from crowdfit._columns.ids import id_series, id_text
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations

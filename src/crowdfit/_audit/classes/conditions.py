@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdfit._audit.wording import quote, shorten
+from crowdfit._columns.wording import quote, shorten
 from crowdfit._core.arrays import Array
 from crowdfit._features import cells
 from crowdfit._features.join import ID_COLUMN

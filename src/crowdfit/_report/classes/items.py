@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._audit.audit import Audit
-from crowdfit._audit.review import REASONS, SURE
-from crowdfit._audit.wording import shorten
+from crowdfit._audit.classes.audit import ClassAudit
+from crowdfit._audit.classes.review import REASONS, SURE
+from crowdfit._audit.result import workings_of
 from crowdfit._columns.ids import id_series
+from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
@@ -20,9 +21,9 @@ _MOST_QUEUED = 50
 _MOST_VOTES_SHOWN = 3
 
 
-def consensus(audit: Audit) -> dict[str, Any]:
+def consensus(audit: ClassAudit) -> dict[str, Any]:
     """How confident the consensus is, and how many labels stand behind it."""
-    workings = audit._workings
+    workings = workings_of(audit)
     label, votes = workings.assessed["label"], workings.y.labels_per_item()
     confidence = np.take_along_axis(workings.proba, label[:, None], axis=1).ravel()
     confidence = confidence[has_evidence(workings.y)]
@@ -34,16 +35,14 @@ def consensus(audit: Audit) -> dict[str, Any]:
         "doubtful": int(histogram[: round(SURE * 10)].sum()),
         "sure": SURE,
         "histogram": histogram.tolist(),
-        "median_votes": float(np.median(votes)),
         "single": int(np.count_nonzero(votes == 1)),
-        "unvoted": int(np.count_nonzero(votes == 0)),
         "ties": int(np.count_nonzero((workings.assessed["leader"] < 0) & (votes > 0))),
     }
 
 
-def class_balance(audit: Audit) -> list[dict[str, Any]]:
+def class_balance(audit: ClassAudit) -> list[dict[str, Any]]:
     """The commonest classes' shares of the consensus and of the labels, and their agreement."""
-    workings, y = audit._workings, audit._workings.y
+    workings, y = workings_of(audit), workings_of(audit).y
     items = np.bincount(workings.assessed["label"][has_evidence(y)], minlength=len(y.classes))
     item_shares, label_shares = normalize(items), normalize(workings.tally.crowd.sum(axis=0))
     agreement = dict(
@@ -62,9 +61,9 @@ def class_balance(audit: Audit) -> list[dict[str, Any]]:
     ]
 
 
-def changes(audit: Audit) -> dict[str, Any]:
+def changes(audit: ClassAudit) -> dict[str, Any]:
     """The commonest moves from the vote's class to the consensus, and the surest single ones."""
-    workings = audit._workings
+    workings = workings_of(audit)
     moves = audit.changed.group_by("vote", "label", maintain_order=True).len("n_items")
     moves = moves.sort("n_items", descending=True, maintain_order=True)
     return {
@@ -73,11 +72,11 @@ def changes(audit: Audit) -> dict[str, Any]:
     }
 
 
-def queue(audit: Audit) -> dict[str, Any]:
+def queue(audit: ClassAudit) -> dict[str, Any]:
     """The head of the review queue, and the reasons behind the doubtful items."""
     doubtful = audit.review.filter(pl.col("confidence").fill_null(0).round(6) < SURE)
     reasons = dict(doubtful["reason"].value_counts().rows())
-    workings = audit._workings
+    workings = workings_of(audit)
     return {
         "rows": _with_votes(audit.review.head(_MOST_QUEUED), workings.review_rows, workings.y),
         "reasons": [(reason, reasons[reason]) for reason in REASONS if reason in reasons],

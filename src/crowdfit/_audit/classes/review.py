@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdfit._audit.marking import Marks
+from crowdfit._audit.classes.marking import Marks
 from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
@@ -117,17 +117,18 @@ def changed_items(y: Annotations, rows: Array, proba: Array, assessed: Array) ->
     )
 
 
-def _assess(opinions: Opinions, block: Block) -> Array:
-    proba = block.rows_of(opinions.proba)
+def reason_codes(
+    block: Block, proba: Array, trusted: Array, predicted: Array | None = None
+) -> tuple[Array, Array]:
+    """Each item's place in ``REASONS``, and the plain vote's class or -1 for a tie."""
     rows, items, sizes = np.arange(block.n_items), label_items(block), np.diff(block.indptr)
     votes = count_votes(block)
     label, leader = proba.argmax(axis=1), votes.argmax(axis=1)
     lead = votes[rows, leader]
     tied = np.count_nonzero(votes == lead[:, None], axis=1) > 1
-    trusted = opinions.trusted[block.annotator_codes]
+    by_trusted = trusted[block.annotator_codes]
     dissent = block.label_codes != label[items]
     gold = np.full(block.n_items, -1) if block.gold_codes is None else block.gold_codes
-    predicted = None if opinions.predicted is None else block.rows_of(opinions.predicted)
     holds = [
         (sizes == 0) & (gold < 0),
         (gold >= 0) & (gold != label),
@@ -136,17 +137,24 @@ def _assess(opinions: Opinions, block: Block) -> Array:
         np.zeros_like(tied) if predicted is None else (predicted != label) | (predicted != leader),
         sizes == 1,
         leader != label,
-        np.bincount(items, trusted & dissent, block.n_items) > 0,
-        (np.bincount(items, trusted, block.n_items) == 0) & opinions.trusted.any(),
+        np.bincount(items, by_trusted & dissent, block.n_items) > 0,
+        (np.bincount(items, by_trusted, block.n_items) == 0) & trusted.any(),
         lead < sizes,
         proba[rows, label] < SURE,
     ]
+    return np.select(holds, range(len(holds)), len(holds)), np.where(tied, -1, leader)
+
+
+def _assess(opinions: Opinions, block: Block) -> Array:
+    proba = block.rows_of(opinions.proba)
+    rows, label = np.arange(block.n_items), proba.argmax(axis=1)
+    predicted = None if opinions.predicted is None else block.rows_of(opinions.predicted)
+    reason, leader = reason_codes(block, proba, opinions.trusted, predicted)
     # The key's second opinion helps to rank the errors of every model but a calibrated one.
     belief = proba.copy() if opinions.calibrated else (proba + opinions.marks.key(block)) / 2
     assessed = np.empty(block.n_items, _ASSESSMENT)
-    assessed["label"], assessed["leader"] = label, np.where(tied, -1, leader)
-    assessed["reason"] = np.select(holds, range(len(holds)), len(holds))
-    certain = holds[1] if opinions.from_features else holds[0] | holds[1]
+    assessed["label"], assessed["leader"], assessed["reason"] = label, leader, reason
+    certain = (reason == 1) | ((reason == 0) & (not opinions.from_features))
     assessed["risk"] = np.where(certain, 1, 1 - belief[rows, label])
     belief[rows, label] = -1
     assessed["runner_up"] = belief.argmax(axis=1)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdfit._audit.tally import Tally
+from crowdfit._audit.classes.tally import Tally
 from crowdfit._core.arrays import Array, normalize
 
 # An annotator is taken to have given this many more labels, as accurate as the crowd's.

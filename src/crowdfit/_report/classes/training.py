@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from crowdfit._audit.audit import Audit
+from crowdfit._audit.classes.audit import ClassAudit
+from crowdfit._audit.result import workings_of
 from crowdfit._columns.ids import id_series, match_ids
 from crowdfit._core.arrays import Array
-from crowdfit._learn.base import CrowdClassifier
+from crowdfit._learn.base import CrowdClassifier, feature_matrix, training_curves
 
 _MOST_POINTS = 500
 _MOST_MAPS = 7
@@ -19,15 +20,15 @@ _MOST_CURVES = 8
 _MOST_STEPS = 200
 
 
-def reliability_maps(audit: Audit) -> dict[str, Any] | None:
+def reliability_maps(audit: ClassAudit) -> dict[str, Any] | None:
     """A sample of items on two principal components: by class, then by annotators' reliability."""
-    workings = audit._workings
+    workings = workings_of(audit)
     model, y = workings.model, workings.y
     if workings.features is None or not isinstance(model, CrowdClassifier):
         return None
     rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_POINTS])
     sample = workings.features[rows]
-    points, reliability = _project(model._features(sample)), model.predict_reliability(sample)
+    points, reliability = _project(feature_matrix(model, sample)), model.predict_reliability(sample)
     labels = workings.assessed["label"][rows]
     commonest = np.sort(np.argsort(-np.bincount(labels), kind="stable")[:_MOST_COLOURS])
     ids = id_series("annotator", y.annotators)
@@ -48,12 +49,10 @@ def reliability_maps(audit: Audit) -> dict[str, Any] | None:
     }
 
 
-def curves(audit: Audit) -> list[dict[str, Any]]:
+def curves(audit: ClassAudit) -> list[dict[str, Any]]:
     """Each series that the model recorded, as a line in a 100 x 50 box."""
-    model = audit._workings.model
-    recorded = model._training_curves() if isinstance(model, CrowdClassifier) else {}
     drawn = []
-    for name, series in recorded.items():
+    for name, series in training_curves(workings_of(audit).model).items():
         values = np.asarray(series, dtype=float)
         steps = np.flatnonzero(np.isfinite(values))
         if len(steps) < 2:

@@ -1,0 +1,171 @@
+"""Assesses the annotators and items of a model whose labels are classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._audit.classes.annotators import describe_annotators, gold_scores, ranking
+from crowdfit._audit.classes.copies import describe_copies
+from crowdfit._audit.classes.marking import mark_against, mark_by_refit
+from crowdfit._audit.classes.regions import weak_regions
+from crowdfit._audit.classes.review import (
+    SURE,
+    Opinions,
+    assess_items,
+    changed_items,
+    changed_order,
+    queue_order,
+    review_queue,
+)
+from crowdfit._audit.classes.skill import Skill
+from crowdfit._audit.classes.tally import Tally
+from crowdfit._audit.classes.verdicts import VERDICTS, trusted
+from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
+from crowdfit._copies.search import NearCopy, near_copies
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import show_some
+from crowdfit._labels.annotations import Annotations, read_log, rebuild
+from crowdfit._labels.fitting import count_gold, has_evidence, recode_batch
+from crowdfit._metrics.agreement import Agreement, agreement
+from crowdfit._store.estimator import Tags, tags_of
+
+_GOLD_TO_ARBITRATE = 30
+
+
+@dataclass(frozen=True)
+class ClassWorkings(Workings):
+    """Here ``y`` has the model's classes."""
+
+    proba: Array
+    assessed: Array  # from ``assess_items``
+    tally: Tally
+    # For each row of a table, the position in ``y`` of its annotator or item.
+    ranking: Array
+    review_rows: Array
+    changed_rows: Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassAudit(Audit[ClassWorkings]):
+    """An audit of labels that are classes.
+
+    Attributes
+    ----------
+    changed
+        The items on which the model overturns the plain vote.
+    near_copies
+        Pairs of annotators who make the same mistakes.
+    weak_regions
+        Where in the features an annotator is clearly less accurate than elsewhere.
+    agreement
+        As from :func:`crowdfit.agreement`. Pairwise kappa is in ``agreement.pairs``.
+    """
+
+    changed: pl.DataFrame
+    near_copies: pl.DataFrame
+    weak_regions: pl.DataFrame
+    agreement: Agreement
+
+    def summary(self) -> dict[str, Any]:
+        """The figures that go into ``summary.json``."""
+        verdicts = verdict_counts(self.annotators)
+        return {
+            "krippendorff_alpha": self.agreement.alpha["nominal"].value,
+            "agreement": self.agreement.summary(),
+            "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
+            "near_copy_pairs": len(self.near_copies),
+            "weak_regions": len(self.weak_regions),
+            "votes_overturned": len(self.changed),
+        }
+
+
+def audit_classes(model: Any, given: Annotations, features: Any) -> ClassAudit:
+    """Assess a model whose consensus is a class. The rows of ``features`` follow the items."""
+    labels, tags = _in_classes_of(model, given), tags_of(model) or Tags()
+    proba, from_features = _consensus(model, given, features, tags.uses_features)
+
+    copies = describe_copies(labels, _near_copies(model, labels, proba, tags))
+    if from_features:
+        marks = mark_against(labels, proba)
+    else:
+        # Near-copies may have captured the consensus of a model that does not discount them.
+        captured = len(copies.pairs) and not tags.discounts_copies
+        marks = mark_by_refit(labels, None if captured else proba, copies.voice)
+    skill, measured = Skill.from_tally(marks.tally, marks.evidence), agreement(given)
+    only_two = np.count_nonzero(skill.labels) == 2
+    if only_two and not from_features and count_gold(labels) < _GOLD_TO_ARBITRATE:
+        skill = skill.between_two(measured.raw.value or 0, measured.items)
+    regions = weak_regions(labels, features, marks)
+    annotators = describe_annotators(
+        labels.annotators, labels.classes, marks.tally, skill, copies.reasons
+    ).hstack(gold_scores(labels))
+    if features is not None:
+        where = regions.select("annotator", weak_where="where")
+        annotators = annotators.join(where, on="annotator", how="left", maintain_order="left")
+
+    predicted = None
+    if tags.uses_features and features is not None:
+        predicted = model.predict_proba(features).argmax(axis=1)
+    opinions = Opinions(
+        proba, marks, trusted(annotators), predicted, from_features, calibrated=tags.calibrated
+    )
+    assessed, order = assess_items(opinions), ranking(skill)
+    queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)
+    confidence = proba.max(axis=1)[has_evidence(labels) | from_features]
+    shown = (order, queued, changed)
+    return ClassAudit(
+        annotators=annotators[order],
+        review=review_queue(labels, queued, opinions, assessed, order),
+        overview=overview(labels.classes, measured.alpha["nominal"].value, annotators, confidence),
+        changed=changed_items(labels, changed, proba, assessed),
+        near_copies=copies.pairs,
+        weak_regions=regions,
+        agreement=measured,
+        _workings=ClassWorkings(
+            model, labels, features, read_log(given), proba, assessed, marks.tally, *shown
+        ),
+    )
+
+
+def overview(
+    classes: Array, alpha: float | None, annotators: pl.DataFrame, confidence: Array | None = None
+) -> dict[str, str]:
+    """The few lines that say how a fit went."""
+    lines = {"Classes": show_some(classes, 10)}
+    if alpha is not None:
+        lines["Agreement"] = f"Krippendorff's alpha {alpha:.2f}"
+    if confidence is not None:
+        lines["Consensus"] = (
+            f"mean confidence {confidence.mean():.0%}; "
+            f"{np.sum(confidence < SURE):,} of the items are below {SURE:.0%}"
+        )
+    return lines | {"Annotators": verdict_line(annotators)}
+
+
+def _in_classes_of(model: Any, y: Annotations) -> Annotations:
+    if _same(y.classes, model.classes_):
+        return y
+    return rebuild(recode_batch(y, y.annotators, model.classes_), annotators=y.annotators)
+
+
+def _consensus(model: Any, y: Annotations, features: Any, classifies: bool) -> tuple[Array, bool]:
+    """(item, class) probabilities, and whether features went into them."""
+    if _same(y.items, model.items_):
+        return model.proba_, classifies
+    if classifies:
+        return model.predict_consensus(features, y), features is not None
+    return model.predict_proba(y), False
+
+
+def _near_copies(model: Any, y: Annotations, proba: Array, tags: Tags) -> list[NearCopy]:
+    fitted = _same(y.items, model.items_) and _same(y.annotators, model.annotators_)
+    # The default aggregator has already searched these labels.
+    if fitted and tags.discounts_copies:
+        return model.near_copies_
+    return near_copies(y, proba)
+
+
+def _same(first: Array, second: Array) -> bool:
+    return first is second or (len(first) == len(second) and bool(np.all(first == second)))

@@ -1,0 +1,137 @@
+"""Groups of flags, each declared once and handed to a command as one object."""
+
+import csv
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from functools import partial, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from crowdfit._cli.options import DropUnmatched
+
+if TYPE_CHECKING:
+    from crowdfit._read.options import ReadOptions
+    from crowdfit._workflow.inputs import FeatureOptions
+
+_reading = partial(Option, rich_help_panel="Reading labels")
+
+
+class RepeatRule(StrEnum):
+    last = "last"
+    first = "first"
+    all = "all"
+
+
+class MultiLabelRule(StrEnum):
+    error = "error"
+    drop = "drop"
+    combine = "combine"
+
+
+def read_options(
+    item: Annotated[str | None, _reading(metavar="COLUMN", help="The column of item ids.")] = None,
+    annotator: Annotated[
+        str | None, _reading(metavar="COLUMN", help="The column of annotator ids.")
+    ] = None,
+    label: Annotated[
+        str | None, _reading(metavar="COLUMN", help="The column or question to read.")
+    ] = None,
+    classes: Annotated[str | None, _reading(metavar="A,B,C", help="Every class, in order.")] = None,
+    input_format: Annotated[
+        str | None,
+        _reading(
+            metavar="NAME",
+            help="Detected by default. One of long, wide, per-annotator, label-studio, mturk, "
+            "toloka, prodigy, argilla, doccano, sagemaker, zooniverse, appen.",
+        ),
+    ] = None,
+    repeats: Annotated[
+        RepeatRule | None,
+        _reading(
+            help="Which of an annotator's votes on one item count. By default the last, but the "
+            "first in Zooniverse exports."
+        ),
+    ] = None,
+    missing: Annotated[
+        list[str] | None, _reading(metavar="VALUE", help="A label that means no vote, such as NA.")
+    ] = None,
+    multi_label: Annotated[
+        MultiLabelRule, _reading(help="What to do with an answer that has several labels.")
+    ] = MultiLabelRule.error,
+) -> "ReadOptions":
+    """The flags of every command that reads labels."""
+    from crowdfit._read.options import ReadOptions
+
+    # Parsed as a CSV row, so that a class with a comma in it can be quoted.
+    rows = csv.reader((classes or "").splitlines(), skipinitialspace=True)
+    return ReadOptions(
+        item=item,
+        annotator=annotator,
+        label=label,
+        classes=[name.strip() for row in rows for name in row] or None,
+        input_format=input_format,
+        repeats=repeats and repeats.value,
+        missing=missing or (),
+        multi_label=multi_label.value,
+    )
+
+
+def feature_options(
+    features: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="A table with an item column. With --text, the labels' own file can supply it.",
+        ),
+    ] = None,
+    text: Annotated[
+        str | None, Option(metavar="COLUMN", help="A column of text to learn from.")
+    ] = None,
+    embed: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL", help="A sentence-transformers model, by name or folder, for --text."
+        ),
+    ] = None,
+    min_share: Annotated[
+        float | None,
+        Option(
+            metavar="FRACTION", help="Keep annotators who labelled at least this share of items."
+        ),
+    ] = None,
+    drop_unmatched: DropUnmatched = False,
+) -> "FeatureOptions":
+    """The flags of every command that learns from features."""
+    from crowdfit._workflow.inputs import FeatureOptions
+
+    return FeatureOptions(features, text, embed, min_share, drop_unmatched)
+
+
+_GROUPS: dict[object, Callable[..., object]] = {
+    "ReadOptions": read_options,
+    "FeatureOptions": feature_options,
+}
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer a group's flags in place of each parameter that has the group's type."""
+    own = inspect.signature(command).parameters.values()
+    groups = {p.name: _GROUPS[p.annotation] for p in own if isinstance(p.annotation, str)}
+    flags = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        built = {
+            name: group(**{flag: arguments.pop(flag) for flag in flags[name]})
+            for name, group in groups.items()
+        }
+        command(**arguments, **built)
+
+    shown = [p for p in own if p.name not in groups]
+    shown += [flag for group in flags.values() for flag in group.values()]
+    run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in shown}
+    return run

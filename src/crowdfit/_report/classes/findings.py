@@ -1,0 +1,158 @@
+"""The sentences at the top of a page on classes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from crowdfit._audit.classes.audit import ClassAudit
+from crowdfit._audit.result import workings_of
+from crowdfit._columns.wording import count, listing, percent, quote
+from crowdfit._report.findings import (
+    Finding,
+    input_findings,
+    share_of_labels,
+    trust,
+    verb,
+    with_verdict,
+)
+
+# Krippendorff's guide (Content Analysis, 2004): rely on 0.8, and take 0.667 as tentative.
+_GOOD_ALPHA, _FAIR_ALPHA = 0.8, 0.667
+_NOTABLE_SHARE = 0.1
+_NOTABLE_LABELS = 10
+_FAULTS = {
+    "random": "Cannot be told from guessing",
+    "one-class": "Nearly always the same answer",
+    "swaps-classes": "Two classes swapped",
+}
+
+
+def findings(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) -> list[Finding]:
+    """What a reader should know, the broadest first."""
+    return [
+        _agreement(audit),
+        _review(audit, run, consensus),
+        trust(audit),
+        *_faults(audit),
+        *_copies(audit),
+        *_regions(audit),
+        *_confusion(audit),
+        *_thin_evidence(run, consensus),
+        *input_findings(run),
+    ]
+
+
+def _agreement(audit: ClassAudit) -> Finding:
+    alpha = audit.agreement.alpha["nominal"]
+    if alpha.value is None:
+        return Finding("warn", "Agreement cannot be measured.", f"Here, {alpha.why}.", "agreement")
+    detail = (
+        f"Two labels of the same item match {percent(audit.agreement.raw.value or 0)} of the "
+        f"time. Krippendorff's alpha is {alpha.value:z.2f}, where 0 is chance and {_GOOD_ALPHA} "
+        "is the usual bar for relying on a single label."
+    )
+    if alpha.value >= _GOOD_ALPHA:
+        return Finding("good", "Annotators agree well.", detail, "agreement")
+    if alpha.value >= _FAIR_ALPHA:
+        return Finding("info", "Annotators agree fairly well.", detail, "agreement")
+    return Finding("warn", "Annotators often disagree.", detail, "agreement")
+
+
+def _review(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) -> Finding:
+    doubtful, sure = consensus["doubtful"], percent(consensus["sure"])
+    changed = (
+        f"The model overturns the plain vote on {count(len(audit.changed), 'item')}."
+        if len(audit.changed)
+        else "The model never overturns the plain vote."
+    )
+    if not doubtful:
+        lead = f"The consensus has a confidence of {sure} or more on every item."
+        return Finding("good", lead, changed, "review")
+    share = doubtful / run["n_items"]
+    return Finding(
+        "warn" if share > _NOTABLE_SHARE else "info",
+        f"The consensus is in doubt on {count(doubtful, 'item')} ({percent(share)}).",
+        f"Its confidence there is under {sure}; start at the top of the review queue. {changed}",
+        "review",
+    )
+
+
+def _faults(audit: ClassAudit) -> Iterator[Finding]:
+    faulty = with_verdict(audit, *_FAULTS).sort("labels", descending=True, maintain_order=True)
+    if len(faulty):
+        share = share_of_labels(audit, faulty)
+        groups = faulty.partition_by("verdict", as_dict=True)
+        yield Finding(
+            "warn",
+            f"{count(len(faulty), 'annotator')}, with {percent(share)} of the labels, "
+            f"{verb(len(faulty), 'needs', 'need')} a closer look.",
+            " ".join(
+                f"{fault}: {listing(groups[verdict,]['annotator'])}."
+                for verdict, fault in _FAULTS.items()
+                if (verdict,) in groups
+            ),
+            "annotators",
+        )
+
+
+def _copies(audit: ClassAudit) -> Iterator[Finding]:
+    if n_pairs := len(audit.near_copies):
+        first, second, *_ = audit.near_copies.row(0)
+        yield Finding(
+            "warn",
+            f"{count(n_pairs, 'pair')} of annotators {verb(n_pairs, 'is', 'are')} near-copies.",
+            f"{quote(first)} and {quote(second)}{verb(n_pairs, '', ', for example,')} make the "
+            "same mistakes, so their agreement is not a second opinion.",
+            "similarity",
+        )
+
+
+def _regions(audit: ClassAudit) -> Iterator[Finding]:
+    if n_regions := len(audit.weak_regions):
+        region = audit.weak_regions.row(0, named=True)
+        yield Finding(
+            "info",
+            f"{count(n_regions, 'annotator')} {verb(n_regions, 'is', 'are')} weak in one part of "
+            "the data.",
+            f"Where {region['where']}, {quote(region['annotator'])} is right "
+            f"{percent(region['accuracy'])} of the time, against "
+            f"{percent(region['accuracy_elsewhere'])} elsewhere.",
+            "regions",
+        )
+
+
+def _confusion(audit: ClassAudit) -> Iterator[Finding]:
+    crowd, classes = workings_of(audit).tally.crowd, workings_of(audit).y.classes
+    mistakes = crowd - np.diag(np.diag(crowd))
+    true, given = np.unravel_index(mistakes.argmax(), mistakes.shape)
+    rates = mistakes / np.maximum(crowd.sum(axis=1, keepdims=True), 1)
+    usual = rates.sum() / (rates.size - len(rates))
+    if mistakes[true, given] >= _NOTABLE_LABELS and rates[true, given] >= max(
+        _NOTABLE_SHARE, 1.5 * usual
+    ):
+        yield Finding(
+            "info",
+            f"The commonest mistake is to label {quote(classes[true])} as {quote(classes[given])}.",
+            f"It accounts for {percent(rates[true, given])} of the labels "
+            "on that class. Check how the guidelines tell the two apart.",
+            "classes",
+        )
+
+
+def _thin_evidence(run: dict[str, Any], consensus: dict[str, Any]) -> Iterator[Finding]:
+    if run["n_annotators"] == 2 and not run["n_gold"]:
+        yield Finding(
+            "info",
+            "Two annotators cannot show which of them is right.",
+            "A third annotator, or gold, on the items where they differ would tell them apart.",
+            "annotators",
+        )
+    if (single := consensus["single"]) > _NOTABLE_SHARE * run["n_items"]:
+        yield Finding(
+            "info",
+            f"{count(single, 'item')} ({percent(single / run['n_items'])}) "
+            f"{verb(single, 'rests', 'rest')} on a single label.",
+            "No second annotator has checked these.",
+            "review",
+        )

@@ -1,0 +1,94 @@
+"""The work behind ``aggregate`` and ``train``: read, fit, audit and write."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crowdfit._catalogue import KINDS, make_method
+from crowdfit._core.errors import FeatureError, InputError, naming_file, require_extra
+from crowdfit._core.notices import collecting_warnings
+from crowdfit._labels.fitting import check_fittable
+from crowdfit._read.options import ReadOptions
+from crowdfit._store.archive import load
+from crowdfit._store.estimator import tags_of
+from crowdfit._workflow.inputs import FeatureOptions, add_gold, read_labels, read_training_data
+from crowdfit._workflow.outputs import check_output
+from crowdfit._workflow.results import Results, write_results
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """What ``aggregate`` and ``train`` are both told."""
+
+    labels: list[str]
+    reading: ReadOptions
+    out: Path
+    method: str | None
+    settings: dict[str, Any]
+    gold: Path | None
+    seed: int
+    output_format: str
+
+    def make(self, method: str, *, uses_features: bool = False) -> Any:
+        kind = self.reading.kind
+        return make_method(kind, method, self.settings, self.seed, uses_features=uses_features)
+
+    def run(self, method: str, warnings: list[str]) -> dict[str, Any]:
+        """The job's part of ``summary.json``."""
+        chosen = {"method": method, "seed": self.seed, "output_format": self.output_format}
+        return chosen | {"warnings": warnings}
+
+
+def aggregate(job: FitJob, update: Path | None = None) -> Results:
+    """Fit to the labels alone, afresh or carrying on from the model at ``update``."""
+    check_output(job.out, folder=True)
+    method = job.method or "auto"
+    method, model = (method, job.make(method)) if update is None else _model_to_update(update, job)
+    with collecting_warnings() as warnings:
+        y = add_gold(read_labels(job.labels, job.reading).annotations, job.gold, job.reading)
+        with naming_file(*job.labels):
+            if update is None:
+                check_fittable(y)
+            else:
+                model.partial_fit(y)
+        if update is None:
+            model.fit(y)
+        return write_results(job.out, model, y, None, job.run(method, warnings))
+
+
+def train(job: FitJob, features: FeatureOptions) -> Results:
+    """Fit to the labels and their items' features."""
+    method, text, embed = job.method or "auto", features.text, features.embed
+    model = job.make(method, uses_features=True)
+    if embed is not None:
+        require_extra("text", "--embed")
+    if not features.given:
+        raise InputError(
+            "train needs something to learn from: --features FILE, or --text COLUMN if the "
+            "labels' file holds the items' text. For labels alone, use crowdfit aggregate."
+        )
+    check_output(job.out, folder=True)
+    with collecting_warnings() as warnings:
+        table, y = read_training_data(job.labels, job.reading, features)
+        y = add_gold(y, job.gold, job.reading)
+        with naming_file(*job.labels):
+            check_fittable(y)
+        with naming_file(features.path or job.labels[0], fault=FeatureError):
+            model.fit(table, y, text=text, embed=embed)
+        chosen = {"text": text, "embed": embed, "min_share": features.min_share}
+        return write_results(job.out, model, y, table, job.run(method, warnings) | chosen)
+
+
+def _model_to_update(path: Path, job: FitJob) -> tuple[str, Any]:
+    model = load(path)
+    estimator, tags = type(model).__name__, tags_of(model)
+    if not (tags and tags.updates):
+        raise InputError(
+            f"{path} holds a {estimator}, which cannot be updated. Fit the first batch with the "
+            "default method of aggregate, or score this batch with crowdfit predict."
+        )
+    methods = KINDS[tags.kinds[0]].aggregate_methods
+    name = next(name for name, method in methods.items() if method.estimator == estimator)
+    if job.settings or job.method not in (None, name):
+        raise InputError("--update keeps the model's method and settings. Drop --method and --set.")
+    return name, model

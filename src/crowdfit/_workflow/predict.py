@@ -1,0 +1,60 @@
+"""The work behind ``predict``."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from crowdfit._columns.ids import match_ids
+from crowdfit._core.errors import InputError, naming_file
+from crowdfit._core.files import staged_file
+from crowdfit._features.join import item_ids
+from crowdfit._learn.base import featurizer_of
+from crowdfit._read.item_tables import read_features
+from crowdfit._read.options import ReadOptions
+from crowdfit._store.archive import load
+from crowdfit._store.estimator import Tags, prediction_table, tags_of
+from crowdfit._workflow.inputs import join_features, read_labels
+from crowdfit._workflow.outputs import check_output
+from crowdfit._workflow.write import write_table
+
+
+def predict(
+    model_file: Path,
+    out: Path,
+    labels: Sequence[str],
+    reading: ReadOptions,
+    features: Path | None,
+    drop_unmatched: bool,
+) -> int:
+    """Write a saved model's predictions, and return how many there are."""
+    if features is None and not labels:
+        raise InputError("There is nothing to predict. Give --features, --labels or both.")
+    check_output(out, [model_file, features, *labels], folder=False)
+    model = load(model_file / "model.crowdfit" if model_file.is_dir() else model_file)
+    table, parts = None, []
+    if features is not None:
+        if not (tags_of(model) or Tags()).uses_features:
+            raise InputError(
+                f"{model_file} was fitted on labels alone and cannot use --features. "
+                "Give --labels, or make a classifier with crowdfit train."
+            )
+        featurizer = featurizer_of(model)
+        as_text = featurizer.text_columns if featurizer else ()
+        table = read_features(features, item=reading.item, keep_text=as_text)
+    if labels:
+        y, joined = read_labels(labels, reading).annotations, None
+        if table is not None and features is not None:
+            joined, y = join_features(table, features, y, drop_unmatched)
+            table = table.filter(match_ids(item_ids(table), y.items) < 0)
+        with naming_file(*labels, *filter(None, [features])):
+            parts.append(prediction_table(model, joined, y))
+    if table is not None and (len(table) or not parts):
+        with naming_file(features):
+            if table.is_empty():
+                raise InputError("The table has no rows. Give one row of features for each item.")
+            parts.append(prediction_table(model, table, None))
+    result = pl.concat(parts, how="vertical_relaxed")
+    with staged_file(out) as scratch:
+        write_table(result, scratch)
+    return len(result)
