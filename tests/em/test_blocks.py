@@ -86,6 +86,6 @@ def test_a_small_fit_loads_no_compiler():
     script = (
         "import sys, numpy, crowdfit;"
         "crowdfit.AutoAggregator().fit(numpy.random.default_rng(0).integers(3, size=(200, 5)));"
-        "sys.exit('llvmlite' in sys.modules)"
+        "sys.exit('numba' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

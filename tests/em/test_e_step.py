@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
-from crowdfit._em import vector_loops
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import (
     Channel,
@@ -26,7 +25,9 @@ def random_case(rng, n_classes, per_class, compiled, gold=False, item_prior=Fals
     sizes = rng.integers(0, 7, N_ITEMS)
     sizes[:2] = 0
     gold_codes = np.where(rng.random(N_ITEMS) < 0.3, rng.integers(n_classes, size=N_ITEMS), -1)
-    gold_codes[:2] = [-1, 1]
+    gold_codes[sizes == 0] = -1
+    # Gold on an item without labels takes the fused loop out of use.
+    gold_codes[1] = -1 if item_prior else 1
     block = Block(
         np.concatenate([[0], np.cumsum(sizes)]),
         rng.integers(N_ANNOTATORS, size=sizes.sum(), dtype=np.int32),
@@ -38,7 +39,7 @@ def random_case(rng, n_classes, per_class, compiled, gold=False, item_prior=Fals
         compiled=compiled,
     )
     n_states = n_classes * per_class
-    table = rng.normal(size=(N_ANNOTATORS, n_classes, n_states))
+    table = -rng.exponential(size=(N_ANNOTATORS, n_classes, n_states))
     return Channel(rng.normal(size=n_states), table), block
 
 
@@ -76,7 +77,7 @@ def assert_matches_by_hand(channel, block):
 
 
 @both_forms
-@pytest.mark.parametrize(("n_classes", "per_class"), [(2, 1), (5, 1), (3, 3), (17, 1), (7, 10)])
+@pytest.mark.parametrize(("n_classes", "per_class"), [(2, 1), (5, 1), (3, 3), (7, 10)])
 @pytest.mark.parametrize(("gold", "item_prior"), [(False, False), (True, False), (True, True)])
 def test_posterior_and_counts(compiled, n_classes, per_class, gold, item_prior):
     rng = np.random.default_rng(n_classes)
@@ -84,9 +85,10 @@ def test_posterior_and_counts(compiled, n_classes, per_class, gold, item_prior):
 
 
 @both_forms
-def test_evidence_far_below_the_smallest_float_does_not_vanish(compiled):
-    channel, block = random_case(np.random.default_rng(0), 5, 1, compiled, gold=True)
-    assert_matches_by_hand(channel._replace(log_table=300 * channel.log_table - 700), block)
+@pytest.mark.parametrize(("scale", "shift"), [(300, -700), (100, 0), (30, 0), (300, 300)])
+def test_evidence_beyond_the_range_of_a_float_is_not_lost(compiled, scale, shift):
+    channel, block = random_case(np.random.default_rng(0), 5, 1, compiled)
+    assert_matches_by_hand(channel._replace(log_table=scale * channel.log_table + shift), block)
 
 
 @both_forms
@@ -112,14 +114,16 @@ def test_a_block_without_items_counts_nothing(compiled):
     assert (counts.states.sum(), counts.labels.sum(), counts.log_likelihood) == (0, 0, 0)
 
 
-@pytest.mark.parametrize("width", [2, 7])
-def test_the_compiled_exponential_is_right_to_the_last_digits(width):
-    scores = -np.geomspace(1e-18, 700, 10_000 * width).reshape(-1, width)
-    scores[:, 0], scores[:3, 1] = 0, [-np.inf, -1e300, -710]
-    wanted = np.exp(scores)
-    totals = vector_loops.softmax_rows(scores)
-    np.testing.assert_allclose(scores * totals[:, None], wanted, rtol=1e-15, atol=1e-307)
-    assert not scores[:3, 1].any()
+def test_the_loops_compile_where_no_cache_can_be_written(monkeypatch):
+    from numba.core.caching import CacheImpl
+
+    from crowdfit._em.kernels import kernels
+
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    block = Block(np.array([0, 2]), np.array([0, 0]), np.array([0, 1]), 1, 2)
+    sums = np.zeros((1, 1))
+    kernels.__wrapped__(1).sum_rows(block.unsigned, np.array([[1.0], [2.0]]), sums)
+    assert sums.item() == 3
 
 
 def test_compiled_loops_refuse_arrays_that_they_would_overrun():

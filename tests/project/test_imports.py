@@ -63,7 +63,7 @@ def test_help_imports_nothing_heavy():
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
     result = python(code + "from crowdfit._cli.main import main; main()", "train", "--help")
     assert "--features" in result.stdout
-    heavy = {"numpy", "scipy", "sklearn", "polars", "llvmlite", "torch", "matplotlib", "dask"}
+    heavy = {"numpy", "scipy", "sklearn", "polars", "numba", "torch", "matplotlib", "dask"}
     assert not heavy & set(result.stderr.split())
 
 

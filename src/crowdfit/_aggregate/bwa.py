@@ -16,7 +16,7 @@ from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import vote_shares
 from crowdfit._em.driver import Run, run_em
-from crowdfit._em.incidence import by_annotator, label_cells, label_items, sum_by
+from crowdfit._em.incidence import by_annotator, label_items, sum_by
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
@@ -49,7 +49,7 @@ def _residuals(scores: Array, block: Block) -> Residuals:
     # (score - vote)^2 is score^2, plus 1 - 2 score in the class that got the vote.
     voted = 1 - 2 * scores[label_items(block), block.label_codes]
     errors = by_annotator(block).T @ scores**2
-    errors += sum_by(label_cells(block), voted, errors.shape)
+    errors += sum_by(block.cells, voted, errors.shape)
     labels = np.bincount(block.annotator_codes, minlength=block.n_annotators)
     moments = [np.einsum("i,ik->k", block.voted, scores**power) for power in range(3)]
     return Residuals(errors, labels, np.array(moments))

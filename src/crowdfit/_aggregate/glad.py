@@ -15,7 +15,8 @@ from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import vote_shares
 from crowdfit._em.driver import run_em
-from crowdfit._em.incidence import label_items, label_slots, softmax_over_states, sum_by
+from crowdfit._em.incidence import label_items, label_slots, sum_by
+from crowdfit._em.posterior import posterior, rule_out
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
 
@@ -25,7 +26,7 @@ EASINESS = np.exp(1 + ndtri((np.arange(_N_LEVELS) + 0.5) / _N_LEVELS))
 _NEWTON_STEPS = 50
 
 
-class Tallies(NamedTuple):
+class LevelCounts(NamedTuple):
     """Expected numbers of labels by (level of easiness, annotator)."""
 
     right: Array
@@ -33,39 +34,42 @@ class Tallies(NamedTuple):
     log_likelihood: float
 
 
-def joint_posterior(ability: Array, block: Block) -> tuple[Array, Array]:
-    """The (level, class, item) posterior and each item's log evidence."""
+def joint_posterior(ability: Array, levels: Array, block: Block) -> tuple[Array, Array]:
+    """The (level of easiness, class, item) posterior and each item's log evidence."""
     n_items, n_classes, items = block.n_items, block.n_classes, label_items(block)
     slots, annotators = label_slots(block), block.annotator_codes.astype(np.intp)
-    scores = np.empty((_N_LEVELS, n_classes, n_items))
-    for level, logit in enumerate(np.outer(EASINESS, ability)):
+    scores = np.empty((n_classes, len(levels), n_items))
+    for level, logit in enumerate(np.outer(levels, ability)):
         log_wrong = log_expit(-logit) - np.log(n_classes - 1)
         gain = log_expit(logit) - log_wrong
-        scores[level] = sum_by(slots, gain[annotators], (n_classes, n_items))
-        scores[level] += sum_by(items, log_wrong[annotators], (n_items,))
-    return scores, softmax_over_states(scores, block.gold_codes) - np.log(_N_LEVELS * n_classes)
+        scores[:, level] = sum_by(slots, gain[annotators], (n_classes, n_items))
+        scores[:, level] += sum_by(items, log_wrong[annotators], (n_items,))
+    n_states = n_classes * len(levels)
+    log_joint = rule_out(scores.reshape(n_states, n_items).T, block.gold_codes, n_classes)
+    proba, log_evidence = posterior(log_joint)
+    return proba.T.reshape(scores.shape).swapaxes(0, 1), log_evidence - np.log(n_states)
 
 
-def _tally(posterior: Array, block: Block, log_likelihood: float = 0.0) -> Tallies:
+def _count(proba: Array, block: Block, log_likelihood: float = 0.0) -> LevelCounts:
     items, slots = label_items(block), label_slots(block)
     annotators, shape = block.annotator_codes.astype(np.intp), (block.n_annotators,)
-    right = [sum_by(annotators, level.ravel()[slots], shape) for level in posterior]
-    given = [sum_by(annotators, level.sum(axis=0)[items], shape) for level in posterior]
-    return Tallies(np.array(right), np.array(given), log_likelihood)
+    right = [sum_by(annotators, level.ravel()[slots], shape) for level in proba]
+    given = [sum_by(annotators, level.sum(axis=0)[items], shape) for level in proba]
+    return LevelCounts(np.array(right), np.array(given), log_likelihood)
 
 
-def _vote_tallies(block: Block) -> Tallies:
-    return _tally(np.tile(vote_shares(block).T / _N_LEVELS, (_N_LEVELS, 1, 1)), block)
+def _vote_counts(block: Block) -> LevelCounts:
+    return _count(np.tile(vote_shares(block).T / _N_LEVELS, (_N_LEVELS, 1, 1)), block)
 
 
 class GLADSteps:
     """Maximises the log-likelihood, with class and easiness summed out, plus the log prior."""
 
-    def e_step(self, parameters: Array, block: Block) -> Tallies:
-        posterior, log_evidence = joint_posterior(parameters, block)
-        return _tally(posterior, block, float(log_evidence[block.voted].sum()))
+    def e_step(self, parameters: Array, block: Block) -> LevelCounts:
+        proba, log_evidence = joint_posterior(parameters, EASINESS, block)
+        return _count(proba, block, float(log_evidence[block.voted].sum()))
 
-    def m_step(self, statistics: Tallies) -> Array:
+    def m_step(self, statistics: LevelCounts) -> Array:
         # The slope is steepest at zero, so Newton's method from there never overshoots.
         ability = np.zeros(statistics.right.shape[1])
         for _ in range(_NEWTON_STEPS):
@@ -77,14 +81,14 @@ class GLADSteps:
                 break
         return ability
 
-    def objective(self, parameters: Array, statistics: Tallies) -> float:
+    def objective(self, parameters: Array, statistics: LevelCounts) -> float:
         return statistics.log_likelihood - float(np.sum((parameters - 1) ** 2)) / 2
 
 
-def _item_rows(ability: Array, block: Block) -> Array:
+def _item_rows(ability: Array, levels: Array, block: Block) -> Array:
     """Each item's class posterior, then its expected easiness."""
-    posterior, _ = joint_posterior(ability, block)
-    return np.column_stack([posterior.sum(axis=0).T, EASINESS @ posterior.sum(axis=1)])
+    proba, _ = joint_posterior(ability, levels, block)
+    return np.column_stack([proba.sum(axis=0).T, levels @ proba.sum(axis=1)])
 
 
 class GLAD(Aggregator):
@@ -119,16 +123,16 @@ class GLAD(Aggregator):
 
     def _fit(self, y: Annotations) -> Array:
         blocks, steps = LocalBlocks(y), GLADSteps()
-        starts = [blocks.total(_vote_tallies)]
+        starts = [blocks.total(_vote_counts)]
         run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
         self._record_run(run)
         self.ability_ = run.parameters
         self._newcomer_ability = float(np.average(self.ability_, weights=y.labels_per_annotator()))
-        rows = blocks.rows(partial(_item_rows, self.ability_))
+        rows = blocks.rows(partial(_item_rows, self.ability_, EASINESS))
         proba, self.easiness_ = rows[:, :-1].copy(), rows[:, -1].copy()
         self._describe_annotators(counts_under(y, proba))
         return proba
 
     def _posterior(self, batch: Annotations) -> Array:
         ability = np.append(self.ability_, self._newcomer_ability)
-        return LocalBlocks(batch).rows(partial(_item_rows, ability))[:, :-1]
+        return LocalBlocks(batch).rows(partial(_item_rows, ability, EASINESS))[:, :-1]

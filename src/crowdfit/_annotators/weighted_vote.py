@@ -11,13 +11,8 @@ import numpy as np
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import vote_shares
-from crowdfit._em.incidence import (
-    label_cells,
-    label_items,
-    label_slots,
-    softmax_over_states,
-    sum_by,
-)
+from crowdfit._em.incidence import label_items, label_slots, sum_by
+from crowdfit._em.posterior import posterior
 
 
 class Ballot(NamedTuple):
@@ -39,15 +34,15 @@ class Tally(NamedTuple):
 
 def ballot_posterior(ballot: Ballot, block: Block) -> tuple[Array, Array]:
     """The (item, class) posterior and each item's log evidence."""
-    cells = label_cells(block)
+    cells = block.cells
     log_wrong = ballot.log_wrong.ravel()[cells]
     weights = ballot.log_right.ravel()[cells] - log_wrong
     scores = sum_by(label_slots(block), weights, (block.n_classes, block.n_items))
     scores += ballot.log_prior[:, None]
     if block.item_log_prior is not None:
         scores += block.item_log_prior.T
-    log_evidence = softmax_over_states(scores, block.gold_codes)
-    return scores.T, log_evidence + sum_by(label_items(block), log_wrong, (block.n_items,))
+    proba, log_evidence = posterior(scores.T, block.gold_codes)
+    return proba, log_evidence + sum_by(label_items(block), log_wrong, (block.n_items,))
 
 
 def ballot_proba(ballot: Ballot, block: Block) -> Array:
@@ -55,14 +50,14 @@ def ballot_proba(ballot: Ballot, block: Block) -> Array:
     return np.ascontiguousarray(ballot_posterior(ballot, block)[0])
 
 
-def tally_labels(block: Block, posterior: Array, log_likelihood: float = 0.0) -> Tally:
+def tally_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Tally:
     """The counts under any (item, class) posterior. A row of zeros leaves its item out."""
-    cells, items = label_cells(block), label_items(block)
+    cells, items = block.cells, label_items(block)
     shape = (block.n_annotators, block.n_classes)
     return Tally(
-        np.einsum("i,ik->k", block.voted, posterior),
-        sum_by(cells, posterior[items, block.label_codes], shape),
-        sum_by(cells, np.einsum("ik->i", posterior)[items], shape),
+        np.einsum("i,ik->k", block.voted, proba),
+        sum_by(cells, proba[items, block.label_codes], shape),
+        sum_by(cells, np.einsum("ik->i", proba)[items], shape),
         log_likelihood,
     )
 
@@ -74,8 +69,8 @@ def vote_tally(block: Block) -> Tally:
 
 def expected_tally(ballot: Ballot, block: Block) -> Tally:
     """The E-step."""
-    posterior, log_evidence = ballot_posterior(ballot, block)
-    return tally_labels(block, posterior, float(log_evidence[block.voted].sum()))
+    proba, log_evidence = ballot_posterior(ballot, block)
+    return tally_labels(block, proba, float(log_evidence[block.voted].sum()))
 
 
 def know_or_guess(competence: Array, guesses: Array) -> Array:

@@ -8,7 +8,7 @@ from scipy import sparse
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import count_votes
-from crowdfit._em.incidence import by_label, label_cells, label_items
+from crowdfit._em.incidence import by_label, label_items
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
@@ -50,7 +50,7 @@ def _surplus(redundancy: sparse.csr_array, block: Block) -> sparse.csr_array | N
     weights = label_weights(block, redundancy)
     if not (reduced := weights < 1).any():
         return None
-    places = (label_items(block)[reduced], label_cells(block)[reduced])
+    places = (label_items(block)[reduced], block.cells[reduced])
     shape = (block.n_items, block.n_annotators * block.n_classes)
     return sparse.csr_array((1 - weights[reduced], places), shape)
 

@@ -20,8 +20,8 @@ Result = TypeVar("Result")
 _BLOCK_LABELS = 2**17
 # Each block in progress fills its own table of counts; together they stay within this many cells.
 _CELLS_IN_PROGRESS = 2**27
-# Below this many labels SciPy finishes before a compiler has been loaded.
-_COMPILE_FROM_LABELS = 100_000
+# Below this many labels SciPy finishes before Numba has been imported.
+_COMPILE_FROM_LABELS = 500_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ class Block:
     def n_items(self) -> int:
         return len(self.indptr) - 1
 
+    @property
+    def n_cells(self) -> int:
+        return self.n_annotators * self.n_classes
+
     def rows_of(self, per_item: Array) -> Array:
         """A view of this block's rows in an array that covers every item."""
         return per_item[self.first_item : self.first_item + self.n_items]
@@ -52,12 +56,26 @@ class Block:
         """Marks the items that have a label."""
         return np.diff(self.indptr) > 0
 
+    @property
+    def cells(self) -> Array:
+        """For each label, its position in a flat (annotator, given label) table."""
+        return self.annotator_codes.astype(np.intp) * self.n_classes + self.label_codes
+
     @cached_property
     def incidence(self) -> sparse.csr_array:
-        """Label counts as a sparse (item, annotator * n_classes + label) matrix."""
-        cells = self.annotator_codes.astype(np.int64) * self.n_classes + self.label_codes
-        shape = (self.n_items, self.n_annotators * self.n_classes)
-        return sparse.csr_array((np.ones(len(cells)), cells, self.indptr), shape=shape)
+        """Label counts as a sparse (item, cell) matrix."""
+        entries = (np.ones(len(self.label_codes)), self.cells, self.indptr)
+        return sparse.csr_array(entries, shape=(self.n_items, self.n_cells))
+
+    @property
+    def unsigned(self) -> tuple[Array, Array, Array, np.uint64]:
+        """Views of the labels, and the number of classes, as the compiled loops take them."""
+        return (
+            np.ascontiguousarray(self.indptr, np.int64).view(np.uint64),
+            np.ascontiguousarray(self.annotator_codes, np.int32).view(np.uint32),
+            np.ascontiguousarray(self.label_codes, np.int32).view(np.uint32),
+            np.uint64(self.n_classes),
+        )
 
 
 class Blocks(Protocol):

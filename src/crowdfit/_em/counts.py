@@ -5,15 +5,17 @@ A state is a class, or one of several subtypes of a class: state ``s`` belongs t
 M-step needs.
 """
 
-from types import ModuleType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from crowdfit._core.arrays import Array, safe_log
-from crowdfit._em import array_loops
 from crowdfit._em.blocks import Block
+from crowdfit._em.posterior import posterior, rule_out
 from crowdfit._labels.fitting import clamp_gold
+
+if TYPE_CHECKING:
+    from crowdfit._em.kernels import Kernels
 
 # Wider rows no longer fit in registers, and SciPy's own loops over them are as fast.
 _MOST_COMPILED_STATES = 64
@@ -45,13 +47,15 @@ def add_newcomer(channel: Channel, confusion: Array) -> Channel:
     return Channel(channel.log_prior, rows)
 
 
-def count_labels(block: Block, posterior: Array, log_likelihood: float = 0.0) -> Counts:
+def count_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Counts:
     """The counts under any (item, state) posterior."""
-    states, by_cell = _loops(block, posterior.shape[1]).count_cells(block, posterior)
-    if block.gold_codes is not None:
-        states += posterior[(block.gold_codes >= 0) & ~block.voted].sum(axis=0)
-    labels = by_cell.reshape(block.n_annotators, block.n_classes, -1).transpose(0, 2, 1)
-    return Counts(states, labels, log_likelihood)
+    if kernels := _kernels(block, proba, block.n_items):
+        by_cell = np.zeros((block.n_cells, proba.shape[1]))
+        kernels.count_rows(block.unsigned, np.ascontiguousarray(proba, dtype=float), by_cell)
+    else:
+        by_cell = block.incidence.T @ proba
+    states = np.einsum("i,is->s", _has_evidence(block), proba)
+    return Counts(states, _by_annotator(block, by_cell), log_likelihood)
 
 
 def count_votes(block: Block) -> Array:
@@ -75,50 +79,68 @@ def vote_counts(block: Block) -> Counts:
 
 
 def expected_counts(channel: Channel, block: Block) -> Counts:
-    """The E-step: one pass that finds each item's posterior and adds it to the counts."""
-    posterior, log_evidence = state_posterior(channel, block)
-    return count_labels(block, posterior, float(log_evidence.sum(where=_has_evidence(block))))
+    """The E-step: find each item's posterior and add it to the counts."""
+    counted = _has_evidence(block)
+    table = _cell_table(channel, block)
+    # The fused loop needs products that can only fall, and counts no item without a label.
+    kernels = _kernels(block, table, block.n_cells)
+    if kernels and table.max() <= 0 and np.array_equal(counted, block.voted):
+        prior = np.exp(_state_log_prior(channel, block))
+        counts = np.zeros((len(table) + 1, table.shape[1]))
+        log_likelihood = kernels.fused_e_step(block.unsigned, np.exp(table), prior, counts)
+        if not np.isnan(log_likelihood):
+            return Counts(counts[-1], _by_annotator(block, counts[:-1]), log_likelihood)
+    proba, log_evidence = state_posterior(channel, block)
+    return count_labels(block, proba, float(log_evidence.sum(where=counted)))
 
 
 def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
     """The (item, state) posterior and each item's log evidence."""
-    n_states = len(channel.log_prior)
-    loops = _loops(block, n_states)
-    table = channel.log_table[: block.n_annotators].reshape(-1, n_states)
-    weights, peaks = loops.score_items(block, table, _state_log_prior(channel, block))
-    totals = loops.softmax_rows(weights)
-    peaks += np.log(totals, out=totals)
-    return weights, peaks
+    table = _cell_table(channel, block)
+    if kernels := _kernels(block, table, block.n_cells):
+        scores = np.zeros((block.n_items, table.shape[1]))
+        kernels.sum_rows(block.unsigned, table, scores)
+    else:
+        scores = block.incidence @ table
+    scores += _state_log_prior(channel, block)
+    return posterior(scores)
 
 
 def class_posterior(channel: Channel, block: Block) -> Array:
     """The (item, class) posterior."""
-    posterior, _ = state_posterior(channel, block)
-    if posterior.shape[1] == block.n_classes:
-        return posterior
-    by_class: Array = posterior.reshape(block.n_items, block.n_classes, -1).sum(axis=2)
-    return by_class
+    proba = np.ascontiguousarray(state_posterior(channel, block)[0])
+    if proba.shape[1] == block.n_classes:
+        return proba
+    return proba.reshape(block.n_items, block.n_classes, -1).sum(axis=2)
 
 
 def _state_log_prior(channel: Channel, block: Block) -> Array:
     """One row for all items, or a row each where a classifier or gold tells them apart."""
-    log_prior = channel.log_prior
-    per_class = len(log_prior) // block.n_classes
+    log_prior = channel.log_prior[None]
     if block.item_log_prior is not None:
+        per_class = log_prior.size // block.n_classes
         log_prior = log_prior + np.repeat(block.item_log_prior, per_class, axis=1)
-    if block.gold_codes is not None and (known := np.flatnonzero(block.gold_codes >= 0)).size:
-        log_prior = np.broadcast_to(log_prior, (block.n_items, len(channel.log_prior))).copy()
-        allowed = block.gold_codes[known, None] == np.arange(log_prior.shape[1]) // per_class
-        log_prior[known] = np.where(allowed, log_prior[known], -np.inf)
-    return log_prior
+    return rule_out(log_prior, block.gold_codes, block.n_classes)
 
 
-def _loops(block: Block, n_states: int) -> ModuleType:
-    if not block.compiled or n_states > _MOST_COMPILED_STATES:
-        return array_loops
-    from crowdfit._em import vector_loops
+def _cell_table(channel: Channel, block: Block) -> Array:
+    table = np.ascontiguousarray(channel.log_table[: block.n_annotators])
+    return table.reshape(-1, len(channel.log_prior))
 
-    return vector_loops
+
+def _by_annotator(block: Block, by_cell: Array) -> Array:
+    return by_cell.reshape(block.n_annotators, block.n_classes, -1).transpose(0, 2, 1)
+
+
+def _kernels(block: Block, rows: Array, n_rows: int) -> "Kernels | None":
+    """The compiled loops, if they are worth it for this block and these (row, state) values."""
+    if len(rows) != n_rows:  # compiled loops check no bounds
+        raise ValueError(f"Expected {n_rows} rows, not an array of shape {rows.shape}.")
+    if not block.compiled or rows.shape[1] > _MOST_COMPILED_STATES:
+        return None
+    from crowdfit._em.kernels import kernels
+
+    return kernels(rows.shape[1])
 
 
 def _has_evidence(block: Block) -> Array:

@@ -24,7 +24,12 @@ class Steps(Protocol[Parameters, Statistics]):
         ...
 
     def objective(self, parameters: Parameters, statistics: Statistics) -> float:
-        """The quantity that never falls, from parameters and the statistics they gave."""
+        """What the fit climbs, from parameters and the statistics they gave.
+
+        Under a fixed prior it never falls. Steps that refit their prior each round have no such
+        bound, and give a figure that settles as the fit does. The loop assumes neither: it stops
+        on a small change in either direction.
+        """
         ...
 
 

@@ -12,11 +12,6 @@ def label_items(block: Block) -> Array:
     return np.repeat(np.arange(block.n_items), np.diff(block.indptr))
 
 
-def label_cells(block: Block) -> Array:
-    """For each label, its position in a flat (annotator, given label) table."""
-    return block.annotator_codes.astype(np.intp) * block.n_classes + block.label_codes
-
-
 def label_slots(block: Block) -> Array:
     """For each label, its position in a flat (class, item) table."""
     return block.label_codes.astype(np.intp) * block.n_items + label_items(block)
@@ -32,22 +27,6 @@ def sum_by(positions: Array, weights: Array, shape: tuple[int, ...]) -> Array:
     """Add each weight to its flat position in a table of zeros."""
     totals = np.bincount(positions, weights, int(np.prod(shape)))
     return totals.astype(float, copy=False).reshape(shape)
-
-
-def softmax_over_states(scores: Array, gold_codes: Array | None) -> Array:
-    """Turn (..., class, item) log weights into a posterior in place; return the log evidence.
-
-    Items come last because NumPy is slow at reducing short rows.
-    """
-    if gold_codes is not None:
-        classes = np.arange(scores.shape[-2])[:, None]
-        scores[..., (gold_codes >= 0) & (gold_codes != classes)] = -np.inf
-    states = tuple(range(scores.ndim - 1))
-    peaks = scores.max(axis=states)
-    scores -= peaks
-    totals = np.exp(scores, out=scores).sum(axis=states)
-    scores /= totals
-    return peaks + np.log(totals)
 
 
 def by_label(labels: sparse.csr_array, values: Array, n_classes: int) -> Array:

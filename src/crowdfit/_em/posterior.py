@@ -24,7 +24,7 @@ def rule_out(log_joint: Array, gold_codes: Array | None, n_classes: int | None =
 
 def posterior(log_joint: Array, gold_codes: Array | None = None) -> tuple[Array, Array]:
     """The (item, class) posterior and each item's log evidence, from log joint probabilities."""
-    order: Literal["F", "C"] = "F" if log_joint.shape[1] < _SHORT_ROW else "C"
+    order: Literal["F", "K"] = "F" if log_joint.shape[1] < _SHORT_ROW else "K"
     weights = np.array(rule_out(log_joint, gold_codes), dtype=float, order=order)
     peaks = weights.max(axis=1)
     weights -= peaks[:, None]
