@@ -238,7 +238,7 @@ def test_processes_and_a_cluster_give_the_same_scores(where, monkeypatch):
         ({"splits": 0}, "splits must be"),
         ({"test_size": 1}, "test_size must be"),
         ({"n_jobs": 0}, "n_jobs must be"),
-        ({"text": "t"}, "--features"),
+        ({"text": "t"}, "X="),
         ({"gold": {0: 1}}, "two items with gold"),
         ({"y": from_rows([(0, "a", 0), (1, "b", 1)])}, "several annotators"),
         ({"methods": "ma-lfc", "X": np.full((90, 1), np.inf)}, "^The feature column 0 is infinite"),

@@ -10,7 +10,7 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._features.join import align_features
 from crowdfit._labels.annotations import as_annotations
-from crowdfit._store.estimator import Estimator, tags_of
+from crowdfit._store.estimator import Estimator, fitted_kind, tags_of
 
 
 def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit[Any]:
@@ -45,7 +45,7 @@ def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit
             f"{type(model).__name__}. Call it as audit(model, y)."
         )
     check_is_fitted(model)
-    labels = as_annotations(y, gold)
+    labels = as_annotations(y, gold, fitted_kind(model))
     check_kind(type(model).__name__, tags.kinds, labels.kind)
     if labels.n_labels == 0:
         raise InputError("There are no votes to audit. Give at least one labelled item.")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from crowdfit._cli.options import KIND_HELP
 from crowdfit._cli.terminal import say, say_table
 
 _TITLES = {
@@ -24,11 +25,12 @@ def evaluate(
     ],
     gold: Annotated[Path, Option(metavar="FILE", help="True labels: a table of item and label.")],
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    kind: Annotated[str, Option(metavar="KIND", help=KIND_HELP)] = "nominal",
 ) -> None:
     """Score predictions or a consensus against true labels."""
     from crowdfit._workflow.evaluate import evaluate
 
-    scores = evaluate(predictions, gold)
+    scores = evaluate(predictions, gold, kind)
     if as_json:
         say(json.dumps(scores))
         return

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from crowdfit._cli.options import DropUnmatched
+from crowdfit._cli.options import KIND_HELP, DropUnmatched
 
 if TYPE_CHECKING:
     from crowdfit._read.options import ReadOptions
@@ -61,6 +61,7 @@ def read_options(
     multi_label: Annotated[
         MultiLabelRule, _reading(help="What to do with an answer that has several labels.")
     ] = MultiLabelRule.error,
+    kind: Annotated[str, _reading(metavar="KIND", help=KIND_HELP)] = "nominal",
 ) -> "ReadOptions":
     """The flags of every command that reads labels."""
     from crowdfit._read.options import ReadOptions
@@ -76,6 +77,7 @@ def read_options(
         repeats=repeats and repeats.value,
         missing=missing or (),
         multi_label=multi_label.value,
+        kind=kind,
     )
 
 

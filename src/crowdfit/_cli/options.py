@@ -7,8 +7,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from crowdfit._catalogue import KINDS
 from crowdfit._core.errors import InputError
 
+KIND_HELP = f"What the labels mean: {', '.join(KINDS)}."
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 

@@ -54,6 +54,7 @@ class Annotations:
         repeats: str = "last",
         missing: Sequence[Any] = (),
         multi_label: str = "error",
+        kind: str = "nominal",
     ) -> Self:
         """Build from a pandas or Polars frame with one row per label.
 
@@ -65,10 +66,12 @@ class Annotations:
             Every class, in order. By default the labels that occur, sorted.
         repeats
             Which of an annotator's labels for one item count: "last", "first" or "all".
-        missing, multi_label
+        missing, multi_label, kind
             As in :func:`crowdfit.read_annotations`.
         """
-        options = ReadOptions(item, annotator, label, classes, None, repeats, missing, multi_label)
+        options = ReadOptions(
+            item, annotator, label, classes, None, repeats, missing, multi_label, kind
+        )
         log = ReadLog()
         with collecting_warnings() as log.warnings:
             columns = long_columns(frame, item, annotator, label, log)
@@ -83,6 +86,7 @@ class Annotations:
         classes: Sequence[Any] | None = None,
         missing: Sequence[Any] = (),
         multi_label: str = "error",
+        kind: str = "nominal",
     ) -> Self:
         """Build from a frame or array with a row per item and a column per annotator.
 
@@ -90,7 +94,9 @@ class Annotations:
         the rows. Their ids come from the ``item`` column, or else a pandas index or a first column
         of ids, or else count from 0. Columns of text, notes or gold are not annotators.
         """
-        options = ReadOptions(item, classes=classes, missing=missing, multi_label=multi_label)
+        options = ReadOptions(
+            item, classes=classes, missing=missing, multi_label=multi_label, kind=kind
+        )
         log = ReadLog()
         with collecting_warnings() as log.warnings:
             return cls(build_votes(*wide_columns(table, item, log), options, log), log)
@@ -312,14 +318,17 @@ class _ItemRow:
         )
 
 
-def as_annotations(y: Any, gold: Any = None) -> Annotations:
-    """Accept what users pass as crowd labels: ``Annotations``, a long frame or a wide array."""
+def as_annotations(y: Any, gold: Any = None, kind: str = "nominal") -> Annotations:
+    """Accept what users pass as crowd labels: ``Annotations``, a long frame or a wide array.
+
+    A frame or an array is read as labels of this ``kind``.
+    """
     if isinstance(y, Annotations):
         annotations = y
     elif is_frame(y):
-        annotations = Annotations.from_frame(y)
+        annotations = Annotations.from_frame(y, kind=kind)
     elif np.ndim(y) == 2:
-        annotations = Annotations.from_wide(y)
+        annotations = Annotations.from_wide(y, kind=kind)
     elif np.ndim(y) == 1 and len(y) and isinstance(first := next(iter(y)), _ItemRow):
         annotations = first.source[np.array([cell.row for cell in y])]
     else:

@@ -54,6 +54,7 @@ def read_annotations(
     repeats: str | None = None,
     missing: Sequence[Any] = (),
     multi_label: str = "error",
+    kind: str = "nominal",
 ) -> Annotations:
     """Read crowd labels from tables or from an annotation platform's export.
 
@@ -86,6 +87,8 @@ def read_annotations(
     multi_label
         What becomes of an answer with several labels: "error", "drop", or "combine" to make each
         combination a class.
+    kind
+        What the labels mean. "nominal" labels are classes without an order.
 
     Raises
     ------
@@ -94,7 +97,7 @@ def read_annotations(
         cause and the option that settles it.
     """
     options = ReadOptions(
-        item, annotator, label, classes, input_format, repeats, missing, multi_label
+        item, annotator, label, classes, input_format, repeats, missing, multi_label, kind
     )
     return read_label_files(paths, options).annotations
 

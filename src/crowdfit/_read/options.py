@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from crowdfit._catalogue import KINDS
 from crowdfit._core.settings import check_choice
 
 REPEAT_RULES = ("last", "first", "all")
@@ -28,4 +29,5 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         check_choice("repeats", "last" if self.repeats is None else self.repeats, REPEAT_RULES)
+        check_choice("kind", self.kind, KINDS)
         check_choice("multi_label", self.multi_label, MULTI_LABEL_RULES)

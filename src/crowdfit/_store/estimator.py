@@ -37,11 +37,12 @@ class Estimator(BaseEstimator):
     """
 
     # The attributes that this class adds to those saved by its bases.
-    _state_fields: ClassVar[tuple[str, ...]] = ("warnings_", "_n_votes")
+    _state_fields: ClassVar[tuple[str, ...]] = ("warnings_", "_n_votes", "_kind")
     # The fitted attributes that go into ``summary.json``.
     _summary_fields: ClassVar[tuple[str, ...]] = ()
     _tags: ClassVar[Tags] = Tags()
     warnings_: list[str]
+    _kind = "nominal"
     # For each fitted item. Files of format version 1 do not have it.
     _n_votes: Array | None = None
 
@@ -68,7 +69,7 @@ class Estimator(BaseEstimator):
         check_kind(type(self).__name__, self._tags.kinds, y.kind)
         with collecting_warnings() as collected:
             yield
-        self.warnings_, self._n_votes = collected, y.labels_per_item()
+        self.warnings_, self._n_votes, self._kind = collected, y.labels_per_item(), y.kind
 
     def _consensus_table(self) -> pl.DataFrame:
         raise NotImplementedError
@@ -100,6 +101,11 @@ class Estimator(BaseEstimator):
 def tags_of(model: object) -> Tags | None:
     """A crowdfit estimator's tags; None for anything else."""
     return model._tags if isinstance(model, Estimator) else None
+
+
+def fitted_kind(model: Estimator) -> str:
+    """The kind of label that a model was fitted to."""
+    return model._kind
 
 
 def fit_summary(model: Estimator) -> dict[str, Any]:

@@ -10,7 +10,7 @@ State = dict[str, Any]
 
 
 def _from_version_1(estimator: str, state: State) -> State:
-    return state | {"warnings_": [], "_n_votes": None}
+    return state | {"warnings_": [], "_n_votes": None, "_kind": "nominal"}
 
 
 # The step at position n takes a state from version n + 1 to the next.

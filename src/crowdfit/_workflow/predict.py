@@ -1,6 +1,7 @@
 """The work behind ``predict``."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -13,7 +14,7 @@ from crowdfit._learn.base import featurizer_of
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.options import ReadOptions
 from crowdfit._store.archive import load
-from crowdfit._store.estimator import Tags, prediction_table, tags_of
+from crowdfit._store.estimator import Tags, fitted_kind, prediction_table, tags_of
 from crowdfit._workflow.inputs import join_features, read_labels
 from crowdfit._workflow.outputs import check_output
 from crowdfit._workflow.write import write_table
@@ -32,6 +33,7 @@ def predict(
         raise InputError("There is nothing to predict. Give --features, --labels or both.")
     check_output(out, [model_file, features, *labels], folder=False)
     model = load(model_file / "model.crowdfit" if model_file.is_dir() else model_file)
+    reading = replace(reading, kind=fitted_kind(model))
     table, parts = None, []
     if features is not None:
         if not (tags_of(model) or Tags()).uses_features:
