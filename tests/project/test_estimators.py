@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from crowds import blobs
+from judges import panel
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -13,19 +14,46 @@ import crowdfit
 from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
 
 FEATURES, TRUTH, Y = blobs()
+LONG_TAIL = np.arange(300) % 4
+CROWDS = {
+    "dense": (TRUTH, Y),
+    "near-copies": panel([0.8, 0.75, 0.7, 0.6], 3, fidelity=0.97, n_items=300),
+    "long tail": (
+        LONG_TAIL,
+        crowdfit.simulate.confusion_annotators(
+            LONG_TAIL, np.linspace(0.9, 0.4, 50), labels_per_item=3, tail=1, random_state=0
+        ),
+    ),
+}
 
 
 def accuracy(labels):
     return np.mean(labels == TRUTH)
 
 
+def shuffled(count):
+    """The new name of each of the ids from 0 to ``count``."""
+    return np.random.default_rng(0).permutation(count)
+
+
 def renamed(y):
-    """The same crowd with every id and class renamed so that it sorts in reverse."""
-    frame = y.to_frame().select(
-        pl.format("{}-{}", pl.lit(name), 900 - pl.col(name)).alias(name)
-        for name in ("item", "annotator", "label")
-    )
-    return crowdfit.Annotations.from_frame(frame)
+    """The same crowd, with ids and classes that sort in another order."""
+    ids = {"item": y.items, "annotator": y.annotators, "label": y.classes}
+    new = {
+        name: dict(zip(old.tolist(), shuffled(len(old)).tolist(), strict=True))
+        for name, old in ids.items()
+    }
+    frame = y.to_frame().select(pl.col(name).replace_strict(new[name]) for name in ids)
+    gold = {new["item"][item]: new["label"][label] for item, label in y.gold.items()}
+    return crowdfit.Annotations.from_frame(frame).with_gold(gold or None)
+
+
+def named_back(proba):
+    return proba[np.ix_(*map(shuffled, proba.shape))]
+
+
+def is_deterministic(method):
+    return "random_state" not in make_estimator(TRAIN_METHODS, method).get_params()
 
 
 @pytest.mark.parametrize("method", AGGREGATE_METHODS)
@@ -43,13 +71,27 @@ def test_aggregators(method, tmp_path):
     assert np.array_equal(loaded.labels_, model.labels_)
     assert np.array_equal(loaded.predict_proba(Y[:20]), model.predict_proba(Y[:20]))
 
-    mirrored = clone(model).fit(renamed(Y)).proba_[::-1, ::-1]
-    # Random starts are drawn by position, so renaming changes them.
-    assert mirrored == pytest.approx(model.proba_, abs=0.1 if "n_init" in vars(model) else 0.02)
-
     wrong = (TRUTH[0] + 1) % 3
     clamped = clone(model).fit(Y, gold={0: wrong, "absent": 0})
     assert (clamped.proba_[0, wrong], clamped.n_gold_) == (pytest.approx(1), 1)
+
+
+@pytest.mark.parametrize("n_gold", [0, 40])
+@pytest.mark.parametrize("crowd", CROWDS)
+@pytest.mark.parametrize("method", [name for name in AGGREGATE_METHODS if name != "ebcc"])
+def test_renaming_does_not_move_an_aggregator(method, crowd, n_gold):
+    truth, y = CROWDS[crowd]
+    y = y.with_gold(dict(enumerate(truth[:n_gold].tolist())) or None)
+    model = make_estimator(AGGREGATE_METHODS, method)
+    other = named_back(clone(model).fit(renamed(y)).proba_)
+    assert other == pytest.approx(model.fit(y).proba_, abs=1e-9)
+
+
+def test_renaming_moves_ebcc_little():
+    """Its random starts are drawn by position."""
+    model = crowdfit.EBCC(random_state=0)
+    other = named_back(clone(model).fit(renamed(Y)).proba_)
+    assert other == pytest.approx(model.fit(Y).proba_, abs=0.02)
 
 
 @pytest.mark.parametrize("method", TRAIN_METHODS)
@@ -74,13 +116,17 @@ def test_classifiers(method, tmp_path):
     assert loaded.score(FEATURES, Y) == pytest.approx(model.score(FEATURES, Y))
 
 
-def test_a_classifier_is_invariant_to_renaming():
-    model, other = (
-        crowdfit.MALFC().fit(FEATURES, Y),
-        crowdfit.MALFC().fit(FEATURES[::-1], renamed(Y)),
-    )
-    assert other.predict_proba(FEATURES)[:, ::-1] == pytest.approx(
-        model.predict_proba(FEATURES), abs=1e-3
+@pytest.mark.parametrize("search_items", [None, 50])
+@pytest.mark.parametrize("method", [name for name in TRAIN_METHODS if is_deterministic(name)])
+def test_renaming_does_not_move_a_deterministic_classifier(method, search_items):
+    model = make_estimator(TRAIN_METHODS, method)
+    if "search_items" in model.get_params():
+        model.set_params(search_items=search_items)
+    model.fit(FEATURES, Y)
+    other = clone(model).fit(FEATURES[np.argsort(shuffled(len(Y)))], renamed(Y))
+    assert named_back(other.proba_) == pytest.approx(model.proba_, abs=1e-9)
+    assert other.predict_proba(FEATURES)[:, shuffled(3)] == pytest.approx(
+        model.predict_proba(FEATURES), abs=1e-9
     )
 
 

@@ -79,7 +79,8 @@ def ask_aggregator(annotators, with_gold, path):
         "batch": model.predict_proba(batch),
         "batch with gold": model.predict_proba(batch.with_gold(gold(LATER))),
     }
-    model.partial_fit(batch, gold(LATER) if with_gold else None)
+    # Five gold items are held out one at a time, however a release deals them into folds.
+    model.partial_fit(batch, gold(slice(150, 175)) if with_gold else None)
     return said | {
         "updated consensus": model.proba_,
         "updated confusion": model.confusion_,

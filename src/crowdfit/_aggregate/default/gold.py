@@ -47,11 +47,22 @@ def try_gold(
     """Predict the gold items, a fifth at a time, with their counts taken out of the fits."""
     if y.gold_codes is None or not len(rows := _labelled_gold(y)):
         return None
-    rows = np.random.default_rng(0).permutation(rows)[:_MOST_GOLD]
-    folds = np.array_split(rows, min(_FOLDS, len(rows)))
+    # Dealt in order of difficulty: a shuffle of positions would depend on how the ids sort.
+    rows = rows[np.argsort(_chance_of_error(y[rows], fits[0], redundancy))]
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_GOLD)).round().astype(int)]
+    folds = [rows[start::_FOLDS] for start in range(min(_FOLDS, len(rows)))]
+    rows = np.concatenate(folds)
     parts = [_held_out(y[fold], fits, redundancy) for fold in folds]
     posteriors, votes = (np.concatenate(part) for part in zip(*parts, strict=True))
     return GoldTrials(posteriors, votes, y.gold_codes[rows], np.full(len(rows), typical))
+
+
+def _chance_of_error(gold: Annotations, fit: Fit, redundancy: sparse.csr_array) -> Array:
+    """The probability that the votes alone give to classes other than each item's gold."""
+    blind = Discounted(gold.with_gold(None), redundancy)
+    proba = blind.blocks.rows(fit.proba(blind))
+    proba[np.arange(len(gold)), gold.gold_codes] = 0
+    return proba.sum(axis=1)
 
 
 def _held_out(

@@ -49,9 +49,9 @@ class KernelSearch:
     per_feature: bool
     max_rows: int | None
 
-    def rows(self, n_rows: int) -> Array:
+    def rows(self, points: Array) -> Array:
         """The rows to search on. A third of them makes the search cost about one final fit."""
-        return sample_rows(n_rows, self.max_rows or max(_SEARCH_ROWS, n_rows // 3))
+        return sample_rows(points, self.max_rows or max(_SEARCH_ROWS, len(points) // 3))
 
     def start(self, points: Array) -> Kernel:
         """Every length at the median distance, where the Gram matrix is far from degenerate."""
@@ -104,13 +104,13 @@ def squared_distances(rows: Array, columns: Array) -> Array:
 
 def median_distance(points: Array) -> float:
     """The median distance between distinct points, or 1 if all coincide."""
-    sample = points[sample_rows(len(points), _MEDIAN_ROWS)]
+    sample = points[sample_rows(points, _MEDIAN_ROWS)]
     distances = squared_distances(sample, sample)
     # Rounding leaves coinciding points slightly apart.
     apart = distances[distances > 1e-10 * np.max(np.sum(sample**2, axis=1))]
     return float(np.sqrt(np.median(apart))) if len(apart) else 1.0
 
 
-def sample_rows(n_rows: int, most: int) -> Array:
-    """All rows, or ``most`` of them. The seed is fixed so that one input gives one answer."""
-    return np.sort(np.random.default_rng(0).permutation(n_rows)[:most])
+def sample_rows(points: Array, most: int) -> Array:
+    """All rows, or ``most`` of them. The same points give the same sample in any order."""
+    return np.sort(np.random.default_rng(0).permutation(np.lexsort(points.T))[:most])

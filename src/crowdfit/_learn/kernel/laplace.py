@@ -88,7 +88,7 @@ class LaplaceEvidence:
 def fit_laplace(points: Array, targets: Array, search: KernelSearch) -> ProcessFit:
     """Choose a kernel and fit (row, class) targets whose rows sum to one."""
     rivals = targets.T[rival_classes(targets.shape[1])]
-    rows = search.rows(len(points))
+    rows = search.rows(points)
     evidence = LaplaceEvidence(rivals[:, rows])
     kernel = search.run(points[rows], evidence)
     gram = kernel(points, points)

@@ -64,8 +64,8 @@ class LKAAR(Committee):
     def _fit_weights(self, y: Annotations) -> tuple[Array, int, bool]:
         """The (item, annotator) weights, the number of steps, and whether they sufficed."""
         kernel = Kernel(1.0, np.array([median_distance(self._points) / 2]))
-        # Products with this matrix are the whole cost, and single precision halves it.
-        gram = kernel(self._points, self._points).astype(np.float32)
+        # In single precision, the search would magnify rounding until the rows' order mattered.
+        gram = kernel(self._points, self._points)
         # Subnormal numbers would slow those products many times over.
         gram[gram < 1e-12] = 0
         labels = label_shares(y)

@@ -66,7 +66,7 @@ class MAGPC(ProcessBaseline):
     def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol)
-        rows = search.rows(len(y))
+        rows = search.rows(self._points)
         rivals = [_Rival(y, code, rows) for code in rival_classes(len(y.classes))]
         points = self._points[rows]
         with progress("Fitting Gaussian processes", 2 * len(rivals) + 1) as advance:

@@ -50,8 +50,14 @@ class Factor:
     def cavity(self, gram: Array, weights: Array) -> tuple[Array, Array]:
         """Each training row's latent mean and variance with its own label left out."""
         half, _ = lapack.dtrtri(self.lower, lower=True)
-        diagonal = np.einsum("ij,ij->j", half, half)
-        variance = np.maximum((1 / diagonal - 1) / self.root**2, MIN_PRECISION)
+        np.fill_diagonal(half, 0)
+        below, pivots = np.tril(self.lower, -1), self.lower.diagonal() ** 2
+        off_diagonal = np.einsum("ij,ij->j", half, half)
+        diagonal = 1 / pivots + off_diagonal
+        # This is 1 - diagonal. Subtracting from 1 would leave only rounding at a weak site.
+        excess = self.root**2 * gram.diagonal() - np.einsum("ij,ij->i", below, below)
+        shortfall = excess / pivots - off_diagonal
+        variance = np.maximum(shortfall / diagonal / self.root**2, MIN_PRECISION)
         return gram @ weights - variance * weights, variance
 
     def explained_variance(self, cross: Array) -> Array:

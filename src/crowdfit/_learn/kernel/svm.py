@@ -11,6 +11,8 @@ from crowdfit._learn.kernel.process import join_classes, rival_classes
 from crowdfit._learn.linear.softmax import fit_softmax
 
 _FOLDS = 3
+# Stopped any sooner, the solver's answer shows the order of the rows.
+_TOLERANCE = 1e-11
 _PREDICTION_ROWS = 4_096
 
 
@@ -35,7 +37,9 @@ def fit_machines(points: Array, labels: Array, n_classes: int) -> tuple[Machines
     gram = kernel(points, points)
     rivals = labels == np.array(rival_classes(n_classes))[:, None]
     # Dealing each class's rows round the folds keeps the classes in proportion.
-    folds = np.argsort(np.argsort(labels, kind="stable")) % _FOLDS
+    # Rows and classes are ordered by density, which does not depend on how the ids sort.
+    density = gram.sum(axis=1)
+    folds = np.argsort(np.lexsort((density, np.bincount(labels, density)[labels]))) % _FOLDS
     margins = np.zeros(rivals.shape)
     for fold in range(min(_FOLDS, len(labels))):
         held = folds == fold
@@ -54,7 +58,7 @@ def _separate(gram: Array, rivals: Array) -> tuple[Array, Array]:
     weights, intercepts = np.zeros(rivals.shape), np.where(rivals[:, 0], 1.0, -1.0)
     for rival, positive in enumerate(rivals):
         if positive.any() and not positive.all():
-            machine = SVC(kernel="precomputed").fit(gram, positive)
+            machine = SVC(kernel="precomputed", tol=_TOLERANCE).fit(gram, positive)
             weights[rival, machine.support_] = machine.dual_coef_[0]
             intercepts[rival] = machine.intercept_[0]
     return weights, intercepts
