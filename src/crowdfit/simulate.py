@@ -9,14 +9,15 @@ a long tail. An annotator who is never drawn is not in the result.
 """
 
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import match_classes, match_ids
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._features.join import ID_COLUMN, as_table, has_ids
@@ -24,6 +25,13 @@ from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._labels.scales.classes import true_classes
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.votes import group_by_item
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+    from scipy import sparse
+
+_Features: TypeAlias = "ArrayLike | pl.DataFrame | pd.DataFrame | sparse.sparray"
 
 __all__ = [
     "PAPER_ERRORS",
@@ -47,11 +55,31 @@ _MAX_REDRAWS = 100
 
 
 def clusters(
-    X: Any, n_clusters: int = 5, *, scale: bool = True, random_state: Seed = None
+    X: _Features, n_clusters: int = 5, *, scale: bool = True, random_state: Seed = None
 ) -> Array:
     """Each item's k-means cluster, numbered at random.
 
-    ``scale`` prepares the features as a classifier does; without it they must be plain numbers.
+    Parameters
+    ----------
+    X : array-like, sparse matrix or data frame
+        The features, with a row for each item.
+    n_clusters : int, default 5
+        How many clusters to find.
+    scale : bool, default True
+        Prepare the features as a classifier does. Otherwise they must be plain numbers.
+    random_state : int, Generator or RandomState, optional
+        Fixes the draw.
+
+    Returns
+    -------
+    ndarray of int, of shape (item,)
+        Numbers from 0 to ``n_clusters - 1``, to give as ``regions``.
+
+    Examples
+    --------
+    >>> regions = clusters([[0], [1], [10], [11]], 2, random_state=0)
+    >>> (regions == regions[0]).tolist()
+    [True, True, False, False]
     """
     from sklearn.cluster import KMeans
 
@@ -63,9 +91,9 @@ def clusters(
 
 
 def biased_coin(
-    truth: Any,
-    regions: Any,
-    errors: Any = PAPER_ERRORS,
+    truth: ArrayLike,
+    regions: ArrayLike,
+    errors: ArrayLike = PAPER_ERRORS,
     *,
     labels_per_item: int | None = None,
     tail: float = 0.0,
@@ -73,11 +101,38 @@ def biased_coin(
 ) -> Annotations:
     """Annotator ``r`` is wrong on item ``n`` with probability ``errors[regions[n], r]``.
 
-    ``regions`` numbers each item's part of the feature space, as :func:`clusters` does.
+    Parameters
+    ----------
+    truth : array-like of shape (item,)
+        Each item's true class. There must be two classes or more.
+    regions : array-like of int, of shape (item,)
+        Each item's part of the feature space, numbered from 0, as :func:`clusters` gives.
+    errors : array-like of shape (region, annotator), default PAPER_ERRORS
+        The chances of a wrong label. The default is Eq. 10 of Gil-Gonzalez et al. 2021, for five
+        regions and five annotators.
+    labels_per_item : int, optional
+        How many different annotators label each item. By default all of them do.
+    tail : float, default 0
+        With ``labels_per_item``, the r-th annotator is drawn with weight ``r ** -tail``. It runs
+        from 0, which shares the work evenly, to 3.
+    random_state : int, Generator or RandomState, optional
+        Fixes the draw.
+
+    Returns
+    -------
+    Annotations
+        The simulated labels, with items and annotators numbered from 0.
+
+    Examples
+    --------
+    >>> biased_coin(["cat", "dog"], [0, 1], [[0.0], [1.0]]).to_frame()["label"].to_list()
+    ['cat', 'cat']
     """
     true, rates, regions = true_classes(truth), _probabilities(errors), np.asarray(regions)
     if rates.ndim != 2:
-        raise InputError("errors must be a (region, annotator) matrix of probabilities.")
+        raise InputError(
+            f"{option('errors')} must be a (region, annotator) matrix of probabilities."
+        )
     if regions.shape != true.codes.shape or not np.isin(regions, np.arange(len(rates))).all():
         raise InputError(f"regions must give each item a number from 0 to {len(rates) - 1}.")
     rng = make_rng(random_state)
@@ -88,16 +143,43 @@ def biased_coin(
 
 
 def non_homogeneous(
-    truth: Any,
-    regions: Any,
+    truth: ArrayLike,
+    regions: ArrayLike,
     error: float = 0.35,
     *,
     labels_per_item: int | None = None,
     tail: float = 0.0,
     random_state: Seed = None,
 ) -> Annotations:
-    """One annotator per region: always right there, and wrong elsewhere with chance ``error``."""
-    check_number("error", error, 0, 1)
+    """One annotator per region: always right there, and wrong elsewhere with chance ``error``.
+
+    Parameters
+    ----------
+    truth : array-like of shape (item,)
+        Each item's true class. There must be two classes or more.
+    regions : array-like of int, of shape (item,)
+        Each item's part of the feature space, numbered from 0, as :func:`clusters` gives.
+    error : float, default 0.35
+        An annotator's chance of a wrong label outside their own region.
+    labels_per_item : int, optional
+        How many different annotators label each item. By default all of them do.
+    tail : float, default 0
+        With ``labels_per_item``, the r-th annotator is drawn with weight ``r ** -tail``. It runs
+        from 0, which shares the work evenly, to 3.
+    random_state : int, Generator or RandomState, optional
+        Fixes the draw.
+
+    Returns
+    -------
+    Annotations
+        The simulated labels, with items and annotators numbered from 0.
+
+    Examples
+    --------
+    >>> non_homogeneous(["cat", "dog"], [0, 1], error=1.0).to_frame()["label"].to_list()
+    ['cat', 'dog', 'cat', 'dog']
+    """
+    check_number(option("error"), error, 0, 1)
     numbers = np.asarray(regions)
     if numbers.dtype.kind not in "biuf" or not np.isin(numbers, np.arange(numbers.size)).all():
         raise InputError("regions must give each item a whole number, counting from 0.")
@@ -113,17 +195,36 @@ def non_homogeneous(
 
 
 def confusion_annotators(
-    truth: Any,
-    confusion: Any,
+    truth: ArrayLike,
+    confusion: ArrayLike,
     *,
     labels_per_item: int | None = None,
     tail: float = 0.0,
     random_state: Seed = None,
 ) -> Annotations:
-    """Annotators who follow (annotator, true class, given label) matrices, classes sorted.
+    """Annotators who each have one accuracy, or a whole confusion matrix.
 
-    ``confusion`` may instead hold one accuracy for each annotator.
+    Parameters
+    ----------
+    truth : array-like of shape (item,)
+        Each item's true class. There must be two classes or more.
+    confusion : array-like of shape (annotator,) or (annotator, true class, given label)
+        Accuracies from 0 to 1, or matrices whose rows sum to 1, with the classes sorted.
+    labels_per_item : int, optional
+        How many different annotators label each item. By default all of them do.
+    tail : float, default 0
+        With ``labels_per_item``, the r-th annotator is drawn with weight ``r ** -tail``. It runs
+        from 0, which shares the work evenly, to 3.
+    random_state : int, Generator or RandomState, optional
+        Fixes the draw.
 
+    Returns
+    -------
+    Annotations
+        The simulated labels, with items and annotators numbered from 0.
+
+    Examples
+    --------
     >>> confusion_annotators(["cat", "dog", "cat"], [0.9, 0.8, 0.6], labels_per_item=2).n_labels
     6
     """
@@ -134,7 +235,7 @@ def confusion_annotators(
     # Loose enough for rows typed to two places, such as 0.33, 0.33, 0.33.
     if not (by_accuracy or (square and np.allclose(matrices.sum(axis=2), 1, atol=0.011))):
         raise InputError(
-            f"confusion must hold, for each annotator, an accuracy from 0 to 1 or a "
+            f"{option('confusion')} must hold, for each annotator, an accuracy from 0 to 1 or a "
             f"{n_classes} x {n_classes} matrix whose rows sum to 1."
         )
     items, annotators = _assign(len(true.codes), len(matrices), labels_per_item, tail, rng)
@@ -147,21 +248,71 @@ def confusion_annotators(
 
 
 def add_spammers(
-    y: Annotations, truth: Any, count: int, *, random_state: Seed = None
+    y: Annotations, truth: ArrayLike, count: int, *, random_state: Seed = None
 ) -> Annotations:
-    """Add annotators who label every item uniformly at random. ``truth`` follows ``y.items``."""
+    """Add annotators who label every item uniformly at random.
+
+    Parameters
+    ----------
+    y : Annotations
+        The crowd to add to. It does not change.
+    truth : array-like of shape (item,)
+        The true class of each of ``y.items``, in that order.
+    count : int
+        How many annotators to add. With one seed, a larger count extends a smaller one.
+    random_state : int, Generator or RandomState, optional
+        Fixes the draw.
+
+    Returns
+    -------
+    Annotations
+        ``y`` with the new annotators last. Integer ids carry on from the largest; otherwise the
+        new ids are ``spammer-0``, ``spammer-1`` and so on.
+
+    Examples
+    --------
+    >>> y = confusion_annotators(["cat", "dog"], [1.0])
+    >>> add_spammers(y, ["cat", "dog"], 2, random_state=0).annotators.tolist()
+    [0, 1, 2]
+    """
     return _add(y, truth, count, 1 - 1 / len(y.classes), "spammer", random_state)
 
 
 def add_malicious(
-    y: Annotations, truth: Any, count: int, error: float = 0.6, *, random_state: Seed = None
+    y: Annotations, truth: ArrayLike, count: int, error: float = 0.6, *, random_state: Seed = None
 ) -> Annotations:
-    """Add annotators who label every item and are wrong with probability ``error``."""
-    check_number("error", error, 0, 1)
+    """Add annotators who label every item and are wrong with probability ``error``.
+
+    Parameters
+    ----------
+    y : Annotations
+        The crowd to add to. It does not change.
+    truth : array-like of shape (item,)
+        The true class of each of ``y.items``, in that order.
+    count : int
+        How many annotators to add. With one seed, a larger count extends a smaller one.
+    error : float, default 0.6
+        The chance of a wrong label. With K classes, more than ``1 - 1 / K`` is worse than chance.
+    random_state : int, Generator or RandomState, optional
+        Fixes the draw.
+
+    Returns
+    -------
+    Annotations
+        ``y`` with the new annotators last. Integer ids carry on from the largest; otherwise the
+        new ids are ``malicious-0``, ``malicious-1`` and so on.
+
+    Examples
+    --------
+    >>> y = confusion_annotators(["cat", "dog"], [1.0])
+    >>> add_malicious(y, ["cat", "dog"], 1, error=1.0).to_frame()["label"].to_list()
+    ['cat', 'dog', 'dog', 'cat']
+    """
+    check_number(option("error", flag="--malicious-error"), error, 0, 1)
     return _add(y, truth, count, error, "malicious", random_state)
 
 
-def _points(X: Any, scale: bool) -> Array:
+def _points(X: _Features, scale: bool) -> Array:
     from sklearn.preprocessing import StandardScaler
 
     from crowdfit._features.featurizer import Featurizer
@@ -179,7 +330,7 @@ def _points(X: Any, scale: bool) -> Array:
     raise InputError("Unscaled features must be a table of numbers with no gaps. Scale them.")
 
 
-def _probabilities(values: Any) -> Array:
+def _probabilities(values: ArrayLike) -> Array:
     """The values as an array, or one without axes if they are not all from 0 to 1."""
     with suppress(TypeError, ValueError):
         array = np.asarray(values, dtype=float)
@@ -198,11 +349,14 @@ def _assign(
     n_items: int, n_annotators: int, per_item: int | None, tail: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Each label's item and annotator, drawn without replacement and without a dense table."""
-    check_number("labels_per_item", per_item, 1, n_annotators, integer=True, also=[None])
-    check_number("tail", tail, 0, 3)
+    check_number(option("labels_per_item"), per_item, 1, n_annotators, integer=True, also=[None])
+    check_number(option("tail"), tail, 0, 3)
     if per_item is None:
         if tail:
-            raise InputError("tail shares out sparse labels, so it needs labels_per_item.")
+            raise InputError(
+                f"{option('tail')} shares out sparse labels, so it needs "
+                f"{option('labels_per_item')} too."
+            )
         return np.divmod(np.arange(n_items * n_annotators), n_annotators)
     weights = np.arange(1.0, n_annotators + 1) ** -tail
     assigned = np.empty((n_items, per_item), dtype=np.int64)
@@ -238,7 +392,7 @@ def _annotations(item: Encoded, annotator: Encoded, label: Encoded) -> Annotatio
 
 
 def _add(
-    y: Annotations, truth: Any, count: int, error: float, kind: str, random_state: Seed
+    y: Annotations, truth: ArrayLike, count: int, error: float, kind: str, random_state: Seed
 ) -> Annotations:
     check_number("count", count, integer=True)
     true = encode(truth)
