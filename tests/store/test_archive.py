@@ -10,6 +10,7 @@ import pytest
 from crowds import blobs
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from store.model_fixtures import FOLDER
 
 import crowdfit
 from crowdfit import Annotations, DawidSkene, InputError
@@ -77,8 +78,10 @@ def test_a_pickled_array_is_not_opened(saved):
 
 
 def test_only_crowdfits_own_estimators_can_be_named(saved):
+    # Version 1 has no digest, which would refuse any edit before the name was looked at.
+    saved.write_bytes((FOLDER / "v1" / "aggregate-dawid-skene.crowdfit").read_bytes())
     rewrite(saved, "manifest.json", lambda text: text.replace(b"DawidSkene", b"os.system"))
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match=r"damaged.*os\.system"):
         crowdfit.load(saved)
 
 

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +16,14 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, staged_file
 from crowdfit._core.version import VERSION
-from crowdfit._store.codec import decode_model
+from crowdfit._store.codec import decode_model, is_fitted
+from crowdfit._store.consistency import digest
 from crowdfit._store.migrations import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+    from crowdfit._store.estimator import Estimator
 
 _FORMAT_NAME = "crowdfit-model"
 _MANIFEST = "manifest.json"
@@ -46,6 +52,7 @@ def write_archive(path: PathLike, tree: Any, arrays: list[Array]) -> None:
         "format_version": FORMAT_VERSION,
         "written_by": VERSION,
         "arrays": len(arrays),
+        "digest": digest(FORMAT_VERSION, tree, arrays),
         "model": tree,
     }
     text = json.dumps(manifest, allow_nan=False).encode()
@@ -63,14 +70,39 @@ def write_archive(path: PathLike, tree: Any, arrays: list[Array]) -> None:
         os.fsync(file.fileno())
 
 
-def load(path: PathLike, *, backbone: Any = None) -> Any:
+def load(path: PathLike, *, backbone: "Module | None" = None) -> "Estimator":
     """Open a model file written by any estimator's ``save``. No code in the file is run.
 
     Parameters
     ----------
-    backbone
-        For a network trained on your own ``nn.Module``: a module of the same architecture,
-        which receives the saved weights.
+    path : str or path-like
+        The model file, from this release or any earlier one.
+    backbone : torch.nn.Module, optional
+        For a network trained on your own module: a module of the same architecture. A copy of it
+        receives the saved weights.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator, of the class that was saved. It predicts as it did then.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, inconsistent, past a size limit or from a newer release,
+        or if ``backbone`` is needed and does not fit the weights.
+    MissingExtraError
+        If the model needs torch, and it is not installed.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from crowdfit import Annotations, MajorityVote
+    >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"]])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     MajorityVote().fit(y).save(f"{folder}/model.crowdfit")
+    ...     load(f"{folder}/model.crowdfit").predict(y).tolist()
+    ['a', 'b']
     """
     if not Path(path).is_file():
         raise InputError(f"There is no model file at {path}. Give the path of a model.crowdfit.")
@@ -78,9 +110,16 @@ def load(path: PathLike, *, backbone: Any = None) -> Any:
         with zipfile.ZipFile(path) as archive:
             manifest = _read_manifest(path, archive)
             arrays = [_read_array(archive, position) for position in range(manifest["arrays"])]
-        tree = {"estimator": manifest["model"]["estimator"]}
+        version, tree = manifest["format_version"], manifest["model"]
+        # Version 1 wrote no digest.
+        has_digest = version > 1 or "digest" in manifest
+        if has_digest and manifest["digest"] != digest(version, tree, arrays):
+            raise ValueError("its manifest and arrays are not those that were saved together")
         supplied = {} if backbone is None else {"backbone": backbone}
-        return decode_model(tree, arrays, supplied, manifest["format_version"])
+        model = decode_model({"estimator": tree["estimator"]}, arrays, supplied, version)
+        if not is_fitted(model):
+            raise ValueError("it holds no fitted model")
+        return model
     except InputError:
         raise
     except _SIGNS_OF_DAMAGE as error:

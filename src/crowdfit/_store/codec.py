@@ -83,6 +83,7 @@ def decode_model(
     tree: Any, arrays: Sequence[Array], supplied: Mapping[str, Any], version: int
 ) -> Any:
     """Rebuild the model. ``supplied`` holds settings that the file cannot carry."""
+    positions = iter(range(len(arrays)))
 
     def decode(node: Any) -> Any:
         if isinstance(node, list):
@@ -98,6 +99,9 @@ def decode_model(
             case "objects":
                 return object_array(decode(content))
             case "array":
+                # Saving numbers the arrays in the order in which they are met.
+                if content != next(positions, None):
+                    raise ValueError(f"array {content!r} is out of place")
                 return arrays[content]
             case "sparse":
                 *parts, shape = decode(content)
@@ -113,4 +117,7 @@ def decode_model(
                 return model
         return _FROM_TEXT[kind][1](content)
 
-    return decode(tree)
+    model = decode(tree)
+    if next(positions, None) is not None:
+        raise ValueError("it has arrays that belong to nothing")
+    return model

@@ -15,6 +15,7 @@ from crowdfit._core.notices import collecting_warnings
 from crowdfit._labels.annotations import Annotations
 from crowdfit._store.archive import write_archive
 from crowdfit._store.codec import encode_model, is_fitted
+from crowdfit._store.consistency import SHARED_AXES, Axes, check_state
 from crowdfit._store.migrations import migrate_attributes
 
 
@@ -40,6 +41,8 @@ class Estimator(BaseEstimator):
     _state_fields: ClassVar[tuple[str, ...]] = ("warnings_", "_n_votes", "_kind")
     # The fitted attributes that go into ``summary.json``.
     _summary_fields: ClassVar[tuple[str, ...]] = ()
+    # The axes of saved arrays, which loading checks against each other.
+    _state_axes: ClassVar[Axes] = SHARED_AXES
     _tags: ClassVar[Tags] = Tags()
     warnings_: list[str]
     _kind = "nominal"
@@ -53,7 +56,30 @@ class Estimator(BaseEstimator):
         return self._consensus_table()
 
     def save(self, path: PathLike) -> None:
-        """Write the fitted model to ``path``, atomically. :func:`crowdfit.load` opens it."""
+        """Write the fitted model to one file, which holds no code and no pickle.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write, by custom ``model.crowdfit``. A file that is already there is replaced
+            only once the new one is complete.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If the model has not been fitted.
+        InputError
+            If the model holds an estimator of your own, or is past a model file's size limit.
+
+        See Also
+        --------
+        crowdfit.load : Opens the file, in this release or any later one.
+
+        Notes
+        -----
+        The file holds the item and annotator ids and the consensus, and for some methods training
+        rows or a vocabulary. Share it as you would the data.
+        """
         check_is_fitted(self)
         write_archive(path, *encode_model(self))
 
@@ -61,7 +87,7 @@ class Estimator(BaseEstimator):
         """skops and pickle restore attributes directly, and those may be an older release's."""
         super().__setstate__(state)
         if is_fitted(self):
-            vars(self).update(migrate_attributes(vars(self)))
+            self.__dict__.update(migrate_attributes(self.__dict__))
 
     @contextmanager
     def _fitting(self, y: Annotations) -> Iterator[None]:
@@ -86,6 +112,7 @@ class Estimator(BaseEstimator):
         return {name: getattr(self, name) for name in self._all_state_fields()}
 
     def _set_state(self, state: dict[str, Any]) -> None:
+        check_state(state, self._state_axes)
         for name in self._all_state_fields():
             setattr(self, name, state[name])
 
