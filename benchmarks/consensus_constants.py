@@ -8,26 +8,27 @@ the other sets, and the set that was left out is scored with them.
 
 import argparse
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
 import crowdfit
 from benchmarks.datasets import Crowd, human_sets, load_crowd
-from crowdfit._aggregate.default import calibration
-from crowdfit._annotators import shrunk as members
+from crowdfit._aggregate.default.blend import Blend
+from crowdfit._aggregate.default.fitting import fit_batch
+from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._copies.search import redundancy_of
-from crowdfit._copies.weights import Discounted
+from crowdfit._copies.weights import WeightedLabels
 
-# The middle value of each is the one in use.
-FIT_GRID = {"_PRIOR_LABELS": (5, 10, 20), "_PRIOR_GROWTH": (0.1, 0.3, 0.6)}
-CALIBRATION_GRID = {
-    "STRONG_CORRELATION": (0.03, 0.046, 0.07),
-    "_FULL_DISCOUNT": (0.4, 0.6, 0.8),
-    "_KNEE": (3, 5, 10),
-    "_DOUBT": (0, 0.02, 0.05),
+# Fields of Tuning. The middle value of each is the one in use.
+FIT_GRID = {"prior_labels": (5, 10, 20), "prior_growth": (0.1, 0.3, 0.6)}
+BLEND_GRID = {
+    "strong_correlation": (0.03, 0.046, 0.07),
+    "full_discount": (0.4, 0.6, 0.8),
+    "linear_log_odds": (3, 5, 10),
+    "uniform_share": (0, 0.02, 0.05),
 }
 
 
@@ -35,19 +36,17 @@ def settings(grid: dict) -> list[dict]:
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def predictions(crowd: Crowd, fitting: dict, calibrations: list[dict]) -> Iterator[np.ndarray]:
-    """Fit once, and yield the scored items' probabilities under each calibration."""
-    with patch.multiple(members, **fitting):
-        knowledge = crowdfit.AutoAggregator().fit(crowd.y)._knowledge
-        redundancy = redundancy_of(knowledge.copies, knowledge.n_annotators)
-        labels = Discounted(crowd.y[crowd.rows], redundancy)
-        posteriors = [labels.blocks.rows(fit.proba(labels)) for fit in knowledge.fits]
+def predictions(crowd: Crowd, fitting: dict, blends: list[dict]) -> Iterator[np.ndarray]:
+    """Fit once, and yield the scored items' probabilities under each blend."""
+    stopping = crowdfit.AutoAggregator().get_params()
+    ensemble = fit_batch(crowd.y, None, Tuning(**fitting), **stopping)
+    redundancy = redundancy_of(ensemble.copies, ensemble.n_annotators)
+    labels = WeightedLabels(crowd.y[crowd.rows], redundancy)
+    posteriors = [fit.proba(labels) for fit in ensemble.fits]
     votes = labels.blocks.rows(labels.votes)
-    for constants in calibrations:
-        with patch.multiple(calibration, **constants):
-            blend = calibration.Calibration.without_gold(knowledge.dependence.correlation)
-            proba = blend.apply(posteriors, votes)
-        yield proba
+    for constants in blends:
+        tuning = replace(ensemble.tuning, **constants)
+        yield Blend.without_gold(ensemble.correlation, tuning).apply(posteriors, votes, tuning)
 
 
 def brier_scores(crowd: Crowd) -> list[float]:
@@ -56,7 +55,7 @@ def brier_scores(crowd: Crowd) -> list[float]:
     return [
         np.sum((proba - truth) ** 2) / len(truth)
         for fitting in settings(FIT_GRID)
-        for proba in predictions(crowd, fitting, settings(CALIBRATION_GRID))
+        for proba in predictions(crowd, fitting, settings(BLEND_GRID))
     ]
 
 
@@ -65,7 +64,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds crowd/")
     data = parser.parse_args().data
     crowds = {name: load_crowd(data, name) for name in human_sets(data)}
-    points = list(product(settings(FIT_GRID), settings(CALIBRATION_GRID)))
+    points = list(product(settings(FIT_GRID), settings(BLEND_GRID)))
     briers = np.array([brier_scores(crowd) for crowd in crowds.values()])
     scores = []
     for position, (name, crowd) in enumerate(crowds.items()):

@@ -1,19 +1,21 @@
 import json
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 import pytest
 from crowds import from_rows
 from judges import panel
-from scipy.optimize import check_grad
 
 import crowdfit
 from benchmarks.datasets import load_crowd
 from crowdfit import Annotations, AutoAggregator, DawidSkene, InputError, simulate
-from crowdfit._aggregate.default.gold import penalised_loss
-from crowdfit._copies import weighted_em as fitting
+from crowdfit._aggregate import base, glad
+from crowdfit._aggregate.default import estimator
+from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._copies import weights as discounts
 from crowdfit._em.blocks import LocalBlocks
+from crowdfit._store.migrations import _TUNING_OF_VERSION_1
 
 
 def accuracy(model, truth):
@@ -90,7 +92,7 @@ def test_blocks_and_compiled_loops_do_not_change_the_result(monkeypatch):
 
 
 def test_without_room_for_confusion_matrices_one_model_does_everything(monkeypatch, tmp_path):
-    monkeypatch.setattr(fitting, "_MOST_CONFUSION_CELLS", 0)
+    monkeypatch.setattr(estimator, "Tuning", partial(Tuning, most_confusion_cells=0))
     truth, y = panel([0.9, 0.9], 3)
     AutoAggregator().fit(y[:300], {0: truth[0]}).save(tmp_path / "model")
     model = crowdfit.load(tmp_path / "model").partial_fit(y[300:])
@@ -120,11 +122,36 @@ def test_gold_of_one_class_does_not_tilt_the_consensus_towards_it():
     assert "untypical" in choices(model)["why"][-1]
 
 
-def test_the_gradient_of_the_gold_loss_is_right():
-    rng = np.random.default_rng(0)
-    data = np.log(rng.dirichlet([1] * 3, 20)), rng.integers(3, size=20)
-    loss, gradient = (lambda x, part=part: penalised_loss(x, *data)[part] for part in (0, 1))
-    assert check_grad(loss, gradient, rng.normal(size=4)) < 1e-4
+def test_a_saved_model_keeps_the_tuning_that_it_was_fitted_with(monkeypatch, tmp_path):
+    truth, y = panel([0.9, 0.8, 0.6], 2)
+    gold = dict(enumerate(truth[:30]))
+    other = Tuning(
+        **{name: 2 * value for name, value in asdict(Tuning()).items()}
+        | {"assumed_competence": 0.5, "full_discount": 0.3}
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(estimator, "Tuning", lambda: other)
+        model = AutoAggregator().fit(y[:300], gold)
+        model.save(tmp_path / "model")
+        wanted = model.predict_proba(y), model.partial_fit(y[300:]).proba_
+    assert np.abs(AutoAggregator().fit(y[:300], gold).predict_proba(y) - wanted[0]).max() > 0.01
+    loaded = crowdfit.load(tmp_path / "model")
+    assert loaded.predict_proba(y) == pytest.approx(wanted[0], abs=1e-12)
+    assert loaded.partial_fit(y[300:]).proba_ == pytest.approx(wanted[1], abs=1e-12)
+
+
+def test_old_files_are_given_every_tuned_constant():
+    assert _TUNING_OF_VERSION_1.keys() == asdict(Tuning()).keys()
+
+
+@pytest.mark.filterwarnings("ignore:Annotators never overlap")
+@pytest.mark.parametrize("n_annotators", [1, 3])
+def test_retuning_other_constants_leaves_a_saved_model_alone(n_annotators, monkeypatch, tmp_path):
+    y = panel([0.8] * n_annotators, n_items=30)[1]
+    (model := crowdfit.GLAD().fit(y)).save(tmp_path / "model")
+    monkeypatch.setattr(base, "ASSUMED_COMPETENCE", 0.9)
+    monkeypatch.setattr(glad, "EASINESS", 2 * glad.EASINESS)
+    assert crowdfit.load(tmp_path / "model").predict_proba(y) == pytest.approx(model.proba_)
 
 
 def test_updating_in_batches_agrees_with_one_fit(tmp_path):

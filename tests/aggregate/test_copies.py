@@ -1,13 +1,18 @@
+from itertools import combinations, product
+
 import numpy as np
 import pytest
 from crowds import from_rows
 from judges import panel
 from scipy import sparse
 
-from crowdfit import DawidSkene, MajorityVote, simulate
-from crowdfit._copies.pairs import as_block, count_pairs
+from crowdfit import Annotations, DawidSkene, MajorityVote, simulate
+from crowdfit._annotators.shrunk import ConfusionModel, Shrinkage
+from crowdfit._copies.dependence import measure_dependence
+from crowdfit._copies.pairs import as_block, busy_pairs
 from crowdfit._copies.search import near_copies
-from crowdfit._copies.weights import label_weights, no_redundancy
+from crowdfit._copies.weighted_em import WeightedSteps
+from crowdfit._copies.weights import WeightedLabels, label_weights, no_redundancy
 
 
 def found(y, method=DawidSkene):
@@ -60,7 +65,7 @@ def test_one_copier_is_found_in_a_sparse_crowd_of_thin_annotators():
 
 def test_pairs_match_a_plain_count():
     _, y = panel([0.6, 0.7, 0.8], n_items=40)
-    pairs, wide = count_pairs(y), y.label_codes.reshape(40, 3)
+    pairs, wide = busy_pairs(y), y.label_codes.reshape(40, 3)
     agreed = (wide[:, :, None] == wide[:, None]).sum(axis=0) * (1 - np.eye(3))
     assert pairs.agreed[:3, :3] == pytest.approx(agreed)
     assert pairs.shared[:3, :3] == pytest.approx(40 * (1 - np.eye(3)))
@@ -73,3 +78,50 @@ def test_copies_share_a_vote_only_where_they_meet_and_so_do_repeats():
     assert label_weights(block, identical).tolist() == [0.5, 0.5, 1, 1, 0.5, 0.5]
     # With two known annotators, the third code stands for different newcomers.
     assert label_weights(block, no_redundancy(2)).tolist() == [1] * 6
+
+
+def dependence_by_pairs(y, fit):
+    """The correlation of errors, summed pair by pair."""
+    proba = fit.proba(WeightedLabels(y, no_redundancy(len(y.annotators))))
+    accuracy, covariance, scale = fit.model.accuracy(fit.counts), 0.0, 0.0
+    for item, true in product(range(len(y)), range(len(y.classes))):
+        span = slice(*y.indptr[item : item + 2])
+        chances = accuracy[y.annotator_codes[span], true]
+        residuals, spreads = (y.label_codes[span] == true) - chances, (chances - chances**2) ** 0.5
+        for a, b in combinations(range(len(chances)), 2):
+            covariance += proba[item, true] * residuals[a] * residuals[b] / len(chances)
+            scale += proba[item, true] * spreads[a] * spreads[b] / len(chances)
+    return covariance / scale
+
+
+def measured(y):
+    labels = WeightedLabels(y, no_redundancy(len(y.annotators)))
+    fit = WeightedSteps(ConfusionModel(Shrinkage(), labels.summary), labels).fit(20, 1e-5)
+    return fit, measure_dependence(y, fit, labels.redundancy)
+
+
+def test_dependence_matches_a_sum_over_pairs():
+    rng = np.random.default_rng(0)
+    wide = np.where(rng.random((60, 6)) < 0.3, None, rng.integers(3, size=(60, 6)))
+    fit, dependence = measured(y := Annotations.from_wide(wide))
+    assert dependence.weighted_sum / dependence.precision == pytest.approx(
+        dependence_by_pairs(y, fit)
+    )
+
+
+@pytest.mark.parametrize("shared", [0.0, 0.4, 0.7])
+def test_dependence_recovers_a_known_correlation_when_all_is_gold(shared):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=4000)
+    wrong = shared * rng.normal(size=(4000, 1)) + (1 - shared**2) ** 0.5 * rng.normal(
+        size=(4000, 6)
+    )
+    wrong = wrong > 0.7
+    y = Annotations.from_wide(truth[:, None] ^ wrong).with_gold(dict(enumerate(truth)))
+    _, (weighted_sum, precision) = measured(y)
+    wanted = np.corrcoef(wrong.T)[np.triu_indices(6, 1)].mean()
+    assert weighted_sum / precision == pytest.approx(wanted, abs=0.005)
+
+
+def test_two_votes_an_item_say_nothing_of_dependence():
+    assert measured(panel([0.8, 0.8])[1])[1].precision == 0

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from crowds import from_rows
 from scipy import stats
-from scipy.special import expit, gammaln
+from scipy.special import betaln, digamma, expit, gammaln, softmax
 from sklearn.base import clone
 
 from benchmarks.datasets import load_crowd
@@ -64,6 +64,67 @@ def test_glad_matches_enumeration(gold):
     assert model.objectives_[-1] == pytest.approx(np.log(evidence).sum() + log_prior)
 
 
+def test_bwa_solves_the_papers_equations():
+    _, y = crowd(60)
+    model = BWA(max_iter=3000, tol=1e-15).fit(y)
+    voted = np.zeros((60, 6, 1))
+    voted[y.item_codes, y.annotator_codes] = 1
+    votes = np.zeros((60, 6, 3))
+    votes[y.item_codes, y.annotator_codes, y.label_codes] = 1
+
+    def squared_errors(scores):
+        return np.sum(voted * (scores[:, None] - votes) ** 2, axis=0)
+
+    scores = votes.sum(axis=1) / 4
+    prior_errors = 15 * 4 * (2 / 3) * squared_errors(scores).sum(axis=0) / y.n_labels
+    for _ in range(500):
+        precision = (15 + voted.sum(axis=0)) / (prior_errors + squared_errors(scores))
+        weighted = scores.mean(axis=0) + np.sum(precision * votes, axis=1)
+        scores = weighted / (1 + np.sum(precision * voted, axis=1))
+    assert model.proba_ == pytest.approx(scores / scores.sum(axis=1, keepdims=True), abs=1e-6)
+
+
+def mace_assignments(gold):
+    """Every set of classes, with every choice of which right labels were known and not guessed."""
+    for truth in product(range(3), repeat=4):
+        if all(truth[item] == label for item, label in (gold or {}).items()):
+            options = [(0, 1) if said == truth[item] else (0,) for item, _, said in ROWS]
+            for knew in product(*options):
+                known, guessed = np.zeros(3), np.zeros((3, 3))
+                for (_, who, said), was_known in zip(ROWS, knew, strict=True):
+                    known[who] += was_known
+                    guessed[who, said] += 1 - was_known
+                yield truth, known, guessed
+
+
+@pytest.mark.parametrize("gold", [None, {1: 2}])
+def test_mace_is_a_fixed_point_of_variational_bayes_by_enumeration(gold):
+    model = MACE(competence_prior=1.5, guess_prior=2, max_iter=400, tol=0).fit(
+        from_rows(ROWS), gold
+    )
+    truths, known, guessed = map(np.array, zip(*mace_assignments(gold), strict=True))
+    # The exact log joint of each assignment, with the parameters integrated out.
+    n_guessed = guessed.sum(axis=2)
+    exact = betaln(1.5 + known, 1.5 + n_guessed) - betaln(1.5, 1.5)
+    exact += gammaln(6) - gammaln(6 + n_guessed) + np.sum(gammaln(2 + guessed), axis=2)
+    log_evidence = np.logaddexp.reduce(exact.sum(axis=1)) - 4 * np.log(3)
+    weights = np.full(len(truths), 1 / len(truths))
+    for _ in range(400):
+        modes = 1.5 + np.stack([weights @ known, weights @ n_guessed])
+        habits = 2 + np.tensordot(weights, guessed, 1)
+        log_modes = digamma(modes) - digamma(modes.sum(axis=0))
+        log_habits = digamma(habits) - digamma(habits.sum(axis=1, keepdims=True))
+        logs = known @ log_modes[0] + n_guessed @ log_modes[1] + np.tensordot(guessed, log_habits)
+        weights = softmax(logs)
+    assert model.proba_ == pytest.approx(np.tensordot(weights, np.eye(3)[truths], 1), abs=1e-8)
+    assert model.competence_ == pytest.approx(modes[0] / modes.sum(axis=0))
+    entropies = sum(stats.dirichlet(row).entropy() for row in (*modes.T, *habits))
+    priors = 0.5 * log_modes.sum() - 3 * betaln(1.5, 1.5) + log_habits.sum() + 3 * gammaln(6)
+    bound = np.logaddexp.reduce(logs) - 4 * np.log(3) + priors + entropies
+    assert model.objectives_[-1] == pytest.approx(bound)
+    assert bound < log_evidence
+
+
 def test_the_dirichlet_update_matches_numerical_integration():
     expected_log, divergence = dirichlet_update(np.array([2.0, 1.5]), np.array([3.0, 0.5]))
     prior, posterior = stats.beta(2, 1.5), stats.beta(5, 2)
@@ -109,9 +170,13 @@ def test_simulated_annotators_are_recovered_and_the_vote_is_beaten(model):
     truth, y = crowd(1500)
     model = clone(model).fit(y)
     assert np.mean(model.labels_ == truth) > np.mean(y.vote_counts().argmax(axis=1) == truth) + 0.03
-    # BWA's scores are not a posterior, so the matrices counted under them are blurred.
-    blur = 0.2 if name(model) == "BWA" else 0.06
-    assert np.einsum("rkk->r", model.confusion_) / 3 == pytest.approx(ACCURACIES, abs=blur)
+    accuracy = np.einsum("rkk->r", model.confusion_) / 3
+    if name(model) == "BWA":
+        # Its scores are not a posterior, and blur the matrices. They still rank the annotators.
+        assert np.diff(accuracy).max() < -0.02
+        assert np.corrcoef(accuracy, ACCURACIES)[0, 1] > 0.98
+    else:
+        assert accuracy == pytest.approx(ACCURACIES, abs=0.06)
     assert model.predict_proba(y) == pytest.approx(model.proba_)
 
 

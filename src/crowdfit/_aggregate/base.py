@@ -7,7 +7,7 @@ import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
-from crowdfit._annotators.overlap import unchecked_votes, warn_if_unidentifiable
+from crowdfit._annotators.overlap import ASSUMED_COMPETENCE, unchecked_votes, warn_if_unidentifiable
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.blocks import Blocks, LocalBlocks
 from crowdfit._em.counts import Channel, Counts, class_posterior
@@ -52,6 +52,7 @@ class Aggregator(Estimator):
         "proba_",
         "_labelled",
         "_votes_kept",
+        "_assumed_competence",
         "confusion_",
         "newcomer_confusion_",
         "class_prior_",
@@ -119,7 +120,7 @@ class Aggregator(Estimator):
 
     def _unchecked_votes(self, y: Annotations) -> Array:
         """What stands for the posterior when the fit could check no label against another."""
-        return unchecked_votes(y)
+        return unchecked_votes(y, self._assumed_competence)
 
     def _batch_proba(self, batch: Annotations) -> Array:
         return self._unchecked_votes(batch) if self._votes_kept else self._posterior(batch)
@@ -127,7 +128,7 @@ class Aggregator(Estimator):
     def _start_fit(self, y: Annotations) -> None:
         self.items_, self.annotators_, self.classes_ = y.items, y.annotators, y.classes
         self._labelled = has_evidence(y)
-        self._votes_kept = False
+        self._votes_kept, self._assumed_competence = False, ASSUMED_COMPETENCE
         self.n_gold_ = count_gold(y)
         self.n_iter_, self.converged_ = 0, True
         self.objectives_: list[float] = []

@@ -40,7 +40,7 @@ def item_scores(weights: Weights, block: Block) -> Array:
     """The (item, class) scores: each a weighted average of the votes and the common mean."""
     cells = label_items(block) * block.n_classes + block.label_codes
     votes = weights.precision[block.annotator_codes, block.label_codes]
-    totals = sum_by(cells, votes, (block.n_items, block.n_classes))
+    totals = sum_by(cells, votes, block.shape)
     scores = (weights.mean + totals) / (1 + by_annotator(block) @ weights.precision)
     return clamp_gold(scores, block.gold_codes)
 

@@ -115,7 +115,7 @@ class GLAD(Aggregator):
     ['a', 'b', 'a']
     """
 
-    _state_fields = ("ability_", "easiness_", "_newcomer_ability")
+    _state_fields = ("ability_", "easiness_", "_newcomer_ability", "_levels")
 
     def __init__(self, *, max_iter: int = 100, tol: float = 1e-5) -> None:
         self.max_iter = max_iter
@@ -126,7 +126,7 @@ class GLAD(Aggregator):
         starts = [blocks.total(_vote_counts)]
         run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
         self._record_run(run)
-        self.ability_ = run.parameters
+        self.ability_, self._levels = run.parameters, EASINESS
         self._newcomer_ability = float(np.average(self.ability_, weights=y.labels_per_annotator()))
         rows = blocks.rows(partial(_item_rows, self.ability_, EASINESS))
         proba, self.easiness_ = rows[:, :-1].copy(), rows[:, -1].copy()
@@ -135,4 +135,4 @@ class GLAD(Aggregator):
 
     def _posterior(self, batch: Annotations) -> Array:
         ability = np.append(self.ability_, self._newcomer_ability)
-        return LocalBlocks(batch).rows(partial(_item_rows, ability, EASINESS))[:, :-1]
+        return LocalBlocks(batch).rows(partial(_item_rows, ability, self._levels))[:, :-1]

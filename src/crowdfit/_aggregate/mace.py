@@ -9,12 +9,12 @@ import numpy as np
 from crowdfit._aggregate.base import ChannelAggregator
 from crowdfit._aggregate.variational import dirichlet_update
 from crowdfit._annotators.weighted_vote import (
-    Ballot,
-    Tally,
-    ballot_proba,
-    expected_tally,
+    RightCounts,
+    VoteWeights,
+    expected_right,
     know_or_guess,
-    vote_tally,
+    right_under_vote,
+    vote_proba,
 )
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
@@ -22,49 +22,49 @@ from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.driver import run_em
 
 
-class Habits(NamedTuple):
+class MACEParameters(NamedTuple):
     """Expected log weights, and the divergence of their posterior from their prior."""
 
-    ballot: Ballot
+    weights: VoteWeights
     divergence: float
 
 
 @dataclass(frozen=True)
 class MACESteps:
-    """Maximises the evidence lower bound. In its tallies, a lucky guess is not counted as right."""
+    """Maximises the evidence lower bound. In its counts, a lucky guess is not counted as right."""
 
     competence_prior: float
     guess_prior: float
 
-    def e_step(self, parameters: Habits, block: Block) -> Tally:
-        ballot = parameters.ballot
-        tally = expected_tally(ballot, block)
-        luck = np.exp(ballot.log_wrong - ballot.log_right)
-        return tally._replace(right=tally.right * (1 - luck))
+    def e_step(self, parameters: MACEParameters, block: Block) -> RightCounts:
+        weights = parameters.weights
+        counts = expected_right(weights, block)
+        luck = np.exp(weights.log_wrong - weights.log_right)
+        return counts._replace(right=counts.right * (1 - luck))
 
-    def m_step(self, statistics: Tally) -> Habits:
+    def m_step(self, statistics: RightCounts) -> MACEParameters:
         modes, guesses = _modes_and_guesses(statistics)
         n_classes = guesses.shape[1]
         log_modes, mode_divergence = dirichlet_update(np.full(2, self.competence_prior), modes)
         log_guesses, divergence = dirichlet_update(np.full(n_classes, self.guess_prior), guesses)
         log_wrong = log_modes[:, 1:] + log_guesses
         log_prior = np.full(n_classes, -np.log(n_classes))
-        ballot = Ballot(log_prior, log_wrong, np.logaddexp(log_modes[:, :1], log_wrong))
-        return Habits(ballot, mode_divergence + divergence)
+        weights = VoteWeights(log_prior, log_wrong, np.logaddexp(log_modes[:, :1], log_wrong))
+        return MACEParameters(weights, mode_divergence + divergence)
 
-    def objective(self, parameters: Habits, statistics: Tally) -> float:
+    def objective(self, parameters: MACEParameters, statistics: RightCounts) -> float:
         return statistics.log_likelihood - parameters.divergence
 
-    def means(self, statistics: Tally) -> tuple[Array, Array]:
+    def means(self, statistics: RightCounts) -> tuple[Array, Array]:
         """The posterior means of each annotator's competence and distribution of guesses."""
         modes, guesses = _modes_and_guesses(statistics)
         return normalize(modes + self.competence_prior)[:, 0], normalize(guesses + self.guess_prior)
 
 
-def _modes_and_guesses(tally: Tally) -> tuple[Array, Array]:
+def _modes_and_guesses(counts: RightCounts) -> tuple[Array, Array]:
     """Each annotator's (known, guessed) totals, and their guesses by label."""
-    guesses = np.maximum(tally.given - tally.right, 0)
-    return np.column_stack([tally.right.sum(axis=1), guesses.sum(axis=1)]), guesses
+    guesses = np.maximum(counts.given - counts.right, 0)
+    return np.column_stack([counts.right.sum(axis=1), guesses.sum(axis=1)]), guesses
 
 
 class MACE(ChannelAggregator):
@@ -110,21 +110,21 @@ class MACE(ChannelAggregator):
         check_number("competence_prior", self.competence_prior, above=True)
         check_number("guess_prior", self.guess_prior, above=True)
         steps = MACESteps(self.competence_prior, self.guess_prior)
-        votes = blocks.total(vote_tally)
+        votes = blocks.total(right_under_vote)
         # Of the labels that agree with the vote, one in K could be a lucky guess.
         start = votes._replace(right=votes.right * (1 - 1 / blocks.n_classes))
         run = run_em(steps, blocks, [start], max_iter=self.max_iter, tol=self.tol)
         self._record_run(run)
         states, right, given, _ = run.statistics
-        crowd = Tally(states, right.sum(axis=0)[None], given.sum(axis=0)[None], 0.0)
+        crowd = RightCounts(states, right.sum(axis=0)[None], given.sum(axis=0)[None], 0.0)
         self.competence_, guesses = steps.means(run.statistics)
         self.confusion_ = know_or_guess(self.competence_, guesses)
         self.newcomer_confusion_ = know_or_guess(*steps.means(crowd))[0]
         self.class_prior_ = normalize(states)
-        fitted, newcomer = run.parameters.ballot, steps.m_step(crowd).ballot
+        fitted, newcomer = run.parameters.weights, steps.m_step(crowd).weights
         self._log_wrong = np.vstack([fitted.log_wrong, newcomer.log_wrong])
         self._log_right = np.vstack([fitted.log_right, newcomer.log_right])
 
     def _block_posterior(self) -> "partial[Array]":
         uniform = np.zeros(len(self.class_prior_))
-        return partial(ballot_proba, Ballot(uniform, self._log_wrong, self._log_right))
+        return partial(vote_proba, VoteWeights(uniform, self._log_wrong, self._log_right))

@@ -7,11 +7,11 @@ import numpy as np
 from crowdfit._aggregate.base import ChannelAggregator
 from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS
 from crowdfit._annotators.weighted_vote import (
-    Ballot,
-    Tally,
-    expected_tally,
+    RightCounts,
+    VoteWeights,
+    expected_right,
     know_or_guess,
-    vote_tally,
+    right_under_vote,
 )
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._core.settings import check_number
@@ -19,14 +19,14 @@ from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.driver import run_em
 
 
-def _right_and_wrong(tally: Tally) -> Array:
-    right = tally.right.sum(axis=1)
-    return np.column_stack([right, np.maximum(tally.given.sum(axis=1) - right, 0)])
+def _right_and_wrong(counts: RightCounts) -> Array:
+    right = counts.right.sum(axis=1)
+    return np.column_stack([right, np.maximum(counts.given.sum(axis=1) - right, 0)])
 
 
-def _crowd_rates(tally: Tally) -> Array:
+def _crowd_rates(counts: RightCounts) -> Array:
     """The whole crowd's shares of right and wrong labels, neither of them zero."""
-    return normalize(_right_and_wrong(tally).sum(axis=0) + np.array([2.0, 1.0]))
+    return normalize(_right_and_wrong(counts).sum(axis=0) + np.array([2.0, 1.0]))
 
 
 def _confusion(accuracy: Array, n_classes: int) -> Array:
@@ -43,16 +43,18 @@ class OneCoinSteps:
 
     pseudo_counts: Array  # (right, wrong)
 
-    def e_step(self, parameters: Ballot, block: Block) -> Tally:
-        return expected_tally(parameters, block)
+    def e_step(self, parameters: VoteWeights, block: Block) -> RightCounts:
+        return expected_right(parameters, block)
 
-    def m_step(self, statistics: Tally) -> Ballot:
+    def m_step(self, statistics: RightCounts) -> VoteWeights:
         n_classes = len(statistics.states)
         logs = safe_log(normalize(_right_and_wrong(statistics) + self.pseudo_counts))
         right, wrong = np.repeat(logs.T[:, :, None], n_classes, axis=2)
-        return Ballot(safe_log(normalize(statistics.states)), wrong - np.log(n_classes - 1), right)
+        return VoteWeights(
+            safe_log(normalize(statistics.states)), wrong - np.log(n_classes - 1), right
+        )
 
-    def objective(self, parameters: Ballot, statistics: Tally) -> float:
+    def objective(self, parameters: VoteWeights, statistics: RightCounts) -> float:
         any_wrong = parameters.log_wrong[:, 0] + np.log(len(statistics.states) - 1)
         logs = np.array([parameters.log_right[:, 0].sum(), any_wrong.sum()])
         return float(statistics.log_likelihood + self.pseudo_counts @ logs)
@@ -85,7 +87,7 @@ class OneCoin(ChannelAggregator):
 
     def _fit_blocks(self, blocks: Blocks) -> None:
         check_number("smoothing", self.smoothing)
-        votes = blocks.total(vote_tally)
+        votes = blocks.total(right_under_vote)
         steps = OneCoinSteps(self.smoothing * _crowd_rates(votes))
         run = run_em(steps, blocks, [votes], max_iter=self.max_iter, tol=self.tol)
         self._record_run(run)

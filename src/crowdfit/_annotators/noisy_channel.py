@@ -1,5 +1,7 @@
 """The steps of the noisy-channel model: a confusion matrix per annotator, or per pool.
 
+    P(class k, labels) = prior[k] * product over the labels of confusion[annotator, k, label]
+
 Dawid & Skene, Applied Statistics 28(1), 1979; the pooling rule is from Kumar & Narayanan,
 MediaEval 2014.
 """

@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.incidence import label_items
@@ -32,13 +33,12 @@ def warn_if_unidentifiable(y: Annotations) -> bool:
     warn(
         "Annotators never overlap: no item was labelled by two of them, so their quality is not "
         "identifiable. The votes are kept as they are, and the confidence is an assumption. "
-        "Have some items labelled by several annotators, or give gold (--gold)."
+        f"Have some items labelled by several annotators, or give gold ({option('gold')})."
     )
     return True
 
 
-def unchecked_votes(y: Annotations) -> Array:
+def unchecked_votes(y: Annotations, competence: float) -> Array:
     """(item, class) probabilities that keep each item's vote without being certain of it."""
-    shares = normalize(y.vote_counts())
-    guessed = (1 - ASSUMED_COMPETENCE) / len(y.classes)
-    return clamp_gold(ASSUMED_COMPETENCE * shares + guessed, y.gold_codes)
+    proba = competence * normalize(y.vote_counts()) + (1 - competence) / len(y.classes)
+    return clamp_gold(proba, y.gold_codes)

@@ -1,95 +1,112 @@
-"""The two models that are blended. Each turns additive counts into a posterior.
+"""Two models of annotators, each drawn towards the crowd, that turn counts into a posterior.
 
-Both get their parameters from the counts alone. The counts of earlier batches are therefore all
-the history that an update needs, and a row of zeros stands for a newcomer.
+    confusion:   P(label l | class k, annotator r) = confusion[r, k, l]
+    competence:  P(label l | class k, annotator r) = c[r] * [l == k] + (1 - c[r]) * guesses[r, l]
+
+The first is Dawid & Skene's (1979) with the prior of ``confusion.py``, and the second is MACE's
+(Hovy et al., 2013). Both get their parameters from additive counts alone. The counts of earlier
+batches are therefore all the history that an update needs, and a row of zeros is a newcomer.
 """
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit
 
-from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS
+from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS, SkillPrior, shrink, shrunk_confusion
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE
 from crowdfit._annotators.weighted_vote import (
-    Ballot,
-    Tally,
-    ballot_posterior,
+    RightCounts,
+    VoteWeights,
+    count_right,
     know_or_guess,
-    tally_labels,
+    vote_posterior,
 )
 from crowdfit._core.arrays import TINY, Array, normalize, safe_log
-from crowdfit._em.blocks import Block
+from crowdfit._em.blocks import Block, Statistics
 from crowdfit._em.counts import Channel, Counts, count_labels, state_posterior
 from crowdfit._em.incidence import by_label
 
-# How many labels an annotator is taken to have given as the prior expects.
-_PRIOR_LABELS = 10.0
-# The prior on a confusion row also grows with the row's labels. Real annotators do not follow the
-# model, and with a prior that fades the hidden classes drift to fit their shared errors.
-_PRIOR_GROWTH = 0.3
-_SKILL_STEPS = 3
-_COMPETENCE_STEPS = 8
-
-
-class Member(Protocol):
-    """Counts are named tuples: class totals, then arrays by annotator, then a log-likelihood."""
-
-    def count(self, block: Block, posterior: Array, log_likelihood: float = 0.0) -> Any:
-        """The counts under an (item, class) posterior. A row of zeros leaves its item out."""
-        ...
-
-    def estimate(self, counts: Any) -> Any:
-        """Parameters from counts."""
-        ...
-
-    def posterior(self, parameters: Any, block: Block) -> tuple[Array, Array]:
-        """The (item, class) posterior and each item's log evidence."""
-        ...
-
-    def log_likelihoods(self, parameters: Any, labels: sparse.csr_array) -> Array:
-        """The (item, class) log-likelihood of the labels weighted in an (item, cell) matrix."""
-        ...
-
-    def confusion(self, counts: Any, annotators: Array | slice) -> Array:
-        """The (annotator, true class, given label) matrices of some annotators."""
-        ...
-
-    def accuracy(self, counts: Any) -> Array:
-        """The (annotator, class) diagonals of those matrices."""
-        ...
-
-
-def _class_log_prior(states: Array) -> Array:
-    return safe_log(normalize(states + 1))
+Parameters = TypeVar("Parameters")
 
 
 @dataclass(frozen=True)
-class ConfusionMember:
+class Shrinkage:
+    """How strongly annotators are drawn towards the crowd. Strengths count pseudo-labels."""
+
+    # The prior on an annotator's skill, on each row of their matrix and on their guesses.
+    prior_labels: float = 10.0
+    # The prior on a row also grows by this share of the row's labels. Real annotators do not follow
+    # the model, and with a prior that fades the hidden classes drift to fit their shared errors.
+    prior_growth: float = 0.3
+    # The prior on an annotator's competence, and on the rows of the matrices that are reported.
+    crowd_labels: float = CROWD_PSEUDO_LABELS
+    # The prior on each row of the crowd's matrix, and the share of known labels that it assumes.
+    pattern_labels: float = 2.0
+    assumed_competence: float = ASSUMED_COMPETENCE
+    # Fixed-point steps that solve for each annotator's skill, and for their competence.
+    skill_steps: int = 3
+    competence_steps: int = 8
+    # Past this many (annotator, class, class) cells a round would take seconds, and only the
+    # competence model is fitted.
+    most_confusion_cells: int = 2**24
+
+    def affords_confusion(self, n_annotators: int, n_classes: int) -> bool:
+        return n_annotators * n_classes**2 <= self.most_confusion_cells
+
+
+class VoteSummary(NamedTuple):
+    """What the plain vote says of the whole crowd."""
+
+    pattern: Array  # (class, given label) counts on the items with a second opinion or gold
+    checked: Array  # (class,) vote shares summed over those items
+    lone: Array  # the same over the other items that have a vote
+
+
+class AnnotatorModel(Protocol[Parameters, Statistics]):
+    """Counts are named tuples: class totals, then arrays by annotator, then a log-likelihood."""
+
+    def count(self, block: Block, posterior: Array, log_likelihood: float = 0.0) -> Statistics:
+        """The counts under an (item, class) posterior. A row of zeros leaves its item out."""
+
+    def estimate(self, counts: Statistics) -> Parameters:
+        """Parameters from counts."""
+
+    def posterior(self, parameters: Parameters, block: Block) -> tuple[Array, Array]:
+        """The (item, class) posterior and each item's log evidence."""
+
+    def log_likelihoods(self, parameters: Parameters, labels: sparse.csr_array) -> Array:
+        """The (item, class) log-likelihood of the labels weighted in an (item, cell) matrix."""
+
+    def confusion(self, counts: Statistics, annotators: Array | slice) -> Array:
+        """The (annotator, true class, given label) matrices of some annotators."""
+
+    def accuracy(self, counts: Statistics) -> Array:
+        """The (annotator, class) diagonals of those matrices."""
+
+
+class ConfusionModel:
     """A matrix for each annotator, drawn towards the crowd's pattern at the annotator's own skill.
 
-    Skill moves the log-odds of every diagonal cell by the same amount. So a few labels are enough
-    to say how good someone is, and many are needed to say that they confuse classes in their own
-    way. The pattern comes from the vote and stays fixed, which keeps each class's meaning.
+    The pattern comes from the vote and stays fixed, which keeps each class's meaning. ``misfit``
+    runs from 0 for annotators who err independently, as the model assumes, to 1 for a usual crowd.
     """
 
-    pattern: Array  # (true class, given label)
-    # From 0 for annotators who err independently, whom the model fits, to 1 for a usual crowd.
-    misfit: float = 1.0
+    count = staticmethod(count_labels)
 
-    def count(self, block: Block, posterior: Array, log_likelihood: float = 0.0) -> Counts:
-        return count_labels(block, posterior, log_likelihood)
+    def __init__(self, shrinkage: Shrinkage, votes: VoteSummary, misfit: float = 1.0) -> None:
+        self.shrinkage, self.misfit, known = shrinkage, misfit, shrinkage.assumed_competence
+        # Guesses follow the classes' frequencies, so a lone vote for a rare class is not overruled.
+        guesses = normalize(votes.checked + votes.lone + 1)
+        assumed = know_or_guess(np.array([known]), guesses[None])[0]
+        self.pattern = shrunk_confusion(votes.pattern, assumed, shrinkage.pattern_labels)
 
     def estimate(self, counts: Counts) -> Channel:
-        seen = np.einsum("rkl->rk", counts.labels)
-        weights = self._expected(counts.labels, seen)
-        strength = _PRIOR_LABELS + self._growth(counts.labels, weights, seen) * seen
-        weights *= strength[:, :, None]
-        weights += counts.labels
-        weights /= (strength + seen)[:, :, None]
-        return Channel.from_logs(_class_log_prior(counts.states), safe_log(weights))
+        prior, seen = self._prior(counts), np.einsum("rkl->rk", counts.labels)[:, :, None]
+        strength = self.shrinkage.prior_labels + self._growth(counts.labels, prior, seen) * seen
+        confusion = shrink(counts.labels, seen, prior, strength)
+        return Channel.from_logs(safe_log(normalize(counts.states + 1)), safe_log(confusion))
 
     def posterior(self, parameters: Channel, block: Block) -> tuple[Array, Array]:
         return state_posterior(parameters, block)
@@ -99,85 +116,70 @@ class ConfusionMember:
 
     def confusion(self, counts: Counts, annotators: Array | slice) -> Array:
         # Without the prior's growth: it steadies the consensus, but would blur the description.
-        expected = self._expected(counts.labels, np.einsum("rkl->rk", counts.labels))
-        return normalize(counts.labels[annotators] + CROWD_PSEUDO_LABELS * expected[annotators])
+        prior = self._prior(counts)[annotators]
+        return shrunk_confusion(counts.labels[annotators], prior, self.shrinkage.crowd_labels)
 
     def accuracy(self, counts: Counts) -> Array:
         return np.einsum("rkk->rk", self.confusion(counts, slice(None)))
 
-    def _growth(self, labels: Array, expected: Array, seen: Array) -> float:
+    def _prior(self, counts: Counts) -> Array:
+        strength, steps = self.shrinkage.prior_labels, self.shrinkage.skill_steps
+        return SkillPrior.from_counts(self.pattern, counts.labels, strength, steps).matrices()
+
+    def _growth(self, labels: Array, prior: Array, seen: Array) -> float:
         """The prior stops growing if the model fits and annotators clearly have their own ways."""
         if self.misfit >= 1:
-            return _PRIOR_GROWTH
-        predicted = expected * seen[:, :, None]
-        pearson = np.sum((labels - predicted) ** 2 / (predicted + expected))
+            return self.shrinkage.prior_growth
+        pearson = np.sum((labels - prior * seen) ** 2 / (prior * seen + prior))
         by_chance = (len(self.pattern) - 1) * np.sum(seen / (seen + 1))
-        return _PRIOR_GROWTH * max(self.misfit, float(by_chance / max(pearson, by_chance, TINY)))
-
-    def _expected(self, labels: Array, seen: Array) -> Array:
-        """The pattern, moved to match each annotator's overall accuracy."""
-        n_classes = len(self.pattern)
-        diagonal = np.diag(self.pattern)
-        prior_seen = _PRIOR_LABELS * normalize(seen.sum(axis=0) + 1)
-        mix = normalize(seen + prior_seen)
-        right = np.einsum("rkk->r", labels) + prior_seen @ diagonal
-        target = logit(right / (seen.sum(axis=1) + _PRIOR_LABELS))
-        log_odds = np.tile(logit(diagonal), (len(labels), 1))
-        for _ in range(_SKILL_STEPS):
-            log_odds += (target - logit(np.einsum("rk,rk->r", mix, expit(log_odds))))[:, None]
-        expected = expit(-log_odds)[:, :, None] * normalize(self.pattern - np.diag(diagonal))
-        expected[:, range(n_classes), range(n_classes)] = expit(log_odds)
-        return expected
+        alike = float(by_chance / max(pearson, by_chance, TINY))
+        return self.shrinkage.prior_growth * max(self.misfit, alike)
 
 
-class CompetenceMember:
+@dataclass(frozen=True)
+class CompetenceModel:
     """MACE's annotators, who know or else guess, with a fitted class prior and the crowd as prior.
 
     It cannot describe one class being taken for another, and so it cannot drift that way either.
     """
 
-    def count(self, block: Block, posterior: Array, log_likelihood: float = 0.0) -> Tally:
-        return tally_labels(block, posterior, log_likelihood)
+    shrinkage: Shrinkage
+    count = staticmethod(count_right)
 
-    def estimate(self, counts: Tally) -> Ballot:
-        competence, guesses = self._habits(counts)
+    def estimate(self, counts: RightCounts) -> VoteWeights:
+        competence, guesses = self._competence_and_guesses(counts)
         wrong = (1 - competence[:, None]) * guesses
         log_right = safe_log(competence[:, None] + wrong)
-        return Ballot(_class_log_prior(counts.states), safe_log(wrong), log_right)
+        return VoteWeights(safe_log(normalize(counts.states + 1)), safe_log(wrong), log_right)
 
-    def posterior(self, parameters: Ballot, block: Block) -> tuple[Array, Array]:
-        return ballot_posterior(parameters, block)
+    def posterior(self, parameters: VoteWeights, block: Block) -> tuple[Array, Array]:
+        return vote_posterior(parameters, block)
 
-    def log_likelihoods(self, parameters: Ballot, labels: sparse.csr_array) -> Array:
+    def log_likelihoods(self, parameters: VoteWeights, labels: sparse.csr_array) -> Array:
         log_prior, log_wrong, log_right = parameters
         gains = labels.data * (log_right - log_wrong).ravel()[labels.indices]
         return by_label(labels, gains, len(log_prior)) + (labels @ log_wrong.ravel())[:, None]
 
-    def confusion(self, counts: Tally, annotators: Array | slice) -> Array:
-        competence, guesses = self._habits(counts)
+    def confusion(self, counts: RightCounts, annotators: Array | slice) -> Array:
+        competence, guesses = self._competence_and_guesses(counts)
         return know_or_guess(competence[annotators], guesses[annotators])
 
-    def accuracy(self, counts: Tally) -> Array:
+    def accuracy(self, counts: RightCounts) -> Array:
         return np.exp(self.estimate(counts).log_right)
 
-    def _habits(self, counts: Tally) -> tuple[Array, Array]:
-        """Each annotator's competence and guesses, by EM on which right labels were known."""
-        states, right, given, _ = counts
-        n_labels = given.sum(axis=1)
-        classes = normalize(states + 1)
-        crowd_guesses = normalize(given.sum(axis=0) + CROWD_PSEUDO_LABELS * classes)
+    def _competence_and_guesses(self, counts: RightCounts) -> tuple[Array, Array]:
+        """Found by EM on which of the right labels were known, and not lucky guesses."""
+        (states, right, given, _), prior = counts, self.shrinkage
+        n_labels, classes, strength = given.sum(axis=1), normalize(states + 1), prior.crowd_labels
+        crowd_guesses = normalize(given.sum(axis=0) + strength * classes)
         # The start: accuracy beyond what the annotator's own mix of labels would get by chance.
         chance = np.einsum("rl,l->r", given, classes)
         beyond = (right.sum(axis=1) - chance) / (n_labels - chance + 1)
         known = np.minimum(np.maximum(beyond, 0.01)[:, None] * given, right)
-        for _ in range(_COMPETENCE_STEPS):
-            crowd = _shrink(known.sum(), n_labels.sum(), ASSUMED_COMPETENCE)
-            competence = _shrink(known.sum(axis=1), n_labels, crowd)
-            guesses = normalize(np.maximum(given - known, 0) + _PRIOR_LABELS * crowd_guesses)
+        for _ in range(prior.competence_steps):
+            crowd = shrink(known.sum(), n_labels.sum(), prior.assumed_competence, strength)
+            competence = shrink(known.sum(axis=1), n_labels, crowd, strength)
+            guesses = normalize(np.maximum(given - known, 0) + prior.prior_labels * crowd_guesses)
             knowing = competence[:, None]
             known = right * knowing / (knowing + (1 - knowing) * guesses)
         return competence, guesses
-
-
-def _shrink(successes: Array, trials: Array, expected: Array | float) -> Array:
-    return (successes + CROWD_PSEUDO_LABELS * expected) / (trials + CROWD_PSEUDO_LABELS)

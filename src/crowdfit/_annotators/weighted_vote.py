@@ -1,5 +1,7 @@
 """The E-step of models in which a wrong label says nothing about which class is true.
 
+    log P(class k, labels) = log_prior[k] + sum(log_right if label == k else log_wrong)
+
 Their posterior is a weighted vote, so a round costs labels + items x classes, and needs no table of
 (annotator, class, class).
 """
@@ -15,7 +17,7 @@ from crowdfit._em.incidence import label_items, label_slots, sum_by
 from crowdfit._em.posterior import posterior
 
 
-class Ballot(NamedTuple):
+class VoteWeights(NamedTuple):
     """Log weights of each class, and of each (annotator, given label) when wrong and when right."""
 
     log_prior: Array
@@ -23,7 +25,7 @@ class Ballot(NamedTuple):
     log_right: Array
 
 
-class Tally(NamedTuple):
+class RightCounts(NamedTuple):
     """Expected counts of each class, and of right and all labels by (annotator, given label)."""
 
     states: Array
@@ -32,29 +34,29 @@ class Tally(NamedTuple):
     log_likelihood: float
 
 
-def ballot_posterior(ballot: Ballot, block: Block) -> tuple[Array, Array]:
+def vote_posterior(weights: VoteWeights, block: Block) -> tuple[Array, Array]:
     """The (item, class) posterior and each item's log evidence."""
     cells = block.cells
-    log_wrong = ballot.log_wrong.ravel()[cells]
-    weights = ballot.log_right.ravel()[cells] - log_wrong
-    scores = sum_by(label_slots(block), weights, (block.n_classes, block.n_items))
-    scores += ballot.log_prior[:, None]
+    log_wrong = weights.log_wrong.ravel()[cells]
+    gains = weights.log_right.ravel()[cells] - log_wrong
+    scores = sum_by(label_slots(block), gains, (block.n_classes, block.n_items))
+    scores += weights.log_prior[:, None]
     if block.item_log_prior is not None:
         scores += block.item_log_prior.T
     proba, log_evidence = posterior(scores.T, block.gold_codes)
     return proba, log_evidence + sum_by(label_items(block), log_wrong, (block.n_items,))
 
 
-def ballot_proba(ballot: Ballot, block: Block) -> Array:
+def vote_proba(weights: VoteWeights, block: Block) -> Array:
     """The (item, class) posterior."""
-    return np.ascontiguousarray(ballot_posterior(ballot, block)[0])
+    return np.ascontiguousarray(vote_posterior(weights, block)[0])
 
 
-def tally_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Tally:
+def count_right(block: Block, proba: Array, log_likelihood: float = 0.0) -> RightCounts:
     """The counts under any (item, class) posterior. A row of zeros leaves its item out."""
     cells, items = block.cells, label_items(block)
     shape = (block.n_annotators, block.n_classes)
-    return Tally(
+    return RightCounts(
         np.einsum("i,ik->k", block.voted, proba),
         sum_by(cells, proba[items, block.label_codes], shape),
         sum_by(cells, np.einsum("ik->i", proba)[items], shape),
@@ -62,15 +64,15 @@ def tally_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Tal
     )
 
 
-def vote_tally(block: Block) -> Tally:
+def right_under_vote(block: Block) -> RightCounts:
     """The counts when the vote shares stand for the posterior."""
-    return tally_labels(block, vote_shares(block))
+    return count_right(block, vote_shares(block))
 
 
-def expected_tally(ballot: Ballot, block: Block) -> Tally:
+def expected_right(weights: VoteWeights, block: Block) -> RightCounts:
     """The E-step."""
-    proba, log_evidence = ballot_posterior(ballot, block)
-    return tally_labels(block, proba, float(log_evidence[block.voted].sum()))
+    proba, log_evidence = vote_posterior(weights, block)
+    return count_right(block, proba, float(log_evidence[block.voted].sum()))
 
 
 def know_or_guess(competence: Array, guesses: Array) -> Array:

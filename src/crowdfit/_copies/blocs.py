@@ -57,7 +57,7 @@ def suspected_redundancy(pairs: Pairs, n_annotators: int, n_items: int) -> spars
 
 
 def _redundancy(within: Array, between: Array, outside: Array, n_items: int) -> float:
-    """How far a group's members repeat one another; 0 unless that is large and clear."""
+    """How far a group's annotators repeat one another; 0 unless that is large and clear."""
     n_pairs = np.array([within[0] / 2, between[0], outside[0] / 2])
     if n_pairs.min() < MIN_SHARED:
         return 0.0

@@ -1,19 +1,25 @@
-"""Measures, without gold, how far annotators err on the same items."""
+"""Measures, without gold, how far annotators err on the same items.
+
+    correlation = E[sum over pairs (x_a - p_a) (x_b - p_b)] / E[sum over pairs sd_a * sd_b]
+
+Here ``x_a`` is 1 if annotator ``a``'s label is right, ``p_a`` is their accuracy on the item's class
+and ``sd_a ** 2 = p_a (1 - p_a)``. The expectations are over each item's posterior.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from crowdfit._copies.pairs import as_block, sample_rows, take
+from crowdfit._copies.pairs import as_block, sample
 from crowdfit._copies.weighted_em import Fit
-from crowdfit._copies.weights import Discounted, label_weights
+from crowdfit._copies.weights import WeightedLabels, label_weights
 from crowdfit._em.incidence import by_annotator, label_items, sum_by
 from crowdfit._labels.annotations import Annotations, keep_labels
 
 _SAMPLE_LABELS = 300_000
 # What is expected of a crowd before its labels are seen: a mean and a standard deviation.
-_USUAL_CORRELATION, _USUAL_SPREAD = 0.02, 0.02
+USUAL_CORRELATION, USUAL_SPREAD = 0.02, 0.02
 # Small in itself, because the fit absorbs most of the dependence into its accuracies.
 STRONG_CORRELATION = 0.046
 
@@ -24,21 +30,9 @@ class Dependence(NamedTuple):
     weighted_sum: float = 0.0
     precision: float = 0.0
 
-    @property
-    def correlation(self) -> float:
-        """The estimate, drawn towards what is usual."""
-        prior = _USUAL_SPREAD**-2
-        return max(0.0, (self.weighted_sum + prior * _USUAL_CORRELATION) / (self.precision + prior))
-
-    @property
-    def misfit(self) -> float:
-        """0 for independent annotators, rising to 1 at the usual correlation."""
-        return min(self.correlation / _USUAL_CORRELATION, 1)
-
-    @property
-    def evident_correlation(self) -> float:
-        """The estimate drawn towards zero: what the labels themselves show."""
-        return max(0.0, self.weighted_sum / (self.precision + _USUAL_SPREAD**-2))
+    def correlation(self, mean: float, spread: float) -> float:
+        """The estimate under a normal prior, and never negative."""
+        return max(0.0, (self.weighted_sum + mean / spread**2) / (self.precision + spread**-2))
 
 
 def measure_dependence(y: Annotations, fit: Fit, redundancy: sparse.csr_array) -> Dependence:
@@ -46,16 +40,15 @@ def measure_dependence(y: Annotations, fit: Fit, redundancy: sparse.csr_array) -
 
     It is zero when the model holds. Copies and repeats are left out, being discounted already.
     """
-    sample = take(y, sample_rows(y, _SAMPLE_LABELS))
-    labels = Discounted(sample, redundancy)
-    proba = labels.blocks.rows(fit.proba(labels))
-    block = as_block(keep_labels(sample, label_weights(as_block(sample), redundancy) == 1))
+    y = sample(y, _SAMPLE_LABELS)
+    proba = fit.proba(WeightedLabels(y, redundancy))
+    block = as_block(keep_labels(y, label_weights(as_block(y), redundancy) == 1))
     votes = np.diff(block.indptr)
     mean_votes = votes[votes > 1].mean() if (votes > 1).any() else 0
     # With two votes an item, any correlation can be explained as accuracy.
     if mean_votes <= 2:
         return Dependence()
-    accuracy = fit.member.accuracy(fit.counts)
+    accuracy = fit.model.accuracy(fit.counts)
     present, variance = by_annotator(block), accuracy * (1 - accuracy)
     slots = label_items(block) * block.n_classes + block.label_codes
     own_accuracy = accuracy[block.annotator_codes, block.label_codes]

@@ -8,10 +8,12 @@ from scipy import sparse
 from crowdfit._copies.weights import label_weights, no_redundancy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block
+from crowdfit._em.incidence import sum_by
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import busiest_annotators
+from crowdfit._metrics.pairs import count_pairs
 
-_BUSIEST = 1_000
+SEARCHED_ANNOTATORS = 1_000
 # Fewer shared items than this cannot show copying.
 MIN_SHARED = 12
 
@@ -24,9 +26,9 @@ def sample_rows(y: Annotations, most_labels: int) -> Array | slice:
     return np.sort(np.random.default_rng(0).choice(len(y), size, replace=False))
 
 
-def take(y: Annotations, rows: Array | slice) -> Annotations:
-    """The items that ``sample_rows`` chose."""
-    return y if isinstance(rows, slice) else y[rows]
+def sample(y: Annotations, most_labels: int) -> Annotations:
+    """The items that ``sample_rows`` chooses."""
+    return y if y.n_labels <= most_labels else y[sample_rows(y, most_labels)]
 
 
 def as_block(y: Annotations) -> Block:
@@ -48,21 +50,19 @@ class Pairs(NamedTuple):
     choices: sparse.csr_array  # (item * n_classes + given label, row)
 
 
-def count_pairs(y: Annotations) -> Pairs:
+def busy_pairs(y: Annotations, most: int = SEARCHED_ANNOTATORS) -> Pairs:
     """Count shared items and agreements. An annotator's repeated labels share one vote."""
     n_classes, n_annotators = len(y.classes), len(y.annotators)
-    busy = busiest_annotators(y, _BUSIEST, MIN_SHARED)
+    busy = busiest_annotators(y, most, MIN_SHARED)
     row_of = np.full(n_annotators, len(busy))
     row_of[busy] = np.arange(len(busy))
     items, rows, n_rows = y.item_codes, row_of[y.annotator_codes], len(busy) + 1
     weights = label_weights(as_block(y), no_redundancy(n_annotators))
-    presence = sparse.csr_array((weights, (items, rows)), (len(y), n_rows))
-    slots = items * n_classes + y.label_codes
-    choices = sparse.csr_array((weights, (slots, rows)), (len(y) * n_classes, n_rows))
-    shared, agreed = (presence.T @ presence).toarray(), (choices.T @ choices).toarray()
+    counts = count_pairs(items, rows, y.label_codes, weights, (len(y), n_rows, n_classes))
+    shared, agreed = counts.shared.toarray(), counts.agreed.toarray()
     for table in (shared, agreed):
         among_others = table[-1, -1] - weights[rows == len(busy)].sum()
         np.fill_diagonal(table, 0)
         table[-1, -1] = max(among_others, 0)
-    mix = np.bincount(rows * n_classes + y.label_codes, weights, n_rows * n_classes)
-    return Pairs(busy, shared, agreed, normalize(mix.reshape(n_rows, -1)), presence, choices)
+    mix = normalize(sum_by(rows * n_classes + y.label_codes, weights, (n_rows, n_classes)))
+    return Pairs(busy, shared, agreed, mix, counts.presence, counts.choices)

@@ -1,6 +1,6 @@
 """Near-copies: annotators who agree far more than their accuracy explains."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -8,19 +8,24 @@ import numpy as np
 from scipy import sparse
 from scipy.special import bdtr
 
-from crowdfit._annotators.shrunk import CompetenceMember
+from crowdfit._annotators.shrunk import CompetenceModel, ConfusionModel, Shrinkage
 from crowdfit._copies.blocs import COPY_RATIO, MIN_EXPECTED_DISAGREEMENT, suspected_redundancy
-from crowdfit._copies.dependence import STRONG_CORRELATION, Dependence, measure_dependence
-from crowdfit._copies.pairs import MIN_SHARED, count_pairs, sample_rows, take
-from crowdfit._copies.weighted_em import (
-    Fit,
-    MemberSteps,
-    confusion_member,
-    fit_member,
-    has_room_for_confusion,
-    survey_votes,
+from crowdfit._copies.dependence import (
+    STRONG_CORRELATION,
+    USUAL_SPREAD,
+    Dependence,
+    measure_dependence,
 )
-from crowdfit._copies.weights import Discounted
+from crowdfit._copies.pairs import (
+    MIN_SHARED,
+    SEARCHED_ANNOTATORS,
+    Pairs,
+    busy_pairs,
+    sample,
+    sample_rows,
+)
+from crowdfit._copies.weighted_em import Fit, WeightedSteps
+from crowdfit._copies.weights import WeightedLabels
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._labels.annotations import Annotations
 
@@ -49,14 +54,37 @@ def near_copies(y: Annotations, proba: Array) -> list[NearCopy]:
     ``proba`` is any (item, class) consensus. It only starts a fit of the annotators' accuracy,
     because a bloc of copies may have captured it. Large inputs are sampled.
     """
-    search = CopySearch(y)
-    labels = Discounted(search.sample, search.suspected)
-    roomy = has_room_for_confusion(len(y.annotators), len(y.classes))
-    member = confusion_member(survey_votes(labels)) if roomy else CompetenceMember()
-    start = None if search.suspected.nnz else proba[search.rows]
-    fit = fit_member(MemberSteps(member, labels), _REFERENCE_ROUNDS, _REFERENCE_TOL, start)
-    dependence = measure_dependence(search.sample, fit, search.suspected)
-    return search.confirm(fit, search.suspected, dependence)
+    shrinkage, start = Shrinkage(), proba[sample_rows(y, _SAMPLE_LABELS)]
+    roomy = shrinkage.affords_confusion(len(y.annotators), len(y.classes))
+
+    def fit(labels: WeightedLabels) -> Fit:
+        model = ConfusionModel(shrinkage, labels.summary) if roomy else CompetenceModel(shrinkage)
+        trusted = None if labels.redundancy.nnz else start
+        return WeightedSteps(model, labels).fit(_REFERENCE_ROUNDS, _REFERENCE_TOL, trusted)
+
+    return search_copies(sample(y, _SAMPLE_LABELS), fit)[0]
+
+
+def search_copies(
+    y: Annotations,
+    fit_to: Callable[[WeightedLabels], Fit],
+    known: Sequence[NearCopy] = (),
+    most_annotators: int = SEARCHED_ANNOTATORS,
+) -> tuple[list[NearCopy], WeightedLabels, Fit, Dependence]:
+    """Suspect blocs from agreement alone, then test pairs against a fit that discounts them.
+
+    Returns the pairs, ``known`` ones included with their latest figures, and what they were tested
+    against: the weighted labels, the fit, and the dependence that it leaves.
+    """
+    part, n_annotators = sample(y, _SAMPLE_LABELS), len(y.annotators)
+    pairs = busy_pairs(part, most_annotators)
+    suspected = suspected_redundancy(pairs, n_annotators, len(part))
+    labels = WeightedLabels(y, suspected.maximum(redundancy_of(known, n_annotators)))
+    fit = fit_to(labels)
+    dependence = measure_dependence(y, fit, labels.redundancy)
+    proba = fit.proba(labels if part is y else WeightedLabels(part, labels.redundancy))
+    found = _confirm(pairs, fit, proba, dependence.correlation(0, USUAL_SPREAD))
+    return list({pair[:2]: pair for pair in [*known, *found]}.values()), labels, fit, dependence
 
 
 def redundancy_of(copies: Sequence[NearCopy], n_annotators: int) -> sparse.csr_array:
@@ -67,63 +95,41 @@ def redundancy_of(copies: Sequence[NearCopy], n_annotators: int) -> sparse.csr_a
     return upper + upper.T
 
 
-class CopySearch:
-    """Suspects blocs from agreement alone, then tests pairs against a fit that allows for them."""
+def _confirm(pairs: Pairs, fit: Fit, proba: Array, correlation: float) -> list[NearCopy]:
+    """The pairs that agree too well, the closest first."""
+    first, second = np.nonzero(np.triu(pairs.shared[:-1, :-1].round() >= MIN_SHARED))
+    shared = pairs.shared[first, second]
+    observed = np.minimum(pairs.agreed[first, second] / shared, 1)
+    ratio = float(np.interp(correlation, [0, STRONG_CORRELATION], [COPY_RATIO, _STRICT_RATIO]))
+    too_close = partial(_too_close, ratio, _FALSE_ALARMS / max(len(first), 1))
+    # Two innocent reasons to agree: the shared items are easy, or the two have one bias.
+    expected = _expected_from_errors(pairs, proba, first, second)
+    if not (close := too_close(shared, observed, expected)).any():
+        return []
+    first, second = pairs.busy[first[close]], pairs.busy[second[close]]
+    shared, observed = shared[close], observed[close]
+    expected = np.maximum(expected[close], _expected_from_confusion(fit, first, second))
+    kept = too_close(shared, observed, expected)
+    columns = (first, second, shared.round().astype(int), observed, expected)
+    copies = map(NearCopy._make, zip(*(part[kept].tolist() for part in columns), strict=True))
+    return sorted(copies, key=lambda pair: (1 - pair.observed) / (1 - pair.expected))
 
-    def __init__(self, y: Annotations) -> None:
-        self.rows = sample_rows(y, _SAMPLE_LABELS)
-        self.sample = take(y, self.rows)
-        self._pairs = count_pairs(self.sample)
-        self.suspected = suspected_redundancy(self._pairs, len(y.annotators), len(self.sample))
 
-    def confirm(
-        self, fit: Fit, redundancy: sparse.csr_array, dependence: Dependence
-    ) -> list[NearCopy]:
-        """The pairs that agree too well, given a fit that discounted ``redundancy``."""
-        pairs, labels = self._pairs, Discounted(self.sample, redundancy)
-        first, second = np.nonzero(np.triu(pairs.shared[:-1, :-1].round() >= MIN_SHARED))
-        if not len(first):
-            return []
-        shared = pairs.shared[first, second]
-        observed = np.minimum(pairs.agreed[first, second] / shared, 1)
-        ratio = np.interp(
-            dependence.evident_correlation, [0, STRONG_CORRELATION], [COPY_RATIO, _STRICT_RATIO]
-        )
-        too_close = partial(_too_close, float(ratio), _FALSE_ALARMS / len(first))
-        proba = labels.blocks.rows(fit.proba(labels))
-        # Two innocent reasons to agree: the shared items are easy, or the two have one bias.
-        expected = self._expected_from_errors(proba, first, second)
-        close = np.flatnonzero(too_close(shared, observed, expected))
-        if not len(close):
-            return []
-        first, second, shared, observed = (
-            part[close] for part in (first, second, shared, observed)
-        )
-        first, second = pairs.busy[first], pairs.busy[second]
-        expected = np.maximum(expected[close], _expected_from_confusion(fit, first, second))
-        kept = too_close(shared, observed, expected)
-        columns = (first, second, shared.round().astype(int), observed, expected)
-        copies = map(NearCopy._make, zip(*(part[kept].tolist() for part in columns), strict=True))
-        return sorted(copies, key=lambda pair: (1 - pair.observed) / (1 - pair.expected))
-
-    def _expected_from_errors(self, proba: Array, first: Array, second: Array) -> Array:
-        """The agreement of independent annotators with the pair's accuracy on shared items."""
-        pairs, n_classes = self._pairs, proba.shape[1]
-        choices = pairs.choices.tocoo()
-        right = choices.data * proba.ravel()[choices.row]
-        right = sparse.csr_array(
-            (right, (choices.row // n_classes, choices.col)), pairs.presence.shape
-        )
-        accuracy = (right.T @ pairs.presence).toarray() / np.maximum(pairs.shared, 1)
-        one, other = accuracy[first, second], accuracy[second, first]
-        return one * other + (1 - one) * (1 - other) / (n_classes - 1)
+def _expected_from_errors(pairs: Pairs, proba: Array, first: Array, second: Array) -> Array:
+    """The agreement of independent annotators with the pair's accuracy on shared items."""
+    choices, n_classes = pairs.choices.tocoo(), proba.shape[1]
+    places = (choices.row // n_classes, choices.col)
+    right = sparse.csr_array((choices.data * proba.flat[choices.row], places), pairs.presence.shape)
+    accuracy = (right.T @ pairs.presence).toarray() / np.maximum(pairs.shared, 1)
+    one, other = accuracy[first, second], accuracy[second, first]
+    return one * other + (1 - one) * (1 - other) / (n_classes - 1)
 
 
 def _expected_from_confusion(fit: Fit, first: Array, second: Array) -> Array:
     """The agreement of independent annotators with the pair's confusion matrices."""
     involved, positions = np.unique([first, second], return_inverse=True)
     weights = np.sqrt(normalize(fit.counts.states))[:, None]
-    profiles = (fit.member.confusion(fit.counts, involved) * weights).reshape(len(involved), -1)
+    profiles = (fit.model.confusion(fit.counts, involved) * weights).reshape(len(involved), -1)
     return (profiles @ profiles.T)[tuple(positions.reshape(2, -1))]
 
 

@@ -1,10 +1,11 @@
 """Makes labels that repeat one another count about once."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
+from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import count_votes
@@ -46,20 +47,25 @@ def label_weights(block: Block, redundancy: sparse.csr_array) -> Array:
     return weights
 
 
+def annotator_weights(redundancy: sparse.csr_array) -> Array:
+    """What each annotator's label counts on an item that all their near-copies labelled too."""
+    return 1 / (1 + redundancy.sum(axis=1))
+
+
 def _surplus(redundancy: sparse.csr_array, block: Block) -> sparse.csr_array | None:
     weights = label_weights(block, redundancy)
     if not (reduced := weights < 1).any():
         return None
     places = (label_items(block)[reduced], block.cells[reduced])
-    shape = (block.n_items, block.n_annotators * block.n_classes)
+    shape = (block.n_items, block.n_cells)
     return sparse.csr_array((1 - weights[reduced], places), shape)
 
 
-class Discounted:
+class WeightedLabels:
     """Blocks of labels, and the part of each label that does not count."""
 
     def __init__(self, y: Annotations, redundancy: sparse.csr_array) -> None:
-        self.blocks = LocalBlocks(y)
+        self.blocks, self.redundancy = LocalBlocks(y), redundancy
         found = self.blocks.map(partial(_surplus, redundancy))
         starts = (block.first_item for block in self.blocks.blocks)
         self._surplus = dict(zip(starts, found, strict=True))
@@ -84,3 +90,15 @@ class Discounted:
         if (surplus := self.surplus(block)) is not None:
             votes -= by_label(surplus, surplus.data, block.n_classes)
         return clamp_gold(normalize(np.maximum(votes, 0)), block.gold_codes)
+
+    @cached_property
+    def summary(self) -> VoteSummary:
+        """The labels counted against the weighted vote."""
+
+        def summarize(block: Block) -> VoteSummary:
+            shares, checked = self.shares(block), self.checked(block)
+            pattern = (sparse.csr_array(count_votes(block)[checked]).T @ shares[checked]).T
+            lone = block.voted & ~checked
+            return VoteSummary(pattern, shares[checked].sum(axis=0), shares[lone].sum(axis=0))
+
+        return self.blocks.total(summarize)

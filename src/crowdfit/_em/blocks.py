@@ -44,6 +44,11 @@ class Block:
         return len(self.indptr) - 1
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """That of an (item, class) array."""
+        return self.n_items, self.n_classes
+
+    @property
     def n_cells(self) -> int:
         return self.n_annotators * self.n_classes
 

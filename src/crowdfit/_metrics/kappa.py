@@ -8,6 +8,7 @@ from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import busiest_annotators
+from crowdfit._metrics.pairs import count_pairs
 
 _MOST_LABELS = 2_000_000
 _WHY_UNDEFINED = "both gave one and the same class throughout"
@@ -21,11 +22,12 @@ def pairwise_kappa(
         y = y[np.flatnonzero(rng.random(len(y)) < _MOST_LABELS / y.n_labels)]
     n_annotators, n_classes = len(y.annotators), len(y.classes)
     items, annotators, labels = _last_votes_of_busiest(y, max_annotators)
-    voted = _marks(items, annotators, (len(y), n_annotators))
-    said = _marks(items * n_classes + labels, annotators, (len(y) * n_classes, n_annotators))
+    ones = np.ones(len(items))
+    counts = count_pairs(items, annotators, labels, ones, (len(y), n_annotators, n_classes))
     # How often the row's annotator gave each label, on the items that the column's also labelled.
-    cells = _marks(items, annotators * n_classes + labels, (len(y), n_annotators * n_classes))
-    usage = (cells.T @ voted).tocoo()
+    places = (items, annotators * n_classes + labels)
+    cells = sparse.csr_array((ones, places), (len(y), n_annotators * n_classes))
+    usage = (cells.T @ counts.presence).tocoo()
     owner, label = np.divmod(usage.row.astype(np.int64), n_classes)
     mirrored = sparse.csr_array(
         (usage.data, (usage.col.astype(np.int64) * n_classes + label, owner)), usage.shape
@@ -33,10 +35,10 @@ def pairwise_kappa(
     products = mirrored.multiply(usage).tocoo()
     square = (n_annotators, n_annotators)
     by_chance = sparse.csr_array((products.data, (products.row // n_classes, products.col)), square)
-    shared = sparse.csr_array((usage.data, (owner, usage.col)), square).tocoo()
+    shared = counts.shared.tocoo()
     kept = (shared.row < shared.col) & (shared.data >= min_items)
     first, second, n_items = shared.row[kept], shared.col[kept], shared.data[kept]
-    observed = _entries((said.T @ said).tocsr(), first, second) / n_items
+    observed = _entries(counts.agreed, first, second) / n_items
     chance = _entries(by_chance, first, second) / n_items**2
     kappa = (observed - chance) / np.where(chance < 1, 1 - chance, np.nan)
     ids = id_series("annotator", y.annotators)
@@ -60,10 +62,6 @@ def _last_votes_of_busiest(y: Annotations, most: int | None) -> tuple[Array, Arr
     # An item's labels are sorted by annotator, so repeats are neighbours.
     last = np.diff(items * len(chosen) + annotators, append=-1) != 0
     return items[last], annotators[last], y.label_codes[kept][last]
-
-
-def _marks(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
 
 
 def _entries(matrix: sparse.csr_array, rows: Array, columns: Array) -> Array:

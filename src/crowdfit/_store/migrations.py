@@ -6,11 +6,49 @@ The numbers here are those that the older release predicted with. They never cha
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+from scipy.special import ndtri
+
 State = dict[str, Any]
+
+_TUNING_OF_VERSION_1 = {
+    "prior_labels": 10.0,
+    "prior_growth": 0.3,
+    "crowd_labels": 5.0,
+    "pattern_labels": 2.0,
+    "assumed_competence": 0.6,
+    "skill_steps": 3,
+    "competence_steps": 8,
+    "most_confusion_cells": 2**24,
+    "searched_annotators": 1000,
+    "usual_correlation": 0.02,
+    "usual_spread": 0.02,
+    "strong_correlation": 0.046,
+    "full_discount": 0.6,
+    "linear_log_odds": 5.0,
+    "uniform_share": 0.02,
+    "share_prior_items": 8.0,
+    "sharpness_spread": 0.25,
+    "shift_spread": 0.5,
+}
 
 
 def _from_version_1(estimator: str, state: State) -> State:
-    return state | {"warnings_": [], "_n_votes": None, "_kind": "nominal"}
+    state = state | {"warnings_": [], "_n_votes": None, "_kind": "nominal"}
+    if "_votes_kept" in state:
+        state = _aggregator_from_version_1(estimator, state)
+    return state
+
+
+def _aggregator_from_version_1(estimator: str, state: State) -> State:
+    state["_assumed_competence"] = 0.6
+    if estimator == "GLAD":
+        state["_levels"] = np.exp(1 + ndtri([0.1, 0.3, 0.5, 0.7, 0.9]))
+    if estimator == "AutoAggregator":
+        renamed = {"survey": "votes", "trials": "gold", "calibration": "blend"}
+        parts = {renamed.get(name, name): part for name, part in state.pop("knowledge").items()}
+        state["ensemble"] = parts | {"tuning": _TUNING_OF_VERSION_1}
+    return state
 
 
 # The step at position n takes a state from version n + 1 to the next.

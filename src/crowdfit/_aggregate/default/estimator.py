@@ -6,7 +6,8 @@ import numpy as np
 
 from crowdfit._aggregate.base import Aggregator
 from crowdfit._aggregate.default.explain import VOTES_KEPT, explain
-from crowdfit._aggregate.default.knowledge import Knowledge, learn, widen
+from crowdfit._aggregate.default.fitting import Ensemble, fit_batch
+from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.overlap import warn_if_unidentifiable
 from crowdfit._columns.ids import match_ids
 from crowdfit._copies.search import NearCopy
@@ -49,7 +50,7 @@ class AutoAggregator(Aggregator):
     @property
     def near_copies_(self) -> list[NearCopy]:
         """The pairs of annotators who agree far more than their accuracy explains."""
-        return self._knowledge.copies
+        return self._ensemble.copies
 
     def partial_fit(self, y: Any, gold: Any = None) -> Self:
         """Learn from one more batch, with all earlier ones as the prior.
@@ -62,21 +63,22 @@ class AutoAggregator(Aggregator):
             return self.fit(y, gold)
         batch = as_annotations(y, gold)
         with self._fitting(batch):
-            batch = self._with_newcomers(batch)
-            knowledge = learn(batch, self._knowledge, self.max_iter, self.tol)
+            batch, past = self._with_newcomers(batch), self._ensemble
+            ensemble = fit_batch(batch, past, past.tuning, self.max_iter, self.tol)
             votes_kept = self._votes_kept and warn_if_unidentifiable(batch)
+        assumed = self._assumed_competence
         self._start_fit(batch)
-        self._adopt(knowledge, self._n_batches + 1)
-        self._votes_kept = votes_kept
+        self._adopt(ensemble, self._n_batches + 1)
+        self._votes_kept, self._assumed_competence = votes_kept, assumed
         self.proba_ = self._batch_proba(batch)
         return self
 
     def _fit(self, y: Annotations) -> Array:
-        self._adopt(learn(y, None, self.max_iter, self.tol), 1)
+        self._adopt(fit_batch(y, None, Tuning(), self.max_iter, self.tol), 1)
         return self._posterior(y)
 
     def _posterior(self, batch: Annotations) -> Array:
-        return self._knowledge.proba(batch)
+        return self._ensemble.proba(batch)
 
     def _with_newcomers(self, y: Annotations) -> Annotations:
         """``y`` in the model's codes, with its new annotators added after the known ones."""
@@ -95,26 +97,24 @@ class AutoAggregator(Aggregator):
             annotator_codes=codes.astype(np.int32)[y.annotator_codes],
         )
 
-    def _adopt(self, knowledge: Knowledge, n_batches: int) -> None:
-        self._knowledge, self._n_batches = knowledge, n_batches
-        self.n_iter_ = max(fit.n_iter for fit in knowledge.fits)
-        self.converged_ = all(fit.converged for fit in knowledge.fits)
-        member, counts, *_ = widen(knowledge.fits[0], knowledge.n_annotators + 1)
-        confusion = member.confusion(counts, slice(None))
+    def _adopt(self, ensemble: Ensemble, n_batches: int) -> None:
+        self._ensemble, self._n_batches = ensemble, n_batches
+        self.n_iter_ = max(fit.n_iter for fit in ensemble.fits)
+        self.converged_ = all(fit.converged for fit in ensemble.fits)
+        model, counts, *_ = ensemble.fits[0].with_annotators(ensemble.n_annotators + 1)
+        confusion = model.confusion(counts, slice(None))
         self.confusion_, self.newcomer_confusion_ = confusion[:-1], confusion[-1].copy()
         self.class_prior_ = normalize(counts.states)
 
     def _get_state(self) -> dict[str, Any]:
-        return super()._get_state() | {"knowledge": self._knowledge.to_plain()}
+        return super()._get_state() | {"ensemble": self._ensemble.to_plain()}
 
     def _set_state(self, state: dict[str, Any]) -> None:
         super()._set_state(state)
-        self._knowledge = Knowledge.from_plain(state["knowledge"])
+        self._ensemble = Ensemble.from_plain(state["ensemble"])
 
     def _summary(self) -> dict[str, Any]:
-        choices = (
-            {"why": [VOTES_KEPT]}
-            if self._votes_kept
-            else explain(self._knowledge, self.annotators_)
-        )
+        choices = explain(self._ensemble, self.annotators_)
+        if self._votes_kept:
+            choices = {"why": [VOTES_KEPT]}
         return super()._summary() | {"auto": choices | {"batches": self._n_batches}}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crowdfit._aggregate.default.knowledge import Knowledge
+from crowdfit._aggregate.default.fitting import Ensemble
 from crowdfit._columns.ids import id_text
 from crowdfit._core.arrays import Array
 
@@ -14,17 +14,17 @@ VOTES_KEPT = (
 )
 
 
-def explain(knowledge: Knowledge, annotators: Array) -> dict[str, Any]:
+def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
     """The choices as numbers, and under "why" as sentences."""
-    calibration, correlation = knowledge.calibration, knowledge.dependence.correlation
-    share = calibration.competence_share if len(knowledge.fits) > 1 else 1.0
-    worth = _EXAMPLE_VOTES ** (1 - calibration.vote_discount)
+    blend, correlation = ensemble.blend, ensemble.correlation
+    share = blend.competence_share if len(ensemble.fits) > 1 else 1.0
+    worth = _EXAMPLE_VOTES ** (1 - blend.vote_discount)
     why = [
         f"Annotators' errors on one item have a correlation of about {correlation:.3f}, where 0 "
         f"is independent, so {_EXAMPLE_VOTES} votes are counted as {worth:.1f}.",
-        _why_blend(knowledge, share),
-        _why_copies(knowledge),
-        _why_gold(knowledge),
+        _why_blend(ensemble, share),
+        _why_copies(ensemble),
+        _why_gold(ensemble),
     ]
     pairs = [
         {
@@ -33,21 +33,21 @@ def explain(knowledge: Knowledge, annotators: Array) -> dict[str, Any]:
             "agreement": pair.observed,
             "expected_agreement": pair.expected,
         }
-        for pair in knowledge.copies[:_MOST_PAIRS]
+        for pair in ensemble.copies[:_MOST_PAIRS]
     ]
     return {
         "why": why,
         "weights": {"confusion": 1 - share, "competence": share},
         "error_correlation": correlation,
-        "vote_discount": calibration.vote_discount,
+        "vote_discount": blend.vote_discount,
         "near_copies": pairs,
-        "calibration_gold": 0 if knowledge.trials is None else len(knowledge.trials.gold),
-        "sharpness": calibration.sharpness,
+        "calibration_gold": 0 if ensemble.gold is None else len(ensemble.gold.gold),
+        "sharpness": blend.sharpness,
     }
 
 
-def _why_blend(knowledge: Knowledge, share: float) -> str:
-    if len(knowledge.fits) == 1:
+def _why_blend(ensemble: Ensemble, share: float) -> str:
+    if len(ensemble.fits) == 1:
         return (
             "Each annotator has one competence and a distribution of guesses, because there are "
             "too many annotators and classes to fit a confusion matrix for each."
@@ -59,22 +59,22 @@ def _why_blend(knowledge: Knowledge, share: float) -> str:
     )
 
 
-def _why_copies(knowledge: Knowledge) -> str:
-    if not knowledge.copies:
+def _why_copies(ensemble: Ensemble) -> str:
+    if not ensemble.copies:
         return "No annotators were found to agree far more than their accuracy explains."
-    n_annotators = len({annotator for pair in knowledge.copies for annotator in pair[:2]})
+    n_annotators = len({annotator for pair in ensemble.copies for annotator in pair[:2]})
     return (
         f"{n_annotators:,} annotators are near-copies of another: they agree far more than their "
         "accuracy explains. Each bloc counts about once on an item."
     )
 
 
-def _why_gold(knowledge: Knowledge) -> str:
-    if knowledge.trials is None:
+def _why_gold(ensemble: Ensemble) -> str:
+    if ensemble.gold is None:
         return "Without gold, an error that the whole crowd shares cannot be seen."
     tuned = (
         "The weights, the confidence and the balance of the classes were"
-        if knowledge.trials.typical.all()
+        if ensemble.gold.typical.all()
         else "The gold has an untypical mix of classes, so only the weights and the confidence were"
     )
-    return f"{tuned} tuned on held-out predictions of {len(knowledge.trials.gold):,} gold items."
+    return f"{tuned} tuned on held-out predictions of {len(ensemble.gold.gold):,} gold items."

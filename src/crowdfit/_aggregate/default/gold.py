@@ -6,44 +6,45 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import chdtrc, log_softmax, softmax
+from scipy.special import chdtrc
 
-from crowdfit._aggregate.default.calibration import Calibration
-from crowdfit._copies.pairs import sample_rows, take
-from crowdfit._copies.weighted_em import Fit, MemberSteps
-from crowdfit._copies.weights import Discounted
+from crowdfit._aggregate.default.blend import Blend
+from crowdfit._aggregate.default.tuning import Tuning
+from crowdfit._annotators.calibration import Calibration, fit_calibration
+from crowdfit._copies.pairs import sample
+from crowdfit._copies.weighted_em import Fit, WeightedSteps
+from crowdfit._copies.weights import WeightedLabels
 from crowdfit._core.arrays import Array, normalize, safe_log
+from crowdfit._em.posterior import rule_out, softmax
 from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import has_gold
 
 _FOLDS = 5
 _SAMPLE_LABELS = 100_000
 _MOST_GOLD = 5_000
 _SHARES = np.linspace(0.025, 0.975, 20)
-# The priors' widths: gold items' worth for the share, standard deviations for the others.
-_SHARE_PRIOR_ITEMS, _SHARPNESS_SPREAD, _SHIFT_SPREAD = 8.0, 0.25, 0.5
 _LEAST_SHARPNESS = 0.02
 _UNTYPICAL_BELOW = 0.02
 
 
-class GoldTrials(NamedTuple):
+class HeldOutGold(NamedTuple):
     """Held-out predictions of gold items."""
 
-    posteriors: Array  # (item, member, class)
+    posteriors: Array  # (item, model, class)
     votes: Array
     gold: Array
     typical: Array  # marks the items whose batch's gold had the batch's mix of classes
 
-    def joined(self, later: "GoldTrials") -> "GoldTrials":
-        """Both sets of trials, less the oldest if there are too many."""
-        return GoldTrials(
+    def joined(self, later: "HeldOutGold") -> "HeldOutGold":
+        """Both sets of predictions, less the oldest if there are too many."""
+        return HeldOutGold(
             *(np.concatenate(two)[-_MOST_GOLD:] for two in zip(self, later, strict=True))
         )
 
 
-def try_gold(
+def hold_out_gold(
     y: Annotations, fits: Sequence[Fit], redundancy: sparse.csr_array, typical: bool
-) -> GoldTrials | None:
+) -> HeldOutGold | None:
     """Predict the gold items, a fifth at a time, with their counts taken out of the fits."""
     if y.gold_codes is None or not len(rows := _labelled_gold(y)):
         return None
@@ -54,13 +55,13 @@ def try_gold(
     rows = np.concatenate(folds)
     parts = [_held_out(y[fold], fits, redundancy) for fold in folds]
     posteriors, votes = (np.concatenate(part) for part in zip(*parts, strict=True))
-    return GoldTrials(posteriors, votes, y.gold_codes[rows], np.full(len(rows), typical))
+    return HeldOutGold(posteriors, votes, y.gold_codes[rows], np.full(len(rows), typical))
 
 
 def _chance_of_error(gold: Annotations, fit: Fit, redundancy: sparse.csr_array) -> Array:
     """The probability that the votes alone give to classes other than each item's gold."""
-    blind = Discounted(gold.with_gold(None), redundancy)
-    proba = blind.blocks.rows(fit.proba(blind))
+    blind = WeightedLabels(gold.with_gold(None), redundancy)
+    proba = fit.proba(blind)
     proba[np.arange(len(gold)), gold.gold_codes] = 0
     return proba.sum(axis=1)
 
@@ -68,21 +69,22 @@ def _chance_of_error(gold: Annotations, fit: Fit, redundancy: sparse.csr_array) 
 def _held_out(
     fold: Annotations, fits: Sequence[Fit], redundancy: sparse.csr_array
 ) -> tuple[Array, Array]:
-    known, blind = Discounted(fold, redundancy), Discounted(fold.with_gold(None), redundancy)
+    known, blind = (
+        WeightedLabels(fold, redundancy),
+        WeightedLabels(fold.with_gold(None), redundancy),
+    )
     posteriors = []
-    for member, counts, *_ in fits:
+    for model, counts, *_ in fits:
         own = known.blocks.total(
-            partial(MemberSteps(member, known).e_step, member.estimate(counts))
+            partial(WeightedSteps(model, known).e_step, model.estimate(counts))
         )
         rest = counts._make(np.maximum(a - b, 0) for a, b in zip(counts, own, strict=True))
-        posteriors.append(blind.blocks.rows(Fit(member, rest).proba(blind)))
+        posteriors.append(Fit(model, rest).proba(blind))
     return np.stack(posteriors, axis=1), blind.blocks.rows(blind.votes)
 
 
 def _labelled_gold(y: Annotations) -> Array:
-    if y.gold_codes is None:
-        return np.empty(0, dtype=int)
-    return np.flatnonzero((y.gold_codes >= 0) & (y.labels_per_item() > 0))
+    return np.flatnonzero(has_gold(y) & (y.labels_per_item() > 0))
 
 
 def untypical_gold(y: Annotations) -> Array:
@@ -94,10 +96,9 @@ def untypical_gold(y: Annotations) -> Array:
     n_classes = len(y.classes)
     if y.gold_codes is None or not len(rows := _labelled_gold(y)):
         return np.zeros(n_classes)
-    sample = take(y, sample_rows(y, _SAMPLE_LABELS)).vote_counts()
-    overall = normalize(normalize(sample[sample.any(axis=1)]).sum(axis=0) + 1 / n_classes)
-    gold = y[rows]
-    shares = normalize(take(gold, sample_rows(gold, _SAMPLE_LABELS)).vote_counts())
+    votes = sample(y, _SAMPLE_LABELS).vote_counts()
+    overall = normalize(normalize(votes[votes.any(axis=1)]).sum(axis=0) + 1 / n_classes)
+    shares = normalize(sample(y[rows], _SAMPLE_LABELS).vote_counts())
     # A vote share varies less than a single draw, by about this factor.
     spread = shares.var(axis=0).sum() / np.sum(overall * (1 - overall)) + 1 / len(shares)
     statistic = len(shares) * np.sum((shares.mean(axis=0) - overall) ** 2 / overall) / spread
@@ -105,39 +106,31 @@ def untypical_gold(y: Annotations) -> Array:
     return np.bincount(y.gold_codes[rows], minlength=n_classes) * float(untypical)
 
 
-def tune(default: Calibration, trials: GoldTrials) -> Calibration:
-    """Move from ``default`` as far as the gold justifies."""
-    posteriors = list(trials.posteriors.transpose(1, 0, 2))
-    if len(posteriors) > 1:
-        default = default._replace(competence_share=_fit_share(default, posteriors, trials))
-    logs = safe_log(default.apply(posteriors, trials.votes))
-    n_classes = logs.shape[1]
-    shift_bound = None if trials.typical.all() else 0
-    bounds = [(_LEAST_SHARPNESS, None)] + [(shift_bound, shift_bound)] * n_classes
-    start = np.append(1.0, np.zeros(n_classes))
-    best = minimize(penalised_loss, start, (logs, trials.gold), "L-BFGS-B", True, bounds=bounds).x
-    return default._replace(sharpness=float(best[0]), class_shift=best[1:])
+def tune(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> Blend:
+    """Move from ``blend`` as far as the gold justifies."""
+    if held_out.posteriors.shape[1] > 1:
+        blend = blend._replace(competence_share=_fit_share(blend, held_out, tuning))
+    logs = safe_log(blend.apply(list(held_out.posteriors.swapaxes(0, 1)), held_out.votes, tuning))
+    best = fit_calibration(
+        logs[None],
+        rule_out(np.zeros_like(logs), held_out.gold),
+        Calibration(np.ones(1), np.zeros(logs.shape[1])),
+        weight_precision=tuning.sharpness_spread**-2,
+        offset_precision=tuning.shift_spread**-2,
+        least_weight=_LEAST_SHARPNESS,
+        fit_offsets=bool(held_out.typical.all()),
+    )
+    return blend._replace(sharpness=best.weights.item(), class_shift=best.offsets)
 
 
-def _fit_share(default: Calibration, posteriors: Sequence[Array], trials: GoldTrials) -> float:
-    """The posterior mean of the competence share, under a Beta prior around the default."""
+def _fit_share(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> float:
+    """The posterior mean of the competence share, under a Beta prior around the blend's."""
+    posteriors, votes, gold, _ = held_out
     first, second = (
-        default.soften(posterior, trials.votes)[np.arange(len(trials.gold)), trials.gold]
-        for posterior in posteriors
+        blend.temper(posterior, votes, tuning)[np.arange(len(gold)), gold]
+        for posterior in posteriors.swapaxes(0, 1)
     )
     log_weights = safe_log(first + _SHARES[:, None] * (second - first)).sum(axis=1)
-    log_weights += _SHARE_PRIOR_ITEMS * default.competence_share * np.log(_SHARES)
-    log_weights += _SHARE_PRIOR_ITEMS * (1 - default.competence_share) * np.log1p(-_SHARES)
-    return float(softmax(log_weights) @ _SHARES)
-
-
-def penalised_loss(settings: Array, logs: Array, gold: Array) -> tuple[float, Array]:
-    """The negative log posterior of (sharpness, class shifts...), and its gradient."""
-    sharpness, shift = settings[0], settings[1:]
-    log_proba, rows = log_softmax(sharpness * logs + shift, axis=1), np.arange(len(gold))
-    residuals = np.exp(log_proba)
-    residuals[rows, gold] -= 1
-    offsets = np.append(sharpness - 1, shift)
-    pull = offsets / np.append(_SHARPNESS_SPREAD, np.full(len(shift), _SHIFT_SPREAD)) ** 2
-    gradient = np.append(np.sum(residuals * logs), residuals.sum(axis=0)) + pull
-    return float(pull @ offsets / 2 - log_proba[rows, gold].sum()), gradient
+    log_weights += tuning.share_prior_items * blend.competence_share * np.log(_SHARES)
+    log_weights += tuning.share_prior_items * (1 - blend.competence_share) * np.log1p(-_SHARES)
+    return float(softmax(log_weights[None])[0] @ _SHARES)

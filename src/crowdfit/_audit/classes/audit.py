@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from crowdfit._audit.classes.annotators import describe_annotators, gold_scores, ranking
+from crowdfit._audit.classes.answer_key import key_by_refit, key_from_features
 from crowdfit._audit.classes.copies import describe_copies
-from crowdfit._audit.classes.marking import mark_against, mark_by_refit
 from crowdfit._audit.classes.regions import weak_regions
 from crowdfit._audit.classes.review import (
     SURE,
@@ -88,18 +88,18 @@ def audit_classes(model: Any, given: Annotations, features: Any) -> ClassAudit:
 
     copies = describe_copies(labels, _near_copies(model, labels, proba, tags))
     if from_features:
-        marks = mark_against(labels, proba)
+        key = key_from_features(labels, proba)
     else:
         # Near-copies may have captured the consensus of a model that does not discount them.
         captured = len(copies.pairs) and not tags.discounts_copies
-        marks = mark_by_refit(labels, None if captured else proba, copies.voice)
-    skill, measured = Skill.from_tally(marks.tally, marks.evidence), agreement(given)
+        key = key_by_refit(labels, None if captured else proba, copies.weights)
+    skill, measured = Skill.from_tally(key.tally, key.evidence), agreement(given)
     only_two = np.count_nonzero(skill.labels) == 2
     if only_two and not from_features and count_gold(labels) < _GOLD_TO_ARBITRATE:
         skill = skill.between_two(measured.raw.value or 0, measured.items)
-    regions = weak_regions(labels, features, marks)
+    regions = weak_regions(labels, features, key)
     annotators = describe_annotators(
-        labels.annotators, labels.classes, marks.tally, skill, copies.reasons
+        labels.annotators, labels.classes, key.tally, skill, copies.reasons
     ).hstack(gold_scores(labels))
     if features is not None:
         where = regions.select("annotator", weak_where="where")
@@ -109,7 +109,7 @@ def audit_classes(model: Any, given: Annotations, features: Any) -> ClassAudit:
     if tags.uses_features and features is not None:
         predicted = model.predict_proba(features).argmax(axis=1)
     opinions = Opinions(
-        proba, marks, trusted(annotators), predicted, from_features, calibrated=tags.calibrated
+        proba, key, trusted(annotators), predicted, from_features, calibrated=tags.calibrated
     )
     assessed, order = assess_items(opinions), ranking(skill)
     queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)
@@ -124,7 +124,7 @@ def audit_classes(model: Any, given: Annotations, features: Any) -> ClassAudit:
         weak_regions=regions,
         agreement=measured,
         _workings=ClassWorkings(
-            model, labels, features, read_log(given), proba, assessed, marks.tally, *shown
+            model, labels, features, read_log(given), proba, assessed, key.tally, *shown
         ),
     )
 

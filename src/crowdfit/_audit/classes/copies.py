@@ -1,4 +1,4 @@
-"""Names near-copies in pairs, and gives each bloc of them about one voice."""
+"""Names near-copies in pairs, and gives each bloc of them about one vote."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import polars as pl
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import count, percent, quote
 from crowdfit._copies.search import NearCopy, redundancy_of
+from crowdfit._copies.weights import annotator_weights
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations
 
@@ -21,12 +22,12 @@ _SCHEMA = {
 
 class Copies(NamedTuple):
     pairs: pl.DataFrame
-    voice: Array  # (annotator,) 1 for an independent annotator, 1/n in a bloc of n exact copies
+    weights: Array  # (annotator,) 1 for an independent annotator, 1/n in a bloc of n exact copies
     reasons: dict[int, str]  # by position in ``annotators``
 
 
 def describe_copies(y: Annotations, found: list[NearCopy]) -> Copies:
-    """Both members of a pair are marked, since labels cannot show who follows whom."""
+    """Both annotators of a pair are marked, since labels cannot show who follows whom."""
     reasons: dict[int, str] = {}
     for first, second, shared, observed, expected in found:
         for one, other in ((first, second), (second, first)):
@@ -37,4 +38,4 @@ def describe_copies(y: Annotations, found: list[NearCopy]) -> Copies:
                 )
     ids, pairs = id_series("annotator", y.annotators), pl.DataFrame(found, _SCHEMA, orient="row")
     pairs = pairs.with_columns(**{end: ids.gather(pairs[end]) for end in ("annotator", "other")})
-    return Copies(pairs, 1 / (1 + redundancy_of(found, len(ids)).sum(axis=1)), reasons)
+    return Copies(pairs, annotator_weights(redundancy_of(found, len(ids))), reasons)

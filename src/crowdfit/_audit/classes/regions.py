@@ -7,8 +7,8 @@ import polars as pl
 from scipy import sparse
 from scipy.special import entr, ndtri
 
+from crowdfit._audit.classes.answer_key import AnswerKey
 from crowdfit._audit.classes.conditions import conditions_on
-from crowdfit._audit.classes.marking import Marks
 from crowdfit._audit.classes.skill import ratio
 from crowdfit._columns.ids import id_series, id_text
 from crowdfit._core.arrays import Array
@@ -28,13 +28,13 @@ _SCHEMA: dict[str, Any] = {
 }
 
 
-def weak_regions(y: Annotations, table: Any, marks: Marks) -> pl.DataFrame:
+def weak_regions(y: Annotations, table: Any, key: AnswerKey) -> pl.DataFrame:
     """Each annotator's clearest weak region, if it survives Bonferroni's correction.
 
     A region is a condition on one feature. The test is the likelihood ratio of two accuracies,
     inside and outside, against one. ``table`` follows ``y.items``, and is None without features.
     """
-    found = {} if table is None else _search(y, table, marks.right())
+    found = {} if table is None else _search(y, table, key.right())
     annotators = id_series("annotator", y.annotators).gather(list(found))
     return pl.DataFrame(list(found.values()), _SCHEMA, orient="row").insert_column(0, annotators)
 

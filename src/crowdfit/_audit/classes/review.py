@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdfit._audit.classes.marking import Marks
+from crowdfit._audit.classes.answer_key import AnswerKey
 from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
@@ -45,7 +45,7 @@ class Opinions:
     """What is known of the items, besides their labels."""
 
     proba: Array  # (item, class) the model's consensus
-    marks: Marks
+    key: AnswerKey
     trusted: Array  # (annotator,)
     predicted: Array | None  # (item,) the class that a classifier names from features alone
     from_features: bool  # whether ``proba`` says something of items without votes
@@ -54,7 +54,7 @@ class Opinions:
 
 def assess_items(opinions: Opinions) -> Array:
     """A record for each item. ``leader`` is the plain vote's class, or -1 for a tie or no vote."""
-    return opinions.marks.blocks.rows(lambda block: _assess(opinions, block))
+    return opinions.key.blocks.rows(lambda block: _assess(opinions, block))
 
 
 def queue_order(y: Annotations, assessed: Array) -> Array:
@@ -151,7 +151,7 @@ def _assess(opinions: Opinions, block: Block) -> Array:
     predicted = None if opinions.predicted is None else block.rows_of(opinions.predicted)
     reason, leader = reason_codes(block, proba, opinions.trusted, predicted)
     # The key's second opinion helps to rank the errors of every model but a calibrated one.
-    belief = proba.copy() if opinions.calibrated else (proba + opinions.marks.key(block)) / 2
+    belief = proba.copy() if opinions.calibrated else (proba + opinions.key.proba(block)) / 2
     assessed = np.empty(block.n_items, _ASSESSMENT)
     assessed["label"], assessed["leader"], assessed["reason"] = label, leader, reason
     certain = (reason == 1) | ((reason == 0) & (not opinions.from_features))
@@ -170,7 +170,7 @@ def _whom_to_ask(
     doubtful = queue[queue["risk"] >= _ASK_FROM_RISK]
     if not (len(candidates) and len(doubtful)):
         return ids.clear(len(rows))
-    tally = opinions.marks.tally
+    tally = opinions.key.tally
     # A class that a candidate has seldom met counts as a coin toss.
     recall = ((tally.by_label(tally.correct) + 1) / (tally.met + 2))[candidates].T
     merit = recall[doubtful["label"]] + recall[doubtful["runner_up"]]

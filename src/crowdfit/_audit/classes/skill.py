@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from crowdfit._annotators.confusion import shrink
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._core.arrays import Array, normalize
 
@@ -34,8 +35,8 @@ def crowd_accuracy(tally: Tally) -> float:
 
 def shrunk_accuracy(tally: Tally) -> Array:
     """Each annotator's share of right labels, drawn a little towards the crowd's."""
-    right = tally.by_annotator(tally.correct) + SKILL_PSEUDO_LABELS * crowd_accuracy(tally)
-    return right / (tally.by_annotator(tally.sizes) + SKILL_PSEUDO_LABELS)
+    right, labels = tally.by_annotator(tally.correct), tally.by_annotator(tally.sizes)
+    return shrink(right, labels, crowd_accuracy(tally), SKILL_PSEUDO_LABELS)
 
 
 @dataclass(frozen=True)
@@ -69,18 +70,8 @@ class Skill:
         room = 1 - np.sum(true**2, axis=1)
         error = ratio(np.sqrt(ratio(np.maximum(variance, _TINY), evidence)), room)
         typical = float(np.quantile(accuracy, 0.5, weights=labels, method="inverted_cdf"))
-        informedness = ratio(share - chance, room)
-        return cls(
-            labels.round().astype(np.int64),
-            evidence,
-            accuracy,
-            low,
-            high,
-            chance,
-            informedness,
-            error,
-            typical,
-        )
+        informedness, labels = ratio(share - chance, room), labels.round().astype(np.int64)
+        return cls(labels, evidence, accuracy, low, high, chance, informedness, error, typical)
 
     def between_two(self, agreement: float, n_items: int) -> Self:
         """Widen two annotators' intervals, since either could be at fault where they differ."""

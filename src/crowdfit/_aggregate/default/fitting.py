@@ -1,0 +1,133 @@
+"""The default aggregator's fitted state, and how one more batch adds to it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from crowdfit._aggregate.default.blend import Blend
+from crowdfit._aggregate.default.gold import HeldOutGold, hold_out_gold, tune, untypical_gold
+from crowdfit._aggregate.default.tuning import Tuning
+from crowdfit._annotators.shrunk import CompetenceModel, ConfusionModel, VoteSummary
+from crowdfit._annotators.weighted_vote import RightCounts
+from crowdfit._copies.dependence import Dependence, measure_dependence
+from crowdfit._copies.search import NearCopy, redundancy_of, search_copies
+from crowdfit._copies.weighted_em import Fit, Model, WeightedSteps
+from crowdfit._copies.weights import WeightedLabels
+from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Block, add_statistics
+from crowdfit._em.counts import Counts
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import clamp_gold
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The models, with sums over every batch so far, and the blend that follows from them."""
+
+    tuning: Tuning
+    votes: VoteSummary
+    fits: list[Fit]  # the confusion model if there is one, then the competence model
+    copies: list[NearCopy]
+    dependence: Dependence
+    gold: HeldOutGold | None
+    blend: Blend
+
+    @property
+    def n_annotators(self) -> int:
+        return len(self.fits[-1].counts.given)
+
+    @property
+    def correlation(self) -> float:
+        return self.dependence.correlation(self.tuning.usual_correlation, self.tuning.usual_spread)
+
+    def proba(self, y: Annotations) -> Array:
+        """The (item, class) consensus. Annotators past the known ones are newcomers."""
+        labels = WeightedLabels(y, redundancy_of(self.copies, self.n_annotators))
+        models = [fit.with_annotators(len(y.annotators)).block_proba(labels) for fit in self.fits]
+
+        def blend(block: Block) -> Array:
+            posteriors = [model(block) for model in models]
+            proba = self.blend.apply(posteriors, labels.votes(block), self.tuning)
+            return clamp_gold(np.ascontiguousarray(proba), block.gold_codes)
+
+        return labels.blocks.rows(blend)
+
+    def to_plain(self) -> dict[str, Any]:
+        """The form that a model file holds."""
+        return {
+            "tuning": asdict(self.tuning),
+            "votes": self.votes._asdict(),
+            "counts": [fit.counts._asdict() for fit in self.fits],
+            "copies": np.array(self.copies, dtype=float).reshape(-1, len(NearCopy._fields)),
+            "dependence": self.dependence._asdict(),
+            "gold": self.gold and self.gold._asdict(),
+            "blend": self.blend._asdict(),
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> Self:
+        """Undo ``to_plain``."""
+        tuning, votes = Tuning(**plain["tuning"]), VoteSummary(**plain["votes"])
+        dependence = Dependence(**plain["dependence"])
+        model = ConfusionModel(tuning, votes, _misfit(dependence, tuning))
+        *confusion, competence = plain["counts"]
+        fits = [Fit(model, Counts(**counts)) for counts in confusion]
+        fits.append(Fit(CompetenceModel(tuning), RightCounts(**competence)))
+        pairs = plain["copies"].tolist()
+        copies = [NearCopy(int(a), int(b), int(shared), *rates) for a, b, shared, *rates in pairs]
+        gold = plain["gold"] and HeldOutGold(**plain["gold"])
+        return cls(tuning, votes, fits, copies, dependence, gold, Blend(**plain["blend"]))
+
+
+def fit_batch(
+    y: Annotations, past: Ensemble | None, tuning: Tuning, max_iter: int, tol: float
+) -> Ensemble:
+    """Add a batch whose annotators start with those of ``past``, in the same order."""
+    n_annotators, picked_gold = len(y.annotators), untypical_gold(y)
+    histories = [fit.with_annotators(n_annotators).counts for fit in past.fits] if past else [None]
+    both = len(past.fits) > 1 if past else tuning.affords_confusion(n_annotators, len(y.classes))
+
+    def votes(labels: WeightedLabels) -> VoteSummary:
+        return add_statistics(past.votes, labels.summary) if past else labels.summary
+
+    def fit(model: Model, history: object, labels: WeightedLabels) -> Fit:
+        # Lone votes are outside EM but show how common the classes are; picked gold is the reverse.
+        class_offset = labels.summary.lone - picked_gold
+        return WeightedSteps(model, labels, history, class_offset).fit(max_iter, tol)
+
+    def fit_first(labels: WeightedLabels, misfit: float = 1.0) -> Fit:
+        model = ConfusionModel(tuning, votes(labels), misfit) if both else CompetenceModel(tuning)
+        return fit(model, histories[0], labels)
+
+    known = past.copies if past else []
+    copies, labels, first, dependence = search_copies(
+        y, fit_first, known, tuning.searched_annotators
+    )
+    # The search discounted the blocs that it suspected, and may have confirmed others.
+    if ((redundancy := redundancy_of(copies, n_annotators)) != labels.redundancy).nnz:
+        labels = WeightedLabels(y, redundancy)
+        first = fit_first(labels)
+        dependence = measure_dependence(y, first, redundancy)
+    if past:
+        dependence = add_statistics(past.dependence, dependence)
+
+    fits = [first]
+    if both:
+        if (misfit := _misfit(dependence, tuning)) < 1:
+            first = fit_first(labels, misfit)
+        fits = [first, fit(CompetenceModel(tuning), histories[-1], labels)]
+    gold = hold_out_gold(y, fits, redundancy, typical=not picked_gold.any())
+    if past and past.gold:
+        gold = past.gold.joined(gold) if gold else past.gold
+    correlation = dependence.correlation(tuning.usual_correlation, tuning.usual_spread)
+    blend = Blend.without_gold(correlation, tuning)
+    if gold:
+        blend = tune(blend, gold, tuning)
+    return Ensemble(tuning, votes(labels), fits, copies, dependence, gold, blend)
+
+
+def _misfit(dependence: Dependence, tuning: Tuning) -> float:
+    """0 for independent annotators, rising to 1 at the usual correlation."""
+    usual = tuning.usual_correlation
+    return min(dependence.correlation(usual, tuning.usual_spread) / usual, 1)

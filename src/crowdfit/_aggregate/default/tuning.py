@@ -1,0 +1,36 @@
+"""The default aggregator's tuned constants.
+
+A fitted model saves its own, so changing a value here never changes what an old file predicts. A
+new field needs a line in ``_store/migrations.py`` with the value under which old files are
+unchanged. ``benchmarks.consensus_constants`` varies them.
+"""
+
+from dataclasses import dataclass
+
+from crowdfit._annotators.shrunk import Shrinkage
+from crowdfit._copies.dependence import STRONG_CORRELATION, USUAL_CORRELATION, USUAL_SPREAD
+from crowdfit._copies.pairs import SEARCHED_ANNOTATORS
+
+
+@dataclass(frozen=True)
+class Tuning(Shrinkage):
+    """The priors of the two models, and how their posteriors become the consensus."""
+
+    # Near-copies are looked for among this many of the busiest annotators.
+    searched_annotators: int = SEARCHED_ANNOTATORS
+    # The mean and standard deviation of the correlation of errors, before any label is seen.
+    usual_correlation: float = USUAL_CORRELATION
+    usual_spread: float = USUAL_SPREAD
+    # At this correlation the two models weigh the same, and votes get their full discount.
+    strong_correlation: float = STRONG_CORRELATION
+    # Under the full discount, n votes count as n ** (1 - full_discount).
+    full_discount: float = 0.6
+    # Log-odds are kept up to about this size, and grow only logarithmically beyond it.
+    linear_log_odds: float = 5.0
+    # The share of probability that is spread over all classes: even a unanimous crowd can be wrong.
+    uniform_share: float = 0.02
+    # The priors that gold must overcome: on the models' weights, in gold items, and on the scale
+    # and the class offsets of the log-probabilities, as standard deviations.
+    share_prior_items: float = 8.0
+    sharpness_spread: float = 0.25
+    shift_spread: float = 0.5

@@ -1,0 +1,196 @@
+"""The answer key against which annotators are judged, and how far it can be trusted.
+
+A model's own probabilities are a poor key. Vote shares give each label credit for itself, and
+tempered ones drag everyone towards the middle. So the key is refitted from them, with a confusion
+matrix per annotator in which an item does not vouch for its own labels:
+
+    log key[n, k] = log prior[k] + sum over n's labels of weight * log P(label | k, other items)
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._annotators.confusion import SkillPrior, crowd_confusion, leave_one_out
+from crowdfit._audit.classes.skill import (
+    SKILL_PSEUDO_LABELS,
+    crowd_accuracy,
+    ratio,
+    shrunk_accuracy,
+)
+from crowdfit._audit.classes.tally import Tally
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.driver import run_em
+from crowdfit._em.incidence import label_items
+from crowdfit._em.posterior import softmax
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import clamp_gold
+
+# Draws each row of a matrix towards the crowd's pattern of mistakes at the annotator's accuracy.
+_ROW_PSEUDO_LABELS = 8.0
+# The weights of a bloc of near-copies add up to a little more than 1.
+_ONE_SOURCE = 1.25
+# The refit runs only as long as it takes to undo the bias of its start. Where annotators err
+# together, more rounds would drift towards whatever the largest group has in common.
+_FIRST_ROUNDS = 4
+_BIAS_LEFT = 0.01
+_SLOWEST = 0.9
+# Large data gets fewer rounds: at most this many (label, class) products in all.
+_WORK = 2e8
+
+# Gives a block's (item, class) answer key. The whole key is never held, to spare memory.
+Key = Callable[[Block], Array]
+
+
+@dataclass(frozen=True)
+class AnswerKey:
+    """The answer key and what it says of each annotator."""
+
+    blocks: LocalBlocks
+    proba: Key
+    tally: Tally
+    checked: Array  # (annotator,) labels that another source, gold or features can check
+    lost: Array  # (annotator,) the fraction of missing information, as the classes are uncertain
+
+    @property
+    def evidence(self) -> Array:
+        """(annotator,) how many labels with a known answer would say as much about their accuracy.
+
+        ``1 - lost`` would be right if everyone else's matrix were known. The divisor allows for
+        their being estimates too. It was set by simulation; ``benchmarks.intervals`` checks it.
+        """
+        return self.checked * (1 - self.lost) / (1 + self.lost / 2)
+
+    def right(self) -> Array:
+        """(label,) the chance that each label is the true class."""
+        return self.blocks.rows(
+            lambda block: self.proba(block)[label_items(block), block.label_codes]
+        )
+
+
+def key_from_features(y: Annotations, proba: Array) -> AnswerKey:
+    """Take a classifier's consensus as the key, since a refit would lose what the features say."""
+    steps, key = _KeySteps(y, None), partial(_given_key, proba)
+    return steps.grade(key, steps.blocks.total(partial(steps.e_step, key)))
+
+
+def key_by_refit(y: Annotations, proba: Array | None, weights: Array) -> AnswerKey:
+    """Refit the key from a model's ``proba``, or with None from the vote.
+
+    ``weights`` has one for each annotator: a bloc of near-copies shares about 1.
+    """
+    steps = _KeySteps(y, weights)
+    key = partial(_weighted_vote, weights) if proba is None else partial(_given_key, proba)
+    affordable = max(int(_WORK / (len(y.classes) * (y.n_labels + 10 * len(steps.label)))), 1)
+    refit = partial(run_em, steps, steps.blocks, tol=0)
+    run = refit(
+        [steps.blocks.total(partial(steps.e_step, key))], max_iter=min(_FIRST_ROUNDS, affordable)
+    )
+    graded = steps.grade(run.parameters, run.statistics)
+    lost = np.quantile(graded.lost, 0.9, weights=y.labels_per_annotator(), method="inverted_cdf")
+    # Each round of EM leaves about the lost share of the start's bias.
+    needed = int(np.log(_BIAS_LEFT) / np.log(np.clip(lost, _BIAS_LEFT, _SLOWEST)))
+    if (more := min(needed, affordable) - _FIRST_ROUNDS) <= 0:
+        return graded
+    run = refit([run.statistics], max_iter=more)
+    return steps.grade(run.parameters, run.statistics)
+
+
+class _Counts(NamedTuple):
+    cells: Array  # (cell, true class)
+    classes: Array
+
+
+class _Checked(NamedTuple):
+    labels: Array
+    variance: Array  # of whether each label is right, summed
+
+
+class _KeySteps:
+    """EM whose parameter is the key, over only the (annotator, label) cells that occur.
+
+    Without ``weights`` the key comes from features, which can check every label.
+    """
+
+    def __init__(self, y: Annotations, weights: Array | None) -> None:
+        self.blocks, self._weights = LocalBlocks(y), weights
+        used = np.zeros((len(y.annotators), len(y.classes)), dtype=bool)
+        for block in self.blocks.blocks:
+            used[block.annotator_codes, block.label_codes] = True
+        self.annotator, self.label = np.nonzero(used)
+        self._numbers = np.cumsum(used, dtype=np.int32) - 1
+
+    def e_step(self, parameters: Key, block: Block) -> _Counts:
+        answers = parameters(block)
+        return _Counts(self._incidence(block).T @ answers, block.voted @ answers)
+
+    def m_step(self, statistics: _Counts) -> Key:
+        table = _log_likelihoods(self._tally(statistics))
+        if self._weights is not None:
+            table *= self._weights[self.annotator, None]
+        log_prior = np.log(normalize(statistics.classes + 1))
+        return lambda block: softmax(self._incidence(block) @ table + log_prior, block.gold_codes)
+
+    def objective(self, parameters: Key, statistics: _Counts) -> float:
+        """The expected number of right labels: leaving labels out gives no bound to climb."""
+        return float(self._tally(statistics).correct.sum())
+
+    def grade(self, key: Key, statistics: _Counts) -> AnswerKey:
+        tally = self._tally(statistics)
+        labels, variance = self.blocks.total(partial(_count_checked, key, self._weights))
+        accuracy = shrunk_accuracy(tally)
+        lost = np.minimum(ratio(variance, labels * accuracy * (1 - accuracy)), 1)
+        return AnswerKey(self.blocks, key, tally, labels, lost)
+
+    def _tally(self, statistics: _Counts) -> Tally:
+        return Tally(self.blocks.n_annotators, self.annotator, self.label, statistics.cells)
+
+    def _incidence(self, block: Block) -> sparse.csr_array:
+        cells = self._numbers.take(block.cells)
+        entries = (np.ones(len(cells)), cells, block.indptr.astype(np.int32))
+        return sparse.csr_array(entries, shape=(block.n_items, len(self.label)))
+
+
+def _weighted_vote(weights: Array, block: Block) -> Array:
+    entries = (weights[block.annotator_codes], block.label_codes, block.indptr)
+    return clamp_gold(normalize(sparse.csr_array(entries, block.shape).toarray()), block.gold_codes)
+
+
+def _given_key(proba: Array, block: Block) -> Array:
+    return clamp_gold(block.rows_of(proba).astype(float), block.gold_codes)
+
+
+def _log_likelihoods(tally: Tally) -> Array:
+    """(cell, true class): the log-chance of the cell's label, learned without the label at hand.
+
+    What is left out is the cell's average label. That is exact for a cell of one, where it matters
+    most, and keeps a round as cheap as one of plain EM.
+    """
+    who, own = tally.annotator, tally.counts / tally.sizes[:, None]
+    right = tally.by_annotator(tally.correct)[who] - tally.correct / tally.sizes
+    others = tally.by_annotator(tally.sizes)[who] - 1
+    crowd, typical = crowd_confusion(tally.crowd[None]), crowd_accuracy(tally)
+    prior = SkillPrior.from_accuracy(crowd, typical, right, others, SKILL_PSEUDO_LABELS)
+    expected = prior.column(tally.label)
+    return np.log(leave_one_out(tally.counts, tally.met[who], own, expected, _ROW_PSEUDO_LABELS))
+
+
+def _count_checked(key: Key, weights: Array | None, block: Block) -> _Checked:
+    """Count the labels that gold, features or an independent annotator can check."""
+    items, annotators = label_items(block), block.annotator_codes
+    checked = np.ones(block.n_items, dtype=bool)
+    if weights is not None:
+        distinct = np.diff(items * len(weights) + annotators, prepend=-1) != 0
+        checked = np.bincount(items, weights[annotators] * distinct, block.n_items) > _ONE_SOURCE
+    if block.gold_codes is not None:
+        checked |= block.gold_codes >= 0
+    right, counted = key(block)[items, block.label_codes], checked[items]
+    return _Checked(
+        np.bincount(annotators, counted, block.n_annotators),
+        np.bincount(annotators, counted * right * (1 - right), block.n_annotators),
+    )
