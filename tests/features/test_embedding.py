@@ -1,4 +1,5 @@
 import json
+import pickle
 import shutil
 import sqlite3
 from contextlib import closing
@@ -7,10 +8,12 @@ import numpy as np
 import polars as pl
 import pytest
 from crowds import from_rows
+from diskcache.core import MODE_PICKLE
 
 import crowdfit
 from crowdfit import InputError
 from crowdfit._features import embedding
+from crowdfit._features.cache import EmbeddingCache
 from crowdfit._features.featurizer import Featurizer
 
 sentence_transformers = pytest.importorskip("sentence_transformers")
@@ -83,16 +86,28 @@ def test_each_text_is_embedded_once(model, encoded):
 @pytest.mark.parametrize("damage", ["file", "vectors"])
 def test_a_damaged_cache_is_rebuilt(model, tmp_path, encoded, damage):
     expected = embedding.embed_texts(str(model), TEXTS)
-    (path,) = (tmp_path / "cache").rglob("*.sqlite")
+    (path,) = (tmp_path / "cache").rglob("cache.db")
     if damage == "file":
         path.write_bytes(b"rubbish" * 1000)
     else:
         with closing(sqlite3.connect(path)) as database, database:
-            database.execute("UPDATE vectors SET vector = zeroblob(32)")
+            database.execute("UPDATE Cache SET value = zeroblob(32)")
     np.testing.assert_allclose(embedding.embed_texts(str(model), TEXTS), expected, atol=1e-6)
     encoded.clear()
     embedding.embed_texts(str(model), TEXTS)
     assert not encoded
+
+
+def test_the_cache_never_unpickles(tmp_path, monkeypatch):
+    monkeypatch.setenv("CROWDFIT_CACHE", str(tmp_path))
+    cache = EmbeddingCache("model")
+    cache.put({"a": np.array([0.0, 1.0])})
+    assert cache.get(["a", "b"])["a"].tolist() == [0, 1]
+    (path,) = tmp_path.rglob("cache.db")
+    with closing(sqlite3.connect(path)) as database, database:
+        pickled = pickle.dumps(np.array([1, 0], "<f4").tobytes())
+        database.execute("UPDATE Cache SET mode = ?, value = ?", [MODE_PICKLE, pickled])
+    assert cache.get(["a"]) == {}
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(model, tmp_path):

@@ -1,7 +1,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.feature_extraction.text import TfidfVectorizer
 
 from crowdfit import InputError
 from crowdfit._features.featurizer import Featurizer
@@ -13,13 +12,18 @@ def fit(texts, dense=False):
     return Featurizer.fit(pl.DataFrame({"t": texts}), dense=dense, text="t")
 
 
-def test_tfidf_is_scikit_learns():
-    featurizer, new = fit(TEXTS), ["good film, unheard of", "", "bad bad bad"]
-    oracle = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+").fit(TEXTS)
-    assert set(featurizer.tfidf.terms) == set(oracle.vocabulary_)
-    order = [oracle.vocabulary_[term] for term in featurizer.tfidf.terms]
-    found = featurizer.transform(pl.DataFrame({"t": new}))
-    np.testing.assert_allclose(found.toarray(), oracle.transform(new).toarray()[:, order])
+def test_weights_by_hand():
+    featurizer = fit(["a a b", "b"])
+    assert featurizer.tfidf.terms == ["b", "a", "a a", "a b"]
+    rare = 1 + np.log(3 / 2)
+    expected = np.array([1, (1 + np.log(2)) * rare, rare, rare])
+    found = featurizer.transform(pl.DataFrame({"t": ["A a b z", ""]})).toarray()
+    np.testing.assert_allclose(found, [expected / np.linalg.norm(expected), [0] * 4])
+
+
+def test_terms_of_one_text_are_dropped_from_a_large_vocabulary():
+    common = [f"w{n}" for n in range(2_100)]
+    assert fit([*common, *common, "rare"]).tfidf.terms == sorted(common)
 
 
 @pytest.mark.parametrize(

@@ -109,17 +109,64 @@ def test_other_ways_to_write_quotes(text, label, save, read):
     assert read(save(text)).votes == [("1", "a", label), ("2", "a", label)]
 
 
-def test_legacy_encodings(save, read):
-    mixed = CLEAN.encode() + "8,bo,café\n".encode("cp1252")
-    result = read(save(mixed))
-    assert result.y.classes.tolist() == ["bug", "café"]
-    assert "Windows-1252" in result.notes
-    assert "“€”" in read(save((CLEAN + "8,bo,“€”\n").encode("cp1252"))).y.classes
-    labels = ["положительный отзыв", "отрицательный отзыв", "нейтральное сообщение"]
-    russian = "item;annotator;label\n" + "".join(f"{i};Мария;{labels[i % 3]}\n" for i in range(30))
-    result = read(save(russian.encode("cp1251")))
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1252", ["café", "“€”"]),
+        ("cp1252", ["négatif", "größer"]),
+        ("cp1251", ["положительный отзыв", "отрицательный отзыв", "нейтральное сообщение"]),
+    ],
+)
+def test_a_guessed_encoding_is_named_with_a_sample(encoding, labels, save, read):
+    rows = "".join(f"{i};ana;{labels[i % len(labels)]}\n" for i in range(30))
+    result = read(save(f"item;annotator;label\n{rows}".encode(encoding)))
     assert set(result.y.classes) == set(labels)
-    assert "guessed" in result.warnings
+    assert f"guessed to be {encoding}, which gives '{labels[0].split()[0]}'" in result.notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_one_accent_far_down_a_file(encoding, save, read):
+    rows = "".join(f"{i},ana,bug\n" for i in range(30_000))
+    result = read(save(f"item,annotator,label\n{rows}x,bo,café\n".encode(encoding)))
+    assert result.y.classes.tolist() == ["bug", "café"]
+    assert ("guessed" in result.notes) == (encoding == "cp1252")
+
+
+def test_a_named_encoding_overrules_the_guess(save, read):
+    text = "item,annotator,label\n1,ana,猫\n2,ana,犬\n3,ana,鳥\n"
+    path = save(text.encode("shift_jis"))
+    result = read(path, encoding="Shift_JIS")
+    assert set(result.y.classes) == set("猫犬鳥")
+    assert "guessed" not in result.notes
+    assert len(read(path).y.classes) == 3
+    for encoding in ("utf-8", "klingon", "base64"):
+        with pytest.raises(InputError, match=r"labels\.csv: .*encoding="):
+            read(path, encoding=encoding)
+
+
+@pytest.mark.parametrize("name", ["BMI", "MZ", "ID3"])
+def test_a_header_that_starts_as_a_binary_format_does(name, save, read):
+    assert read(save(CLEAN.replace("item", name)), item=name).votes == VOTES
+
+
+def test_column_names_are_not_patterns(save, read):
+    wide = pl.DataFrame({"item": ["i", "j"], "^a.*$": ["x", "y"], "*": ["y", "x"]})
+    expected = [("i", "*", "y"), ("i", "^a.*$", "x"), ("j", "*", "x"), ("j", "^a.*$", "y")]
+    for content in (wide.write_csv(), parquet(wide), workbook(A=[wide.columns, *wide.rows()])):
+        assert read(save(content)).votes == expected
+    long = save(CLEAN.replace("annotator,label", "^who$,^what$"))
+    assert read(long, annotator="^who$", label="^what$").votes == VOTES
+
+
+def test_json_is_read_or_refused_at_every_depth(save, read):
+    for depth in range(sys.getrecursionlimit() - 120, sys.getrecursionlimit() + 10, 2):
+        nested = '{"a":' * depth + "1" + "}" * depth
+        path = save(f'[{{"item": "i", "annotator": "a", "label": "x", "meta": {nested}}}]')
+        try:
+            outcome = read(path).votes
+        except InputError as error:
+            outcome = "too deep" in str(error)
+        assert outcome in ([("i", "a", "x")], True)
 
 
 def test_a_file_cut_inside_its_last_label(save, read):
@@ -225,7 +272,7 @@ BROKEN = {
     "old excel": (b"\xd0\xcf\x11\xe0" + bytes(600), "workbook"),
     "unquoted comma": (CLEAN.encode() + b"8,bo,bug,crash\n", "Line 5 has 4 cells"),
     "no header": (CLEAN.encode().partition(b"\n")[2], "header"),
-    "deep json": (b"[" * 100_000, "100 levels"),
+    "deep json": (b"[" * 100_000, "too deep"),
     "json of numbers": (b"[[1, 2]]", "not an object"),
     "zip in a zip": (zipped(**{"a.zip": zipped(**{"a.csv": CLEAN})}), "inside another"),
     "zip of pictures": (zipped(**{"a.png": "x"}), "no file that crowdfit reads"),

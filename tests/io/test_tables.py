@@ -9,6 +9,7 @@ import pytest
 import xlsxwriter
 
 from crowdfit import CrowdfitWarning, InputError
+from crowdfit._features.featurizer import Featurizer
 from crowdfit._read.item_tables import read_features, read_gold, read_table
 from crowdfit._workflow.write import csv_text, write_table
 
@@ -52,10 +53,20 @@ def test_an_unclear_separator_follows_the_file_and_is_reported(save):
 
 
 def test_a_word_among_numbers(save):
-    with pytest.raises(InputError, match=r"features\.csv: .*'x'.*row 13 has 'about 5'"):
-        column(save, [*range(12), "about 5"])
+    def fit(cells):
+        return Featurizer.fit(pl.DataFrame({"x": column(save, cells)}), dense=True)
+
+    with pytest.raises(InputError, match=r"'x' holds numbers, but has 'about 5' for row 12"):
+        fit([*range(12), "about 5"])
     with pytest.warns(CrowdfitWarning, match="read as categories"):
-        assert column(save, [0, 1, 2, "3+"]) == ["0", "1", "2", "3+"]
+        assert fit([0, 1, 2, "3+"]).table.columns[0].levels == ["0", "1", "2", "3+"]
+
+
+def test_gold_in_another_encoding(save):
+    path = save("item,label\n1,café\n".encode("cp1252"))
+    with pytest.warns(CrowdfitWarning, match="guessed to be cp1252, which gives 'café'"):
+        assert read_gold(path).rows() == [("1", "café")]
+    assert read_gold(path, encoding="cp1251").rows() == [("1", "cafй")]
 
 
 def test_ids_and_chosen_columns_stay_text(save):
@@ -109,7 +120,7 @@ def test_a_workbook_keeps_every_digit_and_has_a_sheet_for_each_purpose(tmp_path)
     assert read_gold(tmp_path / "study.xlsx").rows() == [(1, "cat")]
 
 
-def test_parquet_text_stays_text_and_json_vectors_stay_numbers(tmp_path, save):
+def test_parquet_codes_stay_text_and_json_vectors_stay_numbers(tmp_path, save):
     table = pl.DataFrame({"item": [1], "zip": ["02134"], "vector": [[0.5, 1.0]]})
     table.write_parquet(tmp_path / "features.parquet")
     assert read_features(tmp_path / "features.parquet").equals(table)

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.encode import Encoded, encode, unnamed
 from crowdfit._columns.ids import id_texts
 
 # As ``class_key`` spells them.
@@ -23,8 +23,8 @@ def as_text(column: pl.Series) -> pl.Series:
     """Any column as text, with whole floats spelled as integers."""
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
         return decoded_text(encode(column, sort=False)).alias(column.name)
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+    text = unnamed(column).cast(pl.String)
+    return (text.str.strip_suffix(".0") if column.dtype.is_float() else text).alias(column.name)
 
 
 def decoded_text(column: Encoded) -> pl.Series:
@@ -34,7 +34,7 @@ def decoded_text(column: Encoded) -> pl.Series:
 
 def filled_text(column: pl.Series) -> pl.Series:
     """Cells as plain lower-case text, with null for blanks and ``MISSING_MARKERS``."""
-    text = as_text(column).str.normalize("NFKC").str.replace_all("\u2212", "-")
+    text = as_text(unnamed(column)).str.normalize("NFKC").str.replace_all("\u2212", "-")
     return text.str.strip_chars().str.to_lowercase().replace(["", *MISSING_MARKERS], None)
 
 

@@ -60,6 +60,11 @@ def is_frame(value: object) -> bool:
     return isinstance(value, pl.DataFrame) or (is_pandas(value) and hasattr(value, "columns"))
 
 
+def unnamed(column: pl.Series) -> pl.Series:
+    """The column without its name, which Polars takes for a pattern if it is like "^a.*$"."""
+    return column.alias("")
+
+
 def encode(column: Any, *, sort: bool = True) -> Encoded:
     """Encode a pandas or Polars series, an array or a list.
 
@@ -67,6 +72,7 @@ def encode(column: Any, *, sort: bool = True) -> Encoded:
     for pandas to turn an integer column into floats. Lists and records become JSON text. Without
     ``sort`` the values keep the order in which they appear.
     """
+    column = unnamed(column) if isinstance(column, pl.Series) else column
     if sort and (dense := _encode_dense_integers(column)) is not None:
         return dense
     if sort and _spells_integers(column):

@@ -6,6 +6,8 @@ has some, which is what lets the reader take exactly one away.
 
 import polars as pl
 
+from crowdfit._columns.encode import unnamed
+
 _FORMULA = r"^'*([\t\r\n]|\s*[=+\-@\u{ff1d}\u{ff0b}\u{ff0d}\u{ff20}])"
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
@@ -32,7 +34,7 @@ def neutralise(table: pl.DataFrame) -> pl.DataFrame:
     """The table with its text cells and its header made safe to open."""
     names = _neutralise(pl.Series(table.columns, dtype=pl.String))
     columns = [
-        _neutralise(column.cast(pl.String))
+        _neutralise(unnamed(column).cast(pl.String))
         if isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
         else column
         for column in table
@@ -43,5 +45,7 @@ def neutralise(table: pl.DataFrame) -> pl.DataFrame:
 def restore(table: pl.DataFrame) -> pl.DataFrame:
     """Undo ``neutralise``."""
     names = _restore(pl.Series(table.columns, dtype=pl.String))
-    columns = [_restore(column) if column.dtype == pl.String else column for column in table]
+    columns = [
+        _restore(unnamed(column)) if column.dtype == pl.String else column for column in table
+    ]
     return pl.DataFrame(dict(zip(names, columns, strict=True)))

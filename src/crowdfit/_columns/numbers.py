@@ -1,10 +1,14 @@
-"""Reads the numbers in a column, however the writer's country spells them."""
+"""Types cells of text: finds the numbers, however the writer's country spells them."""
 
+from collections.abc import Collection
+
+import numpy as np
 import polars as pl
 
 from crowdfit._columns.cells import filled_text
+from crowdfit._columns.encode import unnamed
 from crowdfit._core.arrays import Array
-from crowdfit._core.notices import warn
+from crowdfit._core.notices import collecting_warnings, warn
 
 # For each decimal mark: what may part the thousands, and the whole spelling of a number.
 _GROUPING = {".": "[, ']", ",": "[. ']"}
@@ -60,6 +64,59 @@ def parse_numbers(column: pl.Series, decimal_mark: str = ".") -> Array:
             "and no separator between the thousands."
         )
     return numbers.to_numpy()
+
+
+def type_columns(
+    table: pl.DataFrame, keep: Collection[str] = (), decimal_mark: str = "."
+) -> pl.DataFrame:
+    """Give a table's columns of text the types that their cells spell.
+
+    Parameters
+    ----------
+    table : polars.DataFrame
+        From any source. Columns that already have a type are left alone.
+    keep : collection of str
+        The names of columns to leave as they are.
+    decimal_mark : {".", ","}, default="."
+        The mark that the source suggests. It decides only where no column shows a decimal comma,
+        and only for columns that are not plain numbers.
+
+    Returns
+    -------
+    polars.DataFrame
+        A column whose cells are all numbers or missing is Float64, and one of true and false is
+        Boolean. Other text, and codes such as ``007``, stay text without outer spaces.
+    """
+    columns = {column.name: column for column in table}
+    texts = [column for column in table if column.dtype == pl.String and column.name not in keep]
+    numeric = {text.name for text in texts if _all_numbers(text)}
+    spelled = {name for name in numeric if _plain_numbers(columns[name]) is None}
+    commas = any(_shown_marks(_bare_numbers(columns[name])[0]) == [","] for name in spelled)
+    for text in texts:
+        if text.name not in numeric:
+            typed = unnamed(text).str.strip_chars().str.normalize("NFC").replace("", None)
+        elif text.name in spelled and _all_truth_values(cells := filled_text(text)):
+            typed = cells == "true"
+        else:
+            mark = "," if commas else decimal_mark if text.name in spelled else "."
+            typed = pl.Series(parse_numbers(text, mark), nan_to_null=True)
+        columns[text.name] = typed
+    return pl.DataFrame(columns)
+
+
+def has_codes(text: pl.Series) -> bool:
+    """Whether some cell has leading zeros, as postcodes and other codes do."""
+    return unnamed(text).str.contains(r"^\s*0\d+\s*$").any()
+
+
+def _all_numbers(text: pl.Series) -> bool:
+    with collecting_warnings(quietly=True):
+        gaps = np.isnan(parse_numbers(text))
+    return not (gaps.any() and filled_text(text.filter(gaps)).count()) and not has_codes(text)
+
+
+def _all_truth_values(cells: pl.Series) -> bool:
+    return cells.count() > 0 and cells.is_in(["true", "false"]).all()
 
 
 def _plain_numbers(column: pl.Series) -> pl.Series | None:

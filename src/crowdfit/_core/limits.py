@@ -1,7 +1,6 @@
 """Sizes past which crowdfit refuses input before allocating for it."""
 
 MAX_CLASSES = 2_000
-MAX_JSON_DEPTH = 100
 
 # Unpacked sizes. The manifest holds the text ids, so it grows with the number of items.
 MAX_MODEL_BYTES = 16 * 2**30

@@ -7,10 +7,13 @@ from typing import Literal
 
 import polars as pl
 
+from crowdfit._columns import dates
+from crowdfit._columns.cells import filled_text
 from crowdfit._columns.ids import class_key
+from crowdfit._columns.numbers import has_codes, parse_numbers
 from crowdfit._core.errors import InputError, option, show_some
-from crowdfit._core.notices import warn
-from crowdfit._features import cells, dates
+from crowdfit._core.notices import collecting_warnings, warn
+from crowdfit._features import cells
 
 MAX_LEVELS = 100
 # A column of mostly numbers with no more values than this may be grades, as in 1, 2, 3+.
@@ -37,7 +40,7 @@ class Column:
     day_first: bool = False
 
 
-def choose_columns(table: pl.DataFrame, locate: cells.Locate, *, has_text: bool) -> list[Column]:
+def choose_columns(table: list[pl.Series], locate: cells.Locate, *, has_text: bool) -> list[Column]:
     """Describe the usable columns, and warn of each that is left out."""
     described = [_describe(column, locate) for column in table]
     columns = [entry for entry in described if isinstance(entry, Column)]
@@ -78,7 +81,7 @@ def _describe(column: pl.Series, locate: cells.Locate) -> Column | str:
             "Give a number, a date, text or a list of numbers in each cell."
         )
     typed = _typed_text(column, locate) if dtype == pl.String else None
-    return typed or _category(cells.read_text(column))
+    return typed or _category(name, cells.read_text(column))
 
 
 def _numbers_the_rows(column: pl.Series) -> bool:
@@ -89,17 +92,16 @@ def _numbers_the_rows(column: pl.Series) -> bool:
 
 
 def _typed_text(column: pl.Series, locate: cells.Locate) -> Column | None:
-    """The reading of text that spells numbers, dates or lists. Stray cells fail when read."""
-    name, text = column.name, cells.filled_text(column).drop_nulls()
-    if text.str.contains(r"^0\d+$").any():
-        return None  # Codes, such as postcodes.
-    numbers = cells.parse_numbers(text)
-    if not numbers.has_nulls():
-        # Levels such as "none", "1" and "2" lose nothing: missing cells get their own marker.
-        return Column(name, "number")
-    stray = text.filter(numbers.is_null()).unique(maintain_order=True)
-    if _nearly_all(numbers) or (len(stray) == 1 and numbers.count() > numbers.null_count()):
-        if numbers.drop_nulls().n_unique() > _MAX_GRADES:
+    """The reading of text that spells dates, lists or mostly numbers. Strays fail when read."""
+    name, text = column.name, filled_text(column).drop_nulls()
+    if has_codes(text):
+        return None
+    with collecting_warnings(quietly=True):
+        numbers = pl.Series(parse_numbers(text), nan_to_null=True)
+    if numbers.count() > numbers.null_count():
+        stray = text.filter(numbers.is_null()).unique(maintain_order=True)
+        few_strays = _nearly_all(numbers) or len(stray) == 1
+        if few_strays and numbers.drop_nulls().n_unique() > _MAX_GRADES:
             return Column(name, "number")
         warn(
             f"The feature {name!r} is read as categories, since it has {show_some(stray, 3)} "
@@ -121,8 +123,8 @@ def _nearly_all(parsed: pl.Series) -> bool:
     return parsed.count() >= _NEARLY_ALL * len(parsed)
 
 
-def _category(text: pl.Series) -> Column | str:
-    name, filled = text.name, text.filter(text != "")
+def _category(name: str, text: pl.Series) -> Column | str:
+    filled = text.filter(text != "")
     distinct = filled.unique()
     seldom_repeats = len(distinct) > len(filled) / 2
     # Scripts without spaces hold about a word in every two characters.

@@ -2,10 +2,10 @@
 
 import importlib.metadata
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,9 @@ from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._features.cache import EmbeddingCache
 from crowdfit._features.scaling import BlockScaler
+
+if TYPE_CHECKING:
+    from sentence_transformers import SentenceTransformer
 
 # Its vector tells whether a name still stands for the same model. Model files depend on it.
 _PROBE = "Three annotators gave this item two labels."
@@ -34,12 +37,14 @@ class Embedding:
 
     @classmethod
     def fit(cls, texts: pl.Series, model: PathLike, *, dense: bool) -> Self:
+        """Record which model this is and, if the output must be ``dense``, the texts' scale."""
         folder = Path(os.path.expanduser(model))
         name = str(folder.resolve() if folder.is_dir() else model)
         vectors = embed_texts(name, [_PROBE, *texts])
         return cls(name, vectors[0].copy(), BlockScaler.fit(vectors[1:]) if dense else None)
 
     def transform(self, texts: pl.Series) -> Array:
+        """The (text, dimension) array. It is an error if the model's weights have changed."""
         vectors = embed_texts(self._find_model(), [_PROBE, *texts])
         if not _same_vector(vectors[0], self.probe):
             raise InputError(
@@ -56,13 +61,12 @@ class Embedding:
 
     @property
     def width(self) -> int:
+        """The number of output columns."""
         return len(self.probe)
-
-    def to_state(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild it from the plain values of a model file."""
         scaler = state["scaler"] and BlockScaler(**state["scaler"])
         return cls(str(state["model"]), state["probe"], scaler)
 
@@ -106,7 +110,7 @@ def _identity(model: str) -> str:
 
 
 @lru_cache(maxsize=1)
-def _load(model: str, identity: str) -> Any:
+def _load(model: str, identity: str) -> "SentenceTransformer":
     """``identity`` makes a folder load again once its files have changed."""
     version = importlib.metadata.version("sentence-transformers")
     if int(version.partition(".")[0]) < _FIRST_SAFE_VERSION:
@@ -135,7 +139,7 @@ def _load(model: str, identity: str) -> Any:
             logging.enable_progress_bar()
 
 
-def _encode(encoder: Any, texts: list[str]) -> dict[str, Array]:
+def _encode(encoder: "SentenceTransformer", texts: list[str]) -> dict[str, Array]:
     vectors = encoder.encode(texts, normalize_embeddings=True, show_progress_bar=False)
     return dict(zip(texts, np.asarray(vectors, dtype=np.float32), strict=True))
 

@@ -1,6 +1,6 @@
 """Turns features into a scaled matrix, the same way at fitting and at prediction."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from crowdfit._columns.numbers import type_columns
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._features import cells
 from crowdfit._features.columns import choose_columns
 from crowdfit._features.embedding import Embedding
 from crowdfit._features.join import ID_COLUMN, array_frame, as_table, has_ids
-from crowdfit._features.table import SparseEncoder, TableEncoder
+from crowdfit._features.table import SparseEncoder, Table, TableEncoder
 from crowdfit._features.tfidf import Tfidf
 
 # A wider sparse matrix is reduced by LSA, rather than filled in, for a method that needs an array.
@@ -44,12 +45,30 @@ class Featurizer:
 
     @classmethod
     def fit(
-        cls, features: Any, *, dense: bool, text: str | None = None, embed: str | None = None
+        cls, features: object, *, dense: bool, text: str | None = None, embed: str | None = None
     ) -> Self:
         """Learn columns, levels, scales and terms.
 
-        With ``dense``, ``transform`` gives an array. Otherwise it gives a CSR matrix for sparse
-        input and for text, whose TF-IDF and embedding rows then each have unit length.
+        Parameters
+        ----------
+        features : data frame, array-like or sparse matrix of shape (n_items, n_inputs)
+            An ``item`` column names the rows, and is no feature.
+        dense : bool
+            Whether ``transform`` must give an array. Otherwise it gives a CSR matrix for sparse
+            input and for text, whose TF-IDF and embedding rows then each have unit length.
+        text : str, optional
+            The column of text to learn from.
+        embed : str, optional
+            A sentence-transformers model whose embedding of ``text`` is added.
+
+        Returns
+        -------
+        Featurizer
+
+        Raises
+        ------
+        InputError
+            If no column can be used, or a cell does not fit its column.
         """
         table, locate = _read(features)
         if 0 in table.shape:
@@ -58,26 +77,29 @@ class Featurizer:
         n_inputs = table.shape[1]
         if sparse.issparse(table) and (not dense or n_inputs > _MAX_FILLED_COLUMNS):
             return cls(n_inputs, matrix=SparseEncoder.fit(table, locate, dense=dense))
-        if _holds_objects(table):
+        if isinstance(table, np.ndarray) and _holds_objects(table):
             table = array_frame(table)
         if not isinstance(table, pl.DataFrame):
             return cls(n_inputs, table=TableEncoder.fit(table, None, locate))
-        others = table if text is None else table.drop(text)
+        table = type_columns(table, [] if text is None else [text])
+        others = [column for column in table if column.name != text]
         columns = choose_columns(others, locate, has_text=text is not None)
         encoder = TableEncoder.fit(table, columns, locate) if columns else None
         if text is None:
             return cls(n_inputs, table.columns, table=encoder)
         texts = cells.read_text(table[text])
-        tfidf = Tfidf.fit(texts, dense=dense)
+        tfidf = Tfidf.fit(texts, text, dense=dense)
         embedding = None if embed is None else Embedding.fit(texts, embed, dense=dense)
         return cls(n_inputs, table.columns, text, encoder, tfidf=tfidf, embedding=embedding)
 
-    def transform(self, features: Any) -> Any:
+    def transform(self, features: object) -> Any:
         """The (item, feature) matrix. Each row depends on that item alone."""
         table, locate = _read(features)
         table = self._match(table)
+        if isinstance(table, pl.DataFrame):
+            table = type_columns(table, self.text_columns)
         parts = [part.transform(table, locate) for part in (self.table, self.matrix) if part]
-        if self.text is not None:
+        if self.text is not None and isinstance(table, pl.DataFrame):
             texts = cells.read_text(table[self.text])
             parts += [part.transform(texts) for part in (self.tfidf, self.embedding) if part]
         if any(map(sparse.issparse, parts)):
@@ -106,8 +128,7 @@ class Featurizer:
 
     def to_state(self) -> dict[str, Any]:
         """Plain values for a model file."""
-        parts = {name: (part := getattr(self, name)) and part.to_state() for name in _PARTS}
-        return vars(self) | parts
+        return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -120,7 +141,7 @@ class Featurizer:
     def _text_names(self) -> list[str]:
         return [] if self.text is None else [self.text]
 
-    def _match(self, table: Any) -> Any:
+    def _match(self, table: Table) -> Table:
         """Columns are matched by name where both sides have names, and otherwise by position."""
         if self.inputs is not None and isinstance(table, pl.DataFrame):
             used = [column.name for column in (self.table and self.table.columns) or []]
@@ -137,12 +158,12 @@ class Featurizer:
                 f"The features have {table.shape[1]:,} columns, and the model was trained on "
                 f"{self.n_inputs:,}. Give the same columns in the same order."
             )
-        if self.inputs is None and not _holds_objects(table):
+        if isinstance(table, pl.DataFrame) or (self.inputs is None and not _holds_objects(table)):
             return table
-        return array_frame(table.toarray() if sparse.issparse(table) else table, self.inputs)
+        return array_frame(table if isinstance(table, np.ndarray) else table.toarray(), self.inputs)
 
 
-def _read(features: Any) -> tuple[Any, cells.Locate]:
+def _read(features: object) -> tuple[Table, cells.Locate]:
     """A frame without its ids, a CSR matrix or a two-dimensional array; and its rows' names."""
     table = as_table(features)
     if has_ids(table):
@@ -157,7 +178,7 @@ def _read(features: Any) -> tuple[Any, cells.Locate]:
     return table, _name_rows
 
 
-def _holds_objects(table: Any) -> bool:
+def _holds_objects(table: Table) -> bool:
     return isinstance(table, np.ndarray) and table.dtype.kind not in "biuf"
 
 
@@ -170,14 +191,16 @@ def _name_rows(rows: Array) -> str:
     return f"row{'s' * (len(rows) > 1)} {listed} (counting from 0)"
 
 
-def _check_text(table: Any, text: str | None, embed: str | None) -> None:
+def _check_text(table: Table, text: str | None, embed: str | None) -> None:
     if text is None:
         if embed is not None:
             raise InputError(
                 f"{option('embed')} needs text to embed. Name its column with {option('text')}."
             )
     elif not isinstance(table, pl.DataFrame):
-        raise InputError(f"text={text!r} names a column, so the features must be a data frame.")
+        raise InputError(
+            f"{option('text', text)} names a column, so the features must be a data frame."
+        )
     elif text not in table.columns:
         raise InputError(
             f"There is no text column {text!r}. The features have {show_some(table.columns, 20)}."

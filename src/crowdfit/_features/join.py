@@ -2,7 +2,7 @@
 
 import math
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,9 @@ from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, naming_flags, option, show_some
 from crowdfit._labels.annotations import Annotations
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ID_COLUMN = "item"
 
@@ -38,7 +41,7 @@ def array_frame(array: Array, names: list[str] | None = None) -> pl.DataFrame:
     return pl.DataFrame(list(map(_from_array, names, array.T)))
 
 
-def _as_array(features: Any) -> Array:
+def _as_array(features: object) -> Array:
     try:
         return np.asarray(features)
     except ValueError as error:
@@ -47,7 +50,7 @@ def _as_array(features: Any) -> Array:
         ) from error
 
 
-def _from_pandas(name: str, column: Any) -> pl.Series:
+def _from_pandas(name: str, column: "pd.Series") -> pl.Series:
     # Polars' own conversion needs PyArrow for anything but plain numbers.
     if getattr(column.dtype, "tz", None):
         column = column.dt.tz_convert(None)
@@ -72,7 +75,7 @@ def _from_array(name: str, values: Array) -> pl.Series:
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
-def _plain(cell: Any) -> Any:
+def _plain(cell: object) -> object:
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
     if isinstance(cell, float) and math.isnan(cell):
@@ -80,7 +83,7 @@ def _plain(cell: Any) -> Any:
     return list(cell) if isinstance(cell, tuple) else cell
 
 
-def has_ids(table: Any) -> bool:
+def has_ids(table: object) -> bool:
     """Whether the table's rows are named by an ``item`` column."""
     return isinstance(table, pl.DataFrame) and ID_COLUMN in table.columns
 
@@ -90,7 +93,8 @@ def feature_rows(table: pl.DataFrame, items: Array) -> Array:
     ids = encode(table[ID_COLUMN], sort=False)
     named = np.flatnonzero(ids.codes >= 0)
     if len(named) > len(ids.values):
-        distinct = encode(table.unique()[ID_COLUMN], sort=False)
+        rows_once = pl.DataFrame({str(n): column for n, column in enumerate(table)}).unique()
+        distinct = encode(rows_once.to_series(table.columns.index(ID_COLUMN)), sort=False)
         repeated = np.bincount(distinct.codes[distinct.codes >= 0]) > 1
         if repeated.any():
             raise InputError(

@@ -1,12 +1,14 @@
 """Brings matrices to a common scale, and sparse ones down to a few dense columns."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from crowdfit._core.arrays import Array
+
+Matrix: TypeAlias = "Array | sparse.csr_array"
 
 # A text block varies as much, in all, as this many z-scored columns. Were each of its hundreds
 # of columns z-scored, it would drown a table beside it and its own geometry would be lost.
@@ -29,6 +31,7 @@ class Standardizer:
 
     @classmethod
     def fit(cls, numbers: Array) -> Self:
+        """Learn each column's mean and spread from a (row, column) array with NaN for gaps."""
         known = ~np.isnan(numbers)
         counts = known.sum(axis=0)
         low, high = np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
@@ -47,6 +50,7 @@ class Standardizer:
         return cls(mean * unit, inverse_scale, np.array(sorted(first.values()), dtype=np.int64))
 
     def transform(self, numbers: Array) -> Array:
+        """The z-scores, followed by the markers of missing values."""
         missing = np.isnan(numbers)
         scores = numbers - self.center
         scores *= self.inverse_scale
@@ -56,6 +60,7 @@ class Standardizer:
 
     @property
     def width(self) -> int:
+        """The number of output columns."""
         return len(self.center) + len(self.marked)
 
 
@@ -68,18 +73,20 @@ class BlockScaler:
     factor: float
 
     @classmethod
-    def fit(cls, block: Any) -> Self:
+    def fit(cls, block: Matrix) -> Self:
+        """Learn the centre and the factor and, for a sparse block, the components."""
         components = _leading_components(block) if sparse.issparse(block) else None
         block = _project(block, components)
         variance = block.var(axis=0).sum()
         factor = float(np.sqrt(BLOCK_VARIANCE / variance)) if variance > 1e-9 else 1.0
         return cls(components, block.mean(axis=0), factor)
 
-    def transform(self, block: Any) -> Array:
+    def transform(self, block: Matrix) -> Array:
+        """The block as a centred and scaled array."""
         return (_project(block, self.components) - self.center) * self.factor
 
 
-def _leading_components(matrix: Any) -> Array:
+def _leading_components(matrix: Matrix) -> Array:
     from sklearn.utils.extmath import randomized_svd
 
     rank = min(LSA_COMPONENTS, *matrix.shape)
@@ -88,5 +95,5 @@ def _leading_components(matrix: Any) -> Array:
     return np.ascontiguousarray(components.T, dtype=np.float16)
 
 
-def _project(block: Any, components: Array | None) -> Array:
+def _project(block: Matrix, components: Array | None) -> Array:
     return block if components is None else block @ components.astype(float)

@@ -1,7 +1,7 @@
 """Encodes the columns of a table, and matrices that are too sparse to be treated as one."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,9 @@ from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.notices import warn
 from crowdfit._features import cells
 from crowdfit._features.columns import MAX_LEVELS, Column
-from crowdfit._features.scaling import BlockScaler, Standardizer
+from crowdfit._features.scaling import BlockScaler, Matrix, Standardizer
+
+Table: TypeAlias = "pl.DataFrame | Matrix"
 
 
 @dataclass(frozen=True)
@@ -28,27 +30,30 @@ class TableEncoder:
     standardizer: Standardizer
 
     @classmethod
-    def fit(cls, table: Any, columns: list[Column] | None, locate: cells.Locate) -> Self:
+    def fit(cls, table: Table, columns: list[Column] | None, locate: cells.Locate) -> Self:
+        """Learn the scale of each of ``columns`` that is no category."""
         return cls(columns, Standardizer.fit(_numbers(table, columns, locate)))
 
-    def transform(self, table: Any, locate: cells.Locate) -> Array:
+    def transform(self, table: Table, locate: cells.Locate) -> Array:
+        """The (row, feature) array."""
         scores = self.standardizer.transform(_numbers(table, self.columns, locate))
-        levels = [_one_hot(table[column.name], column.levels) for column in self.categories]
-        return np.hstack([scores, *levels]) if levels else scores
+        if not (self.categories and isinstance(table, pl.DataFrame)):
+            return scores
+        return np.hstack([scores, *(_one_hot(table[c.name], c.levels) for c in self.categories)])
 
     @property
     def categories(self) -> list[Column]:
+        """The columns that are one-hot encoded."""
         return [column for column in self.columns or [] if column.kind == "category"]
 
     @property
     def width(self) -> int:
+        """The number of output columns."""
         return self.standardizer.width + sum(len(column.levels) for column in self.categories)
-
-    def to_state(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild it from the plain values of a model file."""
         columns = state["columns"] and [Column(**column) for column in state["columns"]]
         return cls(columns, Standardizer(**state["standardizer"]))
 
@@ -61,32 +66,35 @@ class SparseEncoder:
     reducer: BlockScaler | None
 
     @classmethod
-    def fit(cls, matrix: Any, locate: cells.Locate, *, dense: bool) -> Self:
+    def fit(cls, matrix: Table, locate: cells.Locate, *, dense: bool) -> Self:
+        """Learn each column's scale and, if the output must be ``dense``, the reducer."""
         matrix = _finite_sparse(matrix, locate)
         inverse_scale = 1 / np.maximum(abs(matrix).max(axis=0).toarray().ravel(), 1)
         shrunk = matrix @ sparse.diags_array(inverse_scale)
         return cls(inverse_scale, BlockScaler.fit(shrunk) if dense else None)
 
-    def transform(self, matrix: Any, locate: cells.Locate) -> Any:
+    def transform(self, matrix: Table, locate: cells.Locate) -> Matrix:
+        """The shrunk matrix, or its LSA components if there is a reducer."""
         shrunk = _finite_sparse(matrix, locate) @ sparse.diags_array(self.inverse_scale)
         return self.reducer.transform(shrunk) if self.reducer else shrunk
 
     @property
     def width(self) -> int:
+        """The number of output columns."""
         return len(self.reducer.center if self.reducer else self.inverse_scale)
-
-    def to_state(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild it from the plain values of a model file."""
         return cls(state["inverse_scale"], state["reducer"] and BlockScaler(**state["reducer"]))
 
 
-def _numbers(table: Any, columns: list[Column] | None, locate: cells.Locate) -> Array:
+def _numbers(table: Table, columns: list[Column] | None, locate: cells.Locate) -> Array:
     """The (row, number) matrix of all but the categories, NaN where a value is missing."""
     if not isinstance(table, pl.DataFrame):
-        numbers = np.asarray(table.toarray() if sparse.issparse(table) else table, dtype=float)
+        numbers = np.asarray(
+            table if isinstance(table, np.ndarray) else table.toarray(), dtype=float
+        )
         if np.isinf(numbers).any():
             position = int(np.isinf(numbers).any(axis=0).argmax())
             _refuse_infinite(f"column {position}", np.isinf(numbers[:, position]), locate)
@@ -104,12 +112,12 @@ def _numbers(table: Any, columns: list[Column] | None, locate: cells.Locate) -> 
         else:
             part = cells.read_numbers(table[column.name], locate)[:, None]
         if np.isinf(part).any():
-            _refuse_infinite(repr(column.name), np.isinf(part).any(axis=1), locate)
+            _refuse_infinite(repr(column.name), np.isinf(part).sum(axis=1), locate)
         parts.append(part)
     return np.hstack(parts)
 
 
-def _finite_sparse(matrix: Any, locate: cells.Locate) -> Any:
+def _finite_sparse(matrix: Table, locate: cells.Locate) -> sparse.csr_array:
     if not sparse.issparse(matrix):
         matrix = _numbers(matrix, None, locate)
     matrix = sparse.csr_array(matrix, dtype=float, copy=True)
@@ -120,7 +128,7 @@ def _finite_sparse(matrix: Any, locate: cells.Locate) -> Any:
     return matrix
 
 
-def _refuse_infinite(feature: str, infinite: Any, locate: cells.Locate) -> None:
+def _refuse_infinite(feature: str, infinite: Array, locate: cells.Locate) -> None:
     raise InputError(
         f"The feature {feature} is infinite for {locate(np.flatnonzero(infinite))}. "
         "Give a finite number, or leave the cell blank."

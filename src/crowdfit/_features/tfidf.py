@@ -1,7 +1,7 @@
 """Word and bigram TF-IDF, in any script and with nothing to download."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,10 @@ from scipy import sparse
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option
-from crowdfit._features.scaling import BlockScaler
+from crowdfit._features.scaling import BlockScaler, Matrix
+
+if TYPE_CHECKING:
+    from sklearn.feature_extraction.text import TfidfVectorizer
 
 _MAX_TERMS = 100_000
 # Each term costs a row of the LSA projection in the model file.
@@ -34,50 +37,54 @@ class Tfidf:
     scaler: BlockScaler | None
 
     @classmethod
-    def fit(cls, texts: pl.Series, *, dense: bool) -> Self:
-        counts = _term_counts(texts)
-        found = counts.group_by("term").len().sort(["len", "term"], descending=[True, False])
-        if found.is_empty():
+    def fit(cls, texts: pl.Series, name: str, *, dense: bool) -> Self:
+        """Choose the commonest terms of the column ``name`` and, if ``dense``, their LSA."""
+        tokens = _tokens(texts)
+        if (tokens == "").all():
             raise InputError(
-                f"The text column {texts.name!r} has no words. Name the right one with "
-                f"{option('text')}."
+                f"The text column {name!r} has no words. Name the right one with {option('text')}."
             )
-        n_terms = max(int((found["len"] > 1).sum()), _FEW_TERMS)
-        found = found.head(min(n_terms, _MAX_TERMS_FOR_LSA if dense else _MAX_TERMS))
-        terms = found["term"].to_list()
-        idf = 1 + np.log((1 + len(texts)) / (1.0 + found["len"].to_numpy()))
-        scaler = BlockScaler.fit(_weigh(counts, terms, idf, len(texts))) if dense else None
-        return cls(terms, idf, scaler)
+        every = _vectorizer().fit(tokens)
+        # A term's idf falls with the number of texts that have it, from this for one text.
+        repeated = every.idf_ < 1 + np.log((1 + len(texts)) / 2) - 1e-9
+        most = min(max(repeated.sum(), _FEW_TERMS), _MAX_TERMS_FOR_LSA if dense else _MAX_TERMS)
+        kept = np.argsort(every.idf_, kind="stable")[:most]
+        plain = cls(every.get_feature_names_out()[kept].tolist(), every.idf_[kept], None)
+        return replace(plain, scaler=BlockScaler.fit(plain.transform(texts))) if dense else plain
 
-    def transform(self, texts: pl.Series) -> Any:
-        matrix = _weigh(_term_counts(texts), self.terms, self.idf, len(texts))
+    def transform(self, texts: pl.Series) -> Matrix:
+        """The (text, term) weights, or their LSA components if there is a scaler."""
+        if texts.is_empty():
+            matrix = sparse.csr_array((0, len(self.terms)))
+        else:
+            vectorizer = _vectorizer(self.terms)
+            vectorizer.idf_ = self.idf
+            matrix = sparse.csr_array(vectorizer.transform(_tokens(texts)))
         return self.scaler.transform(matrix) if self.scaler else matrix
 
     @property
     def width(self) -> int:
+        """The number of output columns."""
         return len(self.scaler.center if self.scaler else self.terms)
-
-    def to_state(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
+        """Rebuild it from the plain values of a model file."""
         return cls(state["terms"], state["idf"], state["scaler"] and BlockScaler(**state["scaler"]))
 
 
-def _term_counts(texts: pl.Series) -> pl.DataFrame:
-    """How often (``len``) each ``term`` occurs in each ``row``."""
-    tokens = texts.str.normalize("NFKC").str.to_lowercase().str.extract_all(_TOKEN)
-    words = tokens.alias("term").to_frame().with_row_index("row").explode("term").drop_nulls()
-    row, term = pl.col("row"), pl.col("term")
-    bigrams = words.with_columns(term + " " + term.shift(-1)).filter(row == row.shift(-1))
-    return pl.concat([words, bigrams]).group_by("row", "term").len()
+def _tokens(texts: pl.Series) -> pl.Series:
+    """Each text as its tokens, with a space between them."""
+    return texts.str.normalize("NFKC").str.to_lowercase().str.extract_all(_TOKEN).list.join(" ")
 
 
-def _weigh(counts: pl.DataFrame, terms: list[str], idf: Array, n_texts: int) -> Any:
-    vocabulary = pl.DataFrame({"term": terms}).with_row_index("column")
-    known = counts.join(vocabulary, on="term").sort("row", "column")
-    rows, columns = (known[name].to_numpy().astype(np.int32) for name in ("row", "column"))
-    weights = (1 + np.log(known["len"].to_numpy())) * idf[columns]
-    weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-    return sparse.csr_array((weights, (rows, columns)), shape=(n_texts, len(terms)))
+def _vectorizer(terms: list[str] | None = None) -> "TfidfVectorizer":
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    return TfidfVectorizer(
+        lowercase=False,
+        token_pattern="[^ ]+",
+        ngram_range=(1, 2),
+        sublinear_tf=True,
+        vocabulary=terms,
+    )

@@ -24,6 +24,7 @@ from crowdfit._read.batch import Batch
 from crowdfit._read.exports import PLATFORMS, sagemaker
 from crowdfit._read.exports.collect import collect
 from crowdfit._read.files.documents import Document, parse_sources
+from crowdfit._read.files.json_text import limiting_depth
 from crowdfit._read.files.sources import load_sources
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import name_key
@@ -55,6 +56,7 @@ def read_annotations(
     missing: Sequence[Any] = (),
     multi_label: str = "error",
     kind: str = "nominal",
+    encoding: str | None = None,
 ) -> Annotations:
     """Read crowd labels from tables or from an annotation platform's export.
 
@@ -89,6 +91,9 @@ def read_annotations(
         combination a class.
     kind
         What the labels mean. "nominal" labels are classes without an order.
+    encoding
+        The encoding of text files, such as "cp1250" or "shift_jis". Detected by default, and a
+        guess other than ASCII or Unicode is given in the notes.
 
     Raises
     ------
@@ -97,7 +102,16 @@ def read_annotations(
         cause and the option that settles it.
     """
     options = ReadOptions(
-        item, annotator, label, classes, input_format, repeats, missing, multi_label, kind
+        item,
+        annotator,
+        label,
+        classes,
+        input_format,
+        repeats,
+        missing,
+        multi_label,
+        kind,
+        encoding=encoding,
     )
     return read_label_files(paths, options).annotations
 
@@ -105,7 +119,7 @@ def read_annotations(
 def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions) -> LabelFiles:
     """As ``read_annotations``, and with the items' own data if asked."""
     options, log = replace(options, input_format=_format_name(options.input_format)), ReadLog()
-    with collecting_warnings() as log.warnings:
+    with collecting_warnings() as log.warnings, limiting_depth():
         batches = _read_batches(_as_paths(paths), options, log)
         if options.repeats is None and all(batch.format == "zooniverse" for batch in batches):
             options = replace(options, repeats="first")
@@ -141,7 +155,7 @@ def _format_name(given: str | None) -> str | None:
 def _read_batches(paths: list[PathLike], options: ReadOptions, log: ReadLog) -> list[Batch]:
     sources = [source for path in paths for source in sagemaker.job_files(load_sources(path, log))]
     groups: dict[str | None, list[Document]] = defaultdict(list)
-    for document in parse_sources(sources, log):
+    for document in parse_sources(sources, log, options.encoding):
         with naming_file(document.name):
             groups[_platform(document, options.input_format)].append(document)
     batches = []

@@ -7,6 +7,7 @@ import polars as pl
 
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import class_key, match_classes
+from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.notices import warn
@@ -41,18 +42,16 @@ def score_table(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, Any]
         warn(f"{unscored:,} of the gold items have no prediction or no label, and are not scored.")
     proba = np.zeros((int(scored.sum()), len(classes)))
     for position, name in enumerate(columns):
-        proba[:, position] = _probabilities(predictions[name].filter(scored))
+        proba[:, position] = _probabilities(predictions[name], scored)
     scores = score_codes(truth[scored], proba, predicted[scored])
     return scores if columns else scores | dict.fromkeys(_NEED_PROBABILITIES)
 
 
-def _probabilities(column: pl.Series) -> Array:
-    # A spreadsheet in a decimal-comma locale may have saved the file again.
-    text = column.str.replace(",", ".", literal=True) if column.dtype == pl.String else column
-    values = text.cast(pl.Float64, strict=False).to_numpy()
+def _probabilities(column: pl.Series, scored: Array) -> Array:
+    values = parse_numbers(column)[scored]
     if (bad := ~((values >= 0) & (values <= 1 + 1e-6))).any():
         raise InputError(
-            f"Column {column.name!r} holds {show_some(column.filter(bad))}. "
+            f"Column {column.name!r} holds {show_some(column.filter(scored).filter(bad))}. "
             "Probabilities must be numbers from 0 to 1."
         )
     return values

@@ -1,7 +1,6 @@
 """Reads feature, gold and prediction tables, which have one row per item."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,13 +8,14 @@ import polars as pl
 from crowdfit._columns.cells import as_text, as_values, listed_labels
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import class_key, id_text
+from crowdfit._columns.numbers import type_columns
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.documents import Document, parse_sources
+from crowdfit._read.files.json_text import limiting_depth
 from crowdfit._read.files.sources import load_sources
-from crowdfit._read.numbers import type_columns
 from crowdfit._read.tables.headers import (
     find_name,
     is_aside,
@@ -27,9 +27,9 @@ from crowdfit._read.tables.headers import (
 from crowdfit._read.tables.long import find_column
 
 
-def read_table(path: PathLike) -> pl.DataFrame:
+def read_table(path: PathLike, *, encoding: str | None = None) -> pl.DataFrame:
     """Any table. Cells of text files stay text, and typed files keep their types."""
-    return _read_parts(path, "table", lambda document: document.table)
+    return _read_parts(path, "table", encoding, lambda document: document.table)
 
 
 def read_gold(
@@ -37,7 +37,8 @@ def read_gold(
     *,
     item: str | None = None,
     label: str | None = None,
-    missing: Sequence[Any] = (),
+    missing: Sequence[object] = (),
+    encoding: str | None = None,
 ) -> pl.DataFrame:
     """The columns ``item`` and ``label``, for the rows that have a label.
 
@@ -54,7 +55,7 @@ def read_gold(
         ids = document[others[0] if id_name is None else id_name]
         return _gold_rows(ids, document[label_name], missing)
 
-    return _read_parts(path, "gold", read)
+    return _read_parts(path, "gold", encoding, read)
 
 
 def read_features(
@@ -63,6 +64,7 @@ def read_features(
     item: str | None = None,
     keep_text: tuple[str, ...] = (),
     need_ids: bool = True,
+    encoding: str | None = None,
 ) -> pl.DataFrame:
     """The id column, named ``item``, and features; columns of numbers become numeric.
 
@@ -81,24 +83,25 @@ def read_features(
         table = _with_ids(pl.DataFrame(columns), document)
         if table.is_empty():
             raise InputError("The table has no rows. Give one row for each item.")
-        if isinstance(document.content, pl.LazyFrame):
-            return table
-        return type_columns(table, {"item", *keep_text}, document.separator)
+        # Spreadsheets separate with semicolons where the comma is the decimal mark.
+        return type_columns(table, {"item", *keep_text}, "," if document.separator == ";" else ".")
 
-    return _read_parts(path, "features", read)
+    return _read_parts(path, "features", encoding, read)
 
 
 def _read_parts(
-    path: PathLike, kind: str, read: Callable[[Document], pl.DataFrame]
+    path: PathLike, kind: str, encoding: str | None, read: Callable[[Document], pl.DataFrame]
 ) -> pl.DataFrame:
     """Read a file, one sheet of a workbook, or a folder whose files continue one another."""
     log = ReadLog()
-    documents = parse_sources(load_sources(path, log), log)
+    documents = parse_sources(load_sources(path, log), log, encoding)
+    for note in log.notes:
+        warn(note)
     if all(document.source is documents[0].source for document in documents):
         documents = [_choose_sheet(documents, kind)]
     parts = []
     for document in documents:
-        with naming_file(document.name):
+        with naming_file(document.name), limiting_depth():
             parts.append(read(document))
             if set(parts[-1].columns) != set(parts[0].columns):
                 raise InputError(
@@ -211,7 +214,7 @@ def _gold_column(document: Document, item: str | None, label: str | None) -> str
     return others[0]
 
 
-def _gold_rows(ids: pl.Series, labels: pl.Series, missing: Sequence[Any]) -> pl.DataFrame:
+def _gold_rows(ids: pl.Series, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:
     encoded = encode(labels)
     values = [_single(value) for value in encoded.values.tolist()]
     markers = {"", *(class_key(value) for value in as_values(missing))}
@@ -223,7 +226,7 @@ def _gold_rows(ids: pl.Series, labels: pl.Series, missing: Sequence[Any]) -> pl.
     return pl.DataFrame({"item": ids.gather(rows), "label": cleaned})
 
 
-def _single(label: Any) -> Any:
+def _single(label: object) -> object:
     """A label less outer spaces, and out of the list in which some tools wrap it."""
     members = listed_labels(label)
     if members is not None and len(members) < 2:

@@ -26,6 +26,7 @@ class ReadOptions:
     kind: str = "nominal"
     # Whether to keep the text and other data that came with the items.
     with_item_data: bool = False
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("repeats", "last" if self.repeats is None else self.repeats, REPEAT_RULES)

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from crowdfit._columns.encode import unnamed
+from crowdfit._columns.numbers import parse_numbers
 from crowdfit._columns.wording import quote, shorten
 from crowdfit._core.arrays import Array
 from crowdfit._features import cells
@@ -41,7 +43,7 @@ def conditions_on(table: Any) -> Iterator[Conditions]:
 
 
 def _on_column(column: pl.Series) -> Iterator[Conditions]:
-    name = shorten(column.name)
+    name, column = shorten(column.name), unnamed(column)
     if column.dtype.is_numeric():
         yield from _ranges(name, column.cast(pl.Float64).to_numpy())
     elif column.dtype in (pl.Date, pl.Datetime):
@@ -49,7 +51,7 @@ def _on_column(column: pl.Series) -> Iterator[Conditions]:
         yield from _ranges(name, days, lambda day: str(np.datetime64(int(day), "D")))
     elif column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
         text = cells.read_text(column)
-        numbers = text.cast(pl.Float64, strict=False)
+        numbers = pl.Series(parse_numbers(text), nan_to_null=True)
         words = text.str.to_lowercase().str.extract_all(_WORD)
         if numbers.n_unique() > _BINS and numbers.count() > len(text) / 2:
             yield from _ranges(name, numbers.to_numpy())

@@ -26,7 +26,7 @@ _NO_SEPARATOR = "\x1f"
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Dialect:
     separator: str
     header: list[str]
     title_lines: int
@@ -37,17 +37,17 @@ class _Layout:
 def read_delimited(data: bytes, log: ReadLog) -> tuple[pl.DataFrame, str]:
     """The table in UTF-8 ``data``, and its separator."""
     with _long_fields():
-        layout = _find_layout(data, log)
-        check_size(1, len(layout.header))
-        _check_padding(data, layout)
-        body = _parse_regular(data, layout)
+        dialect = _find_dialect(data, log)
+        check_size(1, len(dialect.header))
+        _check_padding(data, dialect)
+        body = _parse_regular(data, dialect)
         if body is None:
-            body = _parse_irregular(data, layout)
-    if layout.padded:
+            body = _parse_irregular(data, dialect)
+    if dialect.padded:
         body = body.select(pl.all().str.strip_chars(" "))
     # R's write.table numbers the rows, and gives that column no header.
-    header = ["", *layout.header] if body.width > len(layout.header) else layout.header
-    return name_columns(header, body, log), layout.separator
+    header = ["", *dialect.header] if body.width > len(dialect.header) else dialect.header
+    return name_columns(header, body, log), dialect.separator
 
 
 @contextmanager
@@ -76,7 +76,7 @@ def _head(sample: bytes, separator: str, *, skip_spaces: bool = True) -> dict[in
     return rows
 
 
-def _find_layout(data: bytes, log: ReadLog) -> _Layout:
+def _find_dialect(data: bytes, log: ReadLog) -> _Dialect:
     end = data.find(b"\n", _SAMPLE_BYTES)
     sample = data if end < 0 else data[: end + 1]
     declared = _SEPARATOR_LINE.match(sample)
@@ -97,7 +97,7 @@ def _find_layout(data: bytes, log: ReadLog) -> _Layout:
         or sum(cell.startswith(" ") for cell in cells) > 0.6 * len(cells)
         or any(cell != cell.strip(" ") for cell in raw.get(title_lines, ()))
     )
-    return _Layout(separator, rows[title_lines], title_lines, padded)
+    return _Dialect(separator, rows[title_lines], title_lines, padded)
 
 
 def _guess_separator(sample: bytes) -> str:
@@ -124,47 +124,47 @@ def _guess_separator(sample: bytes) -> str:
     return best
 
 
-def _check_padding(data: bytes, layout: _Layout) -> None:
+def _check_padding(data: bytes, dialect: _Dialect) -> None:
     """Short rows are filled out with blanks, which lets a small file ask for a vast table."""
     lines = max(data.count(b"\n"), data.count(b"\r"))
-    if lines * len(layout.header) > len(data):
-        check_size(lines, len(layout.header), limits.MAX_PADDING_CELLS + len(data))
+    if lines * len(dialect.header) > len(data):
+        check_size(lines, len(dialect.header), limits.MAX_PADDING_CELLS + len(data))
 
 
-def _parse_regular(data: bytes, layout: _Layout) -> pl.DataFrame | None:
+def _parse_regular(data: bytes, dialect: _Dialect) -> pl.DataFrame | None:
     """Parse with Polars, or return None if the file needs a more forgiving reader."""
-    if layout.separator == " " or data.count(b"\r") != data.count(b"\r\n"):
+    if dialect.separator == " " or data.count(b"\r") != data.count(b"\r\n"):
         return None
     if b'"' in data:
-        other = b'[^"\\r\\n' + re.escape(layout.separator.encode()) + b"]"
+        other = b'[^"\\r\\n' + re.escape(dialect.separator.encode()) + b"]"
         stray_quote = re.search(b'"(?<=' + other + b'")' + other, data)
-        if layout.padded or stray_quote:
+        if dialect.padded or stray_quote:
             return None
     try:
         table = pl.read_csv(
             data,
             has_header=False,
-            separator=layout.separator,
-            skip_lines=layout.title_lines,
+            separator=dialect.separator,
+            skip_lines=dialect.title_lines,
             infer_schema=False,
         )
     except pl.exceptions.PolarsError:
         return None
     may_be_cut = not data.endswith(b"\n") and table[-1, -1] is None
-    return None if may_be_cut or table.width != len(layout.header) else table[1:]
+    return None if may_be_cut or table.width != len(dialect.header) else table[1:]
 
 
-def _parse_irregular(data: bytes, layout: _Layout) -> pl.DataFrame:
-    dialects: list[dict[str, Any]] = [{}]
+def _parse_irregular(data: bytes, dialect: _Dialect) -> pl.DataFrame:
+    quotings: list[dict[str, Any]] = [{}]
     if b'\\"' in data:
-        dialects.append({"escapechar": "\\"})
-    if layout.separator == "\t" and data.endswith((b"\n", b"\r")):
+        quotings.append({"escapechar": "\\"})
+    if dialect.separator == "\t" and data.endswith((b"\n", b"\r")):
         # Many programs write tab-separated text without quoting it.
-        dialects.append({"quoting": csv.QUOTE_NONE})
+        quotings.append({"quoting": csv.QUOTE_NONE})
     errors = []
-    for dialect in dialects:
+    for quoting in quotings:
         try:
-            rows = _rows(data, layout, dialect)
+            rows = _rows(data, dialect, quoting)
         except InputError as error:
             errors.append(error)
             continue
@@ -176,19 +176,19 @@ def _parse_irregular(data: bytes, layout: _Layout) -> pl.DataFrame:
     raise errors[0]
 
 
-def _rows(data: bytes, layout: _Layout, dialect: dict[str, Any]) -> list[list[str]]:
+def _rows(data: bytes, dialect: _Dialect, quoting: dict[str, Any]) -> list[list[str]]:
     """The header and the rows below it, none with cells beyond the header's."""
     reader = csv.reader(
-        islice(_lines(data), layout.title_lines, None),
-        delimiter=layout.separator,
-        skipinitialspace=layout.padded,
+        islice(_lines(data), dialect.title_lines, None),
+        delimiter=dialect.separator,
+        skipinitialspace=dialect.padded,
         strict=True,
-        **dialect,
+        **quoting,
     )
-    width = len(layout.header)
+    width = len(dialect.header)
     rows: list[list[str]] = []
     too_long = None
-    line = layout.title_lines + 1
+    line = dialect.title_lines + 1
     try:
         for row in reader:
             while len(row) > width and not row[-1].strip():
@@ -196,7 +196,7 @@ def _rows(data: bytes, layout: _Layout, dialect: dict[str, Any]) -> list[list[st
             if len(row) > width and too_long is None:
                 too_long = line, row
             rows.append(row)
-            line = layout.title_lines + reader.line_num + 1
+            line = dialect.title_lines + reader.line_num + 1
     except csv.Error as error:
         raise InputError(
             f"A quote in the row that starts on line {line:,} is not closed where its cell ends, "
@@ -209,7 +209,7 @@ def _rows(data: bytes, layout: _Layout, dialect: dict[str, Any]) -> list[list[st
     if too_long is not None and not numbered:
         raise InputError(
             f"Line {too_long[0]:,} has {len(too_long[1])} cells ({show_some(too_long[1], 8)}), and "
-            f"the header has {width}. Put cells that contain {layout.separator!r} in quotes, or "
+            f"the header has {width}. Put cells that contain {dialect.separator!r} in quotes, or "
             "give every column a name."
         )
     if not data.endswith((b"\n", b"\r")) and _is_cut(rows):

@@ -111,12 +111,14 @@ class Document:
         return [dict(zip(keys, row, strict=True)) for row in self.table.iter_rows()]
 
 
-def parse_sources(sources: list[Source], log: ReadLog) -> list[Document]:
+def parse_sources(
+    sources: list[Source], log: ReadLog, encoding: str | None = None
+) -> list[Document]:
     """Every document in the files. An empty file is an error, unless it came with others."""
     documents = []
     for source in sources:
         with naming_file(source.name):
-            found = _parse(source, log)
+            found = _parse(source, encoding, log)
             if not found and (not source.is_member or len(sources) == 1):
                 raise InputError("The file is empty. Export or save it again.")
         if not found:
@@ -147,7 +149,7 @@ def annotator_names(documents: Sequence[Document]) -> list[str]:
         )
 
 
-def _parse(source: Source, log: ReadLog) -> list[Document]:
+def _parse(source: Source, encoding: str | None, log: ReadLog) -> list[Document]:
     data = source.content
     if isinstance(data, Path) or data.startswith(PARQUET_MAGIC):
         return [_scan_parquet(source)]
@@ -157,7 +159,7 @@ def _parse(source: Source, log: ReadLog) -> list[Document]:
             Document(source, restore(table), dropped, name if len(sheets) > 1 else None)
             for name, table, dropped in sheets
         ]
-    text = to_utf8(data, source.name, log)
+    text = to_utf8(data, source.name, encoding, log)
     if _NO_CELLS.fullmatch(text):
         return []
     if _WEB_PAGE.match(text):

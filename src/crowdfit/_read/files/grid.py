@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from crowdfit._columns.encode import is_blank
+from crowdfit._columns.encode import is_blank, unnamed
 from crowdfit._core.errors import InputError
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
@@ -75,7 +75,7 @@ def name_columns(header: Row, body: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
 def _blank_cells(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String:
         return column.is_null()
-    return (column.str.strip_chars() == "").fill_null(True)
+    return (unnamed(column).str.strip_chars() == "").fill_null(True)
 
 
 def _drop_empty_rows(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
@@ -97,7 +97,7 @@ def _drop_repeated_headers(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     for column in table:
         if column.dtype != pl.String:
             return table
-        repeated &= column.eq_missing(column.name)
+        repeated &= unnamed(column).eq_missing(column.name)
         if not repeated.any():
             return table
     log.drop("repeated header", repeated.sum())

@@ -3,15 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from crowdfit._columns.encode import plain_cell
 from crowdfit._columns.ids import id_text
 from crowdfit._core.errors import InputError, show_some
-from crowdfit._core.limits import MAX_JSON_DEPTH
 from crowdfit._read import limits
 from crowdfit._read.files.grid import check_size
 from crowdfit._read.tables.headers import count_roles, ranked_names
@@ -20,7 +19,6 @@ Record = dict[str, Any]
 
 _STARTS_AS_JSON = re.compile(rb'\s*(?://[^\r\n]*[\r\n]\s*)*(\{\s*["}]|\[\s*[\[{\]])')
 _BETWEEN_VALUES = re.compile(r"(?:[\s,]+|//[^\r\n]*)*+")
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 # An escaped backslash, a whole surrogate pair, or half of one.
 _SURROGATE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 _DECODER = json.JSONDecoder(strict=False)
@@ -57,7 +55,6 @@ def embedded_json(cell: Any, place: str) -> Any:
 
 
 def _values(text: str) -> Iterator[Any]:
-    _check_depth(text)
     if "\\ud" in text or "\\uD" in text:
         # Text cut in the middle of an emoji leaves half a character, which UTF-8 cannot hold.
         text = _SURROGATE.sub(lambda match: r"\ufffd" if match[1] else match[0], text)
@@ -76,19 +73,13 @@ def _values(text: str) -> Iterator[Any]:
         yield value
 
 
-def _check_depth(text: str) -> None:
-    if text.count("[") + text.count("{") <= MAX_JSON_DEPTH:
-        return
-    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), dtype=np.uint8)
-    marks = marks[~np.logical_xor.accumulate(marks == ord('"'))]
-    steps = np.zeros(256, dtype=np.int8)
-    steps[list(b"[{")], steps[list(b"]}")] = 1, -1
-    if np.cumsum(steps[marks], dtype=np.int32).max(initial=0) > MAX_JSON_DEPTH:
-        raise InputError(
-            f"The JSON is malformed, or nested past the limit of {MAX_JSON_DEPTH} levels. "
-            "Export the file again, or flatten it."
-        )
+@contextmanager
+def limiting_depth() -> Iterator[None]:
+    """Refuse records that could be parsed, but are nested too deep to walk through."""
+    try:
+        yield
+    except RecursionError as error:
+        raise InputError("The JSON is nested too deep to read. Flatten it.") from error
 
 
 def records_table(records: list[Record]) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Any
+from typing import TypeVar
 from urllib.parse import unquote
 
 from crowdfit._core.errors import InputError, naming_file, show_some
@@ -24,11 +24,12 @@ from crowdfit._read import limits
 PARQUET_MAGIC = b"PAR1"
 ZIP_MAGIC = b"PK\x03\x04"
 
-_STREAMS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+_STREAMS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
     **{f"BZh{level}1AY&SY".encode(): bz2.open for level in range(1, 10)},
 }
+_Member = TypeVar("_Member", bound=PurePath)
 _PACKED = (".gz", ".bz2", ".xz")
 _SUFFIXES = (
     *(".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".manifest"),
@@ -111,15 +112,15 @@ def _load(origin: str, name: str, path: Path) -> Source:
     return Source(origin, name, PurePath(os.path.abspath(path)), content)
 
 
-def _data_files(members: list[Any], origin: str, log: ReadLog) -> list[Any]:
+def _data_files(members: list[_Member], origin: str, log: ReadLog) -> list[_Member]:
     """Leave out hidden files, Office's lock files and files of other kinds."""
     visible = [
         member
         for member in members
         if not any(part.startswith((".", "~$", "__MACOSX", "_SUCCESS")) for part in member.parts)
     ]
-    data: list[Any] = []
-    others: list[Any] = []
+    data: list[_Member] = []
+    others: list[_Member] = []
     for member in visible:
         suffixes = [suffix for suffix in member.suffixes if suffix.lower() not in _PACKED]
         readable = bool(suffixes) and suffixes[-1].lower() in _SUFFIXES
@@ -132,7 +133,7 @@ def _data_files(members: list[Any], origin: str, log: ReadLog) -> list[Any]:
     return sorted(data, key=lambda member: re.sub(r"\d+", lambda n: n[0].zfill(20), str(member)))
 
 
-class _Allowance:
+class _UnpackLimit:
     """How much more may be unpacked from one file on disk."""
 
     def __init__(self, packed_bytes: int) -> None:
@@ -171,14 +172,14 @@ def unpacking() -> Iterator[None]:
         ) from error
 
 
-def _unpack(source: Source, log: ReadLog, allowance: _Allowance | None = None) -> list[Source]:
+def _unpack(source: Source, log: ReadLog, limit: _UnpackLimit | None = None) -> list[Source]:
     data = source.content
     if isinstance(data, Path):
         return [source]
-    nested = allowance is not None
-    allowance = allowance or _Allowance(len(data))
+    nested = limit is not None
+    limit = limit or _UnpackLimit(len(data))
     with naming_file(source.name), unpacking():
-        data = _decompress(data, allowance)
+        data = _decompress(data, limit)
         if not data.startswith((ZIP_MAGIC, b"PK\x05\x06")):
             return [replace(source, content=data)]
         archive = zipfile.ZipFile(io.BytesIO(data))
@@ -192,7 +193,7 @@ def _unpack(source: Source, log: ReadLog, allowance: _Allowance | None = None) -
                 f"The archive is over the limit of {limits.MAX_ARCHIVE_ENTRIES:,} files."
             )
         # zipfile reads no more than the size that an entry declares.
-        allowance.spend(sum(entry.file_size for entry in archive.infolist()))
+        limit.spend(sum(entry.file_size for entry in archive.infolist()))
         if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(map(str, entries)):
             return [replace(source, content=data)]
         if nested:
@@ -203,19 +204,19 @@ def _unpack(source: Source, log: ReadLog, allowance: _Allowance | None = None) -
         with naming_file(name), unpacking(), archive.open(entries[member]) as file:
             content = file.read(entries[member].file_size)
         path = source.path.joinpath(*(part for part in member.parts if part != "/"))
-        sources += _unpack(Source(source.origin, name, path, content), log, allowance)
+        sources += _unpack(Source(source.origin, name, path, content), log, limit)
     return sources
 
 
-def _decompress(data: bytes, allowance: _Allowance) -> bytes:
+def _decompress(data: bytes, limit: _UnpackLimit) -> bytes:
     opener = next((opener for magic, opener in _STREAMS.items() if data.startswith(magic)), None)
     if opener is None:
         return data
     packed, unpacked = io.BytesIO(data), io.BytesIO()
     with opener(packed) as stream:
         while block := stream.read(2**20):
-            allowance.spend(unpacked.write(block))
+            limit.spend(unpacked.write(block))
             # A stream declares no size, so the ratio is checked as it goes.
-            if unpacked.tell() > allowance.allowed(packed.tell()):
-                raise allowance.refusal()
+            if unpacked.tell() > limit.allowed(packed.tell()):
+                raise limit.refusal()
     return unpacked.getvalue()

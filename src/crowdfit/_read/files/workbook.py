@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -15,6 +15,9 @@ from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
 from crowdfit._read.files.grid import HEAD_ROWS, check_size, find_header, name_columns
 from crowdfit._read.files.sources import ZIP_MAGIC, unpacking
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
 
 OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 
@@ -27,18 +30,18 @@ def read_sheets(data: bytes) -> Iterator[tuple[str, pl.DataFrame, ReadLog]]:
 
     if data.startswith(ZIP_MAGIC):
         _check_extent(data)
-    with _explained():
+    with _reading_workbook():
         book = fastexcel.read_excel(data)
     for name in book.sheet_names:
         log = ReadLog()
-        with _explained():
+        with _reading_workbook():
             table = _read_sheet(book, name, log)
         if table is not None:
             yield name, table, log
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _reading_workbook() -> Iterator[None]:
     import fastexcel
 
     try:
@@ -73,7 +76,7 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _read_sheet(book: Any, name: str, log: ReadLog) -> pl.DataFrame | None:
+def _read_sheet(book: "ExcelReader", name: str, log: ReadLog) -> pl.DataFrame | None:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     if sheet.visible != "visible" or not sheet.width:
         return None
