@@ -114,6 +114,7 @@ def test_other_ways_to_write_quotes(text, label, save, read):
     [
         ("cp1252", ["café", "“€”"]),
         ("cp1252", ["négatif", "größer"]),
+        ("cp1252", ["très bien", "à revoir", "José"]),
         ("cp1251", ["положительный отзыв", "отрицательный отзыв", "нейтральное сообщение"]),
     ],
 )

@@ -9,12 +9,16 @@ import polars as pl
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.read_log import ReadLog
 
-# Given more to choose from, the detector takes a few Western accents for another alphabet.
-_CANDIDATES = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"),
-    *("utf-32-be", "cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r", "cp932"),
-    *("cp949", "gb18030", "euc_jis_2004"),
+_WESTERN = (
+    *("ascii", "cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be"),
 )
+_OTHER_SCRIPTS = (
+    *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
+)
+# Western accents come one or two at a time, and other scripts fill whole words.
+_WHOLE_WORD = re.compile(rb"[\x80-\xff]{2}[\xa0-\xff]")
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes:
@@ -58,6 +62,8 @@ def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes
 
 
 def _detect(data: bytes) -> str | None:
+    # Offered other scripts for every file, the detector often takes "café" for Cyrillic.
+    candidates = _WESTERN + _OTHER_SCRIPTS if _WHOLE_WORD.search(data, 0, 2**20) else _WESTERN
     return chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES, compat_names=False
+        data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False
     )["encoding"]
