@@ -28,6 +28,7 @@ from benchmarks.reproduce.runs import Runs
 from benchmarks.reproduce.splits import Split, simulated_split, split_rows
 from crowdfit import simulate
 from crowdfit._features.embedding import embed_texts
+from crowdfit._learn.tuning import Tuning
 
 RESULTS = Path(__file__).parent / "results" / "classifiers.jsonl"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -117,13 +118,14 @@ PARTS: dict[str, tuple[Callable[[Path, str, int], Split], tuple[str, ...]]] = {
 USUAL_PARTS = [part for part in PARTS if part != "large"]
 
 
-def run(method: str, make_split: Callable[[], Split]) -> dict:
+def run(method: str, make_split: Callable[[], Split], tuning: Tuning | None = None) -> dict:
     """Train one method and score it on the test items."""
     split = make_split()
     has_text, notes = isinstance(split.train, pl.DataFrame), {}
     with warnings.catch_warnings(action="ignore"):
         if method in CROWDFIT:
             model = getattr(crowdfit, CROWDFIT[method])(random_state=split.seed)
+            model._tuning = tuning or model._tuning
             text = {"text": "text", "embed": EMBEDDER} if has_text else {}
             proba = model.fit(split.train, split.y, **text).predict_proba(split.test)
             notes = {"ambiguous": model._summary()["ambiguous"]}

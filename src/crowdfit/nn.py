@@ -5,9 +5,8 @@ say, for each label, which ``row`` of the batch it is about, which ``annotator``
 class was given. :func:`batch_labels` takes them from ``Annotations``.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from crowdfit._core.errors import require_extra
 from crowdfit._core.settings import check_choice, check_number
@@ -32,8 +31,25 @@ __all__ = [
 ]
 
 
-def batch_labels(y: Annotations, items: Any, device: Any = None) -> tuple[Tensor, Tensor, Tensor]:
-    """The rows, annotators and labels of a batch that holds the items at positions ``items``."""
+def batch_labels(
+    y: Annotations, items: Tensor | ArrayLike, device: torch.device | str | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The labels of a batch of items, in long form.
+
+    Parameters
+    ----------
+    y : Annotations
+        The labels of all the items.
+    items : Tensor or array of int
+        The positions in ``y`` of the batch's items.
+    device : torch.device or str, optional
+        Where to put the result.
+
+    Returns
+    -------
+    rows, annotators, labels : Tensor of shape (label,)
+        For each label, its row in the batch, who gave it and the class that was given.
+    """
     batch = y[np.asarray(items.cpu() if isinstance(items, Tensor) else items)]
     rows, annotators, labels = (
         torch.tensor(codes, dtype=torch.int64, device=device)
@@ -43,7 +59,15 @@ def batch_labels(y: Annotations, items: Any, device: Any = None) -> tuple[Tensor
 
 
 class RCDNNHeads(nn.Module):
-    """RCDNN's class head and reliability head, over the same ``n_features`` hidden units."""
+    """RCDNN's class head and reliability head, over the same hidden units.
+
+    Parameters
+    ----------
+    n_features : int
+        The number of hidden units that it reads.
+    n_classes, n_annotators : int
+        The numbers of classes and of annotators.
+    """
 
     def __init__(self, n_features: int, n_classes: int, n_annotators: int) -> None:
         super().__init__()
@@ -52,15 +76,50 @@ class RCDNNHeads(nn.Module):
         _reset(self)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        """(row, class) logits from (row, feature) hidden units."""
+        """Predict the class.
+
+        Parameters
+        ----------
+        hidden : Tensor of shape (row, feature)
+            The hidden units of your network.
+
+        Returns
+        -------
+        Tensor of shape (row, class)
+            The class logits.
+        """
         return self.classes(hidden.T[None])[0].T
 
     def reliability_logits(self, hidden: Tensor, rows: Tensor, annotators: Tensor) -> Tensor:
-        """(label,): the logit of each given annotator's reliability on the given row."""
+        """Predict the reliability of each label's annotator on its row.
+
+        Parameters
+        ----------
+        hidden : Tensor of shape (row, feature)
+            The hidden units of your network.
+        rows, annotators : Tensor of shape (label,)
+            As from :func:`batch_labels`.
+
+        Returns
+        -------
+        Tensor of shape (label,)
+            The logits of the reliabilities.
+        """
         return self.annotators.logits(hidden.T[None], rows, annotators)[0]
 
     def reliability(self, hidden: Tensor) -> Tensor:
-        """(row, annotator): every annotator's reliability, from 0 to 1."""
+        """Predict every annotator's reliability on every row.
+
+        Parameters
+        ----------
+        hidden : Tensor of shape (row, feature)
+            The hidden units of your network.
+
+        Returns
+        -------
+        Tensor of shape (row, annotator)
+            Reliabilities from 0 to 1.
+        """
         return self.annotators.dense(hidden.T[None])[0].T.sigmoid()
 
 
@@ -80,8 +139,19 @@ class _LabelLoss(nn.Module):
 
 
 class RCDNNLoss(_LabelLoss):
-    """RCDNN's cost of labels. ``loss`` and ``q`` are as for :class:`crowdfit.RCDNN`.
+    """RCDNN's cost of labels.
 
+    Parameters
+    ----------
+    loss : {"paper", "mixture", "gce"}, default="paper"
+        As for :class:`crowdfit.RCDNN`.
+    q : float, default=0.1
+        The exponent of "gce".
+    reduction : {"mean", "sum", "none"}, default="mean"
+        How the labels' costs are combined.
+
+    Examples
+    --------
     >>> even = torch.zeros(1, 2)
     >>> round(RCDNNLoss()(even, torch.zeros(1), torch.tensor([0])).item(), 4)
     0.6931
@@ -94,7 +164,22 @@ class RCDNNLoss(_LabelLoss):
         self.loss, self.q = loss, q
 
     def forward(self, logits: Tensor, reliability_logits: Tensor, labels: Tensor) -> Tensor:
-        """``logits`` is (label, class); the other two are (label,)."""
+        """Compute the loss.
+
+        Parameters
+        ----------
+        logits : Tensor of shape (label, class)
+            The class logits of each label's item.
+        reliability_logits : Tensor of shape (label,)
+            From ``RCDNNHeads.reliability_logits``.
+        labels : Tensor of shape (label,)
+            The classes that were given.
+
+        Returns
+        -------
+        Tensor
+            A scalar, or with ``reduction="none"`` one cost for each label.
+        """
         log_proba = -functional.cross_entropy(logits, labels, reduction="none")
         return self._reduce(
             reliability.label_costs(
@@ -104,7 +189,15 @@ class RCDNNLoss(_LabelLoss):
 
 
 class CrowdLayerHead(nn.Module):
-    """One map of the class probabilities for each annotator; ``kind`` is as for ``CrowdLayer``."""
+    """One linear map of the class probabilities for each annotator.
+
+    Parameters
+    ----------
+    n_classes, n_annotators : int
+        The numbers of classes and of annotators.
+    kind : {"MW", "VW", "VB", "VW+B", "SW"}, default="MW"
+        The form of the map, as for :class:`crowdfit.CrowdLayer`.
+    """
 
     def __init__(self, n_classes: int, n_annotators: int, *, kind: str = "MW") -> None:
         super().__init__()
@@ -113,20 +206,60 @@ class CrowdLayerHead(nn.Module):
         _reset(self)
 
     def forward(self, logits: Tensor, annotators: Tensor) -> Tensor:
-        """(label, given label) logits, from the (label, class) logits of each label's item."""
+        """Predict the label that each annotator gives.
+
+        Parameters
+        ----------
+        logits : Tensor of shape (label, class)
+            The class logits of each label's item.
+        annotators : Tensor of shape (label,)
+            Who gave each label.
+
+        Returns
+        -------
+        Tensor of shape (label, given label)
+            The logits of the given label.
+        """
         return self.maps(logits.softmax(dim=1).T[None], annotators)[0].T
 
 
 class CrowdLayerLoss(_LabelLoss):
-    """The cross-entropy of the labels under the output of ``CrowdLayerHead``."""
+    """The cross-entropy of the labels under the output of ``CrowdLayerHead``.
+
+    Parameters
+    ----------
+    reduction : {"mean", "sum", "none"}, default="mean"
+        How the labels' costs are combined.
+    """
 
     def forward(self, label_logits: Tensor, labels: Tensor) -> Tensor:
-        """``label_logits`` is (label, given label)."""
+        """Compute the loss.
+
+        Parameters
+        ----------
+        label_logits : Tensor of shape (label, given label)
+            From ``CrowdLayerHead``.
+        labels : Tensor of shape (label,)
+            The classes that were given.
+
+        Returns
+        -------
+        Tensor
+            A scalar, or with ``reduction="none"`` one cost for each label.
+        """
         return self._reduce(functional.cross_entropy(label_logits, labels, reduction="none"))
 
 
 class AnnotMixHead(nn.Module):
-    """Annot-Mix's annotator network. It passes no gradient back into the hidden units."""
+    """Annot-Mix's annotator network. It passes no gradient back into the hidden units.
+
+    Parameters
+    ----------
+    n_features : int
+        The number of hidden units that it reads.
+    n_classes, n_annotators : int
+        The numbers of classes and of annotators.
+    """
 
     def __init__(self, n_features: int, n_classes: int, n_annotators: int) -> None:
         super().__init__()
@@ -140,17 +273,35 @@ class AnnotMixHead(nn.Module):
         partners: Tensor | None = None,
         shares: Tensor | None = None,
     ) -> Tensor:
-        """(label, true class, given label) log-confusion, from (label, feature) hidden units.
+        """Predict a confusion matrix for each label.
 
-        With mixup, example ``i`` has ``shares[i]`` of label ``i`` and the rest of label
-        ``partners[i]``; ``hidden`` then comes from inputs that were blended in the same way.
+        Parameters
+        ----------
+        hidden : Tensor of shape (label, feature)
+            The hidden units of each label's item.
+        annotators : Tensor of shape (label,)
+            Who gave each label.
+        partners, shares : Tensor of shape (label,), optional
+            With mixup, example ``i`` has ``shares[i]`` of label ``i`` and the rest of label
+            ``partners[i]``. The inputs must have been blended in the same way.
+
+        Returns
+        -------
+        Tensor of shape (label, true class, given label)
+            The logarithms of the matrices.
         """
         log_confusion = self.network.log_confusion(hidden.T[None], annotators, partners, shares)
         return log_confusion[0].permute(2, 0, 1)
 
 
 class AnnotMixLoss(_LabelLoss):
-    """The cross-entropy of ``proba @ confusion`` against labels, blended or not."""
+    """The cross-entropy of ``proba @ confusion`` against labels, blended or not.
+
+    Parameters
+    ----------
+    reduction : {"mean", "sum", "none"}, default="mean"
+        How the labels' costs are combined.
+    """
 
     def forward(
         self,
@@ -160,9 +311,27 @@ class AnnotMixLoss(_LabelLoss):
         partners: Tensor | None = None,
         shares: Tensor | None = None,
     ) -> Tensor:
-        """``logits`` is (label, class); the rest are as for ``AnnotMixHead``."""
+        """Compute the loss.
+
+        Parameters
+        ----------
+        logits : Tensor of shape (label, class)
+            The class logits of each label's item.
+        log_confusion : Tensor of shape (label, true class, given label)
+            From ``AnnotMixHead``.
+        labels : Tensor of shape (label,)
+            The classes that were given.
+        partners, shares : Tensor of shape (label,), optional
+            With mixup, example ``i`` has ``shares[i]`` of label ``i`` and the rest of label
+            ``partners[i]``. The inputs must have been blended in the same way.
+
+        Returns
+        -------
+        Tensor
+            A scalar, or with ``reduction="none"`` one cost for each label.
+        """
         log_proba, by_label = logits.log_softmax(dim=1).T, log_confusion.permute(1, 2, 0)
-        return self._reduce(confusion.blended_costs(log_proba, by_label, labels, partners, shares))
+        return self._reduce(confusion.mixup_costs(log_proba, by_label, labels, partners, shares))
 
 
 def _reset(module: nn.Module) -> None:

@@ -82,5 +82,5 @@ def test_a_class_that_an_annotator_never_used_gets_nothing_from_them():
 
 def test_too_many_annotators_are_refused():
     y = Annotations.from_wide(np.tile(TRUTH[:, None], 1400))
-    with pytest.raises(InputError, match=r"at most 1,333 annotators.*--min-share"):
+    with pytest.raises(InputError, match=r"at most 1,333 annotators.*min_share="):
         KAAR().fit(POINTS, y)

@@ -9,9 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 
 from crowdfit import MADGRL, MALFC, MAMAE, Annotations, simulate
-from crowdfit._learn.linear.ma_dgrl import Guessers
-from crowdfit._learn.linear.ma_lfc import Confusions
-from crowdfit._learn.linear.ma_mae import Experts
+from crowdfit._em.blocks import LocalBlocks
+from crowdfit._learn.linear.ma_dgrl import GuessingSteps
+from crowdfit._learn.linear.ma_lfc import ConfusionSteps
+from crowdfit._learn.linear.ma_mae import ExpertiseSteps
 from crowdfit._learn.linear.softmax import softmax_loss
 
 POINTS, TRUTH = make_blobs(600, centers=[[0, 0], [4, 0], [0, 4]], random_state=0)
@@ -19,6 +20,7 @@ POINTS = scale(POINTS)
 ACCURACIES = np.array([0.9, 0.7, 0.55, 1 / 3])
 CROWD = simulate.confusion_annotators(TRUTH, ACCURACIES, labels_per_item=3, random_state=0)
 SMALL = CROWD[:12].with_gold({0: TRUTH[0], 5: TRUTH[5]})
+(BLOCK,) = LocalBlocks(SMALL).blocks
 PRIOR = np.random.default_rng(0).dirichlet(np.ones(3), 12)
 
 
@@ -41,35 +43,38 @@ def enumerated_likelihood(label_chance):
 
 
 def test_ma_lfc_e_step_equals_enumeration():
-    model = Confusions(SMALL, smoothing=0.1)
-    model.m_step()
-    expected, posterior = enumerated_likelihood(lambda _, *cell: model.confusion[cell])
-    assert model.e_step(np.log(PRIOR)) == pytest.approx(expected)
-    np.testing.assert_allclose(model.targets, posterior)
+    steps = ConfusionSteps(POINTS[:12], SMALL, 1.0, smoothing=0.1)
+    fitted = steps.fit_annotators(steps.start())
+    expected, posterior = enumerated_likelihood(lambda _, *cell: fitted[cell])
+    found = steps.expect(fitted, np.log(PRIOR), BLOCK)
+    assert found.log_likelihood == pytest.approx(expected)
+    np.testing.assert_allclose(found.targets, posterior)
 
 
 def test_ma_mae_e_step_equals_enumeration():
-    model = Experts(POINTS[:12], SMALL, penalty=1.0)
-    model.m_step()
+    steps = ExpertiseSteps(POINTS[:12], SMALL, 1.0, annotator_penalty=1.0)
+    fitted = steps.fit_annotators(steps.start())
 
     def label_chance(item, annotator, truth, label):
-        weights = np.exp(np.append(POINTS[item], 1) @ model.coefficients[annotator])
+        weights = np.exp(np.append(POINTS[item], 1) @ fitted[annotator])
         return (weights[1] if truth == label else weights[0] / 2) / weights.sum()
 
     expected, posterior = enumerated_likelihood(label_chance)
-    assert model.e_step(np.log(PRIOR)) == pytest.approx(expected)
-    np.testing.assert_allclose(model.targets, posterior)
+    found = steps.expect(fitted, np.log(PRIOR), BLOCK)
+    assert found.log_likelihood == pytest.approx(expected)
+    np.testing.assert_allclose(found.targets, posterior)
 
 
 def test_ma_dgrl_likelihood_is_a_mixture_for_each_label():
-    model = Guessers(SMALL)
-    model.reliability = np.array([0.9, 0.6, 0.3, 0.1])
+    steps = GuessingSteps(POINTS[:12], SMALL, 1.0)
+    fitted = np.array([0.9, 0.6, 0.3, 0.1])
     expected = sum(np.log(PRIOR[cell]) for cell in SMALL.gold.items())
     for item, annotator, label in SMALL.to_frame().iter_rows():
         drawn = SMALL.gold[item] == label if item in SMALL.gold else PRIOR[item, label]
-        earnest = model.reliability[annotator]
+        earnest = fitted[annotator]
         expected += np.log(earnest * drawn + (1 - earnest) / 3)
-    assert model.e_step(np.log(PRIOR)) == pytest.approx(expected)
+    found = steps.expect(fitted, np.log(PRIOR), BLOCK)
+    assert found.log_likelihood == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("method", [MALFC, MADGRL, MAMAE])

@@ -1,32 +1,42 @@
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from crowds import blobs
 from scipy import sparse
 from sklearn.datasets import make_moons
+from sklearn.svm import SVC
 
 import crowdfit
 from crowdfit import Annotations, AutoClassifier, simulate
 from crowdfit._core.errors import CrowdfitWarning, InputError
 from crowdfit._labels.annotations import keep_labels
 from crowdfit._learn import kernel_ridge
-from crowdfit._learn.default import blend, forest
+from crowdfit._learn.default import ensemble
+from crowdfit._learn.tuning import Tuning
+
+# Few trees, and no network unless a test asks for it.
+QUICK = Tuning(n_trees=25, min_network_items=10**6)
 
 
-@pytest.fixture(autouse=True, scope="module")
-def small_ensembles():
-    """Few trees, and no network unless a test asks for it."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(forest, "_N_TREES", 25)
-        patch.setattr(blend, "_MIN_NETWORK_ITEMS", 10**6)
-        yield
-
-
-def fit(features, y, **options):
+def fit(features, y, tuning=QUICK, **options):
+    model = AutoClassifier(random_state=0)
+    model._tuning = tuning
     with warnings.catch_warnings(action="error"):
-        return AutoClassifier(random_state=0).fit(features, y, **options)
+        return model.fit(features, y, **options)
+
+
+def test_the_classifier_as_shipped_comes_close_to_training_on_gold():
+    pytest.importorskip("torch")
+    features, truth = make_moons(2320, noise=0.25, random_state=0)
+    y = simulate.confusion_annotators(truth[:320], [0.85, 0.7, 0.55, 0.5, 0.5], random_state=0)
+    model = AutoClassifier(random_state=0).fit(features[:320], y)
+    assert list(model.selection_["families"]) == ["kernel", "forest", "rank-kernel", "annot-mix"]
+    assert np.mean(y.vote_counts().argmax(axis=1) == truth[:320]) < 0.8
+    on_gold = SVC().fit(features[:320], truth[:320]).score(features[320:], truth[320:])
+    assert model.score(features[320:], truth[320:]) > on_gold - 0.025
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +90,7 @@ def test_a_row_does_not_depend_on_the_others(halves):
 def test_the_summary_explains_the_choice(halves):
     selection = json.loads(json.dumps(halves[-1]._summary(), allow_nan=False))["selection"]
     assert sum(family["weight"] for family in selection["families"].values()) == pytest.approx(1)
-    assert {*selection["families"], *selection["skipped"]} == set(blend._FAMILIES)
+    assert {*selection["families"], *selection["skipped"]} == set(ensemble._FAMILIES)
     assert selection["annotator_model"] in selection["reason"]
 
 
@@ -104,7 +114,7 @@ def test_a_malicious_majority_is_flagged_and_settled_by_gold():
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_steady_camp_of_liars_leaves_no_region_upside_down(seed):
+def test_a_steady_group_of_adversaries_leaves_no_region_switched(seed):
     rng = np.random.default_rng(seed)
     features = rng.normal(size=(600, 5))
     truth = (features[:, 0] + rng.logistic(0, 0.7, 600) > 0).astype(int)
@@ -137,18 +147,64 @@ def test_a_bloc_of_copies_does_not_become_the_consensus():
 
 def test_every_dense_family_is_repeatable_and_saves(tmp_path, monkeypatch):
     pytest.importorskip("torch")
-    monkeypatch.setattr(blend, "_MIN_NETWORK_ITEMS", 0)
     monkeypatch.setattr(crowdfit.AnnotMix, "_steps", 20)
     features, _, y = blobs()
-    model = fit(features, y)
-    assert list(model._blend.members) == ["kernel", "forest", "rank-kernel", "annot-mix"]
+    tuning = replace(QUICK, min_network_items=0)
+    model = fit(features, y, tuning)
+    assert list(model._ensemble.classifiers) == ["kernel", "forest", "rank-kernel", "annot-mix"]
     model.save(tmp_path / "model")
-    for other in (fit(features, y), crowdfit.load(tmp_path / "model")):
+    for other in (fit(features, y, tuning), crowdfit.load(tmp_path / "model")):
         np.testing.assert_array_equal(other.predict_proba(features), model.predict_proba(features))
         np.testing.assert_array_equal(other.annotator_correlation_, model.annotator_correlation_)
 
 
-def test_wide_sparse_features_get_a_linear_member(tmp_path):
+@pytest.mark.parametrize("family", ["forest", "annot-mix"])
+def test_retuning_does_not_move_a_saved_model(halves, family, tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    features, y = halves[0][:200], halves[2][:200]
+
+    def said(model):
+        return np.hstack(
+            [
+                model.predict_proba(features),
+                model.predict_reliability(features),
+                model.predict_consensus(features, y),
+                model.predict_consensus(None, y),
+            ]
+        )
+
+    # The model is fitted with other values than the shipped ones, and opened under those.
+    retuned = Tuning(
+        softening=0.4,
+        max_local_accuracy=0.7,
+        step_steepness=4.0,
+        forest_floor=0.2,
+        network_floor=0.1,
+        n_trees=20,
+        min_network_items=0,
+        regional_search=False,
+        families=(family,),
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(crowdfit.AnnotMix, "_steps", 40)
+        patch.setattr("crowdfit._learn.base._DOUBT", 0.3)
+        patch.setattr("crowdfit._learn.neural.base._NORM_EPSILON", 0.5)
+        model = fit(features, y, retuned)
+        before = said(model)
+        model.save(tmp_path / "model")
+    np.testing.assert_allclose(said(crowdfit.load(tmp_path / "model")), before, atol=1e-12)
+
+
+def test_the_published_confusion_is_the_one_that_weighs_labels():
+    features, _, y = blobs(39)
+    model, batch = fit(features, y), Annotations.from_wide([[2, 1]], classes=range(3))
+    likelihood = model.confusion_[0, :, 2] * model.confusion_[1, :, 1]
+    expected = model.predict_proba(features[:1]) * likelihood**QUICK.softening
+    consensus = model.predict_consensus(features[:1], batch)
+    np.testing.assert_allclose(consensus, expected / expected.sum())
+
+
+def test_wide_sparse_features_get_a_linear_classifier(tmp_path):
     rng, truth = np.random.default_rng(0), np.arange(400) % 2
     rates = np.full((2, 1200), 0.01)
     rates[0, :40] = rates[1, 40:80] = 0.12
@@ -164,7 +220,7 @@ def test_landmarks_and_thousands_of_annotators(monkeypatch):
     monkeypatch.setattr(kernel_ridge, "_MAX_EXACT_ITEMS", 100)
     features, truth, y = blobs(2000, accuracies=np.resize([0.9, 0.4], 3000))
     model = fit(features, y)
-    assert model._blend.members["kernel"].landmarks.shape[0] == 100
+    assert model._ensemble.classifiers["kernel"].landmarks.shape[0] == 100
     assert model.score(features, truth) > 0.98
 
 

@@ -10,16 +10,18 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.tree import ExtraTreeRegressor
 
 from crowdfit import Annotations, simulate
+from crowdfit._copies.groups import bloc_weights, one_label_a_bloc
+from crowdfit._em.posterior import softmax
+from crowdfit._learn.annotator_model import fit_annotators
 from crowdfit._learn.class_shares import balancing_tilt
-from crowdfit._learn.default.blocs import label_weights, one_label_a_bloc
 from crowdfit._learn.default.budget import Budget
 from crowdfit._learn.default.forest import Forest
 from crowdfit._learn.default.network import consensus_as_labels
 from crowdfit._learn.default.regional_start import regional_start
 from crowdfit._learn.kernel_ridge import Smoother, gaussian_kernel, mean_squared_distance
-from crowdfit._learn.label_model import fit_panel
 from crowdfit._learn.local_accuracy import LocalAccuracy, newton_logistic
-from crowdfit._learn.stacking import Pool, softmax
+from crowdfit._learn.stacking import stack
+from crowdfit._learn.tuning import Tuning
 
 
 @pytest.fixture
@@ -75,23 +77,24 @@ def test_newton_steps_reach_the_logistic_optimum_and_approximate_refits(rng):
         assert held_out[row] == pytest.approx(design[row] @ oracle.coef_[0], abs=0.01)
 
 
-def test_pool_recovers_true_logits_through_label_noise_and_ignores_a_mirror_image(rng):
+def test_stacking_recovers_true_logits_through_label_noise_and_ignores_a_mirror_image(rng):
     logits = 2 * rng.normal(size=(4000, 3))
     truth = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
     y = simulate.confusion_annotators(truth, [0.7], random_state=0)
     evidence = np.log(np.where(y.vote_counts(), 0.7, 0.15))
-    pool = Pool.fit([logits / 5, rng.normal(size=logits.shape)], np.full(3, 1 / 3), evidence)
-    np.testing.assert_allclose(pool.weights, [5, 0], rtol=0.1, atol=0.1)
-    assert Pool.fit([-logits], np.full(3, 1 / 3), evidence).weights[0] == 0
+    stacked = stack([logits / 5, rng.normal(size=logits.shape)], np.full(3, 1 / 3), evidence)
+    np.testing.assert_allclose(stacked.weights, [5, 0], rtol=0.1, atol=0.1)
+    assert stack([-logits], np.full(3, 1 / 3), evidence).weights[0] == 0
 
 
 def test_an_annotators_chances_sum_to_one_over_the_labels(rng):
     truth, basis = rng.integers(3, size=60), np.c_[np.ones(60), rng.normal(size=60)]
     y = simulate.confusion_annotators(truth, [0.9, 0.6], random_state=0)
     posterior = 0.9 * np.eye(3)[truth] + 0.1 / 3
-    panel, _ = fit_panel(y, posterior, posterior, LocalAccuracy(y, basis, np.arange(2)))
+    local = LocalAccuracy(y, basis, np.arange(2), Tuning())
+    model = fit_annotators(y, posterior, posterior, local, Tuning()).model
     batches = (Annotations.from_wide(np.full((60, 2), k), classes=range(3)) for k in range(3))
-    np.testing.assert_allclose(sum(panel.chances(batch, basis) for batch in batches), 1)
+    np.testing.assert_allclose(sum(model.chances(batch, basis) for batch in batches), 1)
 
 
 def test_regional_start_finds_the_expert_where_the_vote_is_worse_than_chance(rng):
@@ -100,7 +103,7 @@ def test_regional_start_finds_the_expert_where_the_vote_is_worse_than_chance(rng
     errors = [[0.02, 0.7, 0.7, 0.75, 0.4], [0.4, 0.1, 0.2, 0.3, 0.3]]
     y = simulate.biased_coin(truth, cells, errors, random_state=0)
     assert np.mean((y.vote_counts().argmax(axis=1) == truth)[cells == 0]) < 0.5
-    start = regional_start(y, points, [cells], rng)
+    start = regional_start(y, points, [cells], rng, Tuning())
     assert np.mean((start.argmax(axis=1) == truth)[cells == 0]) > 0.85
 
 
@@ -108,13 +111,13 @@ def test_class_shares_are_evened_only_where_a_shared_bias_could_explain_them(rng
     def shares_after(shares, sureness):
         truth = np.repeat(np.arange(len(shares)), np.multiply(shares, 400).astype(int))
         logits = sureness * np.eye(len(shares))[truth]
-        return softmax(logits + balancing_tilt(logits)).mean(axis=0)
+        return softmax(logits + balancing_tilt(logits, Tuning())).mean(axis=0)
 
     mild, steep = [0.15, 0.15, 0.2, 0.2, 0.3], [0.8, 0.1, 0.05, 0.03, 0.02]
     assert np.ptp(shares_after(mild, 3)) < 0.03
     np.testing.assert_allclose(shares_after(mild, 12), mild, atol=1e-3)
     assert shares_after(steep, 6)[0] > 0.75
-    assert not balancing_tilt(rng.normal(size=(50, 3)) + np.arange(3)).any()
+    assert not balancing_tilt(rng.normal(size=(50, 3)) + np.arange(3), Tuning()).any()
 
 
 def test_forest_arrays_predict_as_scikit_learns_trees_do(rng):
@@ -122,22 +125,22 @@ def test_forest_arrays_predict_as_scikit_learns_trees_do(rng):
     trees = [
         ExtraTreeRegressor(max_depth=d, random_state=d).fit(points, targets) for d in (1, 4, 9)
     ]
-    forest = Forest._from_trees([tree.tree_ for tree in trees])
+    forest = Forest._from_trees([tree.tree_ for tree in trees], 0.02)
     expected = np.mean([tree.predict(new) for tree in trees], axis=0)
     np.testing.assert_allclose(forest.scores(new), np.log(expected + 0.02), rtol=1e-5)
 
 
 def test_out_of_bag_scores_know_nothing_of_random_labels(rng):
     points, classes = rng.normal(size=(300, 6)), rng.integers(2, size=300)
-    forest, held_out = Forest.fit(points, np.eye(2)[classes], rng, Budget(0))
+    forest, held_out = Forest.fit(points, np.eye(2)[classes], rng, Budget(0), Tuning())
     assert np.mean(forest.scores(points).argmax(axis=1) == classes) > 0.8
     assert np.mean(held_out.argmax(axis=1) == classes) < 0.6
 
 
-def test_a_bloc_has_one_voice_an_item(rng):
+def test_a_bloc_counts_once_an_item(rng):
     y = Annotations.from_wide([["a", "a", "b"], ["b", None, "b"]])
     blocs = np.array([0, 0, -1, -1])
-    assert label_weights(y, blocs).tolist() == [0.5, 0.5, 1, 1, 1]
+    assert bloc_weights(y, blocs).tolist() == [0.5, 0.5, 1, 1, 1]
     assert one_label_a_bloc(y, blocs, rng).vote_counts().tolist() == [[1, 1], [0, 2]]
 
 

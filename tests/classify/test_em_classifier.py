@@ -44,8 +44,7 @@ def test_features_expose_a_spammer_when_every_item_has_one_label():
     model = EMClassifier(random_state=0).fit(features, y)
     accuracy = model.predict_reliability(features).mean(axis=0)
     actual = np.bincount(y.annotator_codes, y.label_codes == truth) / y.labels_per_annotator()
-    # About two standard errors of the spammer's 120 labels.
-    np.testing.assert_allclose(accuracy, actual, atol=0.09)
+    np.testing.assert_allclose(accuracy, actual, atol=0.06)
     assert np.mean(model.labels_ == truth) > 0.93 > np.mean(y.label_codes == truth)
 
 

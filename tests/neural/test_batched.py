@@ -1,6 +1,6 @@
 """The batched program, against stock PyTorch and against itself one member at a time."""
 
-from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,16 +10,17 @@ from benchmarks.plain_rcdnn import PlainRCDNN, wide_labels
 from crowdfit import RCDNN, AnnotMix, CrowdLayer
 from crowdfit._labels.annotations import rebuild
 from crowdfit._learn.neural.batches import Split, make_batch
+from crowdfit._learn.neural.class_trainer import ClassTrainer
 from crowdfit._learn.neural.design import build_network, network_weights, penalties
 from crowdfit._learn.neural.layers import Dense, Dropout, reset_all
 from crowdfit._learn.neural.mixup import blend_items, blend_triples
-from crowdfit._learn.neural.optimizer import Adam, RMSprop
-from crowdfit._learn.neural.trainer import Trainer
+from crowdfit._learn.neural.optimizer import RMSPROP
+from crowdfit._learn.neural.trainer import Schedule, Trainer
 
 
 def fresh_network(model, y, members, **plan):
     model._prepare(None, y)
-    design = model._plan(4, y, **plan) | model._sizes(4, y, members)
+    design = model._complete(model._plan(4, y, **plan), 4, y, members)
     network = build_network(design, [])
     reset_all(network, np.random.default_rng(0))
     return network, design
@@ -39,11 +40,15 @@ def test_each_cell_of_a_grid_follows_a_plain_network(blobs):
             layer.bias.data = source.bias.data[member, :n_outputs, 0].clone()
         single.fit(X, wide_labels(y), batches, cells[member][1], learning_rate=0.03)
 
-    optimizer = RMSprop(dict.fromkeys(network.parameters(), 0.03), penalties(design, network))
-    for step, items in enumerate(batches):
-        batch = make_batch(X[items], y, items, Split.none(180, 3))
-        loss = network.batch_loss(batch, *network(network.embed(batch.inputs)))
-        optimizer.step(loss.sum(), step / len(batches))
+    class InOrder(Trainer):
+        def _loss_at(self, step, n_steps, batch):
+            return self._loss(make_batch(X[batches[step]], y, batches[step], self.split))
+
+        def _freeze(self):
+            """The plain networks stay in training mode."""
+
+    schedule, rng = Schedule(3, 60, RMSPROP, 0.03, 0.0), np.random.default_rng(0)
+    InOrder(network, blobs.X, y, Split.none(180, 3), schedule, rng).run(penalties(design, network))
 
     for log_proba, single in zip(network(network.embed(X))[1], plain, strict=True):
         expected = single.classes(single.body(X)).log_softmax(dim=1)
@@ -69,24 +74,11 @@ def test_a_member_trains_as_it_would_alone(blobs, model):
     results = []
     for network, held_out in ((together.double(), [0, 1, 2]), (alone.double(), [2])):
         split, rng = Split(folds, np.array(held_out)), np.random.default_rng(1)
-        rates = dict.fromkeys(network.parameters(), 0.01)
-        trainer = Trainer(network, blobs.X, y, split, model._schedule(y), rng)
-        trainer.run(model._optimizer(rates, penalties(design, network)))
+        schedule = replace(model._schedule(y), learning_rate=0.01)
+        trainer = ClassTrainer(network, blobs.X, y, split, schedule, rng)
+        trainer.run(penalties(design, network))
         results.append(network(network.embed(torch.tensor(blobs.X)))[1][-1])
     torch.testing.assert_close(*results, atol=1e-5, rtol=0)
-
-
-def test_adam_follows_torch():
-    ours = torch.nn.Parameter(torch.tensor([1.0, -2.0, 3.0]))
-    theirs = deepcopy(ours)
-    optimizer, reference = Adam({ours: 0.1}, {}), torch.optim.Adam([theirs], lr=0.05)
-    for _ in range(10):
-        # Half way through training, the cosine has halved the rate.
-        optimizer.step((ours**4).sum(), progress=0.5)
-        reference.zero_grad()
-        (theirs**4).sum().backward()
-        reference.step()
-    torch.testing.assert_close(ours, theirs)
 
 
 def test_alpha_dropout_takes_the_values_that_torchs_does():

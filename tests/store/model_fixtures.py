@@ -1,13 +1,13 @@
 """The saved models that every later release must open. Run this file to add missing ones."""
 
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 
 import crowdfit
 from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
+from crowdfit._learn.tuning import Tuning
 from crowdfit._store.archive import FORMAT_VERSION
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "models"
@@ -47,14 +47,13 @@ def fit(name):
         return model.fit(features, y, text="words")
     # These parts of the default classifier would otherwise need far more items.
     if name == "auto-network":
-        with (
-            patch("crowdfit._learn.default.blend._MIN_NETWORK_ITEMS", 0),
-            patch("crowdfit._learn.local_accuracy._MIN_LABELS", 10),
-        ):
-            return crowdfit.AutoClassifier(random_state=0).fit(features.drop("words"), y)
+        model = crowdfit.AutoClassifier(random_state=0)
+        model._tuning = Tuning(min_network_items=0, min_mapped_labels=10)
+        return model.fit(features.drop("words"), y)
     if name == "auto-linear":
-        with patch("crowdfit._learn.default.blend._MAX_DENSE_COLUMNS", 0):
-            return crowdfit.AutoClassifier(random_state=0).fit(features, y, text="words")
+        model = crowdfit.AutoClassifier(random_state=0)
+        model._tuning = Tuning(max_dense_columns=0)
+        return model.fit(features, y, text="words")
     if name == "em-classifier":
         return crowdfit.EMClassifier(random_state=0).fit(features.drop("words"), y)
     model = make_estimator(*METHODS[name], SETTINGS.get(name), seed=0)

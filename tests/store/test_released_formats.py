@@ -22,17 +22,28 @@ def each(paths):
     return pytest.mark.parametrize("path", paths, ids=[f"{p.parent.name}-{p.stem}" for p in paths])
 
 
-def assert_as_recorded(said, path):
+def assert_as_recorded(said, path, corrected=()):
     with np.load(path.with_suffix(".npz")) as expected:
         for name, values in expected.items():
-            assert said[name] == pytest.approx(values, abs=1e-4), name
+            assert name in corrected or said[name] == pytest.approx(values, abs=1e-4), name
 
 
 @each([path for path in FILES if path.name not in CASES])
 def test_a_released_file_gives_the_predictions_it_gave(path):
     model = crowdfit.load(path)
     assert model.classes_.tolist() == ["ash", "beech", "cedar"]
-    assert_as_recorded(predictions(model), path)
+    # Version 1 showed a confusion_ for AutoClassifier that was not the one it predicts with. The
+    # right one is checked against the recorded predictions in the next test.
+    corrected = path.parent.name == "v1" and isinstance(model, crowdfit.AutoClassifier)
+    assert_as_recorded(predictions(model), path, ["confusion"] if corrected else [])
+
+
+@pytest.mark.parametrize("name", ["train-auto", "auto-linear"])
+def test_an_older_default_classifier_shows_the_matrices_that_it_predicted_with(name):
+    model = crowdfit.load(FOLDER / "v1" / f"{name}.crowdfit")
+    with np.load(FOLDER / "v1" / f"{name}.npz") as recorded:
+        accuracy = np.diagonal(model.confusion_, axis1=1, axis2=2)
+        assert recorded["proba"] @ accuracy.T == pytest.approx(recorded["reliability"], abs=1e-4)
 
 
 @each([path for path in FILES if path.name in CASES])

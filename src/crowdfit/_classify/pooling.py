@@ -1,1 +1,3 @@
-from crowdfit._learn.stacking import Pool as Pool
+from crowdfit._annotators.calibration import Calibration
+
+Pool = Calibration

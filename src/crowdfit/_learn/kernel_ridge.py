@@ -15,6 +15,7 @@ from scipy import linalg, sparse
 from sklearn.utils.extmath import row_norms
 
 from crowdfit._core.arrays import Array
+from crowdfit._learn.learner import Matrix
 from crowdfit._learn.stacking import best_scale
 
 # The kernel is exp(-sharpness * squared distance / mean squared distance). The first is so wide
@@ -35,7 +36,7 @@ class KernelRidge:
     gamma: float
     weights: Array  # (landmark, class)
 
-    def scores(self, features: Any) -> Array:
+    def scores(self, features: Matrix) -> Array:
         """(item, class) scores."""
         chunks = _kernel_chunks(features, self.landmarks, self.gamma)
         return np.vstack([chunk @ self.weights for chunk in chunks])
@@ -44,7 +45,7 @@ class KernelRidge:
 class Smoother:
     """The eigenbasis of one kernel on the training items."""
 
-    def __init__(self, features: Any, landmarks: Any, gamma: float) -> None:
+    def __init__(self, features: Matrix, landmarks: Any, gamma: float) -> None:
         self.landmarks, self.gamma = landmarks, gamma
         values, vectors = _leading_eigenpairs(gaussian_kernel(landmarks, landmarks, gamma))
         if landmarks is features:
@@ -76,7 +77,7 @@ class Smoother:
 class KernelLearner:
     """Fits kernel ridge to changing targets, with the width and penalty that ``tune`` chose."""
 
-    def __init__(self, features: Any, rng: np.random.Generator) -> None:
+    def __init__(self, features: Matrix, rng: np.random.Generator) -> None:
         n_items = features.shape[0]
         self._features = features
         self._rows = np.sort(rng.permutation(n_items)[:_MAX_EXACT_ITEMS])
@@ -130,10 +131,9 @@ def gaussian_kernel(rows: Any, columns: Any, gamma: float) -> Array:
     return kernel
 
 
-def mean_squared_distance(features: Any) -> float:
+def mean_squared_distance(features: Matrix) -> float:
     """Between two rows drawn at random; 1 if all rows are alike."""
-    squares = features.multiply(features) if sparse.issparse(features) else features**2
-    spread = 2 * (squares.mean(axis=0).sum() - np.square(features.mean(axis=0)).sum())
+    spread = 2 * (row_norms(features, squared=True).mean() - np.square(features.mean(axis=0)).sum())
     return float(spread) if spread > 1e-12 else 1.0
 
 
@@ -147,7 +147,7 @@ def _centred(targets: Array) -> Array:
     return targets - targets.mean(axis=0)
 
 
-def _kernel_chunks(features: Any, landmarks: Any, gamma: float) -> Iterator[Array]:
+def _kernel_chunks(features: Matrix, landmarks: Any, gamma: float) -> Iterator[Array]:
     for start in range(0, features.shape[0], _CHUNK_ROWS):
         yield gaussian_kernel(features[start : start + _CHUNK_ROWS], landmarks, gamma)
 

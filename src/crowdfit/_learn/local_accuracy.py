@@ -1,5 +1,7 @@
 """Each busy annotator's accuracy as a logistic regression on the map of feature space.
 
+    P(annotator r is right on item n) = sigmoid(basis[n] @ weights[r])
+
 A weight's prior is Student's t, with a variance that is the product of one factor for the
 annotator and one for the group of basis functions. Both follow MacKay's evidence updates, so an
 annotator who is the same everywhere, or a partition that explains nobody, shrinks away.
@@ -11,25 +13,24 @@ from scipy.special import expit
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import busiest_annotators
+from crowdfit._learn.tuning import Tuning
 
-_MIN_LABELS = 40
-_MAX_ANNOTATORS = 300
 _CONSTANT_VARIANCE = 4.0
 _TAIL_DEGREES = 3.0
 # The weight, in well-determined parameters, that holds a variance factor at its starting value.
 _FACTOR_INERTIA = 0.1
 
 
-def busy_annotators(y: Annotations) -> Array:
+def mapped_annotators(y: Annotations, tuning: Tuning) -> Array:
     """The codes of those who gave enough labels for their accuracy to be mapped."""
-    return busiest_annotators(y, _MAX_ANNOTATORS, _MIN_LABELS)
+    return busiest_annotators(y, tuning.max_mapped_annotators, tuning.min_mapped_labels)
 
 
 class LocalAccuracy:
     """Holds the regressions between rounds of EM, each of which takes two Newton steps."""
 
-    def __init__(self, y: Annotations, basis: Array, groups: Array) -> None:
-        self.annotators = busy_annotators(y)
+    def __init__(self, y: Annotations, basis: Array, groups: Array, tuning: Tuning) -> None:
+        self.annotators = mapped_annotators(y, tuning)
         self._labels = [np.flatnonzero(y.annotator_codes == code) for code in self.annotators]
         self._items, self._basis, self._groups = y.item_codes, basis, groups
         self.restart()

@@ -1,19 +1,20 @@
 """Trains any scikit-learn classifier on soft labels, and scores each item from another fold."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from crowdfit._core.arrays import Array
+from crowdfit._learn.learner import Matrix
 
 # An item is also shown as any other class that is at least this probable.
 _MIN_WEIGHT = 0.15
-_FLOOR = 0.01
+# Added to a probability before its logarithm.
+FLOOR = 0.01
 
 
 def deal_folds(classes: Array, n_folds: int, rng: np.random.Generator) -> Array:
@@ -35,7 +36,7 @@ def out_of_fold(
     return scores
 
 
-def fit_soft(estimator: Any, features: Any, targets: Array) -> Any:
+def fit_soft(estimator: BaseEstimator, features: Matrix, targets: Array) -> BaseEstimator:
     """A clone fitted to class codes: weighted by ``targets`` if it can be, else the likeliest."""
     best, keyword = targets.argmax(axis=1), _weight_keyword(estimator)
     if (best == best[0]).all():
@@ -47,10 +48,12 @@ def fit_soft(estimator: Any, features: Any, targets: Array) -> Any:
     return clone(estimator).fit(features[rows], classes, **{keyword: targets[shown]})
 
 
-def class_scores(fitted: Any, features: Any, n_classes: int) -> Array:
+def class_scores(
+    fitted: BaseEstimator, features: Matrix, n_classes: int, floor: float = FLOOR
+) -> Array:
     """(item, class) scores from the best output that the classifier has; calibration follows."""
     if hasattr(fitted, "predict_proba"):
-        known = np.log(fitted.predict_proba(features) + _FLOOR)
+        known = np.log(fitted.predict_proba(features) + floor)
     elif hasattr(fitted, "decision_function"):
         known = fitted.decision_function(features)
         known = np.c_[-known, known] if known.ndim == 1 else known
@@ -59,12 +62,12 @@ def class_scores(fitted: Any, features: Any, n_classes: int) -> Array:
     if known is None or known.shape[1] != len(fitted.classes_):
         return np.eye(n_classes)[fitted.predict(features)]
     # A class that training never showed ranks below every other.
-    scores = np.tile(np.minimum(known.min(axis=1, keepdims=True), np.log(_FLOOR)), n_classes)
+    scores = np.tile(np.minimum(known.min(axis=1, keepdims=True), np.log(floor)), n_classes)
     scores[:, fitted.classes_] = known
     return scores
 
 
-def _weight_keyword(estimator: Any) -> str | None:
+def _weight_keyword(estimator: BaseEstimator) -> str | None:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         inner = _weight_keyword(last)

@@ -33,8 +33,35 @@ _TUNING_OF_VERSION_1 = {
 }
 
 
+def _learner_from_version_1(estimator: str, state: State) -> State:
+    state = state | {"_doubt": 0.02}
+    if estimator in ("KAAR", "LKAAR"):
+        state["_classifiers"] = state["_members"]
+    if "_design" in state:
+        layers = [layer | {"epsilon": 1e-3} for layer in state["_design"]["layers"]]
+        state["_design"] = state["_design"] | {"layers": layers}
+    if estimator != "AutoClassifier":
+        return state
+    floors = {"forest": {"floor": 0.02}, "annot-mix": {"floor": 1e-3}}
+    classifiers = {name: one | floors.get(name, {}) for name, one in state["blend"]["members"]}
+    ensemble = {"classifiers": classifiers, "calibration": state["blend"]["pool"]}
+    maps = state["panel"] | {"max_accuracy": 0.995}
+    # The matrices that it predicts with. Those that version 1 showed were fitted apart.
+    confusion = maps.pop("confusion")
+    return state | {
+        "confusion_": confusion[:-1],
+        "newcomer_confusion_": confusion[-1],
+        "accuracy_maps": maps,
+        "ensemble": ensemble | {"max_dense_columns": 1_000},
+        "regions": state["regions"] | {"steepness": 1.5},
+        "_softening": 0.75,
+    }
+
+
 def _from_version_1(estimator: str, state: State) -> State:
     state = state | {"warnings_": [], "_n_votes": None, "_kind": "nominal"}
+    if "featurizer" in state:
+        state = _learner_from_version_1(estimator, state)
     if "_votes_kept" in state:
         state = _aggregator_from_version_1(estimator, state)
     return state
@@ -65,4 +92,4 @@ def migrate(estimator: str, state: State, version: int) -> State:
 
 def migrate_attributes(attributes: State) -> State:
     """The attributes of a fitted estimator from a skops file or a pickle, which has no version."""
-    return {"warnings_": []} | attributes
+    return {"warnings_": [], "_doubt": 0.02, "_floor": 0.01} | attributes

@@ -10,7 +10,7 @@ from crowdfit._columns.ids import match_ids
 from crowdfit._core.errors import InputError, naming_file
 from crowdfit._core.files import staged_file
 from crowdfit._features.join import item_ids
-from crowdfit._learn.base import featurizer_of
+from crowdfit._learn.learner import featurizer_of
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.options import ReadOptions
 from crowdfit._store.archive import load

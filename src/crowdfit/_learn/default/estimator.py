@@ -1,52 +1,61 @@
-"""The default classifier."""
+"""The default classifier: an annotator model, then a stacked ensemble trained on its consensus.
 
+    P(class | item, labels) ~ ensemble(class | features) * prod P(label | class, item)**(s * w)
+
+``s`` is the softening, and ``w`` shares one vote among a group of near-copies.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
-from crowdfit._annotators.label_switching import check_mirror
+from crowdfit._annotators.label_switching import warn_if_ambiguous
+from crowdfit._copies.groups import bloc_weights, find_blocs, one_label_a_bloc
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import Seed, check_number, make_rng
+from crowdfit._em.posterior import softmax
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
-from crowdfit._learn.alternation import SOFTENING, CrowdFit, with_gold
+from crowdfit._learn.alternation import CrowdFit, vote_start
+from crowdfit._learn.annotator_model import AnnotatorModel, fit_annotators, sum_by_item
 from crowdfit._learn.base import CrowdClassifier
-from crowdfit._learn.default.blend import Blend, Blender
-from crowdfit._learn.default.blocs import find_blocs, label_weights, one_label_a_bloc
 from crowdfit._learn.default.budget import Budget
-from crowdfit._learn.default.crowd import REGIONAL, CrowdChoice, CrowdSearch
+from crowdfit._learn.default.crowd_search import REGIONAL, CrowdChoice, CrowdSearch
+from crowdfit._learn.default.ensemble import Ensemble, EnsembleTrainer
 from crowdfit._learn.default.network import check_device
 from crowdfit._learn.default.regions import Regions
 from crowdfit._learn.kernel_ridge import KernelLearner
-from crowdfit._learn.label_model import Panel, fit_panel, sum_by_item
+from crowdfit._learn.learner import Matrix
 from crowdfit._learn.local_accuracy import LocalAccuracy
-from crowdfit._learn.stacking import softmax
+from crowdfit._learn.tuning import Tuning
 
 _CROWD_TIME_SHARE = 0.4
-_BLEND_TIME_SHARE = 0.85
-_MAP_ROUNDS = 6
+_ENSEMBLE_TIME_SHARE = 0.85
 _CORRELATION_ITEMS = 256
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class AutoClassifier(CrowdClassifier):
     """The best classifier that crowdfit can train from crowd labels, chosen without gold.
 
     It first models the annotators, with one confusion matrix each or with an accuracy that varies
     over feature space. It then trains kernel, linear, forest and Annot-Mix classifiers, as far as
-    they suit the data, and blends them. Every choice is made by the likelihood of held-out labels.
+    they suit the data, and stacks them. Every choice is made by the likelihood of held-out labels.
     The families may change between versions; a saved model's predictions do not.
 
     Parameters
     ----------
-    time_budget
+    time_budget : float, optional
         Seconds to aim at, not counting the preparation of features. Rounds, trees and epochs are
         cut to fit, but one round and the kernel classifier always run. A budget makes the result
         depend on the machine's speed.
-    device
+    device : str, default="cpu"
         Where the networks train: "cpu", "auto", or a torch device such as "cuda".
+    random_state : int, Generator or RandomState, optional
+        Without a time budget, a seed repeats a fit exactly.
 
     Attributes
     ----------
@@ -54,45 +63,83 @@ class AutoClassifier(CrowdClassifier):
         What was chosen and why, with each candidate's held-out log-likelihood per label.
     ambiguous_ : bool
         Whether the fit may be the mirror image of the truth. It comes with a warning.
+    annotator_correlation_ : ndarray of shape (annotator, annotator)
+        The absolute correlation of their reliability over items.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that other axes follow.
+    labels_, proba_ : ndarray of shape (item,) and (item, class)
+        The consensus of the training items: the classifier combined with the votes.
+    confusion_ : ndarray of shape (annotator, true class, given label)
+        The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
+    class_prior_ : ndarray of shape (class,)
+        The share of each class.
+    n_gold_ : int
+        How many gold labels matched an item.
+    warnings_ : list of str
+        The warnings that the fit gave.
+
+    See Also
+    --------
+    EMClassifier : Trains a scikit-learn classifier of your choice, and needs no torch.
+
+    Examples
+    --------
+    >>> y = Annotations.from_wide([["low", "low", "high"]] * 6 + [["high", "high", "high"]] * 6)
+    >>> model = AutoClassifier(random_state=0).fit(np.arange(12)[:, None], y)
+    >>> model.predict([[0], [11]]).tolist()
+    ['low', 'high']
     """
 
-    _state_fields = ("selection_", "ambiguous_", "_curve", "_convergence", "_probes", "_blocs")
+    _state_fields = (
+        *("selection_", "ambiguous_", "_curve", "_convergence"),
+        *("_probes", "_blocs", "_softening"),
+    )
     _accepts_sparse = True
+    _tuning = Tuning()
 
-    def __init__(
-        self, *, time_budget: float | None = None, device: str = "cpu", random_state: Seed = None
-    ) -> None:
-        self.time_budget = time_budget
-        self.device = device
-        self.random_state = random_state
+    time_budget: float | None = None
+    device: str = "cpu"
+    random_state: Seed = None
 
     @property
     def annotator_correlation_(self) -> Array:
         """(annotator, annotator): the absolute correlation of their reliability over items."""
         check_is_fitted(self)
-        reliability = self._panel.reliability(*self._probes)
+        reliability = self._annotator_model.reliability(*self._probes)
         centred = reliability - reliability.mean(axis=0)
         unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
         correlation = np.minimum(np.abs(unit.T @ unit), 1)
         np.fill_diagonal(correlation, 1)
         return correlation
 
-    def _fit(self, features: Any, y: Annotations) -> Array:
+    def _check(self, y: Annotations) -> None:
         check_number("time_budget", self.time_budget, above=True, also=[None])
         check_device(self.device)
+
+    def _fit(self, features: Matrix, y: Annotations) -> Array:
         budget, rng = Budget(self.time_budget), make_rng(self.random_state)
-        rows = np.flatnonzero(has_evidence(y))
+        tuning, rows = self._tuning, np.flatnonzero(has_evidence(y))
         known, labelled = features[rows], y[rows]
-        kernel, self._regions = KernelLearner(known, rng), Regions.fit(known, rng)
-        basis = self._regions.basis(known)
-        self._blocs = find_blocs(labelled)
+        kernel, self._regions = KernelLearner(known, rng), Regions.fit(known, rng, tuning)
+        basis, self._softening = self._regions.basis(known), tuning.softening
+        self._blocs = np.full(len(y.annotators) + 1, -1)
+        if tuning.discount_copies:
+            self._blocs = find_blocs(labelled, vote_start(labelled))
         distinct = one_label_a_bloc(labelled, self._blocs, rng)
-        search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE))
+        search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE), tuning)
         crowd = search.choose(known, self._regions, basis, rng)
-        self._curve, self._convergence = crowd.fit.curve, crowd.fit.convergence()
-        self.ambiguous_ = check_mirror(distinct, crowd.fit.without_gold(), crowd.fit.accuracy)
-        blender = Blender(known, distinct, crowd, rng, budget.share(_BLEND_TIME_SHARE))
-        self._blend, logits, record = blender.fit(kernel, self.device)
+        self._curve, converged = crowd.fit.curve, crowd.fit.converged
+        self._convergence = {
+            "converged": converged,
+            "iterations": len(self._curve),
+            "objective": self._curve[-1],
+        }
+        self.ambiguous_ = warn_if_ambiguous(distinct, crowd.fit.without_gold(), crowd.fit.accuracy)
+        trainer, allowed = (
+            EnsembleTrainer(known, distinct, crowd, rng),
+            budget.share(_ENSEMBLE_TIME_SHARE),
+        )
+        self._ensemble, logits, record = trainer.fit(kernel, self.device, allowed)
         self.selection_ = _describe(crowd, record, int(np.count_nonzero(self._blocs >= 0)))
         probes = rng.permutation(len(rows))[:_CORRELATION_ITEMS]
         self._probes = softmax(logits[probes]), basis[probes]
@@ -106,37 +153,39 @@ class AutoClassifier(CrowdClassifier):
     def _map_annotators(
         self, y: Annotations, crowd: CrowdFit, logits: Array, basis: Array, budget: Budget
     ) -> Array:
-        """Judge every annotator against the blend. Return each label's chance under each class."""
-        local = LocalAccuracy(y, basis, self._regions.groups())
+        """Judge every annotator against the ensemble. Return the (label, class) chances."""
+        local = LocalAccuracy(y, basis, self._regions.groups(), self._tuning)
         posterior = softmax(logits + crowd.evidence)
-        for _ in range(_MAP_ROUNDS):
+        for _ in range(self._tuning.map_rounds):
             if not budget.spent():
                 local.update(posterior[y.item_codes, y.label_codes])
-        self._panel, verdict = fit_panel(y, posterior, crowd.by_votes, local)
-        return verdict.chances
+        fit = fit_annotators(y, posterior, crowd.by_votes, local, self._tuning)
+        self._annotator_model = fit.model
+        return fit.chances
 
     def _combine(self, logits: Array, chances: Array, y: Annotations) -> Array:
-        evidence = sum_by_item(y, label_weights(y, self._blocs)[:, None] * np.log(chances))
-        return softmax(logits + SOFTENING * with_gold(evidence, y))
+        evidence = sum_by_item(y, bloc_weights(y, self._blocs)[:, None] * np.log(chances))
+        return softmax(logits + self._softening * evidence, y.gold_codes)
 
-    def _fit_consensus(self, features: Any, y: Annotations, held_out: Array | None) -> None:
+    def _fit_consensus(self, features: Matrix, y: Annotations, held_out: Array | None) -> None:
         # The fit has already combined the classifier with the votes.
         assert held_out is not None
-        counts = counts_under(y, held_out)
-        self.proba_, self.class_prior_ = held_out, normalize(counts.states)
-        self.confusion_ = shrunk_confusion(counts.labels)
-        self.newcomer_confusion_ = crowd_confusion(counts.labels)
+        self.proba_, self.class_prior_ = held_out, normalize(counts_under(y, held_out).states)
+        confusion = self._annotator_model.confusion
+        self.confusion_, self.newcomer_confusion_ = confusion[:-1], confusion[-1]
 
-    def _predict_proba(self, features: Any) -> Array:
-        return softmax(self._blend.logits(features))
+    def _predict_proba(self, features: Matrix) -> Array:
+        return softmax(self._ensemble.logits(features))
 
-    def _predict_reliability(self, features: Any) -> Array:
+    def _predict_reliability(self, features: Matrix) -> Array:
         """The chance that the annotator gives the item's true class."""
-        return self._panel.reliability(self._predict_proba(features), self._regions.basis(features))
+        return self._annotator_model.reliability(
+            self._predict_proba(features), self._regions.basis(features)
+        )
 
-    def _consensus(self, features: Any, batch: Annotations) -> Array:
-        chances = self._panel.chances(batch, self._regions.basis(features))
-        return self._combine(self._blend.logits(features), chances, batch)
+    def _consensus(self, features: Matrix, batch: Annotations) -> Array:
+        chances = self._annotator_model.chances(batch, self._regions.basis(features))
+        return self._combine(self._ensemble.logits(features), chances, batch)
 
     def _training_curves(self) -> dict[str, list[float]]:
         return {"held-out log-likelihood per label": self._curve}
@@ -149,16 +198,21 @@ class AutoClassifier(CrowdClassifier):
         }
 
     def _get_state(self) -> dict[str, Any]:
+        maps = {
+            key: value for key, value in vars(self._annotator_model).items() if key != "confusion"
+        }
         return super()._get_state() | {
-            "blend": self._blend.to_state(),
-            "panel": vars(self._panel),
+            "ensemble": self._ensemble.to_state(),
+            "accuracy_maps": maps,
             "regions": vars(self._regions),
         }
 
     def _set_state(self, state: dict[str, Any]) -> None:
         super()._set_state(state)
-        self._blend = Blend.from_state(state["blend"])
-        self._panel, self._regions = Panel(**state["panel"]), Regions(**state["regions"])
+        confusion = np.concatenate([self.confusion_, self.newcomer_confusion_[None]])
+        self._annotator_model = AnnotatorModel(confusion, **state["accuracy_maps"])
+        self._ensemble = Ensemble.from_state(state["ensemble"])
+        self._regions = Regions(**state["regions"])
 
 
 def _describe(crowd: CrowdChoice, record: dict[str, Any], n_copies: int) -> dict[str, Any]:

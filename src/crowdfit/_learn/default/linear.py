@@ -1,4 +1,7 @@
-"""Ridge regression on soft labels, for features too wide and sparse for the other learners."""
+"""Ridge regression on soft labels, for features too wide and sparse for the other families.
+
+weights = argmin |features @ weights + intercepts - targets|**2 + penalty * |weights|**2
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +12,7 @@ from sklearn.linear_model import Ridge
 
 from crowdfit._core.arrays import Array
 from crowdfit._learn.kernel_ridge import mean_squared_distance
+from crowdfit._learn.learner import Matrix
 from crowdfit._learn.out_of_fold import out_of_fold
 from crowdfit._learn.stacking import best_scale
 
@@ -25,7 +29,7 @@ class Linear:
 
     @classmethod
     def fit(
-        cls, features: Any, targets: Array, evidence: Array, folds: Array
+        cls, features: Matrix, targets: Array, evidence: Array, folds: Array
     ) -> tuple[Self, Array]:
         """Lower the penalty while the held-out labels gain. Also return out-of-fold scores."""
 
@@ -45,6 +49,6 @@ class Linear:
             best = fit, penalty, scores
         return solve(best[1], slice(None)), best[2]
 
-    def scores(self, features: Any) -> Array:
+    def scores(self, features: Matrix) -> Array:
         """(item, class) scores."""
         return np.asarray(features @ self.weights + self.intercepts)

@@ -1,6 +1,6 @@
-"""Annot-Mix as a member of the blend: one network for each fold, averaged."""
+"""Annot-Mix as a family of the ensemble: one network for each fold, averaged."""
 
-import time
+import timeit
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,38 +12,43 @@ from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._learn.default.budget import Budget
 
 _DRAWS_PER_ITEM = 4
-_FLOOR = 1e-3
 # A network cut to less than this share of its epochs is not worth the time.
 _FEWEST_EPOCHS = 0.2
 
 
 @dataclass(frozen=True)
-class Network:
+class FoldNetworks:
     """Holds a fitted ``AnnotMix``."""
 
     estimator: Any
+    floor: float
 
     @classmethod
     def fit(
-        cls, features: Array, y: Annotations, folds: Array, device: str, seed: int, budget: Budget
+        cls,
+        features: Array,
+        y: Annotations,
+        folds: Array,
+        settings: dict[str, Any],
+        budget: Budget,
+        floor: float,
     ) -> tuple[Self, Array] | None:
         """Also return out-of-fold scores; or None if the budget allows too few epochs."""
         width = int(np.clip(4 * max(features.shape[1], len(y.classes)), 64, 256))
-        model = estimator_class("AnnotMix")(
-            annotator_model="matrix", width=width, device=device, random_state=seed
-        )
+        model = estimator_class("AnnotMix")(annotator_model="matrix", width=width, **settings)
         if np.isfinite(budget.left):
-            planned, began = model._schedule(y).epochs, time.monotonic()
-            model.set_params(epochs=1)._fit_folds(features, y, folds)
-            affordable = int(budget.left / (time.monotonic() - began))
+            planned, trial = model._schedule(y).epochs, model.set_params(epochs=1)._fit_folds
+            # The first trial also pays for torch's lazy imports.
+            seconds = min(timeit.repeat(lambda: trial(features, y, folds), number=1, repeat=2))
+            affordable = int(budget.left / seconds)
             if affordable < _FEWEST_EPOCHS * planned:
                 return None
             model.set_params(epochs=min(planned, affordable))
-        return cls(model), np.log(model._fit_folds(features, y, folds) + _FLOOR)
+        return cls(model, floor), np.log(model._fit_folds(features, y, folds) + floor)
 
     def scores(self, features: Array) -> Array:
         """(item, class) log-probabilities."""
-        return np.log(self.estimator._predict_proba(features) + _FLOOR)
+        return np.log(self.estimator._predict_proba(features) + self.floor)
 
 
 def check_device(device: str) -> None:

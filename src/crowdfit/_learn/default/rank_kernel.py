@@ -1,4 +1,7 @@
-"""The kernel classifier on normal scores, so that long tails do not decide every distance."""
+"""The kernel classifier on normal scores, so that long tails do not decide every distance.
+
+scores(x) = kernel ridge(inverse normal CDF(quantile of each feature of x))
+"""
 
 from dataclasses import dataclass
 from typing import Self

@@ -2,10 +2,9 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.decomposition import TruncatedSVD
 from sklearn.exceptions import ConvergenceWarning
@@ -13,8 +12,9 @@ from sklearn.metrics import pairwise_distances_argmin
 from threadpoolctl import threadpool_limits
 
 from crowdfit._core.arrays import Array
+from crowdfit._learn.learner import Matrix
+from crowdfit._learn.tuning import Tuning
 
-_PARTITION_SIZES = (2, 3, 4, 5, 6, 7, 8, 12)
 _MIN_ITEMS_PER_CELL = 10
 _MAX_PLAIN_COLUMNS = 64
 _N_COMPONENTS = 32
@@ -29,13 +29,14 @@ class Regions:
     center: Array
     spread: Array
     centroids: list[Array]  # (cell, coordinate) for each partition
+    steepness: float  # of the steps in ``basis``
 
     @classmethod
-    def fit(cls, features: Any, rng: np.random.Generator) -> Self:
+    def fit(cls, features: Matrix, rng: np.random.Generator, tuning: Tuning) -> Self:
         """Map the training features. Labels play no part."""
         sample = features[np.sort(rng.permutation(features.shape[0])[:_MAX_FITTED_ITEMS])]
         projection, seed = None, int(rng.integers(2**31))
-        sizes = [size for size in _PARTITION_SIZES if size * _MIN_ITEMS_PER_CELL <= sample.shape[0]]
+        sizes = [n for n in tuning.partition_sizes if n * _MIN_ITEMS_PER_CELL <= sample.shape[0]]
         # Threads would sum the centroids in a varying order. Repeated rows only leave cells empty.
         with threadpool_limits(1, "openmp"), warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -45,9 +46,10 @@ class Regions:
             points = _project(sample, projection)
             searches = (KMeans(size, n_init=3, random_state=seed + size) for size in sizes)
             centroids = [search.fit(points).cluster_centers_ for search in searches]
-        return cls(projection, points.mean(axis=0), points.std(axis=0) + 1e-9, centroids)
+        spread = points.std(axis=0) + 1e-9
+        return cls(projection, points.mean(axis=0), spread, centroids, tuning.step_steepness)
 
-    def coordinates(self, features: Any) -> Array:
+    def coordinates(self, features: Matrix) -> Array:
         """(item, coordinate)."""
         return _project(features, self.projection)
 
@@ -55,13 +57,13 @@ class Regions:
         """Each item's cell, in each partition."""
         return [pairwise_distances_argmin(coordinates, centres) for centres in self.centroids]
 
-    def basis(self, features: Any) -> Array:
+    def basis(self, features: Matrix) -> Array:
         """(item, function): a constant, a soft step along each coordinate, and every cell."""
         points = self.coordinates(features)
-        steps = np.tanh(1.5 * (points - self.center) / self.spread)
+        steps = np.tanh(self.steepness * (points - self.center) / self.spread)
         partitions = zip(self.centroids, self.cells(points), strict=True)
-        members = [np.eye(len(centres))[cells] for centres, cells in partitions]
-        return np.hstack([np.ones((len(points), 1)), steps, *members])
+        indicators = [np.eye(len(centres))[cells] for centres, cells in partitions]
+        return np.hstack([np.ones((len(points), 1)), steps, *indicators])
 
     def groups(self) -> Array:
         """For each function of the basis: 0 the constant, 1 a step, and from 2 its partition."""
@@ -69,7 +71,9 @@ class Regions:
         return np.repeat(np.arange(len(sizes)), sizes)
 
 
-def _project(features: Any, projection: Array | None) -> Array:
+def _project(features: Matrix, projection: Array | None) -> Array:
     if projection is not None:
         return np.asarray(features @ projection, dtype=float)
-    return np.asarray(features.toarray() if sparse.issparse(features) else features, dtype=float)
+    return np.asarray(
+        features if isinstance(features, np.ndarray) else features.toarray(), dtype=float
+    )

@@ -1,5 +1,6 @@
 """What the baselines share: a record of convergence, and for kernel methods a limit on size."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,8 +14,7 @@ from crowdfit._labels.fitting import clamp_gold, has_evidence
 from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.kernel.kernel import KernelSearch
 from crowdfit._learn.kernel.process import Processes, ProcessFit
-
-MAX_ITEMS = 5_000
+from crowdfit._learn.learner import Matrix
 
 
 class Baseline(CrowdClassifier):
@@ -28,21 +28,15 @@ class Baseline(CrowdClassifier):
         return {"convergence": {"converged": self.converged_, "iterations": self.n_iter_}}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class KernelBaseline(Baseline):
     """A method that keeps its training rows, and whose cost grows faster than their number."""
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_points",)
 
-    def __init__(
-        self,
-        *,
-        per_feature: bool = False,
-        search_items: int | None = None,
-        max_items: int = MAX_ITEMS,
-    ) -> None:
-        self.per_feature = per_feature
-        self.search_items = search_items
-        self.max_items = max_items
+    per_feature: bool = False
+    search_items: int | None = None
+    max_items: int = 5_000
 
     def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
         """Train on ``_points``, which follow ``y``; return their held-out probabilities."""
@@ -60,14 +54,7 @@ class KernelBaseline(Baseline):
                 "scales, such as ma-lfc, rcdnn or auto, or raise the setting max_items."
             )
 
-    def _align(self, X: Any, y: Annotations) -> Any:
-        # Featurising text can take minutes, so a first fit refuses before it.
-        if not hasattr(self, "classes_"):
-            self._check(y)
-        return super()._align(X, y)
-
-    def _fit(self, features: Any, y: Annotations) -> Array:
-        self._check(y)
+    def _fit(self, features: Matrix, y: Annotations) -> Array:
         labelled = has_evidence(y)
         matrix = np.asarray(features, dtype=float)
         self._points = matrix[labelled]
@@ -89,7 +76,7 @@ class ProcessBaseline(KernelBaseline):
         self.n_iter_, self.converged_ = fit.iterations, fit.converged
         return fit.held_out
 
-    def _predict_proba(self, features: Any) -> Array:
+    def _predict_proba(self, features: Matrix) -> Array:
         return Processes(**self._processes).predict_proba(self._points, np.asarray(features, float))
 
     def _summary(self) -> dict[str, Any]:

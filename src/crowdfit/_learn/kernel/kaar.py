@@ -1,4 +1,7 @@
-"""KAAR: annotator relevance by kernel alignment (Gil-Gonzalez et al., PRL 116, 2018)."""
+"""KAAR: annotator relevance by kernel alignment (Gil-Gonzalez et al., PRL 116, 2018).
+
+P(class | item) = sum over annotators of weight[annotator] * P_annotator(class | item)
+"""
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -16,14 +19,43 @@ class KAAR(Committee):
 
     The weights maximise the centred alignment between the annotators' label kernels and a linear
     kernel of the features. Alignment ignores the names of classes, so an annotator who always
-    swaps two of them weighs as much as one who is always right. The parameters are those of
-    ``GPCMV``.
+    swaps two of them weighs as much as one who is always right.
+
+    Parameters
+    ----------
+    per_feature : bool, default=False
+        Give each feature its own kernel length. The search then takes several times as long.
+    search_items : int, optional
+        The kernel maximises the evidence of at most this many items. The final fit uses all.
+        None is 400 items, or a third of them if that is more.
+    max_items : int, default=5000
+        More labelled items than this are refused.
 
     Attributes
     ----------
-    annotator_weights_ : (annotator,)
+    annotator_weights_ : ndarray of shape (annotator,)
         They sum to one. ``predict_reliability`` divides them by the largest.
+    n_iter_, converged_ : int and bool
+        The iterations that were run, and whether they sufficed.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that other axes follow.
+    labels_, proba_ : ndarray of shape (item,) and (item, class)
+        The consensus of the training items: the classifier combined with the votes.
+    confusion_ : ndarray of shape (annotator, true class, given label)
+        The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
+    class_prior_ : ndarray of shape (class,)
+        The share of each class.
+    n_gold_ : int
+        How many gold labels matched an item.
+    warnings_ : list of str
+        The warnings that the fit gave.
 
+    References
+    ----------
+    Gil-Gonzalez et al., Pattern Recognition Letters 116, 2018.
+
+    Examples
+    --------
     >>> y = Annotations.from_wide([["a", "a", "b"], ["a", "a", "a"], ["b", "b", "a"], ["b"] * 3])
     >>> KAAR().fit([[0.0], [1.0], [4.0], [5.0]], y).annotator_weights_.round(2).tolist()
     [0.5, 0.5, 0.0]

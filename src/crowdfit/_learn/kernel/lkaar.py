@@ -1,20 +1,26 @@
-"""LKAAR: localised kernel alignment (Gil-Gonzalez et al., Neurocomputing 423, 2021)."""
+"""LKAAR: localised kernel alignment (Gil-Gonzalez et al., Neurocomputing 423, 2021).
+
+P(class | item) = sum over annotators of weight[annotator](item) * P_annotator(class | item)
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
 
 from crowdfit._core.arrays import TINY, Array, normalize
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_choice, check_number
+from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import MAX_ITEMS, incidence, majority
+from crowdfit._learn.kernel.base import incidence, majority
 from crowdfit._learn.kernel.committee import BASES, Committee
 from crowdfit._learn.kernel.kernel import Kernel, KernelSearch, median_distance, squared_distances
 
 _PREDICTION_ROWS = 4_096
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LKAAR(Committee):
     """A mean of one classifier per annotator, with weights that vary over the feature space.
 
@@ -24,14 +30,42 @@ class LKAAR(Committee):
 
     Parameters
     ----------
-    base
+    base : {"lr", "svm", "gpc"}, default="gpc"
         Each annotator's classifier: logistic regression ("lr"), support vector machines ("svm")
-        or Gaussian processes ("gpc").
-    max_iter, tol
+        or Gaussian processes ("gpc"), to which ``per_feature`` and ``search_items`` apply.
+    max_iter, tol : int and float, default=100 and 1e-4
         Stop when a step of L-BFGS raises the alignment, at most 1, by less than ``tol``.
-    per_feature, search_items, max_items
-        As for ``GPCMV``. The first two apply to ``base="gpc"``.
+    per_feature : bool, default=False
+        Give each feature its own kernel length. The search then takes several times as long.
+    search_items : int, optional
+        The kernel maximises the evidence of at most this many items. The final fit uses all.
+        None is 400 items, or a third of them if that is more.
+    max_items : int, default=5000
+        More labelled items than this are refused.
 
+    Attributes
+    ----------
+    n_iter_, converged_ : int and bool
+        The iterations that were run, and whether they sufficed.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that other axes follow.
+    labels_, proba_ : ndarray of shape (item,) and (item, class)
+        The consensus of the training items: the classifier combined with the votes.
+    confusion_ : ndarray of shape (annotator, true class, given label)
+        The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
+    class_prior_ : ndarray of shape (class,)
+        The share of each class.
+    n_gold_ : int
+        How many gold labels matched an item.
+    warnings_ : list of str
+        The warnings that the fit gave.
+
+    References
+    ----------
+    Gil-Gonzalez et al., Neurocomputing 423, 2021.
+
+    Examples
+    --------
     >>> y = Annotations.from_wide([["a", "a", "b"], ["a", "a", "a"], ["b", "b", "a"], ["b"] * 3])
     >>> LKAAR(base="lr").fit([[0.0], [1.0], [4.0], [5.0]], y).predict([[0.5], [4.5]]).tolist()
     ['a', 'b']
@@ -39,20 +73,9 @@ class LKAAR(Committee):
 
     _state_fields = ("_item_weights",)
 
-    def __init__(
-        self,
-        *,
-        base: str = "gpc",
-        max_iter: int = 100,
-        tol: float = 1e-4,
-        per_feature: bool = False,
-        search_items: int | None = None,
-        max_items: int = MAX_ITEMS,
-    ) -> None:
-        super().__init__(per_feature=per_feature, search_items=search_items, max_items=max_items)
-        self.base = base
-        self.max_iter = max_iter
-        self.tol = tol
+    base: str = "gpc"
+    max_iter: int = 100
+    tol: float = 1e-4
 
     def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
         check_choice("base", self.base, BASES)
@@ -90,7 +113,7 @@ class LKAAR(Committee):
 
     def _weights(self, features: Array) -> Array:
         parts = np.array_split(features, 1 + len(features) // _PREDICTION_ROWS)
-        nearness = (softmax(-squared_distances(part, self._points), axis=1) for part in parts)
+        nearness = (softmax(-squared_distances(part, self._points)) for part in parts)
         return np.vstack([near @ self._item_weights for near in nearness])
 
 

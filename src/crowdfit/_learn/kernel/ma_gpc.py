@@ -1,6 +1,9 @@
-"""MA-GPC: Gaussian-process classification with several annotators (Rodrigues et al., ICML 2014)."""
+"""MA-GPC: Gaussian-process classification with several annotators (Rodrigues et al., ICML 2014).
 
-from typing import Any
+P(labels | item) = sum_z Phi(z * f(item)) * prod P(label | z, annotator),    z = -1 or 1
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -9,7 +12,7 @@ from crowdfit._core.arrays import TINY, Array, normalize
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_number
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import MAX_ITEMS, ProcessBaseline, vote_shares
+from crowdfit._learn.kernel.base import ProcessBaseline, vote_shares
 from crowdfit._learn.kernel.kernel import KernelSearch
 from crowdfit._learn.kernel.process import (
     MIN_PRECISION,
@@ -19,11 +22,13 @@ from crowdfit._learn.kernel.process import (
     rival_classes,
 )
 from crowdfit._learn.kernel.propagation import PropagationEvidence, Sites
+from crowdfit._learn.learner import Matrix
 
 _PSEUDO_COUNT = 0.5
 _SEARCH_TOL = 5e-3
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MAGPC(ProcessBaseline):
     """A probit Gaussian process for the true class, seen through each annotator's error rates.
 
@@ -33,16 +38,41 @@ class MAGPC(ProcessBaseline):
 
     Parameters
     ----------
-    max_iter, tol
+    max_iter, tol : int and float, default=50 and 2e-3
         Stop when a sweep moves the items' probabilities by less than ``tol`` on average.
-    per_feature, search_items, max_items
-        As for ``GPCMV``.
+    per_feature : bool, default=False
+        Give each feature its own kernel length. The search then takes several times as long.
+    search_items : int, optional
+        The kernel maximises the evidence of at most this many items. The final fit uses all.
+        None is 400 items, or a third of them if that is more.
+    max_items : int, default=5000
+        More labelled items than this are refused.
 
     Attributes
     ----------
-    sensitivity_, specificity_ : (annotator, class)
+    sensitivity_, specificity_ : ndarray of shape (annotator, class)
         The chance of naming the class when it is true, and of not naming it when it is not.
+    n_iter_, converged_ : int and bool
+        The iterations that were run, and whether they sufficed.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that other axes follow.
+    labels_, proba_ : ndarray of shape (item,) and (item, class)
+        The consensus of the training items: the classifier combined with the votes.
+    confusion_ : ndarray of shape (annotator, true class, given label)
+        The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
+    class_prior_ : ndarray of shape (class,)
+        The share of each class.
+    n_gold_ : int
+        How many gold labels matched an item.
+    warnings_ : list of str
+        The warnings that the fit gave.
 
+    References
+    ----------
+    Rodrigues, Pereira & Ribeiro, ICML 2014.
+
+    Examples
+    --------
     >>> y = Annotations.from_wide([["a", "a", "b"], ["a", "a", "a"], ["b", "b", "a"], ["b"] * 3])
     >>> MAGPC().fit([[0.0], [1.0], [4.0], [5.0]], y).predict([[0.5], [4.5]]).tolist()
     ['a', 'b']
@@ -50,24 +80,14 @@ class MAGPC(ProcessBaseline):
 
     _state_fields = ("sensitivity_", "specificity_")
 
-    def __init__(
-        self,
-        *,
-        max_iter: int = 50,
-        tol: float = 2e-3,
-        per_feature: bool = False,
-        search_items: int | None = None,
-        max_items: int = MAX_ITEMS,
-    ) -> None:
-        super().__init__(per_feature=per_feature, search_items=search_items, max_items=max_items)
-        self.max_iter = max_iter
-        self.tol = tol
+    max_iter: int = 50
+    tol: float = 2e-3
 
     def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol)
         rows = search.rows(self._points)
-        rivals = [_Rival(y, code, rows) for code in rival_classes(len(y.classes))]
+        rivals = [_OneVsRest(y, code, rows) for code in rival_classes(len(y.classes))]
         points = self._points[rows]
         with progress("Fitting Gaussian processes", 2 * len(rivals) + 1) as advance:
             # The search needs to know whom to believe, so a fit under the first kernel precedes it.
@@ -100,11 +120,11 @@ class MAGPC(ProcessBaseline):
         )
         return self._record(fit)
 
-    def _predict_reliability(self, features: Any) -> Array:
+    def _predict_reliability(self, features: Matrix) -> Array:
         return self._predict_proba(features) @ self.sensitivity_.T
 
 
-class _Rival:
+class _OneVsRest:
     """One class against the rest: its process, and a 2 x 2 confusion matrix per annotator."""
 
     def __init__(self, y: Annotations, code: int, rows: Array) -> None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
+from sklearn.svm import SVC
 
 from crowdfit._core.arrays import Array
 from crowdfit._learn.kernel.kernel import Kernel, median_distance
@@ -53,8 +54,6 @@ def fit_machines(points: Array, labels: Array, n_classes: int) -> tuple[Machines
 
 def _separate(gram: Array, rivals: Array) -> tuple[Array, Array]:
     """The dual weights and intercept of a machine for each row of ``rivals``."""
-    from sklearn.svm import SVC
-
     weights, intercepts = np.zeros(rivals.shape), np.where(rivals[:, 0], 1.0, -1.0)
     for rival, positive in enumerate(rivals):
         if positive.any() and not positive.all():

@@ -1,76 +1,111 @@
-"""EM around a logistic regression: what MA-LFC, MA-DGRL and MA-MAE share."""
+"""EM around a logistic regression: what MA-LFC, MA-DGRL and MA-MAE share.
 
-from typing import Any, ClassVar
+objective = log P(labels | coefficients, annotators) - penalty / 2 * |slopes|**2 + their prior
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_number
+from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.driver import run_em
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
-from crowdfit._learn.kernel.base import Baseline
+from crowdfit._learn.kernel.base import Baseline, vote_shares
+from crowdfit._learn.learner import Matrix
 from crowdfit._learn.linear.softmax import fit_softmax, log_prior, log_proba
 
 # EM climbs as long as each M-step gains, so a warm-started one need not run to its end.
 STEPS_PER_ROUND = 15
 
 
-class AnnotatorModel:
-    """The annotators' half of EM. It starts from the vote and keeps its own expectations."""
+class Parameters(NamedTuple):
+    """The regression's (feature + 1, class) coefficients, and the annotators' parameters."""
 
-    # (item, class) weights that the classifier is fitted to.
-    targets: Array
+    coefficients: Array
+    annotators: Array
 
-    def m_step(self) -> float:
-        """Refit the annotators, and return the log prior of their parameters."""
+
+class Expectations(NamedTuple):
+    """The result of an E-step."""
+
+    targets: Array  # (item, class) weights that the regression is fitted to
+    log_likelihood: float = 0.0
+    parameters: Parameters | None = None  # that gave them; the next M-step starts there
+    by_label: Array | None = None  # the posterior of a hidden variable that each label has
+
+
+@dataclass(frozen=True)
+class LinearSteps:
+    """The regression's half of the steps of ``run_em``, on one block. Subclasses add the rest."""
+
+    features: Matrix
+    y: Annotations
+    penalty: float
+
+    def start(self) -> Expectations:
+        """From the vote."""
+        return Expectations(vote_shares(self.y))
+
+    def fit_annotators(self, statistics: Expectations) -> Array:
+        """The annotators' half of the M-step."""
         raise NotImplementedError
 
-    def e_step(self, class_logs: Array) -> float:
-        """Update the expectations given the classifier's output; return the log-likelihood."""
+    def annotator_log_prior(self, annotators: Array) -> float:
+        """Their part of the objective, beside the likelihood."""
+        return 0.0
+
+    def e_step(self, parameters: Parameters, block: Block) -> Expectations:
+        logs = log_proba(parameters.coefficients, self.features)
+        return self.expect(parameters.annotators, logs, block)._replace(parameters=parameters)
+
+    def expect(self, annotators: Array, class_logs: Array, block: Block) -> Expectations:
+        """The E-step, given the regression's (item, class) log-probabilities."""
         raise NotImplementedError
 
+    def m_step(self, statistics: Expectations) -> Parameters:
+        start = statistics.parameters.coefficients if statistics.parameters else None
+        fitted = fit_softmax(
+            self.features, statistics.targets, self.penalty, start, STEPS_PER_ROUND
+        )
+        return Parameters(fitted, self.fit_annotators(statistics))
 
+    def objective(self, parameters: Parameters, statistics: Expectations) -> float:
+        prior = log_prior(parameters.coefficients, self.penalty)
+        return statistics.log_likelihood + prior + self.annotator_log_prior(parameters.annotators)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class LinearEM(Baseline):
     """Maximises the likelihood of the labels, less ``penalty / 2`` times the squared slopes."""
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_coefficients", "objectives_")
     _accepts_sparse: ClassVar[bool] = True
 
-    def __init__(self, *, penalty: float = 1.0, max_iter: int = 100, tol: float = 1e-4) -> None:
-        self.penalty = penalty
-        self.max_iter = max_iter
-        self.tol = tol
+    penalty: float = 1.0
+    max_iter: int = 100
+    tol: float = 1e-4
 
-    def _fit_labelled(self, features: Any, y: Annotations) -> None:
-        """Build the annotator model, pass it to ``_climb``, and keep its parameters."""
+    def _fit_labelled(self, features: Matrix, y: Annotations) -> None:
+        """Pass the model's steps to ``_climb``, and keep the annotators' parameters."""
         raise NotImplementedError
 
-    def _fit(self, features: Any, y: Annotations) -> None:
+    def _fit(self, features: Matrix, y: Annotations) -> None:
         check_number("penalty", self.penalty, above=True)
-        check_number("max_iter", self.max_iter, 1, integer=True)
-        check_number("tol", self.tol)
         rows = np.flatnonzero(has_evidence(y))
         self._fit_labelled(features[rows].astype(float, copy=False), y[rows])
 
-    def _climb(self, features: Any, annotators: AnnotatorModel, n_labels: int) -> None:
-        coefficients = np.zeros((features.shape[1] + 1, len(self.classes_)))
-        objectives: list[float] = []
-        converged = False
-        with progress("Fitting classifier and annotators", self.max_iter) as advance:
-            while len(objectives) < self.max_iter and not converged:
-                coefficients = fit_softmax(
-                    features, annotators.targets, self.penalty, coefficients, STEPS_PER_ROUND
-                )
-                priors = annotators.m_step() + log_prior(coefficients, self.penalty)
-                objectives.append(priors + annotators.e_step(log_proba(coefficients, features)))
-                if len(objectives) > 1:
-                    converged = abs(objectives[-1] - objectives[-2]) < self.tol * n_labels
-                advance()
-        self._coefficients, self.objectives_ = coefficients, objectives
-        self.n_iter_, self.converged_ = len(objectives), bool(converged)
+    def _climb(self, steps: LinearSteps) -> Array:
+        whole = LocalBlocks(steps.y, block_labels=steps.y.n_labels)
+        run = run_em(steps, whole, [steps.start()], max_iter=self.max_iter, tol=self.tol)
+        self._coefficients, self.objectives_ = run.parameters.coefficients, run.objectives
+        self.n_iter_, self.converged_ = len(run.objectives), run.converged
+        return run.parameters.annotators
 
-    def _predict_proba(self, features: Any) -> Array:
+    def _predict_proba(self, features: Matrix) -> Array:
         return np.ascontiguousarray(np.exp(log_proba(self._coefficients, features)))
 
     def _training_curves(self) -> dict[str, list[float]]:
@@ -80,13 +115,3 @@ class LinearEM(Baseline):
         summary = super()._summary()
         summary["convergence"]["objective"] = self.objectives_[-1]
         return summary
-
-
-def true_class_posterior(joint_logs: Array, gold_codes: Array | None) -> tuple[Array, float]:
-    """The posterior and the log-likelihood, from (item, class) logs of the joint probability."""
-    if gold_codes is not None:
-        gold = gold_codes[:, None]
-        ruled_out = (gold >= 0) & (gold != np.arange(joint_logs.shape[1]))
-        joint_logs = np.where(ruled_out, -np.inf, joint_logs)
-    totals = np.logaddexp.reduce(joint_logs, axis=1, keepdims=True)
-    return np.exp(joint_logs - totals), float(totals.sum())

@@ -1,23 +1,25 @@
-"""MA-MAE: modelling annotator expertise (Yan et al., AISTATS 2010)."""
+"""MA-MAE: modelling annotator expertise (Yan et al., AISTATS 2010).
 
-from typing import Any
+P(class | item) = softmax(features @ W),    P(label is right) = sigmoid(features @ v[annotator])
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.settings import check_number
+from crowdfit._em.blocks import Block
+from crowdfit._em.posterior import posterior
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import labels_by_annotator, vote_shares
-from crowdfit._learn.linear.linear_em import (
-    STEPS_PER_ROUND,
-    AnnotatorModel,
-    LinearEM,
-    true_class_posterior,
-)
+from crowdfit._learn.kernel.base import labels_by_annotator
+from crowdfit._learn.learner import Matrix
+from crowdfit._learn.linear.linear_em import STEPS_PER_ROUND, Expectations, LinearEM, LinearSteps
 from crowdfit._learn.linear.softmax import fit_softmax, log_prior, log_proba
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MAMAE(LinearEM):
     """Logistic regression for the true class, and another for each annotator's being right.
 
@@ -26,11 +28,38 @@ class MAMAE(LinearEM):
 
     Parameters
     ----------
-    annotator_penalty
-        The precision of a Gaussian prior on the slopes of each annotator's regression.
-    penalty, max_iter, tol
-        As for ``MALFC``.
+    penalty : float, default=1.0
+        The precision of a Gaussian prior on the classifier's slopes.
+    max_iter, tol : int and float, default=100 and 1e-4
+        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+    annotator_penalty : float, default=10.0
+        As ``penalty``, for each annotator's regression.
 
+    Attributes
+    ----------
+    objectives_ : list of float
+        The penalised log-likelihood after each round.
+    n_iter_, converged_ : int and bool
+        The iterations that were run, and whether they sufficed.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that other axes follow.
+    labels_, proba_ : ndarray of shape (item,) and (item, class)
+        The consensus of the training items: the classifier combined with the votes.
+    confusion_ : ndarray of shape (annotator, true class, given label)
+        The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
+    class_prior_ : ndarray of shape (class,)
+        The share of each class.
+    n_gold_ : int
+        How many gold labels matched an item.
+    warnings_ : list of str
+        The warnings that the fit gave.
+
+    References
+    ----------
+    Yan et al., AISTATS 2010.
+
+    Examples
+    --------
     >>> y = Annotations.from_wide([["a", "a", "b"], ["a", "a", "a"], ["b", "b", "a"], ["b"] * 3])
     >>> MAMAE().fit([[0.0], [1.0], [4.0], [5.0]], y).predict([[0.5], [4.5]]).tolist()
     ['a', 'b']
@@ -40,55 +69,48 @@ class MAMAE(LinearEM):
     # A slope for every annotator and every word of a vocabulary would not fit in memory.
     _accepts_sparse = False
 
-    def __init__(
-        self,
-        *,
-        penalty: float = 1.0,
-        annotator_penalty: float = 10.0,
-        max_iter: int = 100,
-        tol: float = 1e-4,
-    ) -> None:
-        super().__init__(penalty=penalty, max_iter=max_iter, tol=tol)
-        self.annotator_penalty = annotator_penalty
+    annotator_penalty: float = 10.0
 
-    def _fit_labelled(self, features: Any, y: Annotations) -> None:
+    def _fit_labelled(self, features: Matrix, y: Annotations) -> None:
         check_number("annotator_penalty", self.annotator_penalty, above=True)
-        annotators = Experts(features, y, self.annotator_penalty)
-        self._climb(features, annotators, y.n_labels)
+        coefficients = self._climb(
+            ExpertiseSteps(features, y, self.penalty, self.annotator_penalty)
+        )
         # (feature + 1, annotator) coefficients of the log odds of being right.
-        self._expertise = (annotators.coefficients[..., 1] - annotators.coefficients[..., 0]).T
+        self._expertise = (coefficients[..., 1] - coefficients[..., 0]).T
 
-    def _predict_reliability(self, features: Any) -> Array:
+    def _predict_reliability(self, features: Matrix) -> Array:
         return expit(features @ self._expertise[:-1] + self._expertise[-1])
 
 
-class Experts(AnnotatorModel):
+@dataclass(frozen=True)
+class ExpertiseSteps(LinearSteps):
     """Each annotator has a regression on the features, with the outcomes wrong and right."""
 
-    def __init__(self, features: Array, y: Annotations, penalty: float) -> None:
-        self.features, self.y, self.penalty = features, y, penalty
-        self.items, self.own_labels = y.item_codes, labels_by_annotator(y)
-        self.coefficients = np.zeros((len(y.annotators), features.shape[1] + 1, 2))
-        self.outcome_logs = np.empty((y.n_labels, 2))
-        self.targets = vote_shares(y)
+    annotator_penalty: float
 
-    def m_step(self) -> float:
-        right = self.targets[self.items, self.y.label_codes]
-        outcomes = np.column_stack([1 - right, right])
-        for coefficients, own in zip(self.coefficients, self.own_labels, strict=True):
-            seen = self.features[self.items[own]]
-            coefficients[:] = fit_softmax(
-                seen, outcomes[own], self.penalty, coefficients, STEPS_PER_ROUND
+    def fit_annotators(self, statistics: Expectations) -> Array:
+        items, last = self.y.item_codes, statistics.parameters
+        right = statistics.targets[items, self.y.label_codes]
+        outcomes, fitted = np.column_stack([1 - right, right]), []
+        for code, own in enumerate(labels_by_annotator(self.y)):
+            seen, start = self.features[items[own]], last.annotators[code] if last else None
+            fitted.append(
+                fit_softmax(seen, outcomes[own], self.annotator_penalty, start, STEPS_PER_ROUND)
             )
-            self.outcome_logs[own] = log_proba(coefficients, seen)
-        return sum(log_prior(coefficients, self.penalty) for coefficients in self.coefficients)
+        return np.array(fitted)
 
-    def e_step(self, class_logs: Array) -> float:
-        n_classes = class_logs.shape[1]
-        wrong = self.outcome_logs[:, 0] - np.log(n_classes - 1)
-        cells = self.items * n_classes + self.y.label_codes
+    def annotator_log_prior(self, annotators: Array) -> float:
+        return sum(log_prior(one, self.annotator_penalty) for one in annotators)
+
+    def expect(self, annotators: Array, class_logs: Array, block: Block) -> Expectations:
+        items, logs = self.y.item_codes, np.empty((self.y.n_labels, 2))
+        for coefficients, own in zip(annotators, labels_by_annotator(self.y), strict=True):
+            logs[own] = log_proba(coefficients, self.features[items[own]])
+        wrong = logs[:, 0] - np.log(block.n_classes - 1)
         # Every class pays for every label as if it were wrong; the named class gets that back.
-        refunds = np.bincount(cells, self.outcome_logs[:, 1] - wrong, class_logs.size)
-        joint_logs = class_logs + refunds.reshape(class_logs.shape)
-        self.targets, log_likelihood = true_class_posterior(joint_logs, self.y.gold_codes)
-        return log_likelihood + float(wrong.sum())
+        refunds = np.bincount(
+            items * block.n_classes + block.label_codes, logs[:, 1] - wrong, class_logs.size
+        )
+        targets, fits = posterior(class_logs + refunds.reshape(class_logs.shape), block.gold_codes)
+        return Expectations(targets, float(fits.sum() + wrong.sum()))

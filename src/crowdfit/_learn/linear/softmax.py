@@ -3,25 +3,21 @@
 Coefficients are a (feature + 1, class) array whose last row holds the intercepts.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.optimize import minimize
 
 from crowdfit._core.arrays import Array
+from crowdfit._em.posterior import posterior
+from crowdfit._learn.learner import Matrix
 
 # Just enough to keep an intercept finite when a class never occurs, or always does.
 _INTERCEPT_PENALTY = 0.1
 
 
-def log_proba(coefficients: Array, features: Any) -> Array:
+def log_proba(coefficients: Array, features: Matrix) -> Array:
     """(row, class) log probabilities."""
-    # NumPy reduces a short axis much faster when it is the outer one in memory.
-    scores = np.asfortranarray(features @ coefficients[:-1])
-    scores += coefficients[-1]
-    scores -= scores.max(axis=1, keepdims=True)
-    scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
-    return scores
+    scores = np.asfortranarray(features @ coefficients[:-1]) + coefficients[-1]
+    return scores - posterior(scores)[1][:, None]
 
 
 def log_prior(coefficients: Array, penalty: float) -> float:
@@ -30,7 +26,9 @@ def log_prior(coefficients: Array, penalty: float) -> float:
     return float(-(penalty * slopes + _INTERCEPT_PENALTY * intercepts) / 2)
 
 
-def softmax_loss(flat: Array, features: Any, targets: Array, penalty: float) -> tuple[float, Array]:
+def softmax_loss(
+    flat: Array, features: Matrix, targets: Array, penalty: float
+) -> tuple[float, Array]:
     """The penalised cross-entropy and its gradient. A row of targets sums to the row's weight."""
     coefficients = flat.reshape(-1, targets.shape[1])
     logs = log_proba(coefficients, features)
@@ -42,7 +40,11 @@ def softmax_loss(flat: Array, features: Any, targets: Array, penalty: float) -> 
 
 
 def fit_softmax(
-    features: Any, targets: Array, penalty: float, start: Array | None = None, max_steps: int = 200
+    features: Matrix,
+    targets: Array,
+    penalty: float,
+    start: Array | None = None,
+    max_steps: int = 200,
 ) -> Array:
     """Take up to ``max_steps`` steps of L-BFGS from ``start``, or from zero."""
     shape = (features.shape[1] + 1, targets.shape[1])

@@ -1,4 +1,4 @@
-"""What the neural estimators share: input, the members, prediction in chunks, and saving."""
+"""What the neural estimators share: input, the ensemble, prediction in chunks, and saving."""
 
 import math
 from collections.abc import Callable
@@ -14,8 +14,8 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import count_gold, has_evidence
-from crowdfit._learn.base import CrowdClassifier
+from crowdfit._labels.fitting import has_evidence
+from crowdfit._learn.learner import CrowdLearner
 from crowdfit._learn.neural.backbone import (
     copy_backbone,
     find_device,
@@ -33,9 +33,8 @@ from crowdfit._learn.neural.design import (
 )
 from crowdfit._learn.neural.inputs import count_rows, is_raw, read_rows
 from crowdfit._learn.neural.layers import reset_all
-from crowdfit._learn.neural.naming import consistent_with_gold
 from crowdfit._learn.neural.network import Network
-from crowdfit._learn.neural.optimizer import Optimizer
+from crowdfit._learn.neural.optimizer import Descent
 from crowdfit._learn.neural.trainer import Schedule, Trainer
 
 # Prediction holds about this many numbers in one activation, which also keeps it in the cache.
@@ -44,19 +43,21 @@ _BACKBONE_BATCH = 64
 # The automatic number of steps grows with the square root of the items beyond this many.
 _SMALL_TABLE = 700
 _FEWEST_EPOCHS = 5
+_NORM_EPSILON = 1e-3
 
 Plan = Callable[[int, Annotations], Design]
 
 
-class NeuralClassifier(CrowdClassifier):
+class NeuralLearner(CrowdLearner):
     """An average of networks that were trained as one batched program."""
 
     _state_fields: ClassVar[tuple[str, ...]] = ("n_epochs_", "_design", "_losses", "_raw_shape")
     # The automatic schedule on a small table, and the automatic number of members.
     _steps: ClassVar[int]
     _batch_rows: ClassVar[int]
-    _members: ClassVar[int]
-    _optimizer: ClassVar[type[Optimizer]]
+    _n_init: ClassVar[int]
+    _descent: ClassVar[Descent]
+    _trainer: ClassVar[type[Trainer]] = Trainer
 
     backbone: nn.Module | None
     dropout: float
@@ -75,16 +76,13 @@ class NeuralClassifier(CrowdClassifier):
         raise NotImplementedError
 
     def _prepare(self, features: Any, y: Annotations) -> None:
-        """Settle the settings, before the network that will be kept is trained."""
-        self._check_settings()
+        """Choose settings from the data, before the network that will be kept is trained."""
 
     def _choose_members(self, trainer: Trainer) -> Array:
-        """Which restarts to average: all but those that the gold speaks against."""
-        if not count_gold(trainer.y):
-            return np.arange(trainer.network.members)
-        return np.flatnonzero(consistent_with_gold(trainer.network, trainer.gold_outputs()))
+        """Which restarts to average."""
+        return np.arange(trainer.network.members)
 
-    def _check_settings(self) -> None:
+    def _check(self, y: Annotations) -> None:
         check_number("dropout", self.dropout, 0, 0.95)
         check_number("epochs", self.epochs, 1, integer=True, also=["auto"])
         check_number("batch_size", self.batch_size, 2, integer=True, also=["auto"])
@@ -97,27 +95,10 @@ class NeuralClassifier(CrowdClassifier):
         trainer, design, losses = self._train(features, y, Split.none(len(y), self._n_members()))
         self._keep(trainer.network, design, losses, self._choose_members(trainer))
 
-    def _fit_folds(self, features: Any, y: Annotations, folds: Array) -> Array:
-        """Train one member without each fold, and return out-of-fold probabilities.
-
-        ``folds`` numbers each item's fold from 0. The estimator is left as the average of the
-        members, with a consensus that rests on the out-of-fold probabilities.
-        """
-        self._prepare(features, y)
-        self.items_, self.annotators_, self.classes_ = y.items, y.annotators, y.classes
-        self.n_gold_, self.warnings_ = count_gold(y), []
-        members = np.arange(folds.max() + 1)
-        trainer, design, losses = self._train(features, y, Split(folds, members))
-        self._keep(trainer.network, design, losses, members)
-        by_member = self._map_rows(features, lambda _, proba: proba.mean(dim=2).transpose(0, 1))
-        held_out: Array = by_member[np.arange(len(y)), :, folds]
-        self._fit_consensus(features, y, held_out)
-        return held_out
-
     def _n_members(self) -> int:
         if self.n_init != "auto":
             return int(self.n_init)
-        return self._members if self.backbone is None else 1
+        return self._n_init if self.backbone is None else 1
 
     def _schedule(self, y: Annotations) -> Schedule:
         n_items = int(np.count_nonzero(has_evidence(y)))
@@ -130,7 +111,9 @@ class NeuralClassifier(CrowdClassifier):
             # A step updates every annotator's weights, so it should read as many labels.
             rows = max(rows, n_items * len(y.annotators) // max(y.n_labels, len(y.annotators)))
             epochs = max(epochs, self._steps / 2 / math.ceil(n_items / rows))
-        return Schedule(math.ceil(epochs) if self.epochs == "auto" else int(self.epochs), rows)
+        epochs = math.ceil(epochs) if self.epochs == "auto" else int(self.epochs)
+        rates = self.learning_rate, self.backbone_learning_rate
+        return Schedule(epochs, rows, self._descent, *rates)
 
     def _train(
         self, features: Any, y: Annotations, split: Split, plan: Plan | None = None
@@ -148,26 +131,25 @@ class NeuralClassifier(CrowdClassifier):
                 (n_inputs,) = {output_width(copy, example) for copy in backbones}
                 for copy in backbones if self.backbone_learning_rate == 0 else []:
                     copy.requires_grad_(False)
-            design = (plan or self._plan)(n_inputs, y) | self._sizes(n_inputs, y, members)
+            design = self._complete((plan or self._plan)(n_inputs, y), n_inputs, y, members)
             network = build_network(design, backbones)
             reset_all(network, rng)
-            trainer = Trainer(network.to(device), features, y, split, self._schedule(y), rng)
-            optimizer = self._optimizer(self._rates(network), penalties(design, network))
-            return trainer, design, trainer.run(optimizer)
+            trainer = self._trainer(network.to(device), features, y, split, self._schedule(y), rng)
+            return trainer, design, trainer.run(penalties(design, network))
 
-    def _sizes(self, n_inputs: int, y: Annotations, members: int) -> Design:
-        return {
+    def _n_outputs(self, y: Annotations) -> int:
+        """The width of the last layer."""
+        raise NotImplementedError
+
+    def _complete(self, plan: Design, n_inputs: int, y: Annotations, members: int) -> Design:
+        return plan | {
+            "layers": [layer | {"epsilon": _NORM_EPSILON} for layer in plan["layers"]],
             "members": members,
             "n_inputs": n_inputs,
-            "n_classes": len(y.classes),
+            "n_classes": self._n_outputs(y),
             "n_annotators": len(y.annotators),
             "has_backbone": self.backbone is not None,
         }
-
-    def _rates(self, network: Network) -> dict[nn.Parameter, float]:
-        rates = dict.fromkeys(network.parameters(), self.learning_rate)
-        rates |= dict.fromkeys(network.backbones.parameters(), self.backbone_learning_rate)
-        return {part: rate for part, rate in rates.items() if part.requires_grad}
 
     def _keep(self, network: Network, design: Design, losses: Array, members: Array) -> None:
         """Become the average of the given members."""
@@ -181,17 +163,14 @@ class NeuralClassifier(CrowdClassifier):
         device = find_device(self.device) or torch.device("cpu")
         self._network = load_network(self._design, weights, self.backbone, device)
 
-    def _predict_proba(self, features: Any) -> Array:
-        return self._map_rows(features, lambda _, proba: proba.mean(dim=(0, 2)))
-
     @torch.no_grad()
     def _map_rows(
         self, features: Any, summarize: Callable[[Tensor, Tensor], Tensor], width: int = 0
     ) -> Array:
         """Apply ``summarize`` to chunks of rows, and return its results with the rows first.
 
-        It takes (member, unit, pass, row) hidden units and (member, class, pass, row)
-        probabilities, keeps the rows last, and needs ``width`` numbers a member, pass and row.
+        It takes (member, unit, pass, row) hidden units and (member, output, pass, row)
+        outputs, keeps the rows last, and needs ``width`` numbers a member, pass and row.
         """
         network = self._network
         passes, n_rows = max(network.passes, 1), len(features)
@@ -201,8 +180,8 @@ class NeuralClassifier(CrowdClassifier):
         for start in range(0, n_rows, size):
             rows = np.arange(start, min(start + size, n_rows))
             embedded = network.embed(read_rows(features, rows, network.device))
-            hidden, log_proba = network(embedded, sample=network.passes > 0)
-            by_pass = (part.unflatten(2, (passes, -1)) for part in (hidden, log_proba.exp()))
+            hidden, outputs = network(embedded, sample=network.passes > 0)
+            by_pass = (part.unflatten(2, (passes, -1)) for part in (hidden, outputs))
             result = summarize(*by_pass).movedim(-1, 0).cpu().numpy()
             if results is None:
                 results = np.empty((n_rows, *result.shape[1:]))

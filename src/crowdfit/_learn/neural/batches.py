@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from crowdfit._core.arrays import Array
-from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.annotations import Annotations, votes_of
 
 # A gold label weighs twice its item's crowd labels, counting five at most: any more, and a few
 # gold items bend the classifier around themselves.
@@ -17,9 +17,9 @@ _GOLD_WEIGHT, _LABELS_COUNTED = 2, 5
 
 @dataclass(frozen=True)
 class Labels:
-    """For each label: its row in the batch, who gave it, its class and its (member) weight.
+    """For each label: its row in the batch, who gave it, its value and its (member) weight.
 
-    Where triples were blended, label ``i`` has ``shares[i]`` of itself and the rest of
+    Where triples were mixed, label ``i`` has ``shares[i]`` of itself and the rest of
     label ``partners[i]``.
     """
 
@@ -33,16 +33,16 @@ class Labels:
 
 @dataclass(frozen=True)
 class Gold:
-    """The rows of a batch that have gold, their classes, and their (member, gold) weights."""
+    """The rows of a batch that have gold, their values, and their (member, gold) weights."""
 
     rows: Tensor
-    classes: Tensor
+    values: Tensor
     weights: Tensor
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Some items' inputs, row first, and what is known of their classes."""
+    """Some items' inputs, row first, and what is known of their labels."""
 
     inputs: Tensor
     labels: Labels
@@ -74,7 +74,7 @@ def make_batch(inputs: Tensor, y: Annotations, items: Array, split: Split) -> Ba
         dtype = torch.float32 if values.dtype.kind == "f" else torch.int64
         return torch.as_tensor(values, dtype=dtype, device=inputs.device)
 
-    starts = y.indptr[items]
+    votes, starts = votes_of(y), y.indptr[items]
     counts = y.indptr[items + 1] - starts
     rows = np.repeat(np.arange(len(items)), counts)
     positions = (starts - np.cumsum(counts) + counts)[rows] + np.arange(len(rows))
@@ -82,11 +82,12 @@ def make_batch(inputs: Tensor, y: Annotations, items: Array, split: Split) -> Ba
     labels = Labels(
         tensor(rows),
         tensor(y.annotator_codes[positions]),
-        tensor(y.label_codes[positions]),
+        tensor(votes.values[positions]),
         tensor(np.repeat(learned, counts, axis=1)),
     )
     gold = None
-    if y.gold_codes is not None and (known := np.flatnonzero(y.gold_codes[items] >= 0)).size:
+    truth = None if votes.gold_values is None else votes.gold_values[items]
+    if truth is not None and (known := np.flatnonzero(votes.scale.known(truth))).size:
         weights = learned[:, known] * _GOLD_WEIGHT * np.clip(counts[known], 1, _LABELS_COUNTED)
-        gold = Gold(tensor(known), tensor(y.gold_codes[items[known]]), tensor(weights))
+        gold = Gold(tensor(known), tensor(truth[known]), tensor(weights))
     return Batch(inputs, labels, gold, split.folds[items])

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
 from crowdfit._learn.neural.batches import Labels
 from crowdfit._learn.neural.layers import Dense, fill_normal, parameter, pick
 from crowdfit._learn.neural.network import AnnotatorHead
@@ -77,7 +77,7 @@ class ConfusionMatrices(AnnotatorHead):
 
     def __init__(self, members: int, width: int, n_classes: int, n_annotators: int) -> None:
         super().__init__()
-        _check_size((members, n_classes, n_classes, n_annotators), "Raise --min-share")
+        _check_size((members, n_classes, n_classes, n_annotators), f"Raise {option('min_share')}")
         self.shared = parameter(members, n_classes, n_classes, 1)
         self.offsets = parameter(members, n_classes, n_classes, n_annotators)
 
@@ -145,7 +145,7 @@ class ConfusionNetwork(AnnotatorHead):
             pick(hidden.detach(), labels.rows), labels.annotators, labels.partners, labels.shares
         )
         log_proba = pick(log_proba, labels.rows)
-        return blended_costs(log_proba, log_confusion, labels.given, labels.partners, labels.shares)
+        return mixup_costs(log_proba, log_confusion, labels.given, labels.partners, labels.shares)
 
     def relabel(self, member: int, order: Tensor) -> None:
         for weights in (self.start, self.output.weight, self.output.bias):
@@ -153,7 +153,7 @@ class ConfusionNetwork(AnnotatorHead):
             by_class.copy_(by_class[order])
 
 
-def blended_costs(
+def mixup_costs(
     log_proba: Tensor,
     log_confusion: Tensor,
     given: Tensor,

@@ -44,7 +44,7 @@ def build_network(design: Design, backbones: Sequence[nn.Module]) -> Network:
 
 def penalties(design: Design, network: Network) -> dict[nn.Parameter, Tensor]:
     """The l1 + l2 strength of each dense weight matrix, by member."""
-    strength = torch.tensor(design["penalty"]).view(-1, 1, 1)
+    strength = torch.tensor(design["penalty"], device=network.device).view(-1, 1, 1)
     dense = [part for part in network.modules() if isinstance(part, Dense)]
     return {part.weight: strength for part in dense} if strength.any() else {}
 

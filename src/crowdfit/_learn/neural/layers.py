@@ -21,7 +21,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 # Where SELU saturates: what alpha dropout puts in a dropped unit (Klambauer et al. 2017).
 _SATURATION = -1.7580993408473766
-_NORM_EPSILON = 1e-3
 
 
 class Stacked(nn.Module):
@@ -85,8 +84,9 @@ class BatchNorm(Stacked):
     mean: Tensor
     variance: Tensor
 
-    def __init__(self, members: int, width: int) -> None:
+    def __init__(self, members: int, width: int, epsilon: float) -> None:
         super().__init__()
+        self.epsilon = epsilon
         self.scale = parameter(members, width)
         self.shift = parameter(members, width)
         self.register_buffer("mean", torch.empty_like(self.scale))
@@ -107,7 +107,7 @@ class BatchNorm(Stacked):
             self.shift.view(-1),
             self.training,
             momentum=1.0,
-            eps=_NORM_EPSILON,
+            eps=self.epsilon,
         ).view(values.shape)
 
 
@@ -172,11 +172,12 @@ class Layer(Stacked):
         normalize_first: bool,
         dropout: float,
         alpha: bool,
+        epsilon: float,
         member_widths: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
         self.dense = None if n_inputs is None else Dense(members, n_inputs, width)
-        self.norm = BatchNorm(members, width)
+        self.norm = BatchNorm(members, width, epsilon)
         self.dropout = Dropout(members, width, dropout, alpha, passes)
         self.activation, self.normalize_first = activation, normalize_first
         self.member_widths = member_widths

@@ -24,6 +24,14 @@ class AnnotatorHead(Stacked):
         """(member, label): the loss."""
         raise NotImplementedError
 
+    def link(self, outputs: Tensor) -> Tensor:
+        """What the last layer's outputs stand for: by default, log-probabilities of classes."""
+        return outputs.log_softmax(dim=1)
+
+    def supervised_costs(self, log_proba: Tensor, rows: Tensor, values: Tensor) -> Tensor:
+        """(member, value): the loss of values that are taken to be true, such as gold."""
+        return -of_labels(log_proba, rows, values)
+
     def log_channel(self, hidden: Tensor, labels: Labels) -> Tensor:
         """(member, class, label): the log-probability of the label if that class were true."""
         raise NotImplementedError
@@ -108,7 +116,7 @@ class Network(nn.Module):
         hidden = self.input_dropout(embedded, rng, False)
         for depth, layer in enumerate(self.layers):
             hidden = layer(hidden, rng, sample, self.passes if sample and depth == 0 else 1)
-        return hidden, self.classes(hidden).log_softmax(dim=1)
+        return hidden, self.head.link(self.classes(hidden))
 
     def batch_loss(
         self, batch: Batch, hidden: Tensor, log_proba: Tensor, trusting: Tensor | None = None
@@ -117,12 +125,14 @@ class Network(nn.Module):
         labels, gold = batch.labels, batch.gold
         costs = self.head.costs(hidden, log_proba, labels)
         if trusting is not None:
-            believed = -of_labels(log_proba, labels.rows, labels.given)
+            believed = self.head.supervised_costs(log_proba, labels.rows, labels.given)
             costs = torch.where(trusting[:, None], believed, costs)
         loss = (costs * labels.weights).sum(dim=1)
         if gold is None:
             return loss
-        return loss - (of_labels(log_proba, gold.rows, gold.classes) * gold.weights).sum(dim=1)
+        return loss + (
+            self.head.supervised_costs(log_proba, gold.rows, gold.values) * gold.weights
+        ).sum(dim=1)
 
 
 def of_labels(values: Tensor, rows: Tensor, classes: Tensor) -> Tensor:

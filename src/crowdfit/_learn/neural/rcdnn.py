@@ -1,9 +1,13 @@
-"""RCDNN: Gil-Gonzalez et al., "Regularized Chained Deep Neural Network Classifier for Multiple
-Annotators", Applied Sciences 11(12):5409, 2021."""
+"""RCDNN, the regularised chained deep neural network (Gil-Gonzalez et al., 2021).
+
+    cost of a label = -r * log proba(item)[label] + (1 - r) * log K
+
+``r`` is the annotator's reliability on the item, from the same hidden layers as ``proba``.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any, cast
@@ -16,11 +20,12 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.neural.base import NeuralClassifier
+from crowdfit._learn.learner import FeaturesLike, Matrix
 from crowdfit._learn.neural.batches import Split
+from crowdfit._learn.neural.classifier import NeuralClassifier
 from crowdfit._learn.neural.design import Design
 from crowdfit._learn.neural.layers import ACTIVATIONS, Dense
-from crowdfit._learn.neural.optimizer import RMSprop
+from crowdfit._learn.neural.optimizer import RMSPROP
 from crowdfit._learn.neural.reliability import LOSSES, ReliabilityHead
 from crowdfit._learn.neural.selection import choose_restarts, held_out_scores
 from crowdfit._learn.neural.trainer import Schedule, Trainer
@@ -31,6 +36,7 @@ _ANNOTATORS_COUNTED = 32
 _RHOS, _PENALTIES, _SEARCH_FOLDS = (0.5, 1.0, 1.5), (0.001, 0.01, 0.1), 3
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RCDNN(NeuralClassifier):
     """One network for both the class and each annotator's reliability on each item.
 
@@ -39,93 +45,101 @@ class RCDNN(NeuralClassifier):
 
     Parameters
     ----------
-    backbone
-        Your own ``nn.Module``, in place of the first layer. A copy of it is trained. With one,
+    backbone : torch.nn.Module, optional
+        Your own module, in place of the first layer. A copy of it is trained. With one,
         ``X`` may also be a torch ``Dataset`` or an array of images.
-    loss, q
+    loss, q : str and float, default="paper" and 0.1
         "paper" is the cost above. "mixture" is ``-log(reliability * proba[label] +
         (1 - reliability) / n_classes)``. "gce" is the generalised cross-entropy with exponent
         ``q`` (Triana-Martinez et al. 2023).
-    rho
+    rho : float, default=1.0
         The first layer has ``rho`` units a feature, counting at least 16 features and at most 64.
-    search
+    penalty : float, default=0.01
+        The strength of the l1 and l2 penalty on the dense weights.
+    search : bool, default=False
         Choose ``rho`` and ``penalty`` from the paper's grid, by held-out crowd labels.
-    width
+    width : int or "auto", default="auto"
         Units in the second layer. "auto" is one a class plus one an annotator, up to 32 of those.
-    first_activation, activation
+    first_activation, activation : str, default="linear" and "tanh"
         Of the two layers: "linear", "tanh", "relu", "selu", "elu", "gelu" or "sigmoid".
-    dropout, passes
+    dropout, passes : float and int, default=0.05 and 100
         The alpha-dropout rate, and the Monte-Carlo passes that a prediction averages. With
         ``passes=0`` prediction runs without dropout.
-    input_dropout
+    input_dropout : float, default=0.1
         The share of the features that each training step hides.
-    warm_up
+    warm_up : float, default=0.05
         Every other restart believes all labels for this share of training, so that it begins from
         the vote and not from its mirror image.
-    n_init
+    n_init : int or "auto", default="auto"
         Restarts; the better half are averaged. "auto" is 8, or 1 with a backbone.
-    epochs, batch_size
+    epochs, batch_size : int or "auto", default="auto"
         "auto" follows the size of the data.
-    learning_rate, backbone_learning_rate
+    learning_rate, backbone_learning_rate : float, default=0.03 and 0.001
         RMSprop's starting rates. A backbone's rate of 0 keeps its weights fixed.
-    device
-        "cpu", "cuda", any other torch device, or "auto" for a GPU where there is one.
+    device : str, default="cpu"
+        "cuda", any other torch device, or "auto" for a GPU where there is one.
+    random_state : int, Generator or RandomState, optional
+        A seed repeats a fit on one machine.
 
     Attributes
     ----------
-    rho_, penalty_
+    n_epochs_ : int
+        The epochs that were run.
+    rho_, penalty_ : float
         The values that were used.
-    search_scores_
+    search_scores_ : list of dict
         For each cell of the grid, its ``rho``, ``penalty`` and held-out ``log_likelihood``.
+    annotator_correlation_ : ndarray of shape (annotator, annotator)
+        The absolute correlation of their reliability weights.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that other axes follow.
+    labels_, proba_ : ndarray of shape (item,) and (item, class)
+        The consensus of the training items: the classifier combined with the votes.
+    confusion_ : ndarray of shape (annotator, true class, given label)
+        The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
+    class_prior_ : ndarray of shape (class,)
+        The share of each class.
+    n_gold_ : int
+        How many gold labels matched an item.
+    warnings_ : list of str
+        The warnings that the fit gave.
+
+    References
+    ----------
+    Gil-Gonzalez et al., "Regularized Chained Deep Neural Network Classifier for Multiple
+    Annotators", Applied Sciences 11(12):5409, 2021.
+
+    Examples
+    --------
+    >>> y = Annotations.from_wide([["a", "a", "b"], ["a", "a", "a"], ["b", "b", "a"], ["b"] * 3])
+    >>> model = RCDNN(n_init=1, random_state=0).fit([[0.0], [1.0], [4.0], [5.0]], y)
+    >>> model.predict_proba([[0.5], [4.5], [9.0]]).shape
+    (3, 2)
     """
 
     _state_fields = ("rho_", "penalty_", "search_scores_")
-    _steps, _batch_rows, _members, _optimizer = 200, 256, 8, RMSprop
+    _steps, _batch_rows, _n_init, _descent = 200, 256, 8, RMSPROP
 
-    def __init__(
-        self,
-        *,
-        backbone: nn.Module | None = None,
-        loss: str = "paper",
-        q: float = 0.1,
-        rho: float = 1.0,
-        penalty: float = 0.01,
-        search: bool = False,
-        width: int | str = "auto",
-        first_activation: str = "linear",
-        activation: str = "tanh",
-        dropout: float = 0.05,
-        input_dropout: float = 0.1,
-        passes: int = 100,
-        warm_up: float = 0.05,
-        n_init: int | str = "auto",
-        epochs: int | str = "auto",
-        batch_size: int | str = "auto",
-        learning_rate: float = 0.03,
-        backbone_learning_rate: float = 0.001,
-        device: str = "cpu",
-        random_state: Seed = None,
-    ) -> None:
-        self.backbone = backbone
-        self.loss = loss
-        self.q = q
-        self.rho = rho
-        self.penalty = penalty
-        self.search = search
-        self.width = width
-        self.first_activation = first_activation
-        self.activation = activation
-        self.dropout = dropout
-        self.input_dropout = input_dropout
-        self.passes = passes
-        self.warm_up = warm_up
-        self.n_init = n_init
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.backbone_learning_rate = backbone_learning_rate
-        self.device = device
-        self.random_state = random_state
+    backbone: nn.Module | None = None
+    loss: str = "paper"
+    q: float = 0.1
+    rho: float = 1.0
+    penalty: float = 0.01
+    search: bool = False
+    width: int | str = "auto"
+    first_activation: str = "linear"
+    activation: str = "tanh"
+    dropout: float = 0.05
+    input_dropout: float = 0.1
+    passes: int = 100
+    warm_up: float = 0.05
+    n_init: int | str = "auto"
+    epochs: int | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: float = 0.03
+    backbone_learning_rate: float = 0.001
+    device: str = "cpu"
+    random_state: Seed = None
 
     @property
     def annotator_correlation_(self) -> Array:
@@ -140,11 +154,23 @@ class RCDNN(NeuralClassifier):
         np.fill_diagonal(correlation, 1)
         return np.minimum(correlation, 1, out=correlation)
 
-    def predict_spread(self, X: Any) -> Array:
-        """(item, class): the standard deviation of the probabilities over Monte-Carlo passes."""
-        return self._map_rows(self._features(X), lambda _, proba: proba.std((0, 2), correction=0))
+    def predict_spread(self, X: FeaturesLike) -> Array:
+        """Predict how uncertain the probabilities are.
 
-    def _predict_reliability(self, features: Any) -> Array:
+        Parameters
+        ----------
+        X : data frame, array or Dataset
+            Features like those of the fit.
+
+        Returns
+        -------
+        ndarray of shape (item, class)
+            The standard deviation of the probabilities over networks and Monte-Carlo passes.
+        """
+        features = self._features(X)
+        return self._map_rows(features, lambda _, logs: logs.exp().std((0, 2), correction=0))
+
+    def _predict_reliability(self, features: Matrix) -> Array:
         layer = self._reliability_layer()
 
         def mean(hidden: Tensor, _: Tensor) -> Tensor:
@@ -155,8 +181,8 @@ class RCDNN(NeuralClassifier):
     def _reliability_layer(self) -> Dense:
         return cast(ReliabilityHead, self._network.head).dense
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def _check(self, y: Annotations) -> None:
+        super()._check(y)
         check_choice("loss", self.loss, LOSSES)
         check_number("q", self.q, 0, 1, above=True)
         check_number("rho", self.rho, 0, 100, above=True)
@@ -169,15 +195,14 @@ class RCDNN(NeuralClassifier):
         check_number("passes", self.passes, 0, 10_000, integer=True)
         check_number("warm_up", self.warm_up, 0, 0.9)
 
-    def _prepare(self, features: Any, y: Annotations) -> None:
-        super()._prepare(features, y)
+    def _prepare(self, features: Matrix, y: Annotations) -> None:
         self.rho_, self.penalty_ = float(self.rho), float(self.penalty)
         self.search_scores_ = self._search(features, y) if self.search else []
         if self.search:
             best = max(self.search_scores_, key=lambda cell: cell["log_likelihood"])
             self.rho_, self.penalty_ = best["rho"], best["penalty"]
 
-    def _search(self, features: Any, y: Annotations) -> list[dict[str, float]]:
+    def _search(self, features: Matrix, y: Annotations) -> list[dict[str, float]]:
         """Train every cell of the grid on every fold, all at once."""
         labelled = np.flatnonzero(y.labels_per_item())
         if len(labelled) < _SEARCH_FOLDS:

@@ -17,7 +17,7 @@ LOSSES = ("paper", "mixture", "gce")
 _CELLS_PER_LABEL = 32
 # The paper's loss drives reliabilities to 1, yet no single label should count as proof.
 _MOST_TRUST = 0.8
-# A logit firm enough that a crowd of liars cannot pull the classes their way.
+# A logit firm enough that a crowd of adversaries cannot pull the classes their way.
 _DISTRUST = -4.0
 
 

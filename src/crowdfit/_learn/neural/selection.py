@@ -6,17 +6,16 @@ from typing import cast
 import numpy as np
 import torch
 
+from crowdfit._annotators.label_switching import is_contested, mirror_the_first, vote_support
 from crowdfit._core.arrays import Array
+from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
-from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import count_gold
 from crowdfit._learn.neural.reliability import ReliabilityHead
 from crowdfit._learn.neural.trainer import Trainer
 
 # A fit has collapsed when no label is given this much reliability.
 _LEAST_RELIABILITY = 0.05
-# Predictions that correlate below this are mirror images of one another.
-_MIRRORED = -0.3
 # Taken off a restart's loss for each vote that it wins: the prior that most annotators are honest.
 _VOTE_CREDIT = 0.6
 
@@ -50,12 +49,12 @@ def choose_restarts(trainer: Trainer, eligible: Array) -> Array:
         trust.append(head.logits(hidden, batch.labels.rows, batch.labels.annotators).sigmoid())
     proba, sampled = torch.cat(probas, dim=2).cpu().numpy(), y[items]
     costs = torch.stack(losses).sum(dim=0).cpu().numpy()
-    costs = costs - [_VOTE_CREDIT * _support(member.argmax(axis=0), sampled) for member in proba]
+    costs = costs - [
+        _VOTE_CREDIT * vote_support(member.argmax(axis=0), sampled) for member in proba
+    ]
     better = eligible[np.argsort(costs[eligible], kind="stable")][: math.ceil(len(costs) / 2)]
     proba = proba[better]
-    varying = (proba - proba.mean(axis=2, keepdims=True)).reshape(len(better), -1)
-    lengths = np.linalg.norm(varying, axis=1)
-    mirrored = varying @ varying[0] < _MIRRORED * lengths * lengths[0]
+    mirrored = mirror_the_first(proba)
     predicted = proba[~mirrored].mean(axis=0).argmax(axis=0)
     trusted = (torch.cat(trust, dim=1)[better[0]] > _LEAST_RELIABILITY).any()
     if np.ptp(predicted) == 0 or not (trusted or count_gold(y)):
@@ -63,32 +62,9 @@ def choose_restarts(trainer: Trainer, eligible: Array) -> Array:
             "RCDNN collapsed: it predicts one class for every item, or trusts no annotator. The "
             "features may say little about the labels. Try a lower penalty, or add gold labels."
         )
-    elif not count_gold(y) and (mirrored.any() or _is_contested(predicted, sampled)):
+    elif not count_gold(y) and (mirrored.any() or is_contested(predicted, sampled)):
         warn(
             "RCDNN may be inverted: its restarts mirror one another, or annotators firmly "
-            "contradict it. A few gold labels (--gold) will settle which class is which."
+            f"contradict it. A few gold labels ({option('gold')}) will settle which class is which."
         )
     return better[~mirrored]
-
-
-def _support(predicted: Array, y: Annotations) -> float:
-    """How many more votes the predictions win than chance would, less each annotator's noise."""
-    excess, error = _excess_agreement(predicted, y)
-    return float(np.sum(excess - np.clip(excess, -2 * error, 2 * error)))
-
-
-def _is_contested(predicted: Array, y: Annotations) -> bool:
-    """Whether those who oppose the predictions carry half the weight of those who support them.
-
-    An annotator weighs the square of their standard score against chance, if that is above 3.
-    """
-    scores = np.divide(*_excess_agreement(predicted, y))
-    return bool(np.sum(scores[scores < -3] ** 2) > np.sum(scores[scores > 3] ** 2) / 2)
-
-
-def _excess_agreement(predicted: Array, y: Annotations) -> tuple[Array, Array]:
-    """Each annotator's matches with the predictions beyond chance, and their standard error."""
-    chance = 1 / len(y.classes)
-    matches = predicted[y.item_codes] == y.label_codes
-    excess = np.bincount(y.annotator_codes, matches - chance, minlength=len(y.annotators))
-    return excess, np.sqrt(chance * (1 - chance) * np.maximum(y.labels_per_annotator(), 1))

@@ -10,7 +10,8 @@ from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.result import workings_of
 from crowdfit._columns.ids import id_series, match_ids
 from crowdfit._core.arrays import Array
-from crowdfit._learn.base import CrowdClassifier, feature_matrix, training_curves
+from crowdfit._learn.base import CrowdClassifier
+from crowdfit._learn.learner import feature_matrix, training_curves
 
 _MOST_POINTS = 500
 _MOST_MAPS = 7

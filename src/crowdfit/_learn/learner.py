@@ -1,0 +1,142 @@
+"""What every model of features shares, whatever the kind of label: joining, featurising, saving."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
+
+import polars as pl
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import FeatureError, InputError
+from crowdfit._features.featurizer import Featurizer
+from crowdfit._features.join import align_features
+from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.fitting import check_fittable, count_gold
+from crowdfit._store.estimator import Estimator, Tags
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch.utils.data import Dataset
+
+Matrix: TypeAlias = Array | sparse.csr_array
+FeaturesLike: TypeAlias = "pl.DataFrame | pd.DataFrame | ArrayLike | sparse.sparray | Dataset[Any]"
+LabelsLike: TypeAlias = "Annotations | pl.DataFrame | pd.DataFrame | ArrayLike"
+GoldLike: TypeAlias = "Mapping[Any, object] | pd.Series | pl.DataFrame | pd.DataFrame | None"
+
+
+class CrowdLearner(Estimator):
+    """A model that is trained on features, straight from crowd labels."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("items_", "annotators_", "n_gold_")
+    # Whether the model takes a CSR matrix as well as an array.
+    _accepts_sparse: ClassVar[bool] = False
+    _tags = Tags(uses_features=True)
+    # None for a model that was fitted on a ready matrix, or whose backbone reads its input.
+    _featurizer: Featurizer | None = None
+
+    def fit(
+        self,
+        X: FeaturesLike,
+        y: LabelsLike,
+        gold: GoldLike = None,
+        *,
+        text: str | None = None,
+        embed: str | None = None,
+    ) -> Self:
+        """Train on the items' features and the crowd's labels.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (item, feature)
+            A frame with an ``item`` column is joined by id. Other rows follow ``y.items``.
+            Categories, missing values and scaling are handled, and saved with the model.
+        y : Annotations, long data frame, or array of shape (item, annotator)
+            The crowd's labels.
+        gold : dict, series or data frame, optional
+            Known true labels, as for ``Annotations.with_gold``.
+        text : str, optional
+            The column of ``X`` that holds text.
+        embed : str, optional
+            The name or folder of a sentence-transformers model to embed that text with.
+
+        Returns
+        -------
+        self
+            The fitted model.
+
+        Raises
+        ------
+        InputError
+            If the labels, the features or a setting cannot be used.
+        """
+        annotations = as_annotations(y, gold)
+        with self._fitting(annotations):
+            check_fittable(annotations)
+            # Featurising text can take minutes, so anything that can be refused is refused first.
+            self._check(annotations)
+            table = self._align(X, annotations)
+            try:
+                features = self._fit_features(table, text, embed)
+            except InputError as error:
+                raise FeatureError(str(error)) from error
+            self._record_axes(annotations)
+            self._fit_consensus(features, annotations, self._fit(features, annotations))
+        return self
+
+    def _check(self, y: Annotations) -> None:
+        """Refuse bad settings, and labels that the method cannot take."""
+
+    def _record_axes(self, y: Annotations) -> None:
+        self.items_, self.annotators_, self.n_gold_ = y.items, y.annotators, count_gold(y)
+
+    def _fit(self, features: Matrix, y: Annotations) -> Array | None:
+        """Train on the scaled matrix. Return out-of-sample predictions if the method has them."""
+        raise NotImplementedError
+
+    def _fit_consensus(self, features: Matrix, y: Annotations, held_out: Array | None) -> None:
+        """Combine the training items' labels with ``held_out``, or else with a prediction."""
+        raise NotImplementedError
+
+    def _training_curves(self) -> dict[str, list[float]]:
+        """Named series, one value per epoch or round, for the report."""
+        return {}
+
+    def _align(self, X: FeaturesLike, y: Annotations) -> Any:
+        return align_features(X, y)
+
+    def _fit_features(self, table: Any, text: str | None, embed: str | None) -> Any:
+        dense = not self._accepts_sparse
+        self._featurizer = Featurizer.fit(table, dense=dense, text=text, embed=embed)
+        self.n_features_in_ = self._featurizer.n_inputs
+        return self._featurizer.transform(table)
+
+    def _features(self, X: FeaturesLike) -> Any:
+        check_is_fitted(self)
+        return X if self._featurizer is None else self._featurizer.transform(X)
+
+    def _get_state(self) -> dict[str, Any]:
+        featurizer = self._featurizer
+        return super()._get_state() | {"featurizer": featurizer and featurizer.to_state()}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        super()._set_state(state)
+        if state["featurizer"] is not None:
+            self._featurizer = Featurizer.from_state(state["featurizer"])
+            self.n_features_in_ = self._featurizer.n_inputs
+
+
+def featurizer_of(model: object) -> Featurizer | None:
+    """How a crowdfit learner prepares a table; None for any other model."""
+    return model._featurizer if isinstance(model, CrowdLearner) else None
+
+
+def feature_matrix(model: CrowdLearner, X: FeaturesLike) -> Any:
+    """The rows as the numbers that the model sees."""
+    return model._features(X)
+
+
+def training_curves(model: object) -> dict[str, list[float]]:
+    """The series that a classifier recorded, one value an epoch or round."""
+    return model._training_curves() if isinstance(model, CrowdLearner) else {}
