@@ -20,7 +20,7 @@ from crowdfit._aggregate.default.blend import Blend
 from crowdfit._aggregate.default.fitting import fit_batch
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._copies.search import redundancy_of
-from crowdfit._copies.weights import WeightedLabels
+from crowdfit._copies.weights import WeightedLabels, effective_votes
 
 # Fields of Tuning. The middle value of each is the one in use.
 FIT_GRID = {"prior_labels": (5, 10, 20), "prior_growth": (0.1, 0.3, 0.6)}
@@ -43,7 +43,7 @@ def predictions(crowd: Crowd, fitting: dict, blends: list[dict]) -> Iterator[np.
     redundancy = redundancy_of(ensemble.copies, ensemble.n_annotators)
     labels = WeightedLabels(crowd.y[crowd.rows], redundancy)
     posteriors = [fit.proba(labels) for fit in ensemble.fits]
-    votes = labels.blocks.rows(labels.votes)
+    votes = labels.rows(effective_votes)
     for constants in blends:
         tuning = replace(ensemble.tuning, **constants)
         yield Blend.without_gold(ensemble.correlation, tuning).apply(posteriors, votes, tuning)

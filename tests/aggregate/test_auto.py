@@ -13,7 +13,6 @@ from crowdfit import Annotations, AutoAggregator, DawidSkene, InputError, simula
 from crowdfit._aggregate import base, glad
 from crowdfit._aggregate.default import estimator
 from crowdfit._aggregate.default.tuning import Tuning
-from crowdfit._copies import weights as discounts
 from crowdfit._em.blocks import LocalBlocks
 from crowdfit._store.migrations import _TUNING_OF_VERSION_1
 
@@ -48,6 +47,12 @@ def test_three_identical_judges_do_not_outvote_two_good_annotators(n_classes):
     named = {tuple(pair["annotators"]) for pair in choices(model)["near_copies"]}
     assert named == {("0", "1"), ("0", "2"), ("1", "2")}
     assert model.predict_proba(y) == pytest.approx(model.proba_)
+
+
+def test_without_the_search_for_copies_the_judges_win(monkeypatch):
+    monkeypatch.setattr(estimator, "Tuning", partial(Tuning, searched_annotators=0))
+    truth, y = panel([0.9, 0.9], 3)
+    assert accuracy(AutoAggregator().fit(y), truth) < 0.7
 
 
 def test_more_copies_add_no_confidence():
@@ -86,7 +91,7 @@ def test_blocks_and_compiled_loops_do_not_change_the_result(monkeypatch):
     y = panel([0.9, 0.8, 0.7], 2, fidelity=0.97)[1].with_gold({1: 0, 500: 2})
     whole = AutoAggregator().fit(y).proba_
     monkeypatch.setattr(
-        discounts, "LocalBlocks", partial(LocalBlocks, block_labels=700, compiled=True)
+        LocalBlocks.__init__, "__kwdefaults__", {"block_labels": 700, "compiled": True}
     )
     assert AutoAggregator().fit(y).proba_ == pytest.approx(whole, abs=1e-8)
 

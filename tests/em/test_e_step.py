@@ -114,6 +114,21 @@ def test_a_block_without_items_counts_nothing(compiled):
     assert (counts.states.sum(), counts.labels.sum(), counts.log_likelihood) == (0, 0, 0)
 
 
+@both_forms
+def test_a_label_of_weight_two_counts_as_two_in_the_posterior(compiled):
+    rng = np.random.default_rng(4)
+    channel, block = random_case(rng, 5, 1, compiled, gold=True)
+    times = rng.integers(3, size=len(block.label_codes))
+    repeated = replace(
+        block,
+        indptr=np.append(0, times.cumsum())[block.indptr],
+        annotator_codes=block.annotator_codes.repeat(times),
+        label_codes=block.label_codes.repeat(times),
+    )
+    found, _ = state_posterior(channel, replace(block, weights=times.astype(float)))
+    np.testing.assert_allclose(found, by_hand(channel, repeated)[0])
+
+
 def test_the_loops_compile_where_no_cache_can_be_written(monkeypatch):
     from numba.core.caching import CacheImpl
 
@@ -122,7 +137,7 @@ def test_the_loops_compile_where_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr(CacheImpl, "_locator_classes", [])
     block = Block(np.array([0, 2]), np.array([0, 0]), np.array([0, 1]), 1, 2)
     sums = np.zeros((1, 1))
-    kernels.__wrapped__(1).sum_rows(block.unsigned, np.array([[1.0], [2.0]]), sums)
+    kernels.__wrapped__(1).sum_rows(block.unsigned, None, np.array([[1.0], [2.0]]), sums)
     assert sums.item() == 3
 
 

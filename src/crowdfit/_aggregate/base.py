@@ -1,5 +1,6 @@
 """What every aggregator shares: checking, fitted attributes, new batches and scoring."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -9,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE, unchecked_votes, warn_if_unidentifiable
 from crowdfit._core.arrays import Array, normalize, safe_log
-from crowdfit._em.blocks import Blocks, LocalBlocks
+from crowdfit._em.blocks import Blocks, LocalBlocks, Statistics
 from crowdfit._em.counts import Channel, Counts, class_posterior
-from crowdfit._em.driver import Run
+from crowdfit._em.driver import Parameters, Steps, run_em
 from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
-from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import (
     check_fittable,
@@ -28,21 +29,7 @@ from crowdfit._store.estimator import Estimator
 class Aggregator(Estimator):
     """Infers each item's class from crowd labels alone.
 
-    Attributes
-    ----------
-    items_, annotators_, classes_
-        The ids and class values that the axes below follow.
-    labels_ : (item,)
-        The consensus; None for an item with neither a vote nor gold.
-    proba_ : (item, class)
-    confusion_ : (annotator, true class, given label)
-    newcomer_confusion_ : (true class, given label)
-        Stands for annotators who were not in the fit.
-    class_prior_ : (class,)
-    n_gold_
-        How many gold labels matched an item.
-    n_iter_, converged_, objectives_
-        Rounds run, whether they stopped by ``tol``, and the objective after each.
+    A subclass writes ``_fit`` and ``_posterior``, and its docstring lists the fitted attributes.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = (
@@ -62,12 +49,28 @@ class Aggregator(Estimator):
         "objectives_",
     )
     _summary_fields = ("classes_", "class_prior_")
+    max_iter: int
+    tol: float
     confusion_: Array
     newcomer_confusion_: Array
     class_prior_: Array
 
-    def fit(self, y: Any, gold: Any = None) -> Self:
-        """Fit to ``Annotations``. ``gold`` is as for ``Annotations.with_gold``, and is clamped."""
+    def fit(self, y: LabelsLike, gold: GoldLike = None) -> Self:
+        """Learn each annotator's quality and each item's class.
+
+        Parameters
+        ----------
+        y : Annotations, DataFrame or array-like of shape (n_items, n_annotators)
+            The labels. A frame is read as by ``Annotations.from_frame``, and an array as by
+            ``Annotations.from_wide``.
+        gold : dict, Series or DataFrame, optional
+            Known true labels by item, as for ``Annotations.with_gold``. They are taken as certain.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         annotations = as_annotations(y, gold)
         with self._fitting(annotations):
             check_fittable(annotations)
@@ -77,8 +80,22 @@ class Aggregator(Estimator):
         self.proba_ = self._unchecked_votes(annotations) if self._votes_kept else proba
         return self
 
-    def fit_predict(self, y: Any, gold: Any = None) -> Array:
-        """Fit, and return the consensus."""
+    def fit_predict(self, y: LabelsLike, gold: GoldLike = None) -> Array:
+        """Fit, and return the consensus.
+
+        Parameters
+        ----------
+        y : Annotations, DataFrame or array-like of shape (n_items, n_annotators)
+            The labels. A frame is read as by ``Annotations.from_frame``, and an array as by
+            ``Annotations.from_wide``.
+        gold : dict, Series or DataFrame, optional
+            Known true labels by item, as for ``Annotations.with_gold``. They are taken as certain.
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+            The most probable class of each item; None for one with neither a vote nor gold.
+        """
         return self.fit(y, gold).labels_
 
     @property
@@ -86,17 +103,56 @@ class Aggregator(Estimator):
         """The consensus of the fitted items."""
         return top_labels(self.proba_, self.classes_, self._labelled)
 
-    def predict_proba(self, y: Any) -> Array:
-        """(item, class) probabilities for a new batch, which may have new annotators."""
+    def predict_proba(self, y: LabelsLike) -> Array:
+        """Give class probabilities for a new batch, without changing the model.
+
+        Parameters
+        ----------
+        y : Annotations, DataFrame or array-like of shape (n_items, n_annotators)
+            New labels. A frame is read as by ``Annotations.from_frame``, and an array as by
+            ``Annotations.from_wide``.
+            Annotators who were not in the fit count as the crowd's average.
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes)
+            The rows follow the items of ``y``, and the columns ``classes_``.
+        """
         return self._batch_proba(self._recode(y))
 
-    def predict(self, y: Any) -> Array:
-        """The consensus of a new batch."""
+    def predict(self, y: LabelsLike) -> Array:
+        """Give the consensus of a new batch, without changing the model.
+
+        Parameters
+        ----------
+        y : Annotations, DataFrame or array-like of shape (n_items, n_annotators)
+            New labels. A frame is read as by ``Annotations.from_frame``, and an array as by
+            ``Annotations.from_wide``.
+            Annotators who were not in the fit count as the crowd's average.
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+            The most probable class of each item; None for one with neither a vote nor gold.
+        """
         batch = self._recode(y)
         return top_labels(self._batch_proba(batch), self.classes_, has_evidence(batch))
 
-    def score(self, y: Any) -> float:
-        """The log-likelihood per label of a new batch under ``confusion_``. It needs no gold."""
+    def score(self, y: LabelsLike) -> float:
+        """Measure how well the model explains a new batch. It needs no gold.
+
+        Parameters
+        ----------
+        y : Annotations, DataFrame or array-like of shape (n_items, n_annotators)
+            New labels. A frame is read as by ``Annotations.from_frame``, and an array as by
+            ``Annotations.from_wide``.
+            Annotators who were not in the fit count as the crowd's average.
+
+        Returns
+        -------
+        float
+            The log-likelihood per label under ``confusion_`` and ``class_prior_``.
+        """
         batch = self._recode(y)
         return mean_log_likelihood(self._confusion_channel(), batch)
 
@@ -133,7 +189,7 @@ class Aggregator(Estimator):
         self.n_iter_, self.converged_ = 0, True
         self.objectives_: list[float] = []
 
-    def _recode(self, y: Any) -> Annotations:
+    def _recode(self, y: LabelsLike) -> Annotations:
         check_is_fitted(self)
         return recode_batch(as_annotations(y), self.annotators_, self.classes_)
 
@@ -141,9 +197,14 @@ class Aggregator(Estimator):
         log_prior = safe_log(self.class_prior_)
         return confusion_channel(log_prior, self.confusion_, self.newcomer_confusion_)
 
-    def _record_run(self, run: Run[Any, Any]) -> None:
+    def _run_em(
+        self, steps: Steps[Parameters, Statistics], blocks: Blocks, starts: Iterable[Statistics]
+    ) -> tuple[Parameters, Statistics]:
+        """Fit under the model's own ``max_iter`` and ``tol``, and record how it went."""
+        run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
         self.n_iter_, self.converged_ = len(run.objectives), run.converged
         self.objectives_ = run.objectives
+        return run.parameters, run.statistics
 
     def _describe_annotators(self, counts: Counts) -> None:
         """Estimate confusion matrices for a model that has none among its own parameters."""

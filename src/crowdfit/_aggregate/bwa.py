@@ -1,5 +1,7 @@
 """BWA, the Bayesian weighted average (Li, Rubinstein & Cohn, WWW 2019).
 
+    score[n, k] = (mean[k] + sum_r precision[r, k] * [r said k]) / (1 + sum_r precision[r, k])
+
 For each class apart, a label is a 0/1 reading of the item's score with the annotator's own
 precision. Scores are normal around a common mean with precision 1, and precisions are Gamma.
 """
@@ -15,7 +17,6 @@ from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import vote_shares
-from crowdfit._em.driver import Run, run_em
 from crowdfit._em.incidence import by_annotator, label_items, sum_by
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
@@ -55,10 +56,6 @@ def _residuals(scores: Array, block: Block) -> Residuals:
     return Residuals(errors, labels, np.array(moments))
 
 
-def _vote_residuals(block: Block) -> Residuals:
-    return _residuals(vote_shares(block), block)
-
-
 @dataclass(frozen=True)
 class BWASteps:
     """Coordinate ascent on the log joint density of scores and log precisions."""
@@ -82,16 +79,6 @@ class BWASteps:
         return float(fit.sum() - np.sum(squares - 2 * mean * total + count * mean**2)) / 2
 
 
-def run_bwa(
-    blocks: LocalBlocks, prior_labels: float, max_iter: int, tol: float
-) -> Run[Weights, Residuals]:
-    """Fit from the vote, with the prior's error rate set by how much the votes disagree."""
-    start = blocks.total(_vote_residuals)
-    error_rate = 4 * (1 - 1 / blocks.n_classes) * start.squared_errors.sum(axis=0) / blocks.n_labels
-    steps = BWASteps(prior_labels, prior_labels * np.maximum(error_rate, _MIN_ERROR_RATE))
-    return run_em(steps, blocks, [start], max_iter=max_iter, tol=tol)
-
-
 class BWA(Aggregator):
     """A weighted average of the votes, with a weight for each annotator and class.
 
@@ -100,11 +87,48 @@ class BWA(Aggregator):
 
     Parameters
     ----------
-    prior_labels
+    prior_labels : float, default=15
         How many labels the prior on each annotator's precision is worth.
-    max_iter, tol
-        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+    max_iter : int, default=500
+        The most rounds to run.
+    tol : float, default=1e-7
+        Stop when a round changes the objective by less than this per label. With 0, exactly
+        ``max_iter`` rounds are run.
 
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's scores, scaled to sum to one.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    objectives_ : list of float
+        The objective after each round.
+    warnings_ : list of str
+        What the fit warned of.
+
+    References
+    ----------
+    Li, Rubinstein and Cohn, "Truth inference at scale: a Bayesian model for adjudicating highly
+    redundant crowd annotations", WWW 2019.
+
+    Examples
+    --------
     >>> from crowdfit import Annotations
     >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
     >>> BWA().fit(y).labels_.tolist()
@@ -121,12 +145,15 @@ class BWA(Aggregator):
     def _fit(self, y: Annotations) -> Array:
         check_number("prior_labels", self.prior_labels, above=True)
         blocks = LocalBlocks(y)
-        run = run_bwa(blocks, self.prior_labels, self.max_iter, self.tol)
-        self._record_run(run)
-        precision, self._mean_score = run.parameters
-        newcomer = np.average(precision, axis=0, weights=run.statistics.labels)
+        start = blocks.total(lambda block: _residuals(vote_shares(block), block))
+        # The prior's error rate is set by how much the votes disagree.
+        error_rate = 4 * (1 - 1 / len(y.classes)) * start.squared_errors.sum(axis=0) / y.n_labels
+        prior_errors = self.prior_labels * np.maximum(error_rate, _MIN_ERROR_RATE)
+        weights, counts = self._run_em(BWASteps(self.prior_labels, prior_errors), blocks, [start])
+        precision, self._mean_score = weights
+        newcomer = np.average(precision, axis=0, weights=counts.labels)
         self._precision = np.vstack([precision, newcomer])
-        proba = normalize(blocks.rows(partial(item_scores, run.parameters)))
+        proba = normalize(blocks.rows(partial(item_scores, weights)))
         self._describe_annotators(counts_under(y, proba))
         return proba
 

@@ -1,4 +1,9 @@
-"""Noisy-channel EM with pooled annotators (Dawid & Skene 1979; Kumar & Narayanan 2014)."""
+"""Noisy-channel EM with pooled annotators (Dawid & Skene 1979; Kumar & Narayanan 2014).
+
+    P(class k, labels) = class_prior[k] * product over the labels of confusion[annotator, k, label]
+
+The steps are in ``_annotators/noisy_channel.py``, since the classifiers use them too.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +20,6 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._em.blocks import Blocks, LocalBlocks
 from crowdfit._em.counts import Channel, Counts, expected_counts, vote_counts
-from crowdfit._em.driver import run_em
 from crowdfit._labels.annotations import Annotations
 
 _POOL_FOLDS = 3
@@ -28,28 +32,66 @@ class DawidSkene(ChannelAggregator):
 
     Parameters
     ----------
-    max_annotators
-        M in Kumar & Narayanan: the M - 1 busiest annotators keep their own matrix, and the rest
+    max_annotators : int, "auto" or None, default=None
+        M in Kumar and Narayanan: the M - 1 busiest annotators keep their own matrix, and the rest
         share one. None pools nobody. "auto" picks M by the likelihood of held-out labels.
-    smoothing
+    smoothing : float or "crowd", default="crowd"
         A number is Laplace's pseudo-count for every cell; 0 is plain maximum likelihood. "crowd"
         adds five labels a row, spread as the whole crowd's are, which keeps an annotator with
         few labels from turning into noise.
-    init
-        Start from the "majority" vote or from "random" matrices. Only the start gives the hidden
-        classes their meaning, so a random one can return them under each other's names.
-    n_init
-        Number of starts; those after the first are random. The highest objective wins.
-    max_iter, tol
-        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+    init : {"majority", "random"}, default="majority"
+        Start from the vote or from random matrices. Only the start gives the hidden classes their
+        meaning, so a random one can return them under each other's names.
+    n_init : int, default=1
+        The number of starts; those after the first are random. The highest objective wins.
+    max_iter : int, default=100
+        The most rounds to run.
+    tol : float, default=1e-6
+        Stop when a round changes the objective by less than this per label. With 0, exactly
+        ``max_iter`` rounds are run.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the random starts, and the folds that choose M.
 
     Attributes
     ----------
-    max_annotators_
+    max_annotators_ : int
         The M that was used.
-    pooled_ : (annotator,)
+    pooled_ : ndarray of bool, of shape (n_annotators,)
         Marks those who share the pool's matrix.
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's probability of each class.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    objectives_ : list of float
+        The objective after each round.
+    warnings_ : list of str
+        What the fit warned of.
 
+    References
+    ----------
+    Dawid and Skene, "Maximum likelihood estimation of observer error-rates using the EM
+    algorithm", Applied Statistics 28(1), 1979.
+
+    Kumar and Narayanan, MediaEval 2014, for the pooling rule.
+
+    Examples
+    --------
     >>> from crowdfit import Annotations
     >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
     >>> DawidSkene().fit(y).labels_.tolist()
@@ -107,15 +149,13 @@ class DawidSkene(ChannelAggregator):
         self.pooled_ = pooled_annotators(votes.labels.sum(axis=(1, 2)).round(), max_annotators)
         self.max_annotators_ = min(max_annotators or blocks.n_annotators, blocks.n_annotators)
         steps = NoisyChannel(pseudo_counts, self.pooled_)
-        starts = self._starts(blocks, votes)
-        run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
-        self._record_run(run)
-        self.class_prior_ = np.exp(run.parameters.log_prior)
-        self.confusion_ = np.exp(run.parameters.log_table).transpose(0, 2, 1)
+        channel, counts = self._run_em(steps, blocks, self._starts(blocks, votes))
+        self.class_prior_ = np.exp(channel.log_prior)
+        self.confusion_ = np.exp(channel.log_table).transpose(0, 2, 1)
         self.newcomer_confusion_ = (
             self.confusion_[self.pooled_.argmax()]
             if self.pooled_.any()
-            else crowd_confusion(run.statistics.labels)
+            else crowd_confusion(counts.labels)
         )
 
     def _starts(self, blocks: Blocks, votes: Counts) -> Iterator[Counts]:

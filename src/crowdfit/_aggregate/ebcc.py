@@ -1,4 +1,9 @@
-"""EBCC (Li, Rubinstein & Cohn, ICML 2019): IBCC with hidden subtypes of each class."""
+"""EBCC (Li, Rubinstein & Cohn, ICML 2019): IBCC with hidden subtypes of each class.
+
+    P(labels | class k) = sum_m share[k, m] * product over the labels of confusion[r, k, m, label]
+
+Annotators are independent given the subtype ``m``, and so can err together given only the class.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +17,6 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.counts import Counts, count_labels, vote_counts, vote_shares
-from crowdfit._em.driver import run_em
 
 # The Dirichlet mass over a class's subtypes. Being small, it lets unneeded ones die out.
 _SUBTYPE_MASS = 0.1
@@ -48,15 +52,56 @@ class EBCC(VariationalAggregator):
 
     Parameters
     ----------
-    n_subtypes
-        Subtypes for each class, at most.
-    prior_right, prior_wrong
-        The pseudo-counts on and off the diagonal of every confusion matrix.
-    n_init
-        Number of random starts. The highest evidence bound wins. The paper uses 40.
-    max_iter, tol
-        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+    n_subtypes : int, default=10
+        The most subtypes for each class.
+    prior_right : float, default=4.0
+        The pseudo-count on the diagonal of every confusion matrix.
+    prior_wrong : float, default=1.0
+        The pseudo-count off the diagonal. Both defaults are those of Li, Rubinstein and Cohn.
+    n_init : int, default=3
+        The number of random starts. The highest evidence bound wins. The paper uses 40.
+    max_iter : int, default=500
+        The most rounds to run.
+    tol : float, default=1e-6
+        Stop when a round changes the objective by less than this per label. With 0, exactly
+        ``max_iter`` rounds are run.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the starts.
 
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's probability of each class.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    objectives_ : list of float
+        The evidence lower bound after each round.
+    warnings_ : list of str
+        What the fit warned of.
+
+    References
+    ----------
+    Li, Rubinstein and Cohn, "Exploiting worker correlation for label aggregation in
+    crowdsourcing", ICML 2019.
+
+    Examples
+    --------
     >>> from crowdfit import Annotations
     >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
     >>> EBCC(random_state=0).fit(y).labels_.tolist()
@@ -97,11 +142,9 @@ class EBCC(VariationalAggregator):
         steps = EBCCSteps(class_prior, np.repeat(prior, n_subtypes, axis=0))
         seeds = make_rng(self.random_state).integers(2**32, size=self.n_init).tolist()
         starts = (blocks.total(partial(_random_start, seed, n_subtypes)) for seed in seeds)
-        run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
-        self._record_run(run)
-        states, labels, _ = run.statistics
-        states = states.reshape(n_classes, n_subtypes).sum(axis=1)
-        labels = labels.reshape(-1, n_classes, n_subtypes, n_classes).sum(axis=2)
+        fitted, counts = self._run_em(steps, blocks, starts)
+        states = counts.states.reshape(n_classes, n_subtypes).sum(axis=1)
+        labels = counts.labels.reshape(-1, n_classes, n_subtypes, n_classes).sum(axis=2)
         self._describe_annotators(Counts(states, labels, 0.0))
         newcomer = np.repeat(self.newcomer_confusion_, n_subtypes, axis=0)
-        self._keep_channel(run.parameters.channel, newcomer)
+        self._keep_channel(fitted.channel, newcomer)

@@ -1,7 +1,8 @@
 """GLAD (Whitehill et al., NeurIPS 2009): annotators have an ability and items an easiness.
 
-A label is right with probability sigmoid(ability * easiness), and otherwise is any other class.
-Ability and log easiness are both Normal(1, 1).
+    P(annotator r is right on item n) = sigmoid(ability[r] * easiness[n])
+
+A wrong label is any other class. Ability and log easiness are both Normal(1, 1).
 """
 
 from functools import partial
@@ -14,7 +15,6 @@ from crowdfit._aggregate.base import Aggregator
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import vote_shares
-from crowdfit._em.driver import run_em
 from crowdfit._em.incidence import label_items, label_slots, sum_by
 from crowdfit._em.posterior import posterior, rule_out
 from crowdfit._em.scoring import counts_under
@@ -100,15 +100,50 @@ class GLAD(Aggregator):
 
     Parameters
     ----------
-    max_iter, tol
-        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+    max_iter : int, default=100
+        The most rounds to run.
+    tol : float, default=1e-5
+        Stop when a round changes the objective by less than this per label. With 0, exactly
+        ``max_iter`` rounds are run.
 
     Attributes
     ----------
-    ability_ : (annotator,)
-    easiness_ : (item,)
-        The posterior mean.
+    ability_ : ndarray of shape (n_annotators,)
+        Each annotator's ability. At 0 half of their labels are right, whatever the item.
+    easiness_ : ndarray of shape (n_items,)
+        The posterior mean of each item's easiness.
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's probability of each class.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    objectives_ : list of float
+        The objective after each round.
+    warnings_ : list of str
+        What the fit warned of.
 
+    References
+    ----------
+    Whitehill, Ruvolo, Wu, Bergsma and Movellan, "Whose vote should count more: optimal
+    integration of labels from labelers of unknown expertise", NeurIPS 2009.
+
+    Examples
+    --------
     >>> from crowdfit import Annotations
     >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
     >>> GLAD().fit(y).labels_.tolist()
@@ -122,11 +157,9 @@ class GLAD(Aggregator):
         self.tol = tol
 
     def _fit(self, y: Annotations) -> Array:
-        blocks, steps = LocalBlocks(y), GLADSteps()
-        starts = [blocks.total(_vote_counts)]
-        run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
-        self._record_run(run)
-        self.ability_, self._levels = run.parameters, EASINESS
+        blocks = LocalBlocks(y)
+        ability, _ = self._run_em(GLADSteps(), blocks, [blocks.total(_vote_counts)])
+        self.ability_, self._levels = ability, EASINESS
         self._newcomer_ability = float(np.average(self.ability_, weights=y.labels_per_annotator()))
         rows = blocks.rows(partial(_item_rows, self.ability_, EASINESS))
         proba, self.easiness_ = rows[:, :-1].copy(), rows[:, -1].copy()

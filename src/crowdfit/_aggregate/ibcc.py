@@ -1,4 +1,9 @@
-"""Variational IBCC (Kim & Ghahramani, AISTATS 2012; Simpson et al. 2013)."""
+"""Variational IBCC (Kim & Ghahramani, AISTATS 2012; Simpson et al. 2013).
+
+    q(class k) ~ exp(E[log class_prior[k]] + sum over the labels of E[log confusion[r, k, label]])
+
+The class prior and each row of a matrix have Dirichlet priors, and so Dirichlet posteriors.
+"""
 
 from dataclasses import dataclass
 
@@ -10,7 +15,6 @@ from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.counts import Channel, Counts, expected_counts, vote_counts
-from crowdfit._em.driver import run_em
 
 
 def confusion_prior(right: float, wrong: float, n_classes: int) -> Array:
@@ -49,12 +53,52 @@ class IBCC(VariationalAggregator):
 
     Parameters
     ----------
-    prior_right, prior_wrong
-        The pseudo-counts on and off the diagonal of every confusion matrix. The defaults are
-        those of Li, Rubinstein & Cohn, ICML 2019.
-    max_iter, tol
-        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+    prior_right : float, default=4.0
+        The pseudo-count on the diagonal of every confusion matrix.
+    prior_wrong : float, default=1.0
+        The pseudo-count off the diagonal. Both defaults are those of Li, Rubinstein and Cohn.
+    max_iter : int, default=500
+        The most rounds to run.
+    tol : float, default=1e-7
+        Stop when a round changes the objective by less than this per label. With 0, exactly
+        ``max_iter`` rounds are run.
 
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's probability of each class.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    objectives_ : list of float
+        The evidence lower bound after each round.
+    warnings_ : list of str
+        What the fit warned of.
+
+    References
+    ----------
+    Kim and Ghahramani, "Bayesian classifier combination", AISTATS 2012.
+
+    Li, Rubinstein and Cohn, "Exploiting worker correlation for label aggregation in
+    crowdsourcing", ICML 2019.
+
+    Examples
+    --------
     >>> from crowdfit import Annotations
     >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
     >>> IBCC().fit(y).labels_.tolist()
@@ -77,10 +121,8 @@ class IBCC(VariationalAggregator):
     def _fit_blocks(self, blocks: Blocks) -> None:
         prior = confusion_prior(self.prior_right, self.prior_wrong, blocks.n_classes)
         steps = IBCCSteps(np.ones(blocks.n_classes), prior)
-        starts = [blocks.total(vote_counts)]
-        run = run_em(steps, blocks, starts, max_iter=self.max_iter, tol=self.tol)
-        self._record_run(run)
-        self.class_prior_ = normalize(run.statistics.states + steps.class_prior)
-        self.confusion_ = normalize(run.statistics.labels + prior)
-        self.newcomer_confusion_ = crowd_confusion(run.statistics.labels)
-        self._keep_channel(run.parameters.channel, self.newcomer_confusion_)
+        fitted, counts = self._run_em(steps, blocks, [blocks.total(vote_counts)])
+        self.class_prior_ = normalize(counts.states + steps.class_prior)
+        self.confusion_ = normalize(counts.labels + prior)
+        self.newcomer_confusion_ = crowd_confusion(counts.labels)
+        self._keep_channel(fitted.channel, self.newcomer_confusion_)

@@ -1,4 +1,9 @@
-"""MACE (Hovy, Berg-Kirkpatrick, Vaswani & Hovy, NAACL 2013), fitted by variational Bayes."""
+"""MACE (Hovy, Berg-Kirkpatrick, Vaswani & Hovy, NAACL 2013), fitted by variational Bayes.
+
+    P(label l | class k, annotator r) = c[r] * [l == k] + (1 - c[r]) * guesses[r, l]
+
+The competence ``c[r]`` has a Beta prior, and ``guesses[r]`` a Dirichlet prior.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +24,6 @@ from crowdfit._annotators.weighted_vote import (
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, Blocks
-from crowdfit._em.driver import run_em
 
 
 class MACEParameters(NamedTuple):
@@ -75,16 +79,51 @@ class MACE(ChannelAggregator):
 
     Parameters
     ----------
-    competence_prior, guess_prior
-        The pseudo-counts for knowing and for guessing, and for each class among the guesses.
-    max_iter, tol
-        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+    competence_prior : float, default=0.5
+        The pseudo-count for knowing, and for guessing.
+    guess_prior : float, default=10.0
+        The pseudo-count for each class among an annotator's guesses.
+    max_iter : int, default=200
+        The most rounds to run.
+    tol : float, default=1e-6
+        Stop when a round changes the objective by less than this per label. With 0, exactly
+        ``max_iter`` rounds are run.
 
     Attributes
     ----------
-    competence_ : (annotator,)
+    competence_ : ndarray of shape (n_annotators,)
         The share of each annotator's labels that are not guesses.
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's probability of each class.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    objectives_ : list of float
+        The evidence lower bound after each round.
+    warnings_ : list of str
+        What the fit warned of.
 
+    References
+    ----------
+    Hovy, Berg-Kirkpatrick, Vaswani and Hovy, "Learning whom to trust with MACE", NAACL 2013.
+
+    Examples
+    --------
     >>> from crowdfit import Annotations
     >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
     >>> MACE().fit(y).labels_.tolist()
@@ -113,15 +152,14 @@ class MACE(ChannelAggregator):
         votes = blocks.total(right_under_vote)
         # Of the labels that agree with the vote, one in K could be a lucky guess.
         start = votes._replace(right=votes.right * (1 - 1 / blocks.n_classes))
-        run = run_em(steps, blocks, [start], max_iter=self.max_iter, tol=self.tol)
-        self._record_run(run)
-        states, right, given, _ = run.statistics
+        parameters, counts = self._run_em(steps, blocks, [start])
+        states, right, given, _ = counts
         crowd = RightCounts(states, right.sum(axis=0)[None], given.sum(axis=0)[None], 0.0)
-        self.competence_, guesses = steps.means(run.statistics)
+        self.competence_, guesses = steps.means(counts)
         self.confusion_ = know_or_guess(self.competence_, guesses)
         self.newcomer_confusion_ = know_or_guess(*steps.means(crowd))[0]
         self.class_prior_ = normalize(states)
-        fitted, newcomer = run.parameters.weights, steps.m_step(crowd).weights
+        fitted, newcomer = parameters.weights, steps.m_step(crowd).weights
         self._log_wrong = np.vstack([fitted.log_wrong, newcomer.log_wrong])
         self._log_right = np.vstack([fitted.log_right, newcomer.log_right])
 

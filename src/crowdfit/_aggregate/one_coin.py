@@ -1,4 +1,9 @@
-"""The one-coin model: Dawid-Skene with a single accuracy for each annotator."""
+"""The one-coin model: Dawid & Skene's (1979) with a single accuracy for each annotator.
+
+    P(label l | class k, annotator r) = accuracy[r] if l == k else (1 - accuracy[r]) / (K - 1)
+
+``K`` is the number of classes.
+"""
 
 from dataclasses import dataclass
 
@@ -16,7 +21,6 @@ from crowdfit._annotators.weighted_vote import (
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, Blocks
-from crowdfit._em.driver import run_em
 
 
 def _right_and_wrong(counts: RightCounts) -> Array:
@@ -67,11 +71,48 @@ class OneCoin(ChannelAggregator):
 
     Parameters
     ----------
-    smoothing
+    smoothing : float, default=5.0
         How many labels each annotator is taken to have given with the crowd's accuracy.
-    max_iter, tol
-        Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
+    max_iter : int, default=100
+        The most rounds to run.
+    tol : float, default=1e-6
+        Stop when a round changes the objective by less than this per label. With 0, exactly
+        ``max_iter`` rounds are run.
 
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's probability of each class.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    objectives_ : list of float
+        The objective after each round.
+    warnings_ : list of str
+        What the fit warned of.
+
+    References
+    ----------
+    Dawid and Skene, "Maximum likelihood estimation of observer error-rates using the EM
+    algorithm", Applied Statistics 28(1), 1979.
+
+    Examples
+    --------
     >>> from crowdfit import Annotations
     >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
     >>> OneCoin().fit(y).labels_.tolist()
@@ -89,8 +130,7 @@ class OneCoin(ChannelAggregator):
         check_number("smoothing", self.smoothing)
         votes = blocks.total(right_under_vote)
         steps = OneCoinSteps(self.smoothing * _crowd_rates(votes))
-        run = run_em(steps, blocks, [votes], max_iter=self.max_iter, tol=self.tol)
-        self._record_run(run)
-        self.class_prior_ = np.exp(run.parameters.log_prior)
-        self.confusion_ = _confusion(np.exp(run.parameters.log_right[:, 0]), blocks.n_classes)
-        self.newcomer_confusion_ = _confusion(_crowd_rates(run.statistics)[:1], blocks.n_classes)[0]
+        weights, counts = self._run_em(steps, blocks, [votes])
+        self.class_prior_ = np.exp(weights.log_prior)
+        self.confusion_ = _confusion(np.exp(weights.log_right[:, 0]), blocks.n_classes)
+        self.newcomer_confusion_ = _confusion(_crowd_rates(counts)[:1], blocks.n_classes)[0]

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import digamma, gammaln
 
 from crowdfit._aggregate.base import ChannelAggregator
-from crowdfit._core.arrays import Array
-from crowdfit._em.counts import Channel, add_newcomer
+from crowdfit._core.arrays import Array, safe_log
+from crowdfit._em.counts import Channel
 
 
 class Variational(NamedTuple):
@@ -35,7 +35,9 @@ class VariationalAggregator(ChannelAggregator):
     _state_fields = ("_log_prior", "_log_table")
 
     def _keep_channel(self, channel: Channel, newcomer: Array) -> None:
-        self._log_prior, self._log_table = add_newcomer(channel, newcomer)
+        """``newcomer`` is the (state, given label) matrix of any annotator not in the fit."""
+        self._log_prior = channel.log_prior
+        self._log_table = np.concatenate([channel.log_table, safe_log(newcomer).T[None]])
 
     def _channel(self) -> Channel:
         return Channel(self._log_prior, self._log_table)

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS, SkillPrior, shrink, shrunk_confusion
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE
@@ -26,7 +25,6 @@ from crowdfit._annotators.weighted_vote import (
 from crowdfit._core.arrays import TINY, Array, normalize, safe_log
 from crowdfit._em.blocks import Block, Statistics
 from crowdfit._em.counts import Channel, Counts, count_labels, state_posterior
-from crowdfit._em.incidence import by_label
 
 Parameters = TypeVar("Parameters")
 
@@ -76,9 +74,6 @@ class AnnotatorModel(Protocol[Parameters, Statistics]):
     def posterior(self, parameters: Parameters, block: Block) -> tuple[Array, Array]:
         """The (item, class) posterior and each item's log evidence."""
 
-    def log_likelihoods(self, parameters: Parameters, labels: sparse.csr_array) -> Array:
-        """The (item, class) log-likelihood of the labels weighted in an (item, cell) matrix."""
-
     def confusion(self, counts: Statistics, annotators: Array | slice) -> Array:
         """The (annotator, true class, given label) matrices of some annotators."""
 
@@ -94,6 +89,7 @@ class ConfusionModel:
     """
 
     count = staticmethod(count_labels)
+    posterior = staticmethod(state_posterior)
 
     def __init__(self, shrinkage: Shrinkage, votes: VoteSummary, misfit: float = 1.0) -> None:
         self.shrinkage, self.misfit, known = shrinkage, misfit, shrinkage.assumed_competence
@@ -107,12 +103,6 @@ class ConfusionModel:
         strength = self.shrinkage.prior_labels + self._growth(counts.labels, prior, seen) * seen
         confusion = shrink(counts.labels, seen, prior, strength)
         return Channel.from_logs(safe_log(normalize(counts.states + 1)), safe_log(confusion))
-
-    def posterior(self, parameters: Channel, block: Block) -> tuple[Array, Array]:
-        return state_posterior(parameters, block)
-
-    def log_likelihoods(self, parameters: Channel, labels: sparse.csr_array) -> Array:
-        return labels @ parameters.log_table.reshape(-1, len(self.pattern))
 
     def confusion(self, counts: Counts, annotators: Array | slice) -> Array:
         # Without the prior's growth: it steadies the consensus, but would blur the description.
@@ -145,20 +135,13 @@ class CompetenceModel:
 
     shrinkage: Shrinkage
     count = staticmethod(count_right)
+    posterior = staticmethod(vote_posterior)
 
     def estimate(self, counts: RightCounts) -> VoteWeights:
         competence, guesses = self._competence_and_guesses(counts)
         wrong = (1 - competence[:, None]) * guesses
         log_right = safe_log(competence[:, None] + wrong)
         return VoteWeights(safe_log(normalize(counts.states + 1)), safe_log(wrong), log_right)
-
-    def posterior(self, parameters: VoteWeights, block: Block) -> tuple[Array, Array]:
-        return vote_posterior(parameters, block)
-
-    def log_likelihoods(self, parameters: VoteWeights, labels: sparse.csr_array) -> Array:
-        log_prior, log_wrong, log_right = parameters
-        gains = labels.data * (log_right - log_wrong).ravel()[labels.indices]
-        return by_label(labels, gains, len(log_prior)) + (labels @ log_wrong.ravel())[:, None]
 
     def confusion(self, counts: RightCounts, annotators: Array | slice) -> Array:
         competence, guesses = self._competence_and_guesses(counts)

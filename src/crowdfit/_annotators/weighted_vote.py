@@ -39,6 +39,8 @@ def vote_posterior(weights: VoteWeights, block: Block) -> tuple[Array, Array]:
     cells = block.cells
     log_wrong = weights.log_wrong.ravel()[cells]
     gains = weights.log_right.ravel()[cells] - log_wrong
+    if block.weights is not None:
+        gains, log_wrong = gains * block.weights, log_wrong * block.weights
     scores = sum_by(label_slots(block), gains, (block.n_classes, block.n_items))
     scores += weights.log_prior[:, None]
     if block.item_log_prior is not None:

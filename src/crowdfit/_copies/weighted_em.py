@@ -1,13 +1,13 @@
 """Fits a model of annotators to weighted labels, on top of the counts of earlier batches."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from crowdfit._annotators.shrunk import AnnotatorModel
-from crowdfit._copies.weights import WeightedLabels
+from crowdfit._copies.weights import WeightedLabels, checked_items, weighted_shares
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, add_statistics
 from crowdfit._em.driver import run_em
@@ -25,14 +25,14 @@ class Fit(NamedTuple):
     n_iter: int = 0
     converged: bool = True
 
-    def block_proba(self, labels: WeightedLabels) -> Callable[[Block], Array]:
-        """A function from one of the blocks to its (item, class) posterior."""
-        steps, parameters = WeightedSteps(self.model, labels), self.model.estimate(self.counts)
-        return lambda block: steps.posterior(parameters, block)[0]
+    def block_proba(self) -> Callable[[Block], Array]:
+        """A function from a block to its (item, class) posterior."""
+        parameters = self.model.estimate(self.counts)
+        return lambda block: self.model.posterior(parameters, block)[0]
 
     def proba(self, labels: WeightedLabels) -> Array:
         """The (item, class) posterior."""
-        return labels.blocks.rows(self.block_proba(labels))
+        return labels.rows(self.block_proba())
 
     def with_annotators(self, n_annotators: int) -> Self:
         """Add annotators with no counts, who then get the crowd's average."""
@@ -54,18 +54,12 @@ class WeightedSteps:
 
     def fit(self, max_iter: int, tol: float, start: Array | None = None) -> Fit:
         """Run EM from an (item, class) ``start``, by default the vote, and from any gold."""
-        run = run_em(self, self.labels.blocks, self._starts(start), max_iter=max_iter, tol=tol)
+        run = run_em(self, self.labels, self._starts(start), max_iter=max_iter, tol=tol)
         return Fit(self.model, self._totals(run.statistics), len(run.objectives), run.converged)
 
-    def posterior(self, parameters: object, block: Block) -> tuple[Array, Array]:
-        """The (item, class) posterior and each item's log evidence, with copies counted once."""
-        if (surplus := self.labels.surplus(block)) is not None:
-            block = replace(block, item_log_prior=-self.model.log_likelihoods(parameters, surplus))
-        return self.model.posterior(parameters, block)
-
     def e_step(self, parameters: object, block: Block) -> Any:
-        posterior, log_evidence = self.posterior(parameters, block)
-        checked = self.labels.checked(block)
+        posterior, log_evidence = self.model.posterior(parameters, block)
+        checked = checked_items(block)
         posterior[~checked] = 0
         return self.model.count(block, posterior, float(log_evidence[checked].sum()))
 
@@ -84,14 +78,14 @@ class WeightedSteps:
         model, labels = self.model, self.labels
 
         def from_start(block: Block) -> Any:
-            proba = labels.shares(block) if start is None else block.rows_of(start)
-            return model.count(block, proba * labels.checked(block)[:, None])
+            proba = weighted_shares(block) if start is None else block.rows_of(start)
+            return model.count(block, proba * checked_items(block)[:, None])
 
         def from_gold(block: Block) -> Any:
             return model.count(block, clamp_gold(np.zeros(block.shape), block.gold_codes))
 
         # The vote misleads when most annotators are wrong together, as only gold or history shows.
         if self.history is None:
-            yield labels.blocks.total(from_start)
-        if self.history is not None or labels.blocks.blocks[0].gold_codes is not None:
-            yield labels.blocks.total(from_gold)
+            yield labels.total(from_start)
+        if self.history is not None or labels.blocks[0].gold_codes is not None:
+            yield labels.total(from_gold)

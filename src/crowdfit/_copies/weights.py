@@ -1,6 +1,7 @@
 """Makes labels that repeat one another count about once."""
 
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import count_votes
-from crowdfit._em.incidence import by_label, label_items
+from crowdfit._em.incidence import label_items
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
@@ -52,53 +53,43 @@ def annotator_weights(redundancy: sparse.csr_array) -> Array:
     return 1 / (1 + redundancy.sum(axis=1))
 
 
-def _surplus(redundancy: sparse.csr_array, block: Block) -> sparse.csr_array | None:
-    weights = label_weights(block, redundancy)
-    if not (reduced := weights < 1).any():
-        return None
-    places = (label_items(block)[reduced], block.cells[reduced])
-    shape = (block.n_items, block.n_cells)
-    return sparse.csr_array((1 - weights[reduced], places), shape)
+def effective_votes(block: Block) -> Array:
+    """The sum of each item's weights."""
+    if block.weights is None:
+        return np.diff(block.indptr).astype(float)
+    return np.bincount(label_items(block), block.weights, block.n_items)
 
 
-class WeightedLabels:
-    """Blocks of labels, and the part of each label that does not count."""
+def checked_items(block: Block) -> Array:
+    """Marks the items whose labels can be compared with one another or with gold."""
+    checked = effective_votes(block) >= _CHECKED_FROM_VOTES
+    return checked if block.gold_codes is None else checked | (block.gold_codes >= 0)
+
+
+def weighted_shares(block: Block) -> Array:
+    """Each item's share of effective votes by class; certain where there is gold."""
+    return clamp_gold(normalize(count_votes(block, block.weights)), block.gold_codes)
+
+
+class WeightedLabels(LocalBlocks):
+    """Blocks whose labels carry their ``label_weights``."""
 
     def __init__(self, y: Annotations, redundancy: sparse.csr_array) -> None:
-        self.blocks, self.redundancy = LocalBlocks(y), redundancy
-        found = self.blocks.map(partial(_surplus, redundancy))
-        starts = (block.first_item for block in self.blocks.blocks)
-        self._surplus = dict(zip(starts, found, strict=True))
+        def weigh(block: Block) -> Block:
+            weights = label_weights(block, redundancy)
+            return replace(block, weights=weights) if (weights < 1).any() else block
 
-    def surplus(self, block: Block) -> sparse.csr_array | None:
-        """What to take from ``block.incidence``; None if every label counts in full."""
-        return self._surplus[block.first_item]
-
-    def votes(self, block: Block) -> Array:
-        """Each item's effective number of votes."""
-        votes, surplus = np.diff(block.indptr).astype(float), self.surplus(block)
-        return votes if surplus is None else votes - surplus.sum(axis=1)
-
-    def checked(self, block: Block) -> Array:
-        """Marks the items whose labels can be compared with one another or with gold."""
-        checked = self.votes(block) >= _CHECKED_FROM_VOTES
-        return checked if block.gold_codes is None else checked | (block.gold_codes >= 0)
-
-    def shares(self, block: Block) -> Array:
-        """Each item's share of effective votes by class; certain where there is gold."""
-        votes = count_votes(block).astype(float)
-        if (surplus := self.surplus(block)) is not None:
-            votes -= by_label(surplus, surplus.data, block.n_classes)
-        return clamp_gold(normalize(np.maximum(votes, 0)), block.gold_codes)
+        super().__init__(y)
+        self.blocks, self.redundancy = list(self.map(weigh)), redundancy
 
     @cached_property
     def summary(self) -> VoteSummary:
         """The labels counted against the weighted vote."""
 
         def summarize(block: Block) -> VoteSummary:
-            shares, checked = self.shares(block), self.checked(block)
+            shares, checked = weighted_shares(block), checked_items(block)
             pattern = (sparse.csr_array(count_votes(block)[checked]).T @ shares[checked]).T
             lone = block.voted & ~checked
             return VoteSummary(pattern, shares[checked].sum(axis=0), shares[lone].sum(axis=0))
 
-        return self.blocks.total(summarize)
+        return self.total(summarize)

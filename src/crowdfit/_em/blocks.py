@@ -38,6 +38,8 @@ class Block:
     item_log_prior: Array | None = None
     first_item: int = 0
     compiled: bool = False
+    # (label,) how much each counts in its item's posterior. Its annotator's counts take it whole.
+    weights: Array | None = None
 
     @property
     def n_items(self) -> int:

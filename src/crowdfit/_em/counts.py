@@ -8,8 +8,9 @@ M-step needs.
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from crowdfit._core.arrays import Array, safe_log
+from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
 from crowdfit._em.posterior import posterior, rule_out
 from crowdfit._labels.fitting import clamp_gold
@@ -41,12 +42,6 @@ class Counts(NamedTuple):
     log_likelihood: float
 
 
-def add_newcomer(channel: Channel, confusion: Array) -> Channel:
-    """Append the (state, given label) matrix that stands for every annotator not in the fit."""
-    rows = np.concatenate([channel.log_table, safe_log(confusion).T[None]])
-    return Channel(channel.log_prior, rows)
-
-
 def count_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Counts:
     """The counts under any (item, state) posterior."""
     if kernels := _kernels(block, proba, block.n_items):
@@ -58,12 +53,12 @@ def count_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Cou
     return Counts(states, _by_annotator(block, by_cell), log_likelihood)
 
 
-def count_votes(block: Block) -> Array:
-    """Votes as an (item, class) array."""
+def count_votes(block: Block, weights: Array | None = None) -> Array:
+    """Votes as an (item, class) array, each label counting once or by its weight."""
     size = block.n_items * block.n_classes
     cells = np.repeat(np.arange(0, size, block.n_classes), np.diff(block.indptr))
     cells += block.label_codes
-    return np.bincount(cells, minlength=size).reshape(-1, block.n_classes)
+    return np.bincount(cells, weights, size).reshape(-1, block.n_classes)
 
 
 def vote_shares(block: Block) -> Array:
@@ -82,8 +77,8 @@ def expected_counts(channel: Channel, block: Block) -> Counts:
     """The E-step: find each item's posterior and add it to the counts."""
     counted = _has_evidence(block)
     table = _cell_table(channel, block)
-    # The fused loop needs products that can only fall, and counts no item without a label.
-    kernels = _kernels(block, table, block.n_cells)
+    # The fused loop needs whole labels and products that only fall, and skips unlabelled items.
+    kernels = _kernels(block, table, block.n_cells) if block.weights is None else None
     if kernels and table.max() <= 0 and np.array_equal(counted, block.voted):
         prior = np.exp(_state_log_prior(channel, block))
         counts = np.zeros((len(table) + 1, table.shape[1]))
@@ -99,9 +94,12 @@ def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
     table = _cell_table(channel, block)
     if kernels := _kernels(block, table, block.n_cells):
         scores = np.zeros((block.n_items, table.shape[1]))
-        kernels.sum_rows(block.unsigned, table, scores)
+        kernels.sum_rows(block.unsigned, block.weights, table, scores)
     else:
-        scores = block.incidence @ table
+        labels = block.incidence
+        if block.weights is not None:
+            labels = sparse.csr_array((block.weights, labels.indices, labels.indptr), labels.shape)
+        scores = labels @ table
     scores += _state_log_prior(channel, block)
     return posterior(scores)
 

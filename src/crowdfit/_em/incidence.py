@@ -27,10 +27,3 @@ def sum_by(positions: Array, weights: Array, shape: tuple[int, ...]) -> Array:
     """Add each weight to its flat position in a table of zeros."""
     totals = np.bincount(positions, weights, int(np.prod(shape)))
     return totals.astype(float, copy=False).reshape(shape)
-
-
-def by_label(labels: sparse.csr_array, values: Array, n_classes: int) -> Array:
-    """Sum one value for each entry of an (item, cell) matrix into (item, given label)."""
-    n_items = labels.shape[0]
-    items = np.repeat(np.arange(n_items), np.diff(labels.indptr))
-    return sum_by(items * n_classes + labels.indices % n_classes, values, (n_items, n_classes))

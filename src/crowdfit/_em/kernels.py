@@ -37,14 +37,15 @@ def _compile(function: Callable[..., Any]) -> Any:
 def kernels(n_states: int) -> Kernels:
     """The loops for one number of states, which as a constant lets the compiler unroll them."""
 
-    def sum_rows(block: Labels, table: Array, sums: Array) -> None:
+    def sum_rows(block: Labels, weights: Array | None, table: Array, sums: Array) -> None:
         """Add the rows of each item's labels to its row of ``sums``."""
         indptr, annotators, labels, n_classes = block
         for item in range(len(indptr) - 1):
             for at in range(indptr[item], indptr[item + 1]):
                 cell = annotators[at] * n_classes + labels[at]
+                weight = 1.0 if weights is None else weights[at]
                 for state in range(n_states):
-                    sums[item, state] += table[cell, state]
+                    sums[item, state] += weight * table[cell, state]
 
     def count_rows(block: Labels, posterior: Array, counts: Array) -> None:
         """Add each item's posterior to the rows of its labels."""

@@ -1,12 +1,13 @@
 """``Annotations``: who gave which label to which item."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from crowdfit._columns.encode import is_frame
 from crowdfit._columns.ids import id_series
@@ -21,6 +22,12 @@ from crowdfit._labels.votes import Votes, build_votes
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.long import long_columns
 from crowdfit._read.tables.wide import wide_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+LabelsLike: TypeAlias = "Annotations | pl.DataFrame | pd.DataFrame | ArrayLike"
+GoldLike: TypeAlias = "Mapping[Any, object] | pd.Series | pl.DataFrame | pd.DataFrame | None"
 
 
 class Annotations:

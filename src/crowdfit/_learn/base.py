@@ -20,10 +20,10 @@ from crowdfit._em.counts import Channel, class_posterior, vote_counts
 from crowdfit._em.driver import run_em
 from crowdfit._em.scoring import confusion_channel, counts_under, mean_log_likelihood
 from crowdfit._features.join import item_ids
-from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence, recode_batch
-from crowdfit._learn.learner import CrowdLearner, FeaturesLike, LabelsLike, Matrix
+from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
 
 # A classifier is too sure of the items it was trained on. Mixing in this much of the uniform
 # distribution leaves the votes able to overrule it.

@@ -1,6 +1,5 @@
 """What every model of features shares, whatever the kind of label: joining, featurising, saving."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import polars as pl
@@ -12,7 +11,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import FeatureError, InputError
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import align_features
-from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.fitting import check_fittable, count_gold
 from crowdfit._store.estimator import Estimator, Tags
 
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
 Matrix: TypeAlias = Array | sparse.csr_array
 FeaturesLike: TypeAlias = "pl.DataFrame | pd.DataFrame | ArrayLike | sparse.sparray | Dataset[Any]"
-LabelsLike: TypeAlias = "Annotations | pl.DataFrame | pd.DataFrame | ArrayLike"
-GoldLike: TypeAlias = "Mapping[Any, object] | pd.Series | pl.DataFrame | pd.DataFrame | None"
 
 
 class CrowdLearner(Estimator):

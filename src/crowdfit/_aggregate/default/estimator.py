@@ -1,4 +1,10 @@
-"""The default aggregator. Its parts are in ``blend``."""
+"""The default aggregator.
+
+    consensus = (1 - w) * temper(confusion posterior) + w * temper(competence posterior)
+
+The models are in ``_annotators/shrunk.py``, the order of the fit in ``fitting.py``, the weight and
+the tempering in ``blend.py``, and the tuned constants in ``tuning.py``.
+"""
 
 from typing import Any, Self
 
@@ -13,7 +19,7 @@ from crowdfit._columns.ids import match_ids
 from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array, normalize, object_array
 from crowdfit._core.errors import InputError
-from crowdfit._labels.annotations import Annotations, as_annotations, rebuild
+from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations, rebuild
 from crowdfit._store.codec import is_fitted
 from crowdfit._store.estimator import Tags
 
@@ -28,9 +34,51 @@ class AutoAggregator(Aggregator):
 
     Parameters
     ----------
-    max_iter, tol
-        Each model stops when a round changes its log-likelihood by less than ``tol`` per label.
+    max_iter : int, default=200
+        The most rounds to run for each of the two models.
+    tol : float, default=1e-5
+        Stop when a round changes the log-likelihood by less than this per label. With 0,
+        exactly ``max_iter`` rounds are run.
 
+    Attributes
+    ----------
+    near_copies_ : list of tuple
+        The pairs of annotators who agree far more than their accuracy explains. Each holds two
+        positions in ``annotators_``, their shared items, and their observed and expected agreement.
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's probability of each class.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    objectives_ : list of float
+        Empty, since two models are fitted.
+    warnings_ : list of str
+        What the fit warned of.
+
+    References
+    ----------
+    Dawid and Skene, "Maximum likelihood estimation of observer error-rates using the EM
+    algorithm", Applied Statistics 28(1), 1979.
+
+    Hovy, Berg-Kirkpatrick, Vaswani and Hovy, "Learning whom to trust with MACE", NAACL 2013.
+
+    Examples
+    --------
     >>> from crowdfit import Annotations
     >>> y = Annotations.from_wide([["a", "a", "b"], ["b", "b", "b"], ["a", "a", "a"]])
     >>> model = AutoAggregator().fit(y)
@@ -52,12 +100,25 @@ class AutoAggregator(Aggregator):
         """The pairs of annotators who agree far more than their accuracy explains."""
         return self._ensemble.copies
 
-    def partial_fit(self, y: Any, gold: Any = None) -> Self:
+    def partial_fit(self, y: LabelsLike, gold: GoldLike = None) -> Self:
         """Learn from one more batch, with all earlier ones as the prior.
 
         Afterwards ``items_`` and ``proba_`` describe this batch, while ``annotators_`` and
         ``confusion_`` cover everyone so far. Its items are taken to be new, and its classes must
         be among the first batch's. An unfitted model is simply fitted.
+
+        Parameters
+        ----------
+        y : Annotations, DataFrame or array-like of shape (n_items, n_annotators)
+            The labels. A frame is read as by ``Annotations.from_frame``, and an array as by
+            ``Annotations.from_wide``.
+        gold : dict, Series or DataFrame, optional
+            Known true labels by item, as for ``Annotations.with_gold``. They are taken as certain.
+
+        Returns
+        -------
+        self
+            The fitted model.
         """
         if not is_fitted(self):
             return self.fit(y, gold)

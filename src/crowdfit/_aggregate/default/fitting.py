@@ -13,7 +13,7 @@ from crowdfit._annotators.weighted_vote import RightCounts
 from crowdfit._copies.dependence import Dependence, measure_dependence
 from crowdfit._copies.search import NearCopy, redundancy_of, search_copies
 from crowdfit._copies.weighted_em import Fit, Model, WeightedSteps
-from crowdfit._copies.weights import WeightedLabels
+from crowdfit._copies.weights import WeightedLabels, effective_votes
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, add_statistics
 from crowdfit._em.counts import Counts
@@ -44,14 +44,14 @@ class Ensemble:
     def proba(self, y: Annotations) -> Array:
         """The (item, class) consensus. Annotators past the known ones are newcomers."""
         labels = WeightedLabels(y, redundancy_of(self.copies, self.n_annotators))
-        models = [fit.with_annotators(len(y.annotators)).block_proba(labels) for fit in self.fits]
+        models = [fit.with_annotators(len(y.annotators)).block_proba() for fit in self.fits]
 
         def blend(block: Block) -> Array:
             posteriors = [model(block) for model in models]
-            proba = self.blend.apply(posteriors, labels.votes(block), self.tuning)
+            proba = self.blend.apply(posteriors, effective_votes(block), self.tuning)
             return clamp_gold(np.ascontiguousarray(proba), block.gold_codes)
 
-        return labels.blocks.rows(blend)
+        return labels.rows(blend)
 
     def to_plain(self) -> dict[str, Any]:
         """The form that a model file holds."""

@@ -13,7 +13,7 @@ from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.calibration import Calibration, fit_calibration
 from crowdfit._copies.pairs import sample
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
-from crowdfit._copies.weights import WeightedLabels
+from crowdfit._copies.weights import WeightedLabels, effective_votes
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.posterior import rule_out, softmax
 from crowdfit._labels.annotations import Annotations
@@ -69,18 +69,14 @@ def _chance_of_error(gold: Annotations, fit: Fit, redundancy: sparse.csr_array) 
 def _held_out(
     fold: Annotations, fits: Sequence[Fit], redundancy: sparse.csr_array
 ) -> tuple[Array, Array]:
-    known, blind = (
-        WeightedLabels(fold, redundancy),
-        WeightedLabels(fold.with_gold(None), redundancy),
-    )
+    known = WeightedLabels(fold, redundancy)
+    blind = WeightedLabels(fold.with_gold(None), redundancy)
     posteriors = []
     for model, counts, *_ in fits:
-        own = known.blocks.total(
-            partial(WeightedSteps(model, known).e_step, model.estimate(counts))
-        )
+        own = known.total(partial(WeightedSteps(model, known).e_step, model.estimate(counts)))
         rest = counts._make(np.maximum(a - b, 0) for a, b in zip(counts, own, strict=True))
         posteriors.append(Fit(model, rest).proba(blind))
-    return np.stack(posteriors, axis=1), blind.blocks.rows(blind.votes)
+    return np.stack(posteriors, axis=1), blind.rows(effective_votes)
 
 
 def _labelled_gold(y: Annotations) -> Array:
