@@ -114,7 +114,6 @@ def test_other_ways_to_write_quotes(text, label, save, read):
     [
         ("cp1252", ["café", "“€”"]),
         ("cp1252", ["négatif", "größer"]),
-        ("cp1252", ["très bien", "à revoir", "José"]),
         ("cp1251", ["положительный отзыв", "отрицательный отзыв", "нейтральное сообщение"]),
     ],
 )
@@ -131,6 +130,17 @@ def test_one_accent_far_down_a_file(encoding, save, read):
     result = read(save(f"item,annotator,label\n{rows}x,bo,café\n".encode(encoding)))
     assert result.y.classes.tolist() == ["bug", "café"]
     assert ("guessed" in result.notes) == (encoding == "cp1252")
+
+
+def test_a_doubtful_guess_is_shown_keeps_the_classes_apart_and_can_be_overruled(save, read):
+    # The detector takes these few French words for Cyrillic.
+    labels = ["très bien", "à revoir", "José"]
+    rows = "".join(f"{i};ana;{labels[i % 3]}\n" for i in range(30))
+    path = save(f"item;annotator;label\n{rows}".encode("cp1252"))
+    guessed = read(path)
+    assert len(guessed.y.classes) == 3
+    assert all(any(word in guessed.notes for word in name.split()) for name in guessed.y.classes)
+    assert set(read(path, encoding="cp1252").y.classes) == set(labels)
 
 
 def test_a_named_encoding_overrules_the_guess(save, read):

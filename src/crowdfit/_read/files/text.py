@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import partial
 
 import chardet
 import polars as pl
@@ -9,16 +10,12 @@ import polars as pl
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.read_log import ReadLog
 
-_WESTERN = (
-    *("ascii", "cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("utf-32", "utf-32-le", "utf-32-be"),
+# Offered every encoding that it knows, the detector misreads many short Western files.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("utf-32-le", "utf-32-be", "cp1252", "cp1251", "cp1253", "cp1255", "cp1256"),
+    *("cp932", "cp949", "gb18030", "big5hkscs"),
 )
-_OTHER_SCRIPTS = (
-    *("cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp874"),
-    *("cp932", "euc_jis_2004", "cp949", "gb18030", "big5hkscs"),
-)
-# Western accents come one or two at a time, and other scripts fill whole words.
-_WHOLE_WORD = re.compile(rb"[\x80-\xff]{2}[\xa0-\xff]")
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes:
@@ -27,7 +24,8 @@ def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes
     ``encoding`` is detected if it is None. No byte is ever replaced or dropped in decoding.
     """
     # The detector names none for what looks binary, as a header that starts "BMI" does.
-    codec = encoding or _detect(data) or "utf-8"
+    detect = partial(chardet.detect, include_encodings=_ENCODINGS, compat_names=False)
+    codec = encoding or detect(data, max_bytes=len(data) + 1)["encoding"] or "utf-8"
     try:
         text = data.decode(codec)
         if codecs.lookup(codec).name not in ("ascii", "utf-8"):
@@ -59,11 +57,3 @@ def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes
     if data.endswith((b"\n\n", b"\n\r\n", b"\r\r", b"\x1a")):
         data = data.rstrip(b"\r\n\x1a") + b"\n"
     return data
-
-
-def _detect(data: bytes) -> str | None:
-    # Offered other scripts for every file, the detector often takes "café" for Cyrillic.
-    candidates = _WESTERN + _OTHER_SCRIPTS if _WHOLE_WORD.search(data, 0, 2**20) else _WESTERN
-    return chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False
-    )["encoding"]
