@@ -77,7 +77,7 @@ def assert_matches_by_hand(channel, block):
 
 
 @both_forms
-@pytest.mark.parametrize(("n_classes", "per_class"), [(2, 1), (5, 1), (3, 3), (7, 10)])
+@pytest.mark.parametrize(("n_classes", "per_class"), [(2, 1), (5, 1), (4, 3), (7, 10)])
 @pytest.mark.parametrize(("gold", "item_prior"), [(False, False), (True, False), (True, True)])
 def test_posterior_and_counts(compiled, n_classes, per_class, gold, item_prior):
     rng = np.random.default_rng(n_classes)

@@ -11,11 +11,14 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from crowdfit._core.arrays import Array
 
 # Above this, a state whose product has underflowed holds less than 1e-100 of its item.
 _LEAST_EVIDENCE = 1e-200
+# A row this short is faster as a tuple, which stays in registers. A long one is far slower so.
+_MOST_IN_REGISTERS = 10
 
 Labels = tuple[Array, Array, Array, np.uint64]  # ``Block.unsigned``
 
@@ -36,6 +39,7 @@ def _compile(function: Callable[..., Any]) -> Any:
 @cache
 def kernels(n_states: int) -> Kernels:
     """The loops for one number of states, which as a constant lets the compiler unroll them."""
+    short = n_states <= _MOST_IN_REGISTERS
 
     def sum_rows(block: Labels, weights: Array | None, table: Array, sums: Array) -> None:
         """Add the rows of each item's labels to its row of ``sums``."""
@@ -88,10 +92,11 @@ def kernels(n_states: int) -> Kernels:
             for state in range(n_states):
                 row[state] *= scale
                 states[state] += row[state]
+            posterior = to_fixed_tuple(row, n_states) if short else row
             for at in range(start, stop):
                 cell = annotators[at] * n_classes + labels[at]
                 for state in range(n_states):
-                    counts[cell, state] += row[state]
+                    counts[cell, state] += posterior[state]
         return log_likelihood + np.log(likelihood)
 
     return Kernels(_compile(sum_rows), _compile(count_rows), _compile(fused_e_step))
