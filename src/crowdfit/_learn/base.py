@@ -156,6 +156,19 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         log_prior = safe_log(self.predict_proba(self._align(X, batch)))
         return mean_log_likelihood(self._channel(), batch, log_prior)
 
+    def _fit(self, features: Matrix, y: Annotations) -> Array | None:
+        known = has_evidence(y)
+        held_out = self._fit_labelled(features[known], y[known])
+        if held_out is None or known.all():
+            return held_out
+        proba = np.empty((len(y), len(y.classes)))
+        proba[known], proba[~known] = held_out, self._predict_proba(features[~known])
+        return proba
+
+    def _fit_labelled(self, features: Matrix, y: Annotations) -> Array | None:
+        """As ``_fit``, for the items that have a label or gold."""
+        raise NotImplementedError
+
     def _predict_proba(self, features: Matrix) -> Array:
         raise NotImplementedError
 

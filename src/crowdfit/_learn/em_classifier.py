@@ -17,7 +17,6 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_number, make_rng, open_seeds
 from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import has_evidence
 from crowdfit._learn.alternation import Alternation, vote_start
 from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.kernel_ridge import KernelLearner, KernelRidge
@@ -97,27 +96,24 @@ class EMClassifier(CrowdClassifier):
     def _accepts_sparse(self) -> bool:  # type: ignore[override]
         return self.estimator is None or get_tags(self._checked_estimator()).input_tags.sparse
 
-    def _fit(self, features: Matrix, y: Annotations) -> Array:
+    def _check(self, y: Annotations) -> None:
         check_number("cv", self.cv, 2, integer=True)
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol)
-        rng, rows = make_rng(self.random_state), np.flatnonzero(has_evidence(y))
-        labelled = y[rows]
-        learner = self._learner(features[rows], labelled, rng)
-        start = vote_start(labelled)
+
+    def _fit_labelled(self, features: Matrix, y: Annotations) -> Array:
+        learner, start = self._learner(features, y, make_rng(self.random_state)), vote_start(y)
         learner.tune(start, np.log(start))
         tuning = replace(self._tuning, max_iter=self.max_iter, tol=self.tol)
-        fit = Alternation(labelled, learner.held_out, tuning).run(start)
+        fit = Alternation(y, learner.held_out, tuning).run(start)
         self._curve, self.converged_ = fit.curve, fit.converged
-        self._ambiguous = warn_if_ambiguous(labelled, fit.without_gold(), fit.accuracy)
+        self._ambiguous = warn_if_ambiguous(y, fit.without_gold(), fit.accuracy)
         targets = fit.targets()
         learner.tune(targets, fit.evidence)
         scores = [learner.held_out(targets)]
         self._pool = fit.calibrate(scores)
         self.estimator_, self._floor = learner.fit(targets), FLOOR
-        proba = self._predict_proba(features)
-        proba[rows] = softmax(self._pool.logits(scores))
-        return proba
+        return softmax(self._pool.logits(scores))
 
     def _learner(
         self, features: Matrix, y: Annotations, rng: np.random.Generator

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
+import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -137,3 +138,12 @@ def feature_matrix(model: CrowdLearner, X: FeaturesLike) -> Any:
 def training_curves(model: object) -> dict[str, list[float]]:
     """The series that a classifier recorded, one value an epoch or round."""
     return model._training_curves() if isinstance(model, CrowdLearner) else {}
+
+
+def absolute_correlation(rows: Array) -> Array:
+    """Between each two rows. One that is constant correlates with itself alone."""
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
+    correlation = np.minimum(np.abs(unit @ unit.T), 1)
+    np.fill_diagonal(correlation, 1)
+    return correlation

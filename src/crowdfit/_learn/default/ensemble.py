@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdfit._annotators.calibration import Calibration
+from crowdfit._catalogue import estimator_class
 from crowdfit._core.arrays import Array
 from crowdfit._core.progress import progress
 from crowdfit._labels.annotations import Annotations
@@ -138,12 +139,12 @@ class EnsembleTrainer:
                 return Forest.fit(features, targets, rng, budget.share(0.3), self._tuning)
             case "rank-kernel":
                 return RankKernel.fit(features, targets, self._evidence, rng)
-        settings = {"device": device, "random_state": int(rng.integers(2**31))}
+        model = estimator_class("AnnotMix")(device=device, random_state=int(rng.integers(2**31)))
         # Its annotators are the same everywhere, and gold may have overruled their majority.
         if self._crowd.name == REGIONAL or y.gold_codes is not None:
             y = consensus_as_labels(y, targets, rng)
         floor = self._tuning.network_floor
-        return FoldNetworks.fit(features, y, self._folds, settings, budget, floor) or _NO_TIME
+        return FoldNetworks.fit(model, features, y, self._folds, budget, floor) or _NO_TIME
 
 
 def _dense_if_narrow(features: Any, max_columns: int) -> Matrix:

@@ -18,7 +18,6 @@ from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._em.posterior import softmax
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import has_evidence
 from crowdfit._learn.alternation import CrowdFit, vote_start
 from crowdfit._learn.annotator_model import AnnotatorModel, fit_annotators, sum_by_item
 from crowdfit._learn.base import CrowdClassifier
@@ -28,7 +27,7 @@ from crowdfit._learn.default.ensemble import Ensemble, EnsembleTrainer
 from crowdfit._learn.default.network import check_device
 from crowdfit._learn.default.regions import Regions
 from crowdfit._learn.kernel_ridge import KernelLearner
-from crowdfit._learn.learner import Matrix
+from crowdfit._learn.learner import Matrix, absolute_correlation
 from crowdfit._learn.local_accuracy import LocalAccuracy
 from crowdfit._learn.tuning import Tuning
 
@@ -105,50 +104,32 @@ class AutoClassifier(CrowdClassifier):
     def annotator_correlation_(self) -> Array:
         """(annotator, annotator): the absolute correlation of their reliability over items."""
         check_is_fitted(self)
-        reliability = self._annotator_model.reliability(*self._probes)
-        centred = reliability - reliability.mean(axis=0)
-        unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
-        correlation = np.minimum(np.abs(unit.T @ unit), 1)
-        np.fill_diagonal(correlation, 1)
-        return correlation
+        return absolute_correlation(self._annotator_model.reliability(*self._probes).T)
 
     def _check(self, y: Annotations) -> None:
         check_number("time_budget", self.time_budget, above=True, also=[None])
         check_device(self.device)
 
-    def _fit(self, features: Matrix, y: Annotations) -> Array:
-        budget, rng = Budget(self.time_budget), make_rng(self.random_state)
-        tuning, rows = self._tuning, np.flatnonzero(has_evidence(y))
-        known, labelled = features[rows], y[rows]
-        kernel, self._regions = KernelLearner(known, rng), Regions.fit(known, rng, tuning)
-        basis, self._softening = self._regions.basis(known), tuning.softening
-        self._blocs = np.full(len(y.annotators) + 1, -1)
-        if tuning.discount_copies:
-            self._blocs = find_blocs(labelled, vote_start(labelled))
-        distinct = one_label_a_bloc(labelled, self._blocs, rng)
+    def _fit_labelled(self, features: Matrix, y: Annotations) -> Array:
+        tuning, budget, rng = self._tuning, Budget(self.time_budget), make_rng(self.random_state)
+        kernel, self._regions = KernelLearner(features, rng), Regions.fit(features, rng, tuning)
+        basis, self._softening = self._regions.basis(features), tuning.softening
+        no_blocs = np.full(len(y.annotators) + 1, -1)
+        self._blocs = find_blocs(y, vote_start(y)) if tuning.discount_copies else no_blocs
+        distinct = one_label_a_bloc(y, self._blocs, rng)
         search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE), tuning)
-        crowd = search.choose(known, self._regions, basis, rng)
-        self._curve, converged = crowd.fit.curve, crowd.fit.converged
-        self._convergence = {
-            "converged": converged,
-            "iterations": len(self._curve),
-            "objective": self._curve[-1],
-        }
-        self.ambiguous_ = warn_if_ambiguous(distinct, crowd.fit.without_gold(), crowd.fit.accuracy)
-        trainer, allowed = (
-            EnsembleTrainer(known, distinct, crowd, rng),
-            budget.share(_ENSEMBLE_TIME_SHARE),
-        )
+        crowd = search.choose(features, self._regions, basis, rng)
+        fit, self._curve = crowd.fit, crowd.fit.curve
+        rounds, last = len(fit.curve), fit.curve[-1]
+        self._convergence = {"converged": fit.converged, "iterations": rounds, "objective": last}
+        self.ambiguous_ = warn_if_ambiguous(distinct, fit.without_gold(), fit.accuracy)
+        trainer = EnsembleTrainer(features, distinct, crowd, rng)
+        allowed = budget.share(_ENSEMBLE_TIME_SHARE)
         self._ensemble, logits, record = trainer.fit(kernel, self.device, allowed)
         self.selection_ = _describe(crowd, record, int(np.count_nonzero(self._blocs >= 0)))
-        probes = rng.permutation(len(rows))[:_CORRELATION_ITEMS]
+        probes = rng.permutation(len(y))[:_CORRELATION_ITEMS]
         self._probes = softmax(logits[probes]), basis[probes]
-        chances = self._map_annotators(labelled, crowd.fit, logits, basis, budget)
-        consensus = np.empty((len(y), len(y.classes)))
-        consensus[rows] = self._combine(logits, chances, labelled)
-        if len(unlabelled := np.flatnonzero(~has_evidence(y))):
-            consensus[unlabelled] = self._predict_proba(features[unlabelled])
-        return consensus
+        return self._combine(logits, self._map_annotators(y, fit, logits, basis, budget), y)
 
     def _map_annotators(
         self, y: Annotations, crowd: CrowdFit, logits: Array, basis: Array, budget: Budget
@@ -179,9 +160,8 @@ class AutoClassifier(CrowdClassifier):
 
     def _predict_reliability(self, features: Matrix) -> Array:
         """The chance that the annotator gives the item's true class."""
-        return self._annotator_model.reliability(
-            self._predict_proba(features), self._regions.basis(features)
-        )
+        basis = self._regions.basis(features)
+        return self._annotator_model.reliability(self._predict_proba(features), basis)
 
     def _consensus(self, features: Matrix, batch: Annotations) -> Array:
         chances = self._annotator_model.chances(batch, self._regions.basis(features))
@@ -198,9 +178,8 @@ class AutoClassifier(CrowdClassifier):
         }
 
     def _get_state(self) -> dict[str, Any]:
-        maps = {
-            key: value for key, value in vars(self._annotator_model).items() if key != "confusion"
-        }
+        maps = dict(vars(self._annotator_model))
+        del maps["confusion"]  # saved as confusion_ and newcomer_confusion_
         return super()._get_state() | {
             "ensemble": self._ensemble.to_state(),
             "accuracy_maps": maps,

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from crowdfit._catalogue import estimator_class
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._learn.default.budget import Budget
@@ -25,17 +24,11 @@ class FoldNetworks:
 
     @classmethod
     def fit(
-        cls,
-        features: Array,
-        y: Annotations,
-        folds: Array,
-        settings: dict[str, Any],
-        budget: Budget,
-        floor: float,
+        cls, model: Any, features: Array, y: Annotations, folds: Array, budget: Budget, floor: float
     ) -> tuple[Self, Array] | None:
         """Also return out-of-fold scores; or None if the budget allows too few epochs."""
         width = int(np.clip(4 * max(features.shape[1], len(y.classes)), 64, 256))
-        model = estimator_class("AnnotMix")(annotator_model="matrix", width=width, **settings)
+        model.set_params(annotator_model="matrix", width=width)
         if np.isfinite(budget.left):
             planned, trial = model._schedule(y).epochs, model.set_params(epochs=1)._fit_folds
             # The first trial also pays for torch's lazy imports.

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import InputError
@@ -38,7 +37,7 @@ class KernelBaseline(Baseline):
     search_items: int | None = None
     max_items: int = 5_000
 
-    def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
+    def _fit_points(self, y: Annotations, search: KernelSearch) -> Array:
         """Train on ``_points``, which follow ``y``; return their held-out probabilities."""
         raise NotImplementedError
 
@@ -54,16 +53,9 @@ class KernelBaseline(Baseline):
                 "scales, such as ma-lfc, rcdnn or auto, or raise the setting max_items."
             )
 
-    def _fit(self, features: Matrix, y: Annotations) -> Array:
-        labelled = has_evidence(y)
-        matrix = np.asarray(features, dtype=float)
-        self._points = matrix[labelled]
-        held_out = np.empty((len(y), len(y.classes)))
-        search = KernelSearch(self.per_feature, self.search_items)
-        held_out[labelled] = self._fit_labelled(y[labelled], search)
-        if not labelled.all():
-            held_out[~labelled] = self._predict_proba(matrix[~labelled])
-        return held_out
+    def _fit_labelled(self, features: Matrix, y: Annotations) -> Array:
+        self._points = np.asarray(features, dtype=float)
+        return self._fit_points(y, KernelSearch(self.per_feature, self.search_items))
 
 
 class ProcessBaseline(KernelBaseline):
@@ -92,14 +84,6 @@ def majority(y: Annotations) -> Array:
     """Mark each item's gold or most voted classes, as an (item, class) array."""
     shares = vote_shares(y)
     return shares == shares.max(axis=1, keepdims=True)
-
-
-def incidence(y: Annotations) -> sparse.csr_array:
-    """Counts of labels, with a row per item and a column per (annotator, label) pair."""
-    n_classes = len(y.classes)
-    columns = y.annotator_codes.astype(np.int64) * n_classes + y.label_codes
-    shape = (len(y), len(y.annotators) * n_classes)
-    return sparse.csr_array((np.ones(y.n_labels), (y.item_codes, columns)), shape=shape)
 
 
 def labels_by_annotator(y: Annotations) -> list[Array]:

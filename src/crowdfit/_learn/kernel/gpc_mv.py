@@ -54,5 +54,5 @@ class GPCMV(ProcessBaseline):
     ['a', 'b']
     """
 
-    def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
+    def _fit_points(self, y: Annotations, search: KernelSearch) -> Array:
         return self._record(fit_laplace(self._points, normalize(majority(y)), search))

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
+from crowdfit._copies.pairs import as_block
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import incidence
 from crowdfit._learn.kernel.committee import Committee
 from crowdfit._learn.kernel.kernel import KernelSearch
 
@@ -63,7 +63,7 @@ class KAAR(Committee):
 
     _state_fields = ("annotator_weights_",)
 
-    def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
+    def _fit_points(self, y: Annotations, search: KernelSearch) -> Array:
         self.annotator_weights_ = alignment_weights(self._points, y)
         # The weights solve a quadratic programme exactly.
         self.n_iter_, self.converged_ = 1, True
@@ -79,7 +79,7 @@ def alignment_weights(points: Array, y: Annotations) -> Array:
     M holds the inner products of the centred label kernels, and ``a`` their inner products with
     the centred feature kernel. Neither needs an item-by-item matrix.
     """
-    labels, by_annotator = incidence(y), (len(y.annotators), len(y.classes))
+    labels, by_annotator = as_block(y).incidence, (len(y.annotators), len(y.classes))
     totals = labels.sum(axis=0)
     together = (labels.T @ labels).toarray() - np.outer(totals, totals) / len(y)
     overlaps = np.sum(together.reshape(by_annotator * 2) ** 2, axis=(1, 3))

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from crowdfit._copies.pairs import as_block
 from crowdfit._core.arrays import TINY, Array, normalize
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_choice, check_number
 from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import incidence, majority
+from crowdfit._learn.kernel.base import majority
 from crowdfit._learn.kernel.committee import BASES, Committee
 from crowdfit._learn.kernel.kernel import Kernel, KernelSearch, median_distance, squared_distances
 
@@ -77,7 +78,7 @@ class LKAAR(Committee):
     max_iter: int = 100
     tol: float = 1e-4
 
-    def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
+    def _fit_points(self, y: Annotations, search: KernelSearch) -> Array:
         check_choice("base", self.base, BASES)
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol)
@@ -119,7 +120,7 @@ class LKAAR(Committee):
 
 def label_shares(y: Annotations) -> Array:
     """(item, annotator, class) shares of an annotator's labels for an item; zero without any."""
-    counts = incidence(y).toarray().reshape(len(y), len(y.annotators), len(y.classes))
+    counts = as_block(y).incidence.toarray().reshape(len(y), len(y.annotators), len(y.classes))
     return counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
 
 

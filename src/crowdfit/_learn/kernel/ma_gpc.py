@@ -83,7 +83,7 @@ class MAGPC(ProcessBaseline):
     max_iter: int = 50
     tol: float = 2e-3
 
-    def _fit_labelled(self, y: Annotations, search: KernelSearch) -> Array:
+    def _fit_points(self, y: Annotations, search: KernelSearch) -> Array:
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol)
         rows = search.rows(self._points)

@@ -3,7 +3,7 @@
 objective = log P(labels | coefficients, annotators) - penalty / 2 * |slopes|**2 + their prior
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.driver import run_em
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import has_evidence
 from crowdfit._learn.kernel.base import Baseline, vote_shares
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.linear.softmax import fit_softmax, log_prior, log_proba
@@ -89,16 +88,12 @@ class LinearEM(Baseline):
     max_iter: int = 100
     tol: float = 1e-4
 
-    def _fit_labelled(self, features: Matrix, y: Annotations) -> None:
-        """Pass the model's steps to ``_climb``, and keep the annotators' parameters."""
-        raise NotImplementedError
-
-    def _fit(self, features: Matrix, y: Annotations) -> None:
+    def _check(self, y: Annotations) -> None:
         check_number("penalty", self.penalty, above=True)
-        rows = np.flatnonzero(has_evidence(y))
-        self._fit_labelled(features[rows].astype(float, copy=False), y[rows])
 
     def _climb(self, steps: LinearSteps) -> Array:
+        """Keep the regression, and return the annotators' parameters."""
+        steps = replace(steps, features=steps.features.astype(float, copy=False))
         whole = LocalBlocks(steps.y, block_labels=steps.y.n_labels)
         run = run_em(steps, whole, [steps.start()], max_iter=self.max_iter, tol=self.tol)
         self._coefficients, self.objectives_ = run.parameters.coefficients, run.objectives

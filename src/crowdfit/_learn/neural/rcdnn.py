@@ -8,7 +8,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from typing import Any, cast
 
@@ -20,7 +20,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.learner import FeaturesLike, Matrix
+from crowdfit._learn.learner import FeaturesLike, Matrix, absolute_correlation
 from crowdfit._learn.neural.batches import Split
 from crowdfit._learn.neural.classifier import NeuralClassifier
 from crowdfit._learn.neural.design import Design
@@ -146,13 +146,7 @@ class RCDNN(NeuralClassifier):
         """(annotator, annotator): the absolute correlation of their reliability weights."""
         check_is_fitted(self)
         weights = self._reliability_layer().weight.detach().cpu().numpy()
-        centred = weights - weights.mean(axis=2, keepdims=True)
-        unit = centred / np.maximum(np.linalg.norm(centred, axis=2, keepdims=True), 1e-30)
-        correlation = np.zeros((len(self.annotators_),) * 2)
-        for member in unit:
-            correlation += np.abs(member @ member.T) / len(unit)
-        np.fill_diagonal(correlation, 1)
-        return np.minimum(correlation, 1, out=correlation)
+        return reduce(np.add, map(absolute_correlation, weights)) / len(weights)
 
     def predict_spread(self, X: FeaturesLike) -> Array:
         """Predict how uncertain the probabilities are.
