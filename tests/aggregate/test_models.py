@@ -11,7 +11,20 @@ from scipy.special import betaln, digamma, expit, gammaln, softmax
 from sklearn.base import clone
 
 from benchmarks.datasets import load_crowd
-from crowdfit import BWA, EBCC, GLAD, IBCC, MACE, Annotations, InputError, OneCoin, simulate
+from crowdfit import (
+    BWA,
+    EBCC,
+    GLAD,
+    IBCC,
+    MACE,
+    Annotations,
+    AutoAggregator,
+    DawidSkene,
+    InputError,
+    MajorityVote,
+    OneCoin,
+    simulate,
+)
 from crowdfit._aggregate.glad import EASINESS
 from crowdfit._aggregate.variational import dirichlet_update
 from crowdfit._em.blocks import LocalBlocks
@@ -260,3 +273,13 @@ def test_the_authors_accuracies_are_reproduced(data_folder, model, music, bluebi
         real = load_crowd(data_folder, set_name)
         accuracy = real.score(model.fit(real.y).proba_)["accuracy"]
         assert accuracy == pytest.approx(published, abs=slack)
+
+
+@pytest.mark.parametrize(
+    "model", [*MODELS, AutoAggregator(), DawidSkene(), MajorityVote()], ids=name
+)
+def test_the_docstring_lists_every_setting_and_fitted_attribute(model):
+    fitted = clone(model).fit(from_rows(ROWS))
+    public = {key for key in vars(fitted) if not key.startswith("_")}
+    entries = [line.split(" : ")[0] for line in model.__doc__.splitlines() if " : " in line]
+    assert public <= {key.strip() for entry in entries for key in entry.split(",")}

@@ -29,7 +29,32 @@ from crowdfit._store.estimator import Estimator
 class Aggregator(Estimator):
     """Infers each item's class from crowd labels alone.
 
-    A subclass writes ``_fit`` and ``_posterior``, and its docstring lists the fitted attributes.
+    A subclass writes ``_fit`` and ``_posterior``. Its docstring takes in the attributes below.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_items,)
+        The consensus; None for an item with neither a vote nor gold.
+    proba_ : ndarray of shape (n_items, n_classes)
+        Each item's probability of each class.
+    consensus_ : polars.DataFrame
+        The consensus as a table, with one row for each item.
+    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
+        Each annotator's chance of each given label (last axis) under each true class.
+    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
+        The matrix that stands for annotators who were not in the fit.
+    class_prior_ : ndarray of shape (n_classes,)
+        How common each class is.
+    items_, annotators_, classes_ : ndarray
+        The ids and class values that the axes follow.
+    n_gold_ : int
+        How many gold labels matched an item.
+    n_iter_ : int
+        The rounds that were run.
+    converged_ : bool
+        Whether the fit stopped by ``tol``.
+    warnings_ : list of str
+        What the fit warned of.
     """
 
     _state_fields: ClassVar[tuple[str, ...]] = (
@@ -54,6 +79,11 @@ class Aggregator(Estimator):
     confusion_: Array
     newcomer_confusion_: Array
     class_prior_: Array
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        shared = (Aggregator.__doc__ or "").partition("----------")[2].strip()
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{shared_attributes}", shared)
 
     def fit(self, y: LabelsLike, gold: GoldLike = None) -> Self:
         """Learn each annotator's quality and each item's class.

@@ -58,30 +58,9 @@ class DawidSkene(ChannelAggregator):
         The M that was used.
     pooled_ : ndarray of bool, of shape (n_annotators,)
         Marks those who share the pool's matrix.
-    labels_ : ndarray of shape (n_items,)
-        The consensus; None for an item with neither a vote nor gold.
-    proba_ : ndarray of shape (n_items, n_classes)
-        Each item's probability of each class.
-    consensus_ : polars.DataFrame
-        The consensus as a table, with one row for each item.
-    confusion_ : ndarray of shape (n_annotators, n_classes, n_classes)
-        Each annotator's chance of each given label (last axis) under each true class.
-    newcomer_confusion_ : ndarray of shape (n_classes, n_classes)
-        The matrix that stands for annotators who were not in the fit.
-    class_prior_ : ndarray of shape (n_classes,)
-        How common each class is.
-    items_, annotators_, classes_ : ndarray
-        The ids and class values that the axes follow.
-    n_gold_ : int
-        How many gold labels matched an item.
-    n_iter_ : int
-        The rounds that were run.
-    converged_ : bool
-        Whether the fit stopped by ``tol``.
+    {shared_attributes}
     objectives_ : list of float
         The objective after each round.
-    warnings_ : list of str
-        What the fit warned of.
 
     References
     ----------
