@@ -26,11 +26,11 @@ def convert(
     """Write the votes that were read as item,annotator,label. Nothing is fitted."""
     from crowdfit._labels.annotations import votes_of
     from crowdfit._workflow.inputs import read_labels
-    from crowdfit._workflow.outputs import check_output
+    from crowdfit._workflow.outputs import check_output_file
     from crowdfit._workflow.write import csv_text, write_table
 
     if out is not None:
-        check_output(out, labels, folder=False)
+        check_output_file(out, labels)
     y = read_labels(labels, reading).annotations
     if out is not None:
         with staged_file(out) as scratch:

@@ -16,6 +16,8 @@ class ReadLog:
     warnings: list[str] = field(default_factory=list)
     # One entry per path given: its name and the format it was read as.
     sources: list[dict[str, str]] = field(default_factory=list)
+    # The reading options that were not left at their defaults.
+    options: dict[str, Any] = field(default_factory=dict)
 
     def drop(self, reason: str, rows: SupportsInt = 1) -> None:
         """Count ``rows`` as dropped for ``reason``."""

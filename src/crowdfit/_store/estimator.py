@@ -12,7 +12,7 @@ from crowdfit._catalogue import check_kind
 from crowdfit._core.arrays import Array
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings
-from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.annotations import Annotations, read_log
 from crowdfit._store.archive import write_archive
 from crowdfit._store.codec import encode_model, is_fitted
 from crowdfit._store.consistency import SHARED_AXES, Axes, check_state
@@ -38,7 +38,7 @@ class Estimator(BaseEstimator):
     """
 
     # The attributes that this class adds to those saved by its bases.
-    _state_fields: ClassVar[tuple[str, ...]] = ("warnings_", "_n_votes", "_kind")
+    _state_fields: ClassVar[tuple[str, ...]] = ("warnings_", "_n_votes", "_kind", "_reading")
     # The fitted attributes that go into ``summary.json``.
     _summary_fields: ClassVar[tuple[str, ...]] = ()
     # The axes of saved arrays, which loading checks against each other.
@@ -46,6 +46,8 @@ class Estimator(BaseEstimator):
     _tags: ClassVar[Tags] = Tags()
     warnings_: list[str]
     _kind = "nominal"
+    # The options with which a command read the labels.
+    _reading: dict[str, Any] | None = None
     # For each fitted item. Files of format version 1 do not have it.
     _n_votes: Array | None = None
 
@@ -96,6 +98,7 @@ class Estimator(BaseEstimator):
         with collecting_warnings() as collected:
             yield
         self.warnings_, self._n_votes, self._kind = collected, y.labels_per_item(), y.kind
+        self._reading = read_log(y).options
 
     def _consensus_table(self) -> pl.DataFrame:
         raise NotImplementedError
@@ -133,6 +136,11 @@ def tags_of(model: object) -> Tags | None:
 def fitted_kind(model: Estimator) -> str:
     """The kind of label that a model was fitted to."""
     return model._kind
+
+
+def fitted_reading(model: Estimator) -> dict[str, Any]:
+    """The reading options that were chosen for a model's labels."""
+    return model._reading or {}
 
 
 def fit_summary(model: Estimator) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def _learner_from_version_1(estimator: str, state: State) -> State:
 
 
 def _from_version_1(estimator: str, state: State) -> State:
-    state = state | {"warnings_": [], "_n_votes": None, "_kind": "nominal"}
+    state = state | {"warnings_": [], "_n_votes": None, "_kind": "nominal", "_reading": None}
     if "featurizer" in state:
         state = _learner_from_version_1(estimator, state)
     if "_votes_kept" in state:

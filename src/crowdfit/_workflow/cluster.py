@@ -3,20 +3,18 @@
 from crowdfit._audit.classes.annotators import annotator_table
 from crowdfit._audit.classes.audit import overview
 from crowdfit._core.errors import InputError, require_extra
-from crowdfit._core.files import staged_folder
-from crowdfit._core.notices import collecting_warnings, note, warn
+from crowdfit._core.notices import collecting_warnings, note
 from crowdfit._workflow.fit import FitJob
 from crowdfit._workflow.inputs import note_log, read_gold_file
-from crowdfit._workflow.outputs import check_output
 from crowdfit._workflow.results import Results, summarize, write_files
 
 _METHODS = ("majority", "dawid-skene", "one-coin", "mace", "ibcc")
-_LOCAL_OUTPUTS = ("consensus.csv", "consensus.parquet", "report.html")
 
 
 def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
     """Fit on a cluster, whose workers write the consensus, and write the other outputs here."""
-    check_output(job.out, folder=True)
+    tables = [f"{name}.{job.output_format}" for name in ("annotators", "review")]
+    out = job.folder().check([*tables, "consensus", "model.crowdfit"])
     require_extra("dask", "--scheduler")
     from crowdfit._distributed.aggregate import aggregate_on_cluster
 
@@ -28,7 +26,7 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
     if job.method is None:
         note("On a cluster the default method is dawid-skene, not auto.")
     model = job.make(method)
-    with collecting_warnings() as warnings, staged_folder(job.out) as scratch:
+    with collecting_warnings() as warnings, out.staged() as scratch:
         gold = None if job.gold is None else read_gold_file(job.gold, job.reading)
         fit = aggregate_on_cluster(
             job.labels, model, scratch, scheduler=scheduler, gold=gold, reading=job.reading
@@ -44,7 +42,5 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
         if "ties" in summary:  # the model counts only its own items, and has none
             summary["ties"] = fit.n_ties
         write_files(scratch, model, summary, {"annotators": annotators, "review": fit.review})
-    if stale := [name for name in _LOCAL_OUTPUTS if (job.out / name).exists()]:
-        warn(f"{job.out} still holds {' and '.join(stale)} from an earlier run.")
     lines = overview(model.classes_, fit.krippendorff_alpha, annotators)
     return Results(summary, lines, job.out / "consensus")

@@ -1,19 +1,17 @@
 """The work behind ``compare``: read, run the splits and write the folder."""
 
-from pathlib import Path
 from typing import Any
 
 from crowdfit._compare.compare import compare
 from crowdfit._compare.methods import name_methods
 from crowdfit._compare.result import CAVEAT, Comparison
 from crowdfit._core.errors import InputError, require_extra
-from crowdfit._core.files import staged_folder
 from crowdfit._core.notices import collecting_warnings, note
 from crowdfit._core.version import VERSION
 from crowdfit._labels.annotations import read_log
 from crowdfit._workflow.fit import FitJob
 from crowdfit._workflow.inputs import FeatureOptions, add_gold, read_training_data
-from crowdfit._workflow.outputs import check_output
+from crowdfit._workflow.outputs import OutputFolder
 from crowdfit._workflow.write import write_json, write_table
 
 
@@ -24,7 +22,8 @@ def compare_files(
     if options["scheduler"] is not None:
         require_extra("dask", "--scheduler")
     estimators = _make_estimators(methods, job.settings, features.given)
-    check_output(job.out, folder=True)
+    out = job.folder(features.path, record="comparison.json")
+    out.check(["comparison.csv", "runs.csv", "post_hoc.csv", "comparison.png"])
     options |= {"text": features.text, "embed": features.embed}
     with collecting_warnings() as warnings:
         table, y = read_training_data(job.labels, job.reading, features)
@@ -41,7 +40,7 @@ def compare_files(
         "input": read_log(y).summary(y.n_labels),
         "warnings": warnings,
     }
-    _write(job.out, result, run)
+    _write(out, result, run)
     return result
 
 
@@ -71,7 +70,7 @@ def _make_estimators(
     return estimators
 
 
-def _write(out: Path, result: Comparison, run: dict[str, Any]) -> None:
+def _write(out: OutputFolder, result: Comparison, run: dict[str, Any]) -> None:
     test = result.friedman
     summary = {
         "crowdfit_version": VERSION,
@@ -82,7 +81,7 @@ def _write(out: Path, result: Comparison, run: dict[str, Any]) -> None:
         "critical_difference": result.critical_difference,
         "failures": result.failures,
     }
-    with staged_folder(out) as scratch:
+    with out.staged() as scratch:
         write_table(result.summary, scratch / "comparison.csv")
         write_table(result.runs, scratch / "runs.csv")
         write_table(result.post_hoc, scratch / "post_hoc.csv")

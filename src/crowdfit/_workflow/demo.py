@@ -1,5 +1,7 @@
 """The work behind ``demo``: scikit-learn's wine data, with simulated annotators."""
 
+import filecmp
+import os
 from pathlib import Path
 
 import polars as pl
@@ -8,11 +10,11 @@ from sklearn.datasets import load_wine
 from crowdfit import simulate
 from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
 from crowdfit._core.errors import InputError, require_extra
-from crowdfit._core.files import staged_folder
+from crowdfit._core.files import files_in, move, scratch_folder
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._labels.annotations import Annotations
-from crowdfit._workflow.outputs import check_output
-from crowdfit._workflow.results import Results, write_results
+from crowdfit._workflow.outputs import OutputFolder
+from crowdfit._workflow.results import Results, result_names, write_results
 from crowdfit._workflow.write import write_table
 
 _SEED = 0
@@ -21,14 +23,14 @@ _SEED = 0
 def run_demo(out: Path) -> tuple[dict[str, float], Results]:
     """Write the data and RCDNN's results, and return each method's accuracy too."""
     require_extra("torch", "crowdfit demo")
-    check_output(out, folder=True)
+    folder = OutputFolder(out).check(result_names("csv"))
     y, features, gold = write_demo_data(out)
     vote = make_estimator(AGGREGATE_METHODS, "majority").fit(y)
     channel = make_estimator(AGGREGATE_METHODS, "dawid-skene", seed=_SEED).fit(y)
     with collecting_warnings() as warnings:
         network = make_estimator(TRAIN_METHODS, "rcdnn", seed=_SEED).fit(features, y)
         run = {"method": "rcdnn", "seed": _SEED, "output_format": "csv", "simulated": True}
-        results = write_results(out, network, y, features, run | {"warnings": warnings})
+        results = write_results(folder, network, y, features, run | {"warnings": warnings})
     models = {
         "Majority vote": vote,
         "Noisy-channel EM (labels alone)": channel,
@@ -48,11 +50,14 @@ def write_demo_data(out: Path) -> tuple[Annotations, pl.DataFrame, pl.DataFrame]
         0, pl.Series("item", y.items)
     )
     gold = pl.DataFrame({"item": y.items, "label": truth})
-    with staged_folder(out) as scratch:
+    with scratch_folder(out) as scratch:
         for name, table in (("labels", y.to_frame()), ("features", features), ("gold", gold)):
             new, old = scratch / f"{name}.csv", out / f"{name}.csv"
             write_table(table, new)
             # These are names that users give their own data.
-            if old.is_file() and old.read_bytes() != new.read_bytes():
+            if os.path.lexists(old) and not (old.is_file() and filecmp.cmp(old, new, False)):
                 raise InputError(f"The demo would overwrite {old}. Choose another --out folder.")
+        for name in files_in(scratch):
+            if not (out / name).exists():
+                move(scratch / name, out / name)
     return y, features, gold

@@ -1,6 +1,7 @@
 """The work behind ``aggregate`` and ``train``: read, fit, audit and write."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,15 @@ from crowdfit._labels.fitting import check_fittable
 from crowdfit._read.options import ReadOptions
 from crowdfit._store.archive import load
 from crowdfit._store.estimator import tags_of
-from crowdfit._workflow.inputs import FeatureOptions, add_gold, read_labels, read_training_data
-from crowdfit._workflow.outputs import check_output
-from crowdfit._workflow.results import Results, write_results
+from crowdfit._workflow.inputs import (
+    FeatureOptions,
+    add_gold,
+    read_as_fitted,
+    read_labels,
+    read_training_data,
+)
+from crowdfit._workflow.outputs import OutputFolder
+from crowdfit._workflow.results import Results, result_names, write_results
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,10 @@ class FitJob:
         kind = self.reading.kind
         return make_method(kind, method, self.settings, self.seed, uses_features=uses_features)
 
+    def folder(self, *inputs: Path | None, record: str = "summary.json") -> OutputFolder:
+        """Where the results go, given any inputs beside the labels and gold."""
+        return OutputFolder(self.out, [*self.labels, self.gold, *inputs], record)
+
     def run(self, method: str, warnings: list[str]) -> dict[str, Any]:
         """The job's part of ``summary.json``."""
         chosen = {"method": method, "seed": self.seed, "output_format": self.output_format}
@@ -41,11 +52,13 @@ class FitJob:
 
 def aggregate(job: FitJob, update: Path | None = None) -> Results:
     """Fit to the labels alone, afresh or carrying on from the model at ``update``."""
-    check_output(job.out, folder=True)
+    out = job.folder().check(result_names(job.output_format))
     method = job.method or "auto"
     method, model = (method, job.make(method)) if update is None else _model_to_update(update, job)
     with collecting_warnings() as warnings:
-        y = add_gold(read_labels(job.labels, job.reading).annotations, job.gold, job.reading)
+        read = partial(read_labels, job.labels)
+        files = read(job.reading) if update is None else read_as_fitted(model, job.reading, read)
+        y = add_gold(files.annotations, job.gold, job.reading)
         with naming_file(*job.labels):
             if update is None:
                 check_fittable(y)
@@ -53,7 +66,7 @@ def aggregate(job: FitJob, update: Path | None = None) -> Results:
                 model.partial_fit(y)
         if update is None:
             model.fit(y)
-        return write_results(job.out, model, y, None, job.run(method, warnings))
+        return write_results(out, model, y, None, job.run(method, warnings))
 
 
 def train(job: FitJob, features: FeatureOptions) -> Results:
@@ -67,7 +80,7 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
             "train needs something to learn from: --features FILE, or --text COLUMN if the "
             "labels' file holds the items' text. For labels alone, use crowdfit aggregate."
         )
-    check_output(job.out, folder=True)
+    out = job.folder(features.path).check(result_names(job.output_format))
     with collecting_warnings() as warnings:
         table, y = read_training_data(job.labels, job.reading, features)
         y = add_gold(y, job.gold, job.reading)
@@ -76,7 +89,7 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
         with naming_file(features.path or job.labels[0], fault=FeatureError):
             model.fit(table, y, text=text, embed=embed)
         chosen = {"text": text, "embed": embed, "min_share": features.min_share}
-        return write_results(job.out, model, y, table, job.run(method, warnings) | chosen)
+        return write_results(out, model, y, table, job.run(method, warnings) | chosen)
 
 
 def _model_to_update(path: Path, job: FitJob) -> tuple[str, Any]:

@@ -1,13 +1,15 @@
 """Reads what a command was given, and tells the user how it was understood."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import polars as pl
 
-from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import note, warn
 from crowdfit._core.progress import progress
@@ -19,6 +21,10 @@ from crowdfit._labels.from_files import LabelFiles, read_label_files
 from crowdfit._read.item_tables import read_features, read_gold
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import find_name
+from crowdfit._store.estimator import Estimator, fitted_kind, fitted_reading
+
+Read = TypeVar("Read")
+_MEANING = ("missing", "repeats", "multi_label", "none")
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,35 @@ def read_labels(paths: Sequence[str], reading: ReadOptions) -> LabelFiles:
     """Read crowd labels, and print the notes on them."""
     with progress("Reading labels"):
         files = read_label_files(paths, reading)
+    read_log(files.annotations).options = reading.chosen()
     note_log(read_log(files.annotations))
     return files
+
+
+def read_as_fitted(
+    model: Estimator, reading: ReadOptions, read: Callable[[ReadOptions], Read]
+) -> Read:
+    """Read a new file with the options of the model's fit, except those given now.
+
+    A file that is laid out another way is read with only the options on what labels mean.
+    """
+    given: dict[str, Any] = reading.chosen() | {"kind": fitted_kind(model)}
+    known = {field.name for field in fields(reading)} - given.keys()
+    fitted = {name: value for name, value in fitted_reading(model).items() if name in known}
+    meaning = {name: value for name, value in fitted.items() if name in _MEANING}
+    if fitted != meaning:
+        with suppress(InputError):
+            return _read_with(fitted, replace(reading, **given), read)
+    return _read_with(meaning, replace(reading, **given), read)
+
+
+def _read_with(
+    fitted: dict[str, Any], given: ReadOptions, read: Callable[[ReadOptions], Read]
+) -> Read:
+    result = read(replace(given, **fitted))
+    if fitted:
+        note(f"Read with the model's own {', '.join(map(option, fitted))}.")
+    return result
 
 
 def note_log(log: ReadLog) -> None:

@@ -1,7 +1,7 @@
 """The work behind ``predict``."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -14,9 +14,9 @@ from crowdfit._learn.learner import featurizer_of
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.options import ReadOptions
 from crowdfit._store.archive import load
-from crowdfit._store.estimator import Tags, fitted_kind, prediction_table, tags_of
-from crowdfit._workflow.inputs import join_features, read_labels
-from crowdfit._workflow.outputs import check_output
+from crowdfit._store.estimator import Tags, prediction_table, tags_of
+from crowdfit._workflow.inputs import join_features, read_as_fitted, read_labels
+from crowdfit._workflow.outputs import check_output_file
 from crowdfit._workflow.write import write_table
 
 
@@ -31,9 +31,9 @@ def predict(
     """Write a saved model's predictions, and return how many there are."""
     if features is None and not labels:
         raise InputError("There is nothing to predict. Give --features, --labels or both.")
-    check_output(out, [model_file, features, *labels], folder=False)
-    model = load(model_file / "model.crowdfit" if model_file.is_dir() else model_file)
-    reading = replace(reading, kind=fitted_kind(model))
+    model_file = model_file / "model.crowdfit" if model_file.is_dir() else model_file
+    check_output_file(out, [model_file, features, *labels])
+    model = load(model_file)
     table, parts = None, []
     if features is not None:
         if not (tags_of(model) or Tags()).uses_features:
@@ -43,9 +43,11 @@ def predict(
             )
         featurizer = featurizer_of(model)
         as_text = featurizer.text_columns if featurizer else ()
-        table = read_features(features, item=reading.item, keep_text=as_text)
+        table = read_as_fitted(
+            model, reading, lambda how: read_features(features, item=how.item, keep_text=as_text)
+        )
     if labels:
-        y, joined = read_labels(labels, reading).annotations, None
+        y, joined = read_as_fitted(model, reading, partial(read_labels, labels)).annotations, None
         if table is not None and features is not None:
             joined, y = join_features(table, features, y, drop_unmatched)
             table = table.filter(match_ids(item_ids(table), y.items) < 0)

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from crowdfit._audit.audit import audit
-from crowdfit._core.files import staged_folder
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.version import VERSION
 from crowdfit._labels.annotations import Annotations, read_log
 from crowdfit._report.page import write_report
 from crowdfit._store.estimator import Estimator, fit_summary
+from crowdfit._workflow.outputs import OutputFolder
 from crowdfit._workflow.write import write_json, write_table
 
 
@@ -26,8 +26,18 @@ class Results(NamedTuple):
     start: Path  # where to look first
 
 
+def result_names(output_format: str) -> list[str]:
+    """The files that a fit writes beside its summary."""
+    tables = [f"{name}.{output_format}" for name in ("consensus", "annotators", "review")]
+    return [*tables, "model.crowdfit", "report.html"]
+
+
 def write_results(
-    out: Path, model: Estimator, y: Annotations, features: pl.DataFrame | None, run: dict[str, Any]
+    out: OutputFolder,
+    model: Estimator,
+    y: Annotations,
+    features: pl.DataFrame | None,
+    run: dict[str, Any],
 ) -> Results:
     """Write every output of a fit, or none.
 
@@ -42,10 +52,10 @@ def write_results(
         "annotators": findings.annotators,
         "review": findings.review,
     }
-    with progress("Writing results"), staged_folder(out) as scratch:
+    with progress("Writing results"), out.staged() as scratch:
         write_files(scratch, model, summary, tables)
         write_report(findings, scratch / "report.html", summary=summary)
-    return Results(summary, findings.overview, out / "report.html")
+    return Results(summary, findings.overview, out.path / "report.html")
 
 
 def summarize(

@@ -13,12 +13,12 @@ from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, naming_file, show_some
-from crowdfit._core.files import staged_file, staged_folder
+from crowdfit._core.files import is_stream, staged_file
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.scales.classes import true_classes
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.tables.long import require_column
-from crowdfit._workflow.outputs import check_output
+from crowdfit._workflow.outputs import OutputFolder, check_output_file
 from crowdfit._workflow.write import write_json, write_table
 
 _DEFAULT_ANNOTATORS = 5
@@ -106,9 +106,13 @@ def run_simulation(
 
     Returns the labels, the share of them that are right, and what was written.
     """
-    labels_only = out.suffix.lower() in (".csv", ".parquet")
+    labels_only = out.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx") or is_stream(out)
     inputs = [source, simulation.confusion, simulation.errors]
-    check_output(out, inputs, folder=not labels_only)
+    folder = OutputFolder(out, inputs, "simulation.json")
+    if labels_only:
+        check_output_file(out, inputs)
+    else:
+        folder.check(["labels.csv", "gold.csv"])
     features, truth = _read_truth(source, item, label)
     y, names = simulation.draw(truth, features, source)
     given = id_series("label", y.classes).gather(y.label_codes)
@@ -124,8 +128,6 @@ def run_simulation(
         if features.width > 1:
             nested = any(dtype.is_nested() or dtype == pl.Duration for dtype in features.dtypes)
             tables["features.parquet" if nested else "features.csv"] = features
-        for name in tables:
-            check_output(out / name, inputs, folder=False)
         accuracy = np.bincount(y.annotator_codes, right) / y.labels_per_annotator()
         summary = {
             "simulated": True,
@@ -133,7 +135,7 @@ def run_simulation(
             "classes": y.classes.tolist(),
             "accuracy": dict(zip(names, accuracy.tolist(), strict=True)),
         }
-        with staged_folder(out) as scratch:
+        with folder.staged() as scratch:
             for name, table in tables.items():
                 write_table(table, scratch / name)
             write_json(summary, scratch / "simulation.json")

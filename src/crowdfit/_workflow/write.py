@@ -25,7 +25,10 @@ def write_table(table: pl.DataFrame, path: PathLike) -> None:
     """Write Parquet or TSV if the name says so, and CSV otherwise. The caller stages the file."""
     suffix = Path(path).suffix.lower()
     with Path(path).open("wb") as file:
-        if suffix == ".parquet":
-            table.write_parquet(file)
-        else:
-            neutralise(table).write_csv(file, separator="\t" if suffix == ".tsv" else ",")
+        try:
+            if suffix == ".parquet":
+                table.write_parquet(file)
+            else:
+                neutralise(table).write_csv(file, separator="\t" if suffix == ".tsv" else ",")
+        except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+            raise OSError(str(error)) from error

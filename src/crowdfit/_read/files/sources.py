@@ -18,6 +18,7 @@ from urllib.parse import unquote
 
 from crowdfit._core.errors import InputError, naming_file, show_some
 from crowdfit._core.files import PathLike
+from crowdfit._core.own_files import result_files
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
 
@@ -80,8 +81,19 @@ def load_sources(path: PathLike, log: ReadLog) -> list[Source]:
 def folder_files(top: Path, log: ReadLog) -> list[Path]:
     """The data files in and below a folder, in reading order: part-2 before part-10."""
     files = [Path(folder, name) for folder, _, names in os.walk(top) for name in names]
-    members = _data_files([file.relative_to(top) for file in files], _readable(str(top)), log)
+    if results := result_files(files):
+        log.note(f"The results of an earlier run in {_readable(str(top))} were not read as labels.")
+    members = [file.relative_to(top) for file in files if file not in results]
+    members = _data_files(members, _readable(str(top)), log)
     return [top / member for member in members]
+
+
+def reads_file(top: Path, file: Path) -> bool:
+    """Whether reading the folder ``top`` takes in ``file``, which need not exist yet."""
+    top, place = top.expanduser().resolve(), file.parent.resolve() / file.name
+    if not top.is_dir() or not (place.is_relative_to(top) or file.resolve().is_relative_to(top)):
+        return False
+    return not file.exists() or any(map(file.samefile, folder_files(top, ReadLog())))
 
 
 def partition_columns(member: PurePath) -> dict[str, str | None]:
