@@ -14,6 +14,10 @@ naming_flags: ContextVar[bool] = ContextVar("naming_flags", default=False)
 class InputError(ValueError):
     """The user's data, file or setting cannot be used. The message names cause and mend."""
 
+    def reworded(self, message: str) -> "InputError":
+        """The same fault under another message."""
+        return InputError(message)
+
 
 class FeatureError(InputError):
     """The fault lies in the features, so a command can name their file."""
@@ -80,4 +84,4 @@ def naming_file(*paths: object, fault: type[InputError] = InputError) -> Iterato
     try:
         yield
     except fault as error:
-        raise InputError(f"{', '.join(map(str, paths))}: {error}") from error
+        raise error.reworded(f"{', '.join(map(str, paths))}: {error}") from error

@@ -5,10 +5,35 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from crowdfit._catalogue import KINDS
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.settings import check_choice
 
 REPEAT_RULES = ("last", "first", "all")
 MULTI_LABEL_RULES = ("error", "drop", "combine")
+
+
+class SeveralQuestions(InputError):
+    """The input holds several questions. Each of ``questions`` works as ``label``.
+
+    ``cause`` says what shows them, and ``advice`` is a further sentence on another mend.
+    """
+
+    def __init__(self, questions: Sequence[str], cause: str = "", advice: str = "") -> None:
+        self.questions = list(questions)
+        super().__init__(
+            f"{cause or 'There are several questions'}: {show_some(self.questions, 20)}. Choose "
+            f"one with {option('label')}, or take each in turn with "
+            f"{option('all_questions', True)}. {advice}".rstrip()
+        )
+
+    def reworded(self, message: str) -> "SeveralQuestions":
+        """The same questions under another message."""
+        error = SeveralQuestions(self.questions)
+        error.args = (message,)
+        return error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SeveralQuestions, (self.questions,), {"args": self.args}
 
 
 @dataclass(frozen=True)
