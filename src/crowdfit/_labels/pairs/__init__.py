@@ -1,0 +1,1 @@
+"""Comparisons of two items: their container, their gold and the way in from files."""

@@ -1,0 +1,1 @@
+"""Scores and ranks for items, from comparisons of two at a time."""

@@ -1,0 +1,54 @@
+"""The precision matrix of the scores: a weighted graph Laplacian, plus the prior's diagonal."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from crowdfit._core.arrays import Array
+
+# Stands for no prior at all, and keeps the matrix invertible.
+FLAT_PRIOR = 1e-8
+_MOST_SOLVER_STEPS = 1000
+_LONGEST_STEP = 2.0
+
+
+@dataclass(frozen=True)
+class Precision:
+    """``pairs`` holds the information that the comparisons of two items give on their gap."""
+
+    pairs: sparse.sparray
+    prior: float
+
+    @cached_property
+    def diagonal(self) -> Array:
+        """Each item's precision if every other score were known."""
+        ones = np.ones(self.pairs.shape[0])
+        return self.pairs @ ones + self._transposed @ ones + self.prior
+
+    @cached_property
+    def _transposed(self) -> sparse.sparray:
+        return self.pairs.T
+
+    def neighbours(self, values: Array) -> Array:
+        """For each item, the weighted sum of the values of those that it was compared with."""
+        return self.pairs @ values + self._transposed @ values
+
+    def solve(self, target: Array, tolerance: float = 1e-2) -> Array:
+        """The inverse times ``target``, by conjugate gradients."""
+        shape, diagonal = self.pairs.shape, self.diagonal
+        matrix = LinearOperator(shape, lambda x: diagonal * x - self.neighbours(x), dtype=float)
+        jacobi = LinearOperator(shape, lambda x: x / diagonal, dtype=float)
+        return cg(matrix, target, rtol=tolerance, atol=1e-10, maxiter=_MOST_SOLVER_STEPS, M=jacobi)[0]
+
+    def newton_step(self, scores: Array, gradient: Array, groups: Array) -> Array:
+        """Better scores, given the gradient of the log-likelihood at these."""
+        step = centred(self.solve(centred(gradient - self.prior * scores, groups)), groups)
+        return scores + step / max(1.0, np.abs(step).max() / _LONGEST_STEP)
+
+
+def centred(values: Array, groups: Array) -> Array:
+    """Each value less the mean of its group."""
+    return values - (np.bincount(groups, values) / np.bincount(groups))[groups]

@@ -1,0 +1,1 @@
+"""Finds the two sides and the answer of each comparison, in tables and in exports."""
