@@ -29,6 +29,7 @@ if _TYPE_CHECKING:
     from crowdfit._compare.compare import compare as compare
     from crowdfit._labels.annotations import Annotations as Annotations
     from crowdfit._labels.from_files import read_annotations as read_annotations
+    from crowdfit._labels.pairs.preferences import Preferences as Preferences
     from crowdfit._learn.default.estimator import AutoClassifier as AutoClassifier
     from crowdfit._learn.em_classifier import EMClassifier as EMClassifier
     from crowdfit._learn.kernel.gpc_mv import GPCMV as GPCMV
@@ -44,11 +45,14 @@ if _TYPE_CHECKING:
     from crowdfit._metrics.agreement import agreement as agreement
     from crowdfit._metrics.agreement import krippendorff_alpha as krippendorff_alpha
     from crowdfit._metrics.metrics import evaluate as evaluate
+    from crowdfit._rank.bradley_terry import BradleyTerry as BradleyTerry
+    from crowdfit._rank.default import AutoRanker as AutoRanker
     from crowdfit._report.page import write_report as write_report
     from crowdfit._store.archive import load as load
 
 _OTHER_NAMES = {
     "Annotations": "crowdfit._labels.annotations",
+    "Preferences": "crowdfit._labels.pairs.preferences",
     "read_annotations": "crowdfit._labels.from_files",
     "load": "crowdfit._store.archive",
     "evaluate": "crowdfit._metrics.metrics",

@@ -19,6 +19,8 @@ ESTIMATORS = {
     "IBCC": "crowdfit._aggregate.ibcc",
     "EBCC": "crowdfit._aggregate.ebcc",
     "AutoAggregator": "crowdfit._aggregate.default.estimator",
+    "AutoRanker": "crowdfit._rank.default",
+    "BradleyTerry": "crowdfit._rank.bradley_terry",
     "GPCMV": "crowdfit._learn.kernel.gpc_mv",
     "MALFC": "crowdfit._learn.linear.ma_lfc",
     "MADGRL": "crowdfit._learn.linear.ma_dgrl",
@@ -80,10 +82,11 @@ class Kind:
 
     aggregate_methods: dict[str, Method]
     train_methods: dict[str, Method]
-    scale: str  # a ``Scale``
+    scale: str | None  # a ``Scale``, for labels on single items
     score: str  # (predictions, gold) -> the figures of ``evaluate``
     audit: str  # (model, labels, features) -> an ``Audit``
     report: str  # (audit, run) -> the page's template and content
+    reader: str = "_labels.from_files:READER"  # a ``Reader``
 
 
 KINDS = {
@@ -94,6 +97,15 @@ KINDS = {
         score="_metrics.predictions:score_table",
         audit="_audit.classes.audit:audit_classes",
         report="_report.classes.page:content",
+    ),
+    "pairwise": Kind(
+        {"auto": Method("AutoRanker"), "bradley-terry": Method("BradleyTerry")},
+        {},
+        scale=None,
+        score="_metrics.ranking:score_ranking",
+        audit="_audit.pairs.audit:audit_pairs",
+        report="_report.pairs:content",
+        reader="_labels.pairs.from_files:READER",
     ),
 }
 
@@ -114,6 +126,8 @@ def make_method(
         for each, known in KINDS.items()
     }
     methods = by_kind[kind]
+    if not methods:
+        raise InputError(f"train has no method for {kind} labels. Use crowdfit aggregate.")
     if name not in methods and (others := [each for each in KINDS if name in by_kind[each]]):
         raise InputError(
             f"The method {name} takes {' or '.join(others)} labels, and these are {kind} "

@@ -1,6 +1,6 @@
 """Simulated annotators, for experiments in which the true labels are known.
 
-Each function takes one true class per item. Items and annotators are numbered from 0, and a wrong
+A simulator of classes takes one per item. Items and annotators are numbered from 0, and a wrong
 label is drawn uniformly from the other classes unless a confusion matrix says otherwise.
 
 By default everyone labels everything. With ``labels_per_item``, that many different annotators are
@@ -22,6 +22,7 @@ from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._features.join import ID_COLUMN, as_table, has_ids
 from crowdfit._labels.annotations import Annotations, rebuild
+from crowdfit._labels.pairs.simulated import pairwise_annotators
 from crowdfit._labels.scales.classes import true_classes
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.votes import group_by_item
@@ -41,6 +42,7 @@ __all__ = [
     "clusters",
     "confusion_annotators",
     "non_homogeneous",
+    "pairwise_annotators",
 ]
 
 # Eq. 10 of Gil-Gonzalez et al. 2021: the chance of a wrong label, as (cluster, annotator).

@@ -11,7 +11,17 @@ PACKAGE = Path(crowdfit.__file__).parent
 # As in docs/architecture.md. A part may import from any part before it.
 LAYERS = [
     *("_core", "_catalogue", "_columns", "_read", "_labels", "_store", "_em", "_metrics"),
-    *("_features", "simulate", "_annotators", "_copies", "_aggregate", "_learn", "_classify", "nn"),
+    *(
+        "_features",
+        "simulate",
+        "_annotators",
+        "_copies",
+        "_aggregate",
+        "_rank",
+        "_learn",
+        "_classify",
+        "nn",
+    ),
     *("_audit", "_distributed", "plots", "_compare", "_report", "_workflow", "_cli"),
     *("__init__", "__main__"),
 ]

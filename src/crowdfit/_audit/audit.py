@@ -10,6 +10,8 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._features.join import align_features
 from crowdfit._labels.annotations import as_annotations
+from crowdfit._labels.base import Labels
+from crowdfit._labels.from_files import reader_of
 from crowdfit._store.estimator import Estimator, fitted_kind, tags_of
 
 
@@ -20,7 +22,7 @@ def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit
     ----------
     model : estimator
         Any fitted crowdfit model.
-    y : Annotations, frame or array
+    y : Annotations, Preferences, frame or array
         The labels that the model was fitted to, or a new batch. If the item ids are the fitted
         ones, in order, the fitted consensus is used.
     X : frame or array, optional
@@ -45,12 +47,13 @@ def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit
             f"{type(model).__name__}. Call it as audit(model, y)."
         )
     check_is_fitted(model)
-    labels = as_annotations(y, gold, fitted_kind(model))
-    check_kind(type(model).__name__, tags.kinds, labels.kind)
+    kind = y.kind if isinstance(y, Labels) else fitted_kind(model)
+    check_kind(type(model).__name__, tags.kinds, kind)
+    labels = reader_of(kind).in_memory(y, gold, kind)
     if labels.n_labels == 0:
         raise InputError("There are no votes to audit. Give at least one labelled item.")
     with collecting_warnings() as own:
-        features = None if X is None else align_features(X, labels)
+        features = None if X is None else align_features(X, as_annotations(labels))
         result: Audit[Any] = kind_part(labels.kind, "audit")(model, labels, features)
     result.warnings.extend(dict.fromkeys([*model.warnings_, *own, *labels.warnings]))
     return result

@@ -6,20 +6,20 @@ from typing import Any, Generic, TypeVar
 import polars as pl
 
 from crowdfit._core.read_log import ReadLog
-from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.base import AnyLabels
 
 
 @dataclass(frozen=True)
-class Workings:
+class Workings(Generic[AnyLabels]):
     """What the report needs beyond the tables. Each kind of label adds its own."""
 
     model: Any
-    y: Annotations
+    y: AnyLabels
     features: Any  # rows follow ``y.items``; None without features
     log: ReadLog
 
 
-AnyWorkings = TypeVar("AnyWorkings", bound=Workings, covariant=True)
+AnyWorkings = TypeVar("AnyWorkings", bound=Workings[Any], covariant=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,8 +23,11 @@ def convert(
         Option(metavar="FILE", help="A .csv or .parquet file. By default standard output."),
     ] = None,
 ) -> None:
-    """Write the votes that were read as item,annotator,label. Nothing is fitted."""
-    from crowdfit._labels.annotations import votes_of
+    """Write the votes that were read as item,annotator,label. Nothing is fitted.
+
+    Comparisons are written as annotator,left,right,label.
+    """
+    from crowdfit._labels.base import scale_text
     from crowdfit._workflow.inputs import read_labels
     from crowdfit._workflow.outputs import check_output_file
     from crowdfit._workflow.write import csv_text, write_table
@@ -42,5 +45,5 @@ def convert(
         sys.stdout.buffer.write(csv_text(y.to_frame()).encode())
     note(
         f"Read {y.n_labels:,} labels on {len(y):,} items from {len(y.annotators):,} annotators, "
-        f"in {votes_of(y).scale}."
+        f"in {scale_text(y)}."
     )

@@ -16,6 +16,7 @@ _TITLES = {
     "f1_macro": "F1, macro",
     "brier": "Brier score",
     "ece": "Calibration error",
+    "kendall_tau": "Kendall's tau",
 }
 
 

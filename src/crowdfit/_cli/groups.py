@@ -62,6 +62,12 @@ def read_options(
         MultiLabelRule, _reading(help="What to do with an answer that has several labels.")
     ] = MultiLabelRule.error,
     kind: Annotated[str, _reading(metavar="KIND", help=KIND_HELP)] = "nominal",
+    left: Annotated[
+        str | None, _reading(metavar="COLUMN", help="With pairwise: the first thing compared.")
+    ] = None,
+    right: Annotated[
+        str | None, _reading(metavar="COLUMN", help="With pairwise: the second thing compared.")
+    ] = None,
 ) -> "ReadOptions":
     """The flags of every command that reads labels."""
     from crowdfit._read.options import ReadOptions
@@ -78,6 +84,8 @@ def read_options(
         missing=missing or (),
         multi_label=multi_label.value,
         kind=kind,
+        left=left,
+        right=right,
     )
 
 

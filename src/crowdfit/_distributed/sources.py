@@ -14,7 +14,7 @@ from crowdfit._core.files import PathLike
 from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.shuffle import Columns, shuffle_by_item
 from crowdfit._distributed.tasks import Future, run_and_relay
-from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.annotations import Annotations, as_annotations
 from crowdfit._labels.from_files import read_label_files
 from crowdfit._read.exports import PLATFORMS
 from crowdfit._read.files.documents import Document, parse_sources
@@ -142,7 +142,7 @@ def _read_piece(options: ReadOptions, piece: list[_Rows], log: ReadLog) -> Colum
 def _read_whole(options: ReadOptions, paths: list[Path], log: ReadLog) -> Annotations:
     for path in paths:
         _check_visible(path)
-    return read_label_files(paths, options).annotations
+    return as_annotations(read_label_files(paths, options).annotations)
 
 
 def _check_visible(path: PathLike) -> None:

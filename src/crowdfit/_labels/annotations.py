@@ -16,10 +16,13 @@ from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import check_number
+from crowdfit._labels.base import Labels
 from crowdfit._labels.gold import join_gold
+from crowdfit._labels.scales.base import not_on_single_items
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.votes import Votes, build_votes
 from crowdfit._read.options import ReadOptions
+from crowdfit._read.pairs.tables import suggesting_pairwise
 from crowdfit._read.tables.long import long_columns
 from crowdfit._read.tables.wide import wide_columns
 
@@ -30,7 +33,7 @@ LabelsLike: TypeAlias = "Annotations | pl.DataFrame | pd.DataFrame | ArrayLike"
 GoldLike: TypeAlias = "Mapping[Any, object] | pd.Series | pl.DataFrame | pd.DataFrame | None"
 
 
-class Annotations:
+class Annotations(Labels):
     """Crowd labels, stored sparsely and grouped by item.
 
     Build one with :func:`crowdfit.read_annotations`, :meth:`from_frame` or :meth:`from_wide`.
@@ -80,7 +83,8 @@ class Annotations:
             item, annotator, label, classes, None, repeats, missing, multi_label, kind
         )
         log = ReadLog()
-        with collecting_warnings() as log.warnings:
+        frames = [frame] if is_frame(frame) else []
+        with collecting_warnings() as log.warnings, suggesting_pairwise(frames, options):
             columns = long_columns(frame, item, annotator, label, log)
             return cls(build_votes(*columns, options, log), log)
 
@@ -107,16 +111,6 @@ class Annotations:
         log = ReadLog()
         with collecting_warnings() as log.warnings:
             return cls(build_votes(*wide_columns(table, item, log), options, log), log)
-
-    @property
-    def notes(self) -> list[str]:
-        """How the input was understood: columns chosen, spellings merged and the like."""
-        return list(self._log.notes)
-
-    @property
-    def warnings(self) -> list[str]:
-        """What looked wrong in the input."""
-        return list(self._log.warnings)
 
     @property
     def kind(self) -> str:
@@ -234,6 +228,16 @@ class Annotations:
             )
         return keep_annotators(self, kept, "annotator below the minimum share")
 
+    def _count_gold(self) -> int:
+        gold = self._votes.gold_values
+        return 0 if gold is None else int(np.count_nonzero(self._votes.scale.known(gold)))
+
+    def _check_fittable(self) -> None:
+        self._votes.scale.check_fittable()
+
+    def _scale_text(self) -> str:
+        return str(self._votes.scale)
+
     def _class_scale(self) -> Nominal:
         if not isinstance(scale := self._votes.scale, Nominal):
             raise InputError(f"This needs labels that are classes, and these are {scale.kind}.")
@@ -243,9 +247,6 @@ class Annotations:
     def shape(self) -> tuple[int]:
         """The number of items, as scikit-learn expects of ``y``."""
         return (len(self),)
-
-    def __len__(self) -> int:
-        return len(self.items)
 
     def __getitem__(self, key: Any) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[key])
@@ -281,7 +282,7 @@ def votes_of(y: Annotations) -> Votes:
     return y._votes
 
 
-def read_log(y: Annotations) -> ReadLog:
+def read_log(y: Labels) -> ReadLog:
     """The account of how ``y``, or the labels that it was taken from, were read."""
     return y._log
 
@@ -332,6 +333,8 @@ def as_annotations(y: Any, gold: Any = None, kind: str = "nominal") -> Annotatio
     """
     if isinstance(y, Annotations):
         annotations = y
+    elif isinstance(y, Labels):
+        raise not_on_single_items(y.kind)
     elif is_frame(y):
         annotations = Annotations.from_frame(y, kind=kind)
     elif np.ndim(y) == 2:

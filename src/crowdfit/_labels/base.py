@@ -1,7 +1,7 @@
 """What every container of labels offers, whether they are on single items or on pairs."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
@@ -58,8 +58,14 @@ class Labels(ABC):
     @abstractmethod
     def _scale_text(self) -> str: ...
 
+    def _check_fittable(self) -> None:  # noqa: B027
+        """Refuse labels that, though there are some, can teach nothing."""
+
     def __len__(self) -> int:
         return len(self.items)
+
+
+AnyLabels = TypeVar("AnyLabels", bound=Labels)
 
 
 def scale_text(y: Labels) -> str:

@@ -6,14 +6,15 @@ from crowdfit._columns.ids import match_classes, match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._labels.annotations import Annotations, rebuild, votes_of
+from crowdfit._labels.base import Labels
 from crowdfit._labels.scales.nominal import Nominal
 
 
-def check_fittable(y: Annotations) -> None:
+def check_fittable(y: Labels) -> None:
     """Refuse labels from which nothing can be learned."""
     if y.n_labels == 0:
         raise InputError("There are no votes to fit. Give at least one labelled item.")
-    votes_of(y).scale.check_fittable()
+    y._check_fittable()
 
 
 def recode_batch(y: Annotations, annotators: Array, classes: Array) -> Annotations:
@@ -61,9 +62,9 @@ def busiest_annotators(y: Annotations, most: int | None, min_labels: int = 0) ->
     return np.sort(busiest[counts[busiest] >= min_labels])
 
 
-def count_gold(y: Annotations) -> int:
-    """How many items have gold."""
-    return int(np.count_nonzero(has_gold(y)))
+def count_gold(y: Labels) -> int:
+    """How many items, or pairs of items, have gold."""
+    return y._count_gold()
 
 
 def clamp_gold(proba: Array, gold_codes: Array | None) -> Array:

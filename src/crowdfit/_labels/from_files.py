@@ -2,14 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from crowdfit._catalogue import kind_part
 from crowdfit._columns.cells import as_values
 from crowdfit._columns.encode import Encoded, concat
 from crowdfit._columns.ids import class_key, id_keys, match_ids
@@ -18,7 +19,8 @@ from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import check_choice
-from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.base import Labels
 from crowdfit._labels.votes import build_votes
 from crowdfit._read.batch import Batch
 from crowdfit._read.exports import PLATFORMS, sagemaker
@@ -26,10 +28,13 @@ from crowdfit._read.exports.collect import collect
 from crowdfit._read.files.documents import Document, parse_sources
 from crowdfit._read.files.json_text import limiting_depth
 from crowdfit._read.files.sources import load_sources
+from crowdfit._read.item_tables import read_gold
 from crowdfit._read.options import ReadOptions
+from crowdfit._read.pairs.tables import suggesting_pairwise
 from crowdfit._read.tables.headers import name_key
 from crowdfit._read.tables.plain import SHAPES, read_plain
 
+Paths = PathLike | Sequence[PathLike]
 INPUT_FORMATS = (*SHAPES, *PLATFORMS)
 # Other names for a format. A file's type needs no naming: its content shows it.
 _ALIASES = {"crowdflower": "appen", "figureeight": "appen", "mechanicalturk": "mturk"}
@@ -40,8 +45,23 @@ _DETECTED = ("auto", "table", "csv", "tsv", "xlsx", "excel", "parquet", "json", 
 class LabelFiles:
     """The votes, and an ``item`` table of the text and other data that came with the items."""
 
-    annotations: Annotations
+    annotations: Labels
     item_data: pl.DataFrame | None = None
+
+
+class Reader(NamedTuple):
+    """The ways in for one kind of label."""
+
+    files: Callable[[Paths, ReadOptions], LabelFiles]
+    # Takes what users pass to ``fit``, their gold, and the kind.
+    in_memory: Callable[[Any, Any, str], Labels]
+    # Gives what ``with_gold`` and the kind's score take.
+    gold: Callable[[PathLike, ReadOptions], pl.DataFrame]
+
+
+def reader_of(kind: str) -> Reader:
+    """How labels of this kind are read."""
+    return kind_part(kind, "reader")
 
 
 def read_annotations(
@@ -57,7 +77,9 @@ def read_annotations(
     multi_label: str = "error",
     kind: str = "nominal",
     encoding: str | None = None,
-) -> Annotations:
+    left: str | None = None,
+    right: str | None = None,
+) -> Any:
     """Read crowd labels from tables or from an annotation platform's export.
 
     The file type, encoding, separator and layout are found from the content. Skipped, draft and
@@ -94,6 +116,14 @@ def read_annotations(
     encoding
         The encoding of text files, such as "cp1250" or "shift_jis". Detected by default, and a
         guess other than ASCII or Unicode is given in the notes.
+    left, right
+        With ``kind="pairwise"``, the columns or fields that name the two items compared. Usual
+        names are found unaided.
+
+    Returns
+    -------
+    Annotations or Preferences
+        :class:`Preferences` for ``kind="pairwise"``.
 
     Raises
     ------
@@ -112,15 +142,17 @@ def read_annotations(
         multi_label,
         kind,
         encoding=encoding,
+        left=left,
+        right=right,
     )
-    return read_label_files(paths, options).annotations
+    return reader_of(kind).files(paths, options).annotations
 
 
 def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions) -> LabelFiles:
     """As ``read_annotations``, and with the items' own data if asked."""
     options, log = replace(options, input_format=_format_name(options.input_format)), ReadLog()
     with collecting_warnings() as log.warnings, limiting_depth():
-        batches = _read_batches(_as_paths(paths), options, log)
+        batches = _read_batches(paths, options, log)
         if options.repeats is None and all(batch.format == "zooniverse" for batch in batches):
             options = replace(options, repeats="first")
         gold = [pair for batch in batches for pair in batch.gold]
@@ -130,6 +162,14 @@ def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions)
             y = Annotations(build_votes(*columns, options, log), log)
         y = _attach_gold(y, gold, options.missing)
     return LabelFiles(y, _one_row_each(tables) if tables else None)
+
+
+def _read_gold(path: PathLike, options: ReadOptions) -> pl.DataFrame:
+    item, label, missing = options.item, options.label, options.missing
+    return read_gold(path, item=item, label=label, missing=missing)
+
+
+READER = Reader(read_label_files, as_annotations, _read_gold)
 
 
 def _as_paths(paths: Any) -> list[PathLike]:
@@ -152,21 +192,31 @@ def _format_name(given: str | None) -> str | None:
     return name
 
 
-def _read_batches(paths: list[PathLike], options: ReadOptions, log: ReadLog) -> list[Batch]:
-    sources = [source for path in paths for source in sagemaker.job_files(load_sources(path, log))]
-    groups: dict[str | None, list[Document]] = defaultdict(list)
-    for document in parse_sources(sources, log, options.encoding):
-        with naming_file(document.name):
-            groups[_platform(document, options.input_format)].append(document)
+def _read_batches(paths: Paths, options: ReadOptions, log: ReadLog) -> list[Batch]:
+    groups = documents_by_platform(paths, options, log)
     batches = []
     for platform, documents in groups.items():
         if platform is None:
-            batches += read_plain(documents, options, log)
+            with suggesting_pairwise(documents, options):
+                batches += read_plain(documents, options, log)
         else:
             batches.append(collect(platform, PLATFORMS[platform].read, documents, options, log))
     read = dict.fromkeys((origin, batch.format) for batch in batches for origin in batch.origins)
     log.sources += [{"file": origin, "format": name} for origin, name in read]
     return batches
+
+
+def documents_by_platform(
+    paths: Paths, options: ReadOptions, log: ReadLog
+) -> dict[str | None, list[Document]]:
+    """Parse the files, and sort them by the platform that wrote them. Plain tables have None."""
+    found, input_format = _as_paths(paths), _format_name(options.input_format)
+    sources = [source for path in found for source in sagemaker.job_files(load_sources(path, log))]
+    groups: dict[str | None, list[Document]] = defaultdict(list)
+    for document in parse_sources(sources, log, options.encoding):
+        with naming_file(document.name):
+            groups[_platform(document, input_format)].append(document)
+    return groups
 
 
 def _platform(document: Document, input_format: str | None) -> str | None:

@@ -21,7 +21,7 @@ def score_ranking(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, An
     if item is None or score is None:
         raise InputError(
             f"Predictions need the columns 'item' and 'score', and have "
-            f"{show_some(predictions.columns, 20)}. Comparisons go through crowdfit aggregate first."
+            f"{show_some(predictions.columns, 20)}. Run crowdfit aggregate on comparisons first."
         )
     ids = encode(predictions[item])
     if len(ids.values) < len(predictions):

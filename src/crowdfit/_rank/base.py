@@ -1,8 +1,9 @@
 """The base of the models that score items from comparisons."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -16,11 +17,12 @@ from crowdfit._core.notices import warn
 from crowdfit._core.settings import check_number
 from crowdfit._labels.base import Labels
 from crowdfit._labels.fitting import count_gold
-from crowdfit._labels.pairs.preferences import Preferences, comparisons_of
+from crowdfit._labels.pairs.preferences import Preferences, as_preferences, comparisons_of
 from crowdfit._rank.annotators import Annotators
 from crowdfit._rank.checks import number_groups
 from crowdfit._rank.covariance import Covariance, invert
 from crowdfit._rank.precision import Precision
+from crowdfit._store.consistency import SHARED_AXES, Axes
 from crowdfit._store.estimator import Estimator, Tags
 
 Z95 = float(ndtri(0.975))
@@ -44,10 +46,15 @@ class Ranker(Estimator, ABC):
     """Scores items from comparisons of two at a time."""
 
     _tags = Tags(kinds=("pairwise",))
-    _state_fields = (
+    _state_fields: ClassVar[tuple[str, ...]] = (
         *("items_", "annotators_", "scores_", "groups_", "n_gold_", "n_iter_", "converged_"),
         *("_pair_information", "_prior_precision", "_shared_error", "_ordered"),
     )
+    _state_axes: ClassVar[Axes] = {
+        **SHARED_AXES,
+        **dict.fromkeys(("scores_", "groups_", "_shared_error"), ("item",)),
+        **dict.fromkeys(("reliability_", "side_bias_", "tie_rate_"), ("annotator",)),
+    }
     max_iter: int
     tol: float
 
@@ -67,8 +74,7 @@ class Ranker(Estimator, ABC):
         """
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol)
-        pairs = self._as_preferences(y)
-        pairs = pairs if gold is None else pairs.with_gold(gold)
+        pairs = self._as_preferences(y, gold)
         with self._fitting(pairs):
             self._keep(pairs, self._fit(pairs))
         return self
@@ -123,14 +129,18 @@ class Ranker(Estimator, ABC):
         precision = Precision(self._pair_information, self._prior_precision)
         return invert(precision, self.groups_ - 1, self._shared_error)
 
-    def _as_preferences(self, y: Any) -> Preferences:
+    def _as_preferences(self, y: Any, gold: Any = None) -> Preferences:
         if isinstance(y, Labels):
             check_kind(type(self).__name__, self._tags.kinds, y.kind)
-        return y if isinstance(y, Preferences) else Preferences.from_frame(y)
+        return as_preferences(y, gold)
 
     def _keep(self, pairs: Preferences, scores: Scores) -> None:
-        vars(self).pop("_covariance", None)
-        self.items_, self.annotators_, self.n_gold_ = pairs.items, pairs.annotators, count_gold(pairs)
+        self.__dict__.pop("_covariance", None)
+        self.items_, self.annotators_, self.n_gold_ = (
+            pairs.items,
+            pairs.annotators,
+            count_gold(pairs),
+        )
         self.scores_, self.groups_ = scores.values, number_groups(scores.groups, pairs.items)
         self.n_iter_, self.converged_ = scores.n_iter, scores.converged
         self._pair_information = scores.precision.pairs
@@ -159,8 +169,7 @@ class Ranker(Estimator, ABC):
 def ranker_for(model: Ranker, pairs: Preferences) -> Ranker:
     """A copy of a fitted model that holds the scores of these comparisons."""
     check_is_fitted(model)
-    batch = type(model)(**model.get_params())
-    vars(batch).update(vars(model))
+    batch = copy(model)
     with batch._fitting(pairs):
         batch._keep(pairs, model._score(pairs))
     # What the model knows of annotators stays in step with their ids.

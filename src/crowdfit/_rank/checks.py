@@ -43,7 +43,7 @@ def sides_are_fixed(pairs: Comparisons) -> bool:
 def winners_share_a_side(pairs: Comparisons) -> bool:
     """Whether one side wins every time, as in a table that lists the winner first."""
     wins = [np.count_nonzero(pairs.outcome == side) for side in (LEFT_WINS, RIGHT_WINS)]
-    return min(wins) == 0 and max(wins) >= _FEWEST_TO_SHOW_SORTING
+    return bool(min(wins) == 0 and max(wins) >= _FEWEST_TO_SHOW_SORTING)
 
 
 def number_groups(groups: Array, items: Array) -> Array:

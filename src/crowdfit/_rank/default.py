@@ -127,26 +127,31 @@ class AutoRanker(Ranker):
         }
         if gold is None:
             _check_opposition(graph, crowd)
-        pulled = pulls(graph, crowd, free)
-        precision = _widened(graph, pulled, prior)
-        error = np.zeros(len(pairs))
+        settled = self._settle(pairs, crowd, free, prior, ordered)
         if not (sorted_sides or fixed_sides):
-            error = _shared_error(graph, crowd, pulled, prior)
-        return Scores(scores, graph.groups, precision, error, ordered, n_iter, bool(converged))
+            error = _shared_error(graph, crowd, pulls(graph, crowd, free), prior)
+            settled = settled._replace(shared_error=error)
+        return settled._replace(n_iter=n_iter, converged=bool(converged))
 
     def _score(self, pairs: Preferences) -> Scores:
         graph, crowd = comparisons_of(pairs), self._crowd(pairs.annotators)
         fixed_sides = winners_share_a_side(graph) or sides_are_fixed(graph)
         ordered = _shows_order(graph, crowd.slope, fixed_sides)
-        scores, n_iter, converged = np.zeros(len(pairs)), 0, False
+        return self._settle(pairs, crowd, np.zeros(len(pairs)), self._prior_precision, ordered)
+
+    def _settle(
+        self, pairs: Preferences, crowd: Annotators, scores: Array, prior: float, ordered: bool
+    ) -> Scores:
+        """The most probable scores for these annotators, by Newton's method from ``scores``."""
+        graph, n_iter, converged = comparisons_of(pairs), 0, False
         while n_iter < self.max_iter and not converged:
             pulled = pulls(graph, crowd, scores)
-            precision = Precision(graph.matrix(pulled.information), self._prior_precision)
+            precision = Precision(graph.matrix(pulled.information), prior)
             gradient = graph.net(pulled.gradient)
             scores, last = precision.newton_step(scores, gradient, graph.groups), scores
             n_iter, converged = n_iter + 1, bool(np.abs(scores - last).max() <= self.tol)
         scores = follow_gold(gold_of(pairs), scores, precision.diagonal, graph.groups)
-        precision = _widened(graph, pulled, precision.prior)
+        precision = _widened(graph, pulled, prior)
         return Scores(scores, graph.groups, precision, 0 * scores, ordered, n_iter, converged)
 
     def _crowd(self, annotators: Array) -> Annotators:
@@ -222,7 +227,7 @@ def _widened(pairs: Comparisons, pulled: Pulls, prior: float) -> Precision:
     scale = unfitted * (information**2 - np.bincount(pair, pulled.information**2))
     # The 1 keeps a handful of repeated pairs from deciding it.
     variance = max(excess[scale > 1e-9].sum(), 0) / (scale.sum() + 1)
-    information /= 1 + variance * information
+    information = information / (1 + variance * information)
     return Precision(sparse.coo_array((information, (first, second)), (pairs.n_items,) * 2), prior)
 
 

@@ -41,7 +41,9 @@ class Precision:
         shape, diagonal = self.pairs.shape, self.diagonal
         matrix = LinearOperator(shape, lambda x: diagonal * x - self.neighbours(x), dtype=float)
         jacobi = LinearOperator(shape, lambda x: x / diagonal, dtype=float)
-        return cg(matrix, target, rtol=tolerance, atol=1e-10, maxiter=_MOST_SOLVER_STEPS, M=jacobi)[0]
+        return cg(matrix, target, rtol=tolerance, atol=1e-10, maxiter=_MOST_SOLVER_STEPS, M=jacobi)[
+            0
+        ]
 
     def newton_step(self, scores: Array, gradient: Array, groups: Array) -> Array:
         """Better scores, given the gradient of the log-likelihood at these."""

@@ -52,11 +52,18 @@ class ReadOptions:
     # Whether to keep the text and other data that came with the items.
     with_item_data: bool = False
     encoding: str | None = None
+    left: str | None = None
+    right: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("repeats", "last" if self.repeats is None else self.repeats, REPEAT_RULES)
         check_choice("kind", self.kind, KINDS)
         check_choice("multi_label", self.multi_label, MULTI_LABEL_RULES)
+        if self.kind != "pairwise" and (self.left is not None or self.right is not None):
+            raise InputError(
+                f"{option('left')} and {option('right')} name the two things compared, and need "
+                f"{option('kind', 'pairwise')}."
+            )
 
     def chosen(self) -> dict[str, Any]:
         """The options that say how a file is laid out and spelled, where they are not defaults."""

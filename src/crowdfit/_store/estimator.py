@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import polars as pl
 from sklearn.base import BaseEstimator
@@ -13,6 +13,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._labels.annotations import Annotations, read_log
+from crowdfit._labels.base import Labels
 from crowdfit._store.archive import write_archive
 from crowdfit._store.codec import encode_model, is_fitted
 from crowdfit._store.consistency import SHARED_AXES, Axes, check_state
@@ -92,7 +93,7 @@ class Estimator(BaseEstimator):
             self.__dict__.update(migrate_attributes(self.__dict__))
 
     @contextmanager
-    def _fitting(self, y: Annotations) -> Iterator[None]:
+    def _fitting(self, y: Labels) -> Iterator[None]:
         """Refuse labels that the model cannot take, and keep the fit's warnings."""
         check_kind(type(self).__name__, self._tags.kinds, y.kind)
         with collecting_warnings() as collected:
@@ -149,8 +150,6 @@ def fit_summary(model: Estimator) -> dict[str, Any]:
     return fields | {"gold_matched": model.n_gold_, "convergence": None} | model._summary()
 
 
-def prediction_table(
-    model: Estimator, X: pl.DataFrame | None, y: Annotations | None
-) -> pl.DataFrame:
+def prediction_table(model: Estimator, X: pl.DataFrame | None, y: Labels | None) -> pl.DataFrame:
     """What ``predict`` writes. Given both, the rows of ``X`` follow the items of ``y``."""
-    return model._prediction_table(X, y)
+    return model._prediction_table(X, cast("Annotations | None", y))

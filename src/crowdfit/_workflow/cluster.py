@@ -13,6 +13,8 @@ _METHODS = ("majority", "dawid-skene", "one-coin", "mace", "ibcc")
 
 def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
     """Fit on a cluster, whose workers write the consensus, and write the other outputs here."""
+    if (kind := job.reading.kind) != "nominal":
+        raise InputError(f"Labels that are {kind} do not run on a cluster. Leave out --scheduler.")
     tables = [f"{name}.{job.output_format}" for name in ("annotators", "review")]
     out = job.folder().check([*tables, "consensus", "model.crowdfit"])
     require_extra("dask", "--scheduler")

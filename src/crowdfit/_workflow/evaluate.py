@@ -5,12 +5,14 @@ from typing import Any
 
 from crowdfit._catalogue import kind_part
 from crowdfit._core.errors import naming_file
-from crowdfit._read.item_tables import read_gold, read_table
+from crowdfit._labels.from_files import reader_of
+from crowdfit._read.item_tables import read_table
+from crowdfit._read.options import ReadOptions
 
 
 def evaluate(predictions: Path, gold: Path, kind: str = "nominal") -> dict[str, Any]:
     """Score one file against the other."""
     score = kind_part(kind, "score")
-    table, truth = read_table(predictions), read_gold(gold)
+    table, truth = read_table(predictions), reader_of(kind).gold(gold, ReadOptions(kind=kind))
     with naming_file(predictions, gold):
         return score(table, truth)

@@ -15,10 +15,11 @@ from crowdfit._core.notices import note, warn
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
 from crowdfit._features.join import align_features, feature_rows
-from crowdfit._labels.annotations import Annotations, read_log, rebuild
+from crowdfit._labels.annotations import Annotations, as_annotations, read_log, rebuild
+from crowdfit._labels.base import AnyLabels
 from crowdfit._labels.fitting import count_gold, has_evidence
-from crowdfit._labels.from_files import LabelFiles, read_label_files
-from crowdfit._read.item_tables import read_features, read_gold
+from crowdfit._labels.from_files import LabelFiles, reader_of
+from crowdfit._read.item_tables import read_features
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import find_name
 from crowdfit._store.estimator import Estimator, fitted_kind, fitted_reading
@@ -45,7 +46,7 @@ class FeatureOptions:
 def read_labels(paths: Sequence[str], reading: ReadOptions) -> LabelFiles:
     """Read crowd labels, and print the notes on them."""
     with progress("Reading labels"):
-        files = read_label_files(paths, reading)
+        files = reader_of(reading.kind).files(paths, reading)
     read_log(files.annotations).options = reading.chosen()
     note_log(read_log(files.annotations))
     return files
@@ -88,10 +89,10 @@ def note_log(log: ReadLog) -> None:
 
 def read_gold_file(path: Path, reading: ReadOptions) -> pl.DataFrame:
     """Read gold under the reading flags that bear on it."""
-    return read_gold(path, item=reading.item, label=reading.label, missing=reading.missing)
+    return reader_of(reading.kind).gold(path, reading)
 
 
-def add_gold(y: Annotations, path: Path | None, reading: ReadOptions) -> Annotations:
+def add_gold(y: AnyLabels, path: Path | None, reading: ReadOptions) -> AnyLabels:
     """Attach the gold file, if there is one, and say how much of it matched."""
     if path is None:
         if count_gold(y):
@@ -110,7 +111,7 @@ def read_training_data(
     """Labels, and features that follow their items: from a file, or the labels' own ``text``."""
     path, text = features.path, features.text
     files = read_labels(labels, replace(reading, with_item_data=path is None and text is not None))
-    y = files.annotations
+    y = as_annotations(files.annotations)
     if features.min_share is not None:
         y = y.with_min_share(features.min_share)
     if path is not None:

@@ -10,6 +10,7 @@ from crowdfit._columns.ids import match_ids
 from crowdfit._core.errors import InputError, naming_file
 from crowdfit._core.files import staged_file
 from crowdfit._features.join import item_ids
+from crowdfit._labels.annotations import as_annotations
 from crowdfit._learn.learner import featurizer_of
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.options import ReadOptions
@@ -49,7 +50,7 @@ def predict(
     if labels:
         y, joined = read_as_fitted(model, reading, partial(read_labels, labels)).annotations, None
         if table is not None and features is not None:
-            joined, y = join_features(table, features, y, drop_unmatched)
+            joined, y = join_features(table, features, as_annotations(y), drop_unmatched)
             table = table.filter(match_ids(item_ids(table), y.items) < 0)
         with naming_file(*labels, *filter(None, [features])):
             parts.append(prediction_table(model, joined, y))

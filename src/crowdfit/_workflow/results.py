@@ -11,7 +11,8 @@ from crowdfit._audit.audit import audit
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.version import VERSION
-from crowdfit._labels.annotations import Annotations, read_log
+from crowdfit._labels.annotations import read_log
+from crowdfit._labels.base import Labels
 from crowdfit._report.page import write_report
 from crowdfit._store.estimator import Estimator, fit_summary
 from crowdfit._workflow.outputs import OutputFolder
@@ -35,7 +36,7 @@ def result_names(output_format: str) -> list[str]:
 def write_results(
     out: OutputFolder,
     model: Estimator,
-    y: Annotations,
+    y: Labels,
     features: pl.DataFrame | None,
     run: dict[str, Any],
 ) -> Results:

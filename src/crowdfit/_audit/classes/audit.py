@@ -35,7 +35,7 @@ _GOLD_TO_ARBITRATE = 30
 
 
 @dataclass(frozen=True)
-class ClassWorkings(Workings):
+class ClassWorkings(Workings[Annotations]):
     """Here ``y`` has the model's classes."""
 
     proba: Array

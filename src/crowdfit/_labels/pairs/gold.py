@@ -43,7 +43,7 @@ def join_order(gold: Any, items: Array, carried: KnownOrder | None = None) -> Kn
     order = carried or KnownOrder(np.full(len(items), np.nan), none, none)
     ids = table.drop("score", strict=False)
     rows = np.array([match_ids(column.to_numpy(), items) for column in ids])
-    matched = (rows >= 0).all(axis=0)
+    matched = rows.min(axis=0) >= 0
     if not matched.any():
         raise InputError(
             f"No gold matches the items: gold has ids such as {show_some(ids[:, 0], 3) or 'none'}, "
@@ -82,7 +82,7 @@ def _bottom_up(winners: Array, losers: Array, items: Array) -> tuple[Array, Arra
         circle = show_some(items[error.args[1][::-1]], 8)
         raise InputError(
             f"Gold goes round in a circle, each of these beating the next: {circle}. It must say "
-            "which item is better overall. Give verdicts on single prompts as an annotator's labels."
+            "which item is better overall. Give verdicts on single prompts as ordinary labels."
         ) from error
     pairs = [(winner, loser) for winner in upward for loser in sorted(beats.get(winner, ()))]
     first, second = np.array(pairs, dtype=np.intp).reshape(-1, 2).T

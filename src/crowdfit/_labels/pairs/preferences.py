@@ -87,7 +87,12 @@ class Preferences(Labels):
                 "use crowdfit.read_annotations(path, kind='pairwise')."
             )
         options = ReadOptions(
-            annotator=annotator, label=label, missing=missing, kind="pairwise", left=left, right=right
+            annotator=annotator,
+            label=label,
+            missing=missing,
+            kind="pairwise",
+            left=left,
+            right=right,
         )
         log = ReadLog()
         with collecting_warnings() as log.warnings:
@@ -170,6 +175,12 @@ class Preferences(Labels):
             f"<Preferences: {self.n_labels:,} comparisons, {len(self):,} items, "
             f"{len(self.annotators):,} annotators>"
         )
+
+
+def as_preferences(y: Any, gold: Any = None, kind: str = "pairwise") -> Preferences:
+    """Accept what users pass as comparisons: ``Preferences`` or a frame."""
+    pairs = y if isinstance(y, Preferences) else Preferences.from_frame(y)
+    return pairs if gold is None else pairs.with_gold(gold)
 
 
 def comparisons_of(pairs: Preferences) -> Comparisons:

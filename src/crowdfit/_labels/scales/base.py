@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
-from crowdfit._catalogue import kind_part
+from crowdfit._catalogue import KINDS, kind_part
 from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions
 
@@ -46,4 +47,14 @@ class Scale(ABC):
 
 def scale_type(kind: str) -> type[Scale]:
     """The scale of one kind of label."""
+    if kind in KINDS and KINDS[kind].scale is None:
+        raise not_on_single_items(kind)
     return kind_part(kind, "scale")
+
+
+def not_on_single_items(kind: str) -> InputError:
+    """The error for comparisons that were given to what needs labels on single items."""
+    return InputError(
+        f"This needs labels on single items, and these are {kind}. Rank them with crowdfit "
+        "aggregate, or in Python with Preferences and AutoRanker."
+    )

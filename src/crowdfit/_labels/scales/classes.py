@@ -63,7 +63,8 @@ def clean_classes(values: Array, counts: Array, options: ReadOptions, log: ReadL
             f"{counts[several].sum():,} of the answers give several labels at once, such as "
             f"{show_some((labels[i] for i in several), 3)}, and crowdfit takes one label a vote. "
             f"Use {option('multi_label', 'drop')} to leave them out, or "
-            f"{option('multi_label', 'combine')} to make each such answer a class of its own."
+            f"{option('multi_label', 'combine')} to make each such answer a class of its own. If "
+            f"each answer ranks two things, use {option('kind', 'pairwise')}."
         )
     if options.multi_label == "drop":
         drop("several labels", several)

@@ -69,6 +69,8 @@ def side_letters(left: object, right: object) -> tuple[str, str] | None:
 def _may_be_items(stem: str) -> bool:
     if stem in _STEMS[2]:
         return True
-    return not (ranked_names([stem], "annotator") or stem in ("winner", "winnermodel") or (
-        stem != "text" and is_aside(stem)
-    ))
+    return not (
+        ranked_names([stem], "annotator")
+        or stem in ("winner", "winnermodel")
+        or (stem != "text" and is_aside(stem))
+    )

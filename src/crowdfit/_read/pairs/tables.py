@@ -55,14 +55,16 @@ def pair_rows(
     return PairRows(everyone, left, right, answers)
 
 
-def pair_answers(frame: Any, options: ReadOptions) -> tuple[Encoded, Encoded, Array, dict[str, Any]]:
+def pair_answers(
+    frame: Any, options: ReadOptions
+) -> tuple[Encoded, Encoded, Array, dict[str, Any]]:
     """The two items and the answer on each row, and the columns that they came from."""
     results = _result_columns(frame)
-    if results and options.left is options.right is options.label is None:
-        if not side_candidates(frame.columns):
-            winner, loser = results
-            names = {"left": winner, "right": loser, "label": winner}
-            return encode(frame[winner]), encode(frame[loser]), np.full(len(frame), LEFT), names
+    unnamed = options.left is options.right is options.label is None
+    if results and unnamed and not side_candidates(frame.columns):
+        winner, loser = results
+        names = {"left": winner, "right": loser, "label": winner}
+        return encode(frame[winner]), encode(frame[loser]), np.full(len(frame), LEFT), names
     sides = find_sides(frame.columns, options.left, options.right)
     left, right = (encode(frame[name]) for name in sides)
     flags = [find_name(frame.columns, f"winner_{name}") for name in (sides[0], "tie", sides[1])]

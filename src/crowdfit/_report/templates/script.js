@@ -6,7 +6,7 @@ const table = document.getElementById("annotator-table");
 const body = table.tBodies[0];
 const rows = [...body.rows];
 const headings = [...table.tHead.rows[0].cells];
-const grids = JSON.parse(document.getElementById("grids").textContent);
+const grids = JSON.parse(document.getElementById("grids")?.textContent ?? "[]");
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function add(parent, tag, text = "", className = "") {
@@ -81,7 +81,7 @@ function search(query) {
 for (const heading of headings.filter((cell) => cell.querySelector("button"))) {
   heading.addEventListener("click", () => sortBy(heading));
 }
-for (const row of rows) {
+for (const row of rows.filter((each) => "grid" in each.dataset)) {
   row.addEventListener("click", () => toggleDetails(row));
 }
 document.getElementById("search").addEventListener("input", (event) => {

@@ -1,0 +1,1 @@
+"""The audit of comparisons: verdicts on annotators, and which pairs to compare next."""
