@@ -98,6 +98,17 @@ KINDS = {
         audit="_audit.classes.audit:audit_classes",
         report="_report.classes.page:content",
     ),
+    "numeric": Kind(
+        {
+            name: Method("NumericAggregator", {"method": name})
+            for name in ("auto", "mean", "median", "gaussian")
+        },
+        {},
+        scale="_labels.scales.numeric:Numeric",
+        score="_metrics.numbers:score_table",
+        audit="_audit.numbers.audit:audit_numbers",
+        report="_report.numbers.page:content",
+    ),
     "pairwise": Kind(
         {"auto": Method("AutoRanker"), "bradley-terry": Method("BradleyTerry")},
         {},

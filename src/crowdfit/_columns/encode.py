@@ -50,6 +50,11 @@ class Encoded:
         return int(np.count_nonzero(self.codes >= 0))
 
 
+@dataclass(frozen=True)
+class Numbers(Encoded):
+    """A column of floats in which each filled row has a value of its own, even if it repeats."""
+
+
 def is_pandas(value: object) -> bool:
     """Whether this is a pandas object, without importing pandas."""
     return any(kind.__module__.partition(".")[0] == "pandas" for kind in type(value).__mro__)
@@ -98,14 +103,18 @@ def concat(columns: Sequence[Encoded]) -> Encoded:
     kinds = {"n" if part.dtype.kind in "biuf" else part.dtype.kind for part in parts}
     if len(kinds) > 1:
         parts = [object_array([id_text(value) for value in part.tolist()]) for part in parts]
-    shared = encode(np.concatenate(parts) if parts else [])
+    if kinds == {"n"} and any(isinstance(column, Numbers) for column in columns):
+        numbers = np.concatenate(parts, dtype=float)
+        shared: Encoded = Numbers(np.arange(len(numbers), dtype=np.int32), numbers)
+    else:
+        shared = encode(np.concatenate(parts) if parts else [])
     codes = np.empty(sum(len(column.codes) for column in columns), dtype=np.int32)
     row = value = 0
     for column in columns:
         new_codes = shared.codes[value : value + len(column.values)]
         codes[row : row + len(column.codes)] = column.recode(new_codes, shared.values).codes
         row, value = row + len(column.codes), value + len(column.values)
-    return Encoded(codes, shared.values)
+    return type(shared)(codes, shared.values)
 
 
 def plain_cell(cell: Any) -> Any:

@@ -85,8 +85,8 @@ class Annotations(Labels):
         log = ReadLog()
         frames = [frame] if is_frame(frame) else []
         with collecting_warnings() as log.warnings, suggesting_pairwise(frames, options):
-            columns = long_columns(frame, item, annotator, label, log)
-            return cls(build_votes(*columns, options, log), log)
+            columns = long_columns(frame, item, annotator, label, log, kind)
+            return cls(build_votes(*columns, options, log, numbered=True), log)
 
     @classmethod
     def from_wide(
@@ -110,7 +110,7 @@ class Annotations(Labels):
         )
         log = ReadLog()
         with collecting_warnings() as log.warnings:
-            return cls(build_votes(*wide_columns(table, item, log), options, log), log)
+            return cls(build_votes(*wide_columns(table, item, log, kind), options, log), log)
 
     @property
     def kind(self) -> str:

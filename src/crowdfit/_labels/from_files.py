@@ -112,7 +112,8 @@ def read_annotations(
         What becomes of an answer with several labels: "error", "drop", or "combine" to make each
         combination a class.
     kind
-        What the labels mean. "nominal" labels are classes without an order.
+        What the labels mean. "nominal" labels are classes without an order, and "numeric"
+        ones are ratings or measurements.
     encoding
         The encoding of text files, such as "cp1250" or "shift_jis". Detected by default, and a
         guess other than ASCII or Unicode is given in the notes.
@@ -157,9 +158,10 @@ def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions)
             options = replace(options, repeats="first")
         gold = [pair for batch in batches for pair in batch.gold]
         tables = [batch.item_data for batch in batches if batch.item_data is not None]
+        numbered = len(batches) == 1 and batches[0].numbered
         columns = _join(batches)
         with naming_file(*dict.fromkeys(source["file"] for source in log.sources[:3])):
-            y = Annotations(build_votes(*columns, options, log), log)
+            y = Annotations(build_votes(*columns, options, log, numbered=numbered), log)
         y = _attach_gold(y, gold, options.missing)
     return LabelFiles(y, _one_row_each(tables) if tables else None)
 

@@ -9,7 +9,7 @@ from crowdfit._columns.encode import Encoded, encode, is_frame, is_pandas
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
-from crowdfit._labels.scales.base import Scale
+from crowdfit._labels.scales.base import LabelError, Scale
 from crowdfit._read.tables.long import require_column
 
 AnyScale = TypeVar("AnyScale", bound=Scale)
@@ -42,8 +42,13 @@ def join_gold(gold: Any, items: Array, scale: AnyScale) -> tuple[Array, AnyScale
         )
     rows, label = rows[matched], Encoded(label.codes[matched], label.values)
     label = label.keep(np.unique(label.codes))
-    scale, distinct = scale.parse_gold(label.values)
+    try:
+        scale, distinct = scale.parse_gold(label.values)
+    except LabelError as error:
+        at_fault = items[rows[label.codes == error.position]]
+        raise InputError(f"In the gold of item {show_some(at_fault[:1])}: {error}") from None
     given, values = distinct[label.codes], np.full(len(items), scale.blank, dtype=distinct.dtype)
+    rows, given = rows[scale.known(given)], given[scale.known(given)]
     values[rows] = given
     if (conflicts := np.unique(rows[values[rows] != given])).size:
         raise InputError(

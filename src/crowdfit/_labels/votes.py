@@ -9,10 +9,10 @@ import polars as pl
 from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import id_keys, id_texts
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import option, show_some
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog, no_votes
-from crowdfit._labels.scales.base import Scale, scale_type
+from crowdfit._labels.scales.base import LabelError, Scale, scale_type
 from crowdfit._read.options import ReadOptions
 
 
@@ -36,12 +36,25 @@ class Votes(Layout):
 
 
 def build_votes(
-    item: Encoded, annotator: Encoded, label: Encoded, options: ReadOptions, log: ReadLog
+    item: Encoded,
+    annotator: Encoded,
+    label: Encoded,
+    options: ReadOptions,
+    log: ReadLog,
+    *,
+    numbered: bool = False,
 ) -> Votes:
-    """Drop blanks and repeats, counting them in ``log``, and group what is left by item."""
+    """Drop blanks and repeats, counting them in ``log``, and group what is left by item.
+
+    ``numbered`` says that the rows are those of the user's table, so a message may number them.
+    """
+    given = (item.codes, annotator.codes, label.codes) if numbered else None
     item, annotator = merge_ids(item, "item", log), merge_ids(annotator, "annotator", log)
     item, annotator, label = drop_blanks(item, annotator, label, log)
-    scale, distinct = scale_type(options.kind).parse(label.values, label.counts(), options, log)
+    try:
+        scale, distinct = scale_type(options.kind).parse(label.values, label.counts(), options, log)
+    except LabelError as error:
+        raise locate(error, item, annotator, label, given) from None
     values = distinct[label.codes]
     if not scale.known(distinct).all():
         voted = scale.known(values)
@@ -51,6 +64,23 @@ def build_votes(
     votes = group_by_item(item, annotator.used(), values, scale, options.repeats, log)
     warn_of_votes(votes.annotators, len(votes.values), log)
     return votes
+
+
+def locate(
+    error: LabelError,
+    item: Encoded,
+    annotator: Encoded,
+    label: Encoded,
+    given: tuple[Array, ...] | None = None,
+) -> InputError:
+    """The error, led by the first row that has the label. ``given`` are the codes with blanks."""
+    row = int(np.argmax(label.codes == error.position))
+    ids = [show_some([column.values[column.codes[row]]]) for column in (item, annotator)]
+    where = f"item {ids[0]}, annotator {ids[1]}"
+    if given is None:
+        return InputError(f"At {where}: {error}")
+    number = np.flatnonzero(np.min(given, axis=0) >= 0)[row] + 1
+    return InputError(f"In data row {number} ({where}): {error}")
 
 
 def group_by_item(

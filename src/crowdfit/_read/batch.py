@@ -21,3 +21,5 @@ class Batch:
     gold: list[tuple[str, str]] = field(default_factory=list)
     # Text columns, led by ``item``. An item may have several rows.
     item_data: pl.DataFrame | None = None
+    # Whether the rows are one table's, all of them and in order.
+    numbered: bool = False

@@ -10,6 +10,17 @@ from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions
 
 
+class LabelError(InputError):
+    """One of the labels given to a scale is at fault. The caller knows where it came from."""
+
+    def __init__(self, position: int, message: str) -> None:
+        super().__init__(position, message)
+        self.position, self.message = position, message
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class Scale(ABC):
     """Turns labels into the values that models compute with, and back."""
 

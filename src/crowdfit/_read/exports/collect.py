@@ -15,6 +15,7 @@ from crowdfit._read.files.documents import Document, annotator_names
 from crowdfit._read.files.json_text import cell_text
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import find_name, is_aside, name_key
+from crowdfit._read.tables.spans import holds_words
 
 Reader = Callable[[Document, Reading], Iterable[Work]]
 
@@ -42,7 +43,7 @@ def collect(
                 log.drop(work.dropped)
         if not submitted:
             raise no_votes(log)
-        questions = _choose_questions(submitted, platform, options.label, log)
+        questions = _choose_questions(submitted, platform, options, log)
         _name_by_file(documents, parts, submitted, log)
         rows = _vote_rows(submitted, questions, log)
     # An item whose work was all dropped stays in the results, to show that it needs labels.
@@ -101,20 +102,22 @@ def _label(answer: Any) -> str | None:
 
 
 def _choose_questions(
-    works: list[Work], platform: str, given: str | None, log: ReadLog
+    works: list[Work], platform: str, options: ReadOptions, log: ReadLog
 ) -> list[str]:
     answers = defaultdict(list)
     for work in works:
         for question, answer in work.answers.items():
             if (label := _label(answer)) is not None:
                 answers[question].append(label)
-    if given is not None:
-        return _named_questions(works, list(answers), given)
-    plausible = [question for question in answers if _holds_classes(question, answers[question])]
+    if options.label is not None:
+        return _named_questions(works, list(answers), options.label)
+    suits = _holds_numbers if options.kind == "numeric" else _holds_classes
+    plausible = [question for question in answers if suits(question, answers[question])]
     candidates = plausible or list(answers)
     if not candidates:
+        wanted = "number" if options.kind == "numeric" else "choice of class"
         raise InputError(
-            f"Read as {platform}, the export has no answer that is a choice of class. Name the "
+            f"Read as {platform}, the export has no answer that is a {wanted}. Name the "
             f"question with {option('label')}, or the format with {option('input_format')}."
         )
     if len(candidates) > 1:
@@ -156,6 +159,10 @@ def _holds_classes(question: str, labels: list[str]) -> bool:
     """Whether these are not comments, timings or drawn regions."""
     free_text = len(labels) >= 10 and len(set(labels)) >= 0.9 * len(labels)
     return not (is_aside(question) or free_text or labels[0].startswith("[{"))
+
+
+def _holds_numbers(question: str, labels: list[str]) -> bool:
+    return not (is_aside(question) or holds_words(encode(labels, sort=False)))
 
 
 def _vote_rows(works: list[Work], questions: list[str], log: ReadLog) -> list[tuple[Any, ...]]:

@@ -62,6 +62,8 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         for result in objects(annotation.get("result"))
     )
     controls: tuple[str, ...] = ("choices",) if has_choices else _OTHER_CONTROLS
+    if reading.options.kind == "numeric":
+        controls = ("number", "rating", "choices", "text")
     if reading.options.label is not None:
         controls = ("choices", *_OTHER_CONTROLS, "text", "number")
     for position, task in enumerate(tasks):
@@ -181,10 +183,11 @@ def _annotation_number(row: Record) -> tuple[int, str]:
 
 def _flat_answer(cell: Any, name: str) -> Any:
     """One choice is plain text; several choices, a rating or a taxonomy are JSON."""
-    if isinstance(cell, str) and cell.startswith(('{"choices"', '[{"rating"', '[{"taxonomy"')):
+    starts = ('{"choices"', '[{"rating"', '[{"number"', '[{"taxonomy"')
+    if isinstance(cell, str) and cell.startswith(starts):
         cell = embedded_json(cell, f"the column {name!r}")
     value = as_object(cell[0] if isinstance(cell, list) and len(cell) == 1 else cell)
-    for control in ("choices", *_OTHER_CONTROLS):
+    for control in ("choices", *_OTHER_CONTROLS, "number"):
         if control in value:
             return [_path(choice) for choice in as_list(value[control])]
     return cell

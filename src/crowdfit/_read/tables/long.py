@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from crowdfit._columns.encode import Encoded, encode, is_frame, is_pandas
+from crowdfit._columns.measured import encode_labels
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
@@ -81,7 +82,7 @@ def find_roles(frame: Any, given: Mapping[str, str | None], log: ReadLog) -> dic
 
 
 def long_columns(
-    frame: Any, item: str | None, annotator: str | None, label: str | None, log: ReadLog
+    frame: Any, item: str | None, annotator: str | None, label: str | None, log: ReadLog, kind: str
 ) -> tuple[Encoded, Encoded, Encoded]:
     """Encode a pandas or Polars frame with one row per label."""
     if not is_frame(frame):
@@ -91,8 +92,9 @@ def long_columns(
     given = {"item": item, "annotator": annotator, "label": label}
     names = find_roles(frame, given, log)
     with ThreadPoolExecutor(3 if len(frame) >= _ROWS_WORTH_THREADS else 1) as pool:
-        items, annotators, labels = pool.map(encode, [frame[names[role]] for role in given])
-    return items, annotators, labels
+        labels = pool.submit(encode_labels, frame[names["label"]], kind)
+        items, annotators = pool.map(encode, [frame[names["item"]], frame[names["annotator"]]])
+    return items, annotators, labels.result()
 
 
 def _only(candidates: list[Any], role: str, advice: str = "") -> Any:

@@ -10,6 +10,7 @@ import polars as pl
 from crowdfit._columns.cells import as_text, decoded_text
 from crowdfit._columns.encode import Encoded, concat, encode
 from crowdfit._columns.ids import class_key, id_texts, match_ids, natural_order
+from crowdfit._columns.measured import encode_labels
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
@@ -25,6 +26,7 @@ from crowdfit._read.tables.headers import (
 )
 from crowdfit._read.tables.long import find_roles
 from crowdfit._read.tables.reshape import question_column, select_question, stack_pairs, transpose
+from crowdfit._read.tables.spans import holds_words
 from crowdfit._read.tables.wide import WideTable, survey_wide
 
 SHAPES = ("long", "wide", "per-annotator")
@@ -43,6 +45,7 @@ class _Plan:
     log: ReadLog
     roles: dict[str, str] = field(default_factory=dict)
     wide: WideTable | None = None
+    numbered: bool = False  # whether the document still has the file's rows
 
 
 def read_plain(documents: list[Document], options: ReadOptions, log: ReadLog) -> list[Batch]:
@@ -108,16 +111,16 @@ def _plan_all(documents: list[Document], options: ReadOptions, *, several: bool)
 
 def _plan(document: Document, options: ReadOptions, *, several: bool) -> _Plan:
     log = ReadLog(dropped=document.log.dropped.copy())
-    shape = options.input_format
+    shape, whole = options.input_format, document
     if shape is None:
         document = stack_pairs(document, options, log)
     elif shape == "wide" and options.annotator is not None:
-        document = transpose(document, options.annotator)
+        document = transpose(document, options.annotator, options.kind)
     names = document.columns
     named = options.annotator is not None or bool(ranked_names(names, "annotator", sure=True))
     labelled = options.label is not None or bool(ranked_names(names, "label"))
     if shape == "wide" or (shape is None and not named and not labelled):
-        wide = survey_wide(document, options.item)
+        wide = survey_wide(document, options.item, options.kind)
         if shape == "wide" or wide.is_plausible():
             return _Plan(document, "wide", log, wide=wide)
     if shape is None:
@@ -130,7 +133,7 @@ def _plan(document: Document, options: ReadOptions, *, several: bool) -> _Plan:
     if question is not None and options.label and find_name(names, options.label) is None:
         document, given["label"] = select_question(document, question, options.label, log), None
     roles = find_roles(document, given, log)
-    return _Plan(document, shape, log, roles)
+    return _Plan(document, shape, log, roles, numbered=document is whole and not log.dropped)
 
 
 def _check_columns_are_annotators(plans: list[_Plan]) -> None:
@@ -168,10 +171,12 @@ def _read_long(plan: _Plan, annotator_name: str | None, options: ReadOptions) ->
     data = None
     if options.with_item_data:
         data = _item_data(document, item, [roles["item"], *others])
-    label = encode(document[roles["label"]])
-    if document.ends_in_a_cell and roles["label"] == document.columns[-1]:
+    label = encode_labels(document[roles["label"]], options.kind)
+    at_end = document.ends_in_a_cell and roles["label"] == document.columns[-1]
+    if at_end and options.kind != "numeric":
         _warn_if_cut(label, document.name)
-    return Batch([document.source.origin], plan.shape, item, annotator, label, item_data=data)
+    origins = [document.source.origin]
+    return Batch(origins, plan.shape, item, annotator, label, [], data, plan.numbered)
 
 
 def _warn_if_cut(label: Encoded, name: str) -> None:
@@ -235,7 +240,10 @@ def _check_has_header(wide: WideTable) -> None:
     if wide.id_name is not None and names_items(wide.id_name):
         return
     names = [name_key(name) for name in wide.votes]
-    classes = {name_key(value) for value in concat(list(wide.votes.values())).values.tolist()}
+    if wide.kind == "numeric":
+        classes = set() if holds_words(encode(list(wide.votes))) else set(names)
+    else:
+        classes = {name_key(value) for value in concat(list(wide.votes.values())).values.tolist()}
     numbered = any(names == list(map(str, range(first, first + len(names)))) for first in (0, 1))
     if set(names) <= classes | {""} and not numbered:
         raise InputError(

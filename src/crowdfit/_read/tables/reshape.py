@@ -41,9 +41,9 @@ def stack_pairs(document: Document, options: ReadOptions, log: ReadLog) -> Docum
     return Document(document.source, pl.concat(parts, how="diagonal"), sheet=document.sheet)
 
 
-def transpose(document: Document, annotator: str) -> Document:
+def transpose(document: Document, annotator: str, kind: str) -> Document:
     """Turn a table with a row per annotator, as a survey form writes it."""
-    survey = survey_wide(document, annotator)
+    survey = survey_wide(document, annotator, kind)
     names = id_texts(survey.ids.values).to_list()
     if len(names) < len(survey.ids.codes) or "item" in names:
         raise InputError(f"The column {annotator!r} must name a different annotator on every row.")
