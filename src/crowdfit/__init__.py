@@ -24,6 +24,7 @@ if _TYPE_CHECKING:
     from crowdfit._aggregate.ibcc import IBCC as IBCC
     from crowdfit._aggregate.mace import MACE as MACE
     from crowdfit._aggregate.majority import MajorityVote as MajorityVote
+    from crowdfit._aggregate.numeric.estimator import NumericAggregator as NumericAggregator
     from crowdfit._aggregate.one_coin import OneCoin as OneCoin
     from crowdfit._audit.audit import audit as audit
     from crowdfit._compare.compare import compare as compare

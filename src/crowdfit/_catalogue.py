@@ -19,6 +19,7 @@ ESTIMATORS = {
     "IBCC": "crowdfit._aggregate.ibcc",
     "EBCC": "crowdfit._aggregate.ebcc",
     "AutoAggregator": "crowdfit._aggregate.default.estimator",
+    "NumericAggregator": "crowdfit._aggregate.numeric.estimator",
     "AutoRanker": "crowdfit._rank.default",
     "BradleyTerry": "crowdfit._rank.bradley_terry",
     "GPCMV": "crowdfit._learn.kernel.gpc_mv",

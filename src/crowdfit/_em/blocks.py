@@ -102,6 +102,12 @@ def add_statistics(left: Statistics, right: Statistics) -> Statistics:
     return type(left)(*(a + b for a, b in zip(left, right, strict=True)))
 
 
+def block_bounds(y: Annotations, step: int) -> Iterator[tuple[int, int]]:
+    """Each block's first item and the item after its last, with about ``step`` labels a block."""
+    inner = np.searchsorted(y.indptr, np.arange(step, y.n_labels, step))
+    return pairwise([0, *np.unique(inner[inner < len(y)]).tolist(), len(y)])
+
+
 class LocalBlocks:
     """Blocks in this process, handled by threads.
 
@@ -122,8 +128,6 @@ class LocalBlocks:
         self.n_classes = len(y.classes)
         # Each block fills its own table of counts, which must not outweigh its labels.
         step = max(block_labels, 4 * self.n_annotators * self.n_classes)
-        inner = np.searchsorted(y.indptr, np.arange(step, y.n_labels, step))
-        cuts = [0, *np.unique(inner[inner < len(y)]).tolist(), len(y)]
         self.blocks: Sequence[Block] = [
             Block(
                 y.indptr[start : stop + 1] - y.indptr[start],
@@ -136,7 +140,7 @@ class LocalBlocks:
                 start,
                 y.n_labels >= _COMPILE_FROM_LABELS if compiled is None else compiled,
             )
-            for start, stop in pairwise(cuts)
+            for start, stop in block_bounds(y, step)
         ]
 
     def map(self, function: Callable[[Block], Result]) -> Iterator[Result]:

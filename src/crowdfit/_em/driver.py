@@ -1,21 +1,34 @@
 """The one EM loop: it owns iteration, stopping and restarts for every model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_number
-from crowdfit._em.blocks import Block, Blocks, Statistics
+from crowdfit._em.blocks import Statistics
 
 Parameters = TypeVar("Parameters")
+# Blocks of classes or of numbers: the loop never looks inside one.
+AnyBlock = TypeVar("AnyBlock", covariant=True)
+TakenBlock = TypeVar("TakenBlock", contravariant=True)
 
 
-class Steps(Protocol[Parameters, Statistics]):
+class Summable(Protocol[AnyBlock]):
+    """What the loop needs of the labels."""
+
+    n_labels: int
+
+    def total(self, function: Callable[[AnyBlock], Statistics]) -> Statistics:
+        """Sum the statistics that ``function`` gives for each block."""
+        ...
+
+
+class Steps(Protocol[Parameters, Statistics, TakenBlock]):
     """A model as three pure functions. Nothing is mutated, so a block may be run twice."""
 
-    def e_step(self, parameters: Parameters, block: Block) -> Statistics:
+    def e_step(self, parameters: Parameters, block: TakenBlock) -> Statistics:
         """The block's additive statistics under ``parameters``."""
         ...
 
@@ -44,8 +57,8 @@ class Run(Generic[Parameters, Statistics]):
 
 
 def run_em(
-    steps: Steps[Parameters, Statistics],
-    blocks: Blocks,
+    steps: Steps[Parameters, Statistics, AnyBlock],
+    blocks: Summable[AnyBlock],
     starts: Iterable[Statistics],
     *,
     max_iter: int,
@@ -63,8 +76,8 @@ def run_em(
 
 
 def _climb(
-    steps: Steps[Parameters, Statistics],
-    blocks: Blocks,
+    steps: Steps[Parameters, Statistics, AnyBlock],
+    blocks: Summable[AnyBlock],
     statistics: Statistics,
     max_iter: int,
     tol: float,

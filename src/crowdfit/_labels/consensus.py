@@ -25,3 +25,14 @@ def consensus_table(
     ids = id_series("item", items)
     counts = pl.Series("votes", [None] * len(ids) if votes is None else votes, pl.Int64)
     return pl.DataFrame([ids, label, confidence, counts, *by_class])
+
+
+def numeric_table(items: Array, values: Array, votes: Array | None) -> pl.DataFrame:
+    """One row per item, from (item, 3) ``values``: the label and its 95% interval, or NaN."""
+    ids = id_series("item", items)
+    numbers = [
+        pl.Series(name, column, pl.Float64, nan_to_null=True)
+        for name, column in zip(("label", "low", "high"), values.T, strict=True)
+    ]
+    counts = pl.Series("votes", [None] * len(ids) if votes is None else votes, pl.Int64)
+    return pl.DataFrame([ids, *numbers, counts])

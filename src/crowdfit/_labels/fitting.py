@@ -28,16 +28,20 @@ def recode_batch(y: Annotations, annotators: Array, classes: Array) -> Annotatio
             f"The labels {show_some(y.classes[unknown])} are not among the model's classes "
             f"({show_some(classes, 20)}). Correct them, or fit again with every class."
         )
-    known = match_ids(y.annotators, annotators)
-    known = np.where(known < 0, len(annotators), known).astype(np.int32)
     return rebuild(
-        y,
-        annotators=np.append(annotators.astype(object), np.array([None])),
+        recode_annotators(y, annotators),
         scale=Nominal(classes.copy()),
-        annotator_codes=known[y.annotator_codes],
         values=positions[y.label_codes],
         gold_values=None if y.gold_codes is None else np.append(positions, -1)[y.gold_codes],
     )
+
+
+def recode_annotators(y: Annotations, annotators: Array) -> Annotations:
+    """Number the annotators as a fitted model does, with every newcomer last."""
+    known = match_ids(y.annotators, annotators)
+    known = np.where(known < 0, len(annotators), known).astype(np.int32)
+    ids = np.append(annotators.astype(object), np.array([None]))
+    return rebuild(y, annotators=ids, annotator_codes=known[y.annotator_codes])
 
 
 def has_evidence(y: Annotations) -> Array:

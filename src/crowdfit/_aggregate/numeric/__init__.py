@@ -1,0 +1,1 @@
+"""The consensus of labels that are numbers."""

@@ -1,0 +1,151 @@
+"""What gold says of a bias or a scale that all annotators share.
+
+    gold_n = value_n + shift + stretch (value_n - centre) + error_n
+
+Each coefficient is shrunk to zero unless it stands clear of its standard error, and the error
+that the annotators' noise does not explain is added to every interval.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdfit._aggregate.numeric.values import student_stretch
+from crowdfit._core.arrays import TINY, Array
+from crowdfit._em.blocks import Statistics
+from crowdfit._em.number_blocks import ItemPrior, NumberBlock, NumberBlocks
+
+Estimate = Callable[[NumberBlock], tuple[Array, Array]]
+
+# The model's own variance counts for this many gold items.
+_PRIOR_ITEMS = 2
+_FEWEST_FOR_SCALE = 3
+_FEWEST_TO_DOUBT = 6
+_GROSS = 7
+_MOST_DOUBTED = 20
+
+
+class GoldPairs(NamedTuple):
+    parts: list[Array]  # each (3, item): the value, its standard error and the gold
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A line from the annotators' scale to gold's. By default it changes nothing."""
+
+    centre: float = 0.0
+    shift: float = 0.0
+    stretch: float = 0.0
+    # Standard errors: of the shift and what all annotators miss together, and of the stretch.
+    error: float = 0.0
+    stretch_error: float = 0.0
+
+    def apply(self, values: Array, errors: Array) -> tuple[Array, Array]:
+        """Values and their standard errors on gold's scale."""
+        away = values - self.centre
+        own = np.hypot((1 + self.stretch) * errors, self.stretch_error * away)
+        return values + self.shift + self.stretch * away, np.hypot(own, self.error)
+
+
+def gold_pairs(estimate: Estimate, blocks: NumberBlocks, unit: float) -> tuple[Array, int]:
+    """The labelled gold items as in ``GoldPairs``, less those far off the line; and how many."""
+    pairs = np.concatenate(blocks.total(partial(_pairs, estimate)).parts, axis=1)
+    given = pairs.shape[1]
+    while pairs.shape[1] >= _FEWEST_TO_DOUBT and given - pairs.shape[1] < _MOST_DOUBTED:
+        if (worst := _off_the_line(*np.clip(pairs / unit, -1e70, 1e70))) is None:
+            break
+        pairs = np.delete(pairs, worst, axis=1)
+    return pairs, given - pairs.shape[1]
+
+
+def _pairs(estimate: Estimate, block: NumberBlock) -> GoldPairs:
+    if block.gold is None or not (known := ~np.isnan(block.gold) & (block.sizes > 0)).any():
+        return GoldPairs([np.empty((3, 0))])
+    return GoldPairs([np.array([*estimate(block), block.gold])[:, known]])
+
+
+def _off_the_line(values: Array, errors: Array, gold: Array) -> int | None:
+    """The item whose residual is gross beside a fit to the others, if there is one."""
+    away = values - values.mean()
+    slope, residuals = _regress(gold, away)
+    free = np.maximum(1 - 1 / len(gold) - away**2 / max(away @ away, TINY), 1e-9)
+    worst = int(np.argmax(residuals**2 / free))
+    rest = np.arange(len(gold)) != worst
+    slope, others = _regress(gold[rest], away[rest] - away[rest].mean())
+    usual = max(others @ others / (len(others) - 2), (slope * errors[worst]) ** 2)
+    return worst if residuals[worst] ** 2 / free[worst] > _GROSS**2 * usual else None
+
+
+def _regress(target: Array, centred: Array) -> tuple[float, Array]:
+    slope = float(centred @ (target - target.mean()) / max(centred @ centred, TINY))
+    return slope, target - target.mean() - slope * centred
+
+
+def fit_correction(pairs: Array, unit: float, total_variance: float) -> Correction:
+    """The line through ``gold_pairs``. ``total_variance`` is that of all values, in ``unit``."""
+    values, errors, gold = np.clip(pairs / unit, -1e70, 1e70)
+    n_gold, away, misses = len(gold), values - values.mean(), gold - values
+    # Gold from one end of the scale, such as controls that are all 0, shows nothing of its slope.
+    scaled = n_gold >= _FEWEST_FOR_SCALE and np.ptp(gold) > 0 and away.var() > total_variance / 5
+    stretch, residuals = _regress(misses, away if scaled else np.zeros(n_gold))
+    expected = (1 + stretch) ** 2 * np.mean(errors**2)
+    dof = _PRIOR_ITEMS + n_gold - 1 - scaled
+    variance = (_PRIOR_ITEMS * expected + residuals @ residuals) / dof
+    unexplained = _shrunk(max(variance - expected, 0), expected**2 / dof)
+    of_shift, of_stretch = variance / n_gold, variance / (away @ away) if scaled else 0
+    widen = student_stretch(dof)
+    return Correction(
+        float(values.mean() * unit),
+        _shrunk(misses.mean(), of_shift) * unit,
+        _shrunk(stretch, of_stretch),
+        float(np.sqrt(widen * (of_shift + unexplained)) * unit),
+        float(np.sqrt(widen * of_stretch)),
+    )
+
+
+def _shrunk(estimate: float, variance: float) -> float:
+    """Zero within 1.4 standard errors of it, and nearly the estimate when far beyond."""
+    return float(estimate * max(1 - 2 * variance / max(estimate**2, TINY), 0))
+
+
+@dataclass
+class GoldAsPrior:
+    """Blocks whose gold items are believed to be near their gold, on the annotators' scale.
+
+    Fitted to these, the model also learns from gold which annotators are biased or noisy.
+    """
+
+    blocks: NumberBlocks
+    pairs: Array
+    unit: float
+
+    def __post_init__(self) -> None:
+        self.n_labels, self.n_annotators = self.blocks.n_labels, self.blocks.n_annotators
+        values, errors, gold = self.pairs / self.unit
+        slope, residuals = _regress(values, gold - gold.mean())
+        # What annotators miss together is not the noise of any one of them.
+        variance = residuals @ residuals / (len(gold) - 2)
+        shared = max(variance - np.mean(errors**2), variance / len(gold), 1e-12)
+        offset = (values.mean() - slope * gold.mean()) * self.unit
+        self._line = (offset, slope, shared * self.unit**2)
+
+    def total(self, function: Callable[[NumberBlock], Statistics]) -> Statistics:
+        """Sum the statistics that ``function`` gives for each block."""
+        return self.blocks.total(partial(_with_prior, self._line, self.pairs[2], function))
+
+
+def _with_prior(
+    line: tuple[float, float, float],
+    sound: Array,
+    function: Callable[[NumberBlock], Statistics],
+    block: NumberBlock,
+) -> Statistics:
+    if block.gold is None:
+        return function(block)
+    offset, slope, variance = line
+    usable = np.isin(block.gold, sound) & (block.sizes > 0)
+    prior = ItemPrior(offset + slope * block.gold, np.where(usable, max(variance, TINY), np.inf))
+    return function(replace(block, prior=prior))

@@ -1,0 +1,162 @@
+"""Fits the rule that turns an item's numbers into its consensus. It needs only sums over blocks."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from crowdfit._aggregate.numeric.blend import Blend, choose_blend
+from crowdfit._aggregate.numeric.gold import Correction, GoldAsPrior, fit_correction, gold_pairs
+from crowdfit._aggregate.numeric.values import Z_95, item_means, item_medians, item_values
+from crowdfit._annotators.gaussian import Crowd, Sums
+from crowdfit._annotators.gaussian_fit import Survey, fit_crowd, survey
+from crowdfit._columns.wording import count, percent
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import option
+from crowdfit._core.notices import warn
+from crowdfit._em.driver import Run
+from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
+
+METHODS = ("auto", "mean", "median", "gaussian")
+# With less gold than this, or than this share of the items, a second fit would change nothing.
+_GOLD_TO_REFIT, _GOLD_SHARE_TO_REFIT = 10, 0.002
+_CLEAR_SIGNAL = 3
+
+
+@dataclass(frozen=True)
+class Rule:
+    """All that a prediction depends on."""
+
+    method: str
+    crowd: Crowd
+    weighting: float = 0.0
+    correction: Correction = Correction()  # noqa: RUF009
+
+    def estimate(self, block: NumberBlock) -> tuple[Array, Array]:
+        """Each item's value and standard error, on the annotators' scale."""
+        if self.method in ("mean", "median"):
+            return (item_means if self.method == "mean" else item_medians)(self.crowd, block)
+        return item_values(self.crowd, self.weighting, block)
+
+    def consensus(self, block: NumberBlock) -> Array:
+        """(item, 3): the label and its 95% interval. Gold stands as it is."""
+        values, errors = self.correction.apply(*self.estimate(block))
+        if block.gold is not None:
+            known = ~np.isnan(block.gold)
+            values[known], errors[known] = block.gold[known], 0
+        return np.column_stack([values, values - Z_95 * errors, values + Z_95 * errors])
+
+
+def fit_rule(
+    method: str, blocks: NumberBlocks, n_gold: int, max_iter: int, tol: float
+) -> tuple[Rule, Run[Crowd, Sums], list[str]]:
+    """The rule, the run of EM behind it, and sentences on what was chosen."""
+    found, learns = blocks.total(survey), method in ("auto", "gaussian")
+    fit = partial(
+        fit_crowd,
+        found=found,
+        learns_bias=learns,
+        learns_noise=learns,
+        robust=method in ("auto", "median"),
+        max_iter=max_iter,
+        tol=tol,
+    )
+    run = fit(blocks)
+    if learns and _has_copies(run):
+        warn(
+            "Some annotators give the very same numbers as each other, while the rest differ. They "
+            "may be copies, so all annotators were given one noise. Keep only one of each."
+        )
+        fit = partial(fit, learns_noise=False)
+        run = fit(blocks)
+    rule, blend = _blended(method, run.parameters, blocks)
+    why, pairs = [], np.empty((3, 0))
+    if learns and n_gold:
+        pairs, _ = gold_pairs(rule.estimate, blocks, rule.crowd.unit)
+        enough = max(_GOLD_TO_REFIT, _GOLD_SHARE_TO_REFIT * run.statistics.moments[0])
+        if pairs.shape[1] >= (enough if found.overlaps else _GOLD_TO_REFIT):
+            run = fit(GoldAsPrior(blocks, pairs, rule.crowd.unit))
+            rule, blend = _blended(method, run.parameters, blocks)
+        pairs, doubted = gold_pairs(rule.estimate, blocks, rule.crowd.unit)
+        if doubted:
+            warn(
+                f"On {count(doubted, 'item')}, gold is far from what the labels and the other gold "
+                "suggest. It stands there, but corrects no other item. See the review queue."
+            )
+    if method == "auto":
+        why.append(_explain_blend(blend))
+    if pairs.shape[1]:
+        correction = fit_correction(pairs, rule.crowd.unit, rule.crowd.total_variance)
+        rule = replace(rule, correction=correction)
+        why.append(_explain_gold(correction, pairs.shape[1]))
+    _warn_of_weakness(rule, run, found, blend, checked=pairs.shape[1] >= _GOLD_TO_REFIT)
+    return rule, run, why
+
+
+def _blended(method: str, crowd: Crowd, blocks: NumberBlocks) -> tuple[Rule, Blend]:
+    blend = choose_blend(crowd, blocks)
+    return Rule(method, crowd, {"auto": blend.weighting, "gaussian": 1.0}.get(method, 0.0)), blend
+
+
+def _has_copies(run: Run[Crowd, Sums]) -> bool:
+    sums = run.statistics
+    checked = (sums.information >= 2) & ~run.parameters.constant
+    variances = sums.squares[checked] / sums.dof[checked]
+    return np.count_nonzero(variances < 1e-7 * variances.max(initial=0) - 1e-12) >= 2
+
+
+def _explain_blend(blend: Blend) -> str:
+    return (
+        f"The weights go {percent(blend.weighting)} of the way from equal to each annotator's "
+        f"precision. Held-out labels favour {percent(blend.held_out)}; full weights should save "
+        f"{percent(blend.gain)} of the error variance, and {percent(blend.narrowing)} of their "
+        "effect only shifts or narrows the scale."
+    )
+
+
+def _explain_gold(correction: Correction, n_gold: int) -> str:
+    gold = f"Gold on {count(n_gold, 'item')}"
+    if not (correction.shift or correction.stretch):
+        return f"{gold} shows no bias or scale that all annotators share."
+    return (
+        f"{gold} moves a value of {correction.centre:.4g} to "
+        f"{correction.centre + correction.shift:.4g}, and multiplies differences by "
+        f"{1 + correction.stretch:.3g}."
+    )
+
+
+def _warn_of_weakness(
+    rule: Rule, run: Run[Crowd, Sums], found: Survey, blend: Blend, *, checked: bool
+) -> None:
+    """Say where the labels cannot bear the intervals out. ``checked`` is by enough gold."""
+    crowd, sums, gold = rule.crowd, run.statistics, f"gold ({option('gold')})"
+    n_items, n_annotators = sums.moments[0], np.count_nonzero(found.labels * ~crowd.constant)
+    if not run.converged:
+        warn(f"The fit had not settled after {len(run.objectives)} rounds. Raise max_iter.")
+    if checked:
+        if 1 + rule.correction.stretch < _CLEAR_SIGNAL * rule.correction.stretch_error:
+            warn("Gold does not rise with the labels. Check that both measure the same thing.")
+    elif not found.overlaps or sums.dof[~crowd.constant].sum() < 0.5:
+        warn(
+            "Annotators never overlap: no item has usable labels from two of them, so their bias "
+            "and noise cannot be measured, and the intervals are an assumption. Have some items "
+            f"labelled by several annotators, or give {gold}."
+        )
+    elif not found.contested:
+        warn(
+            "Annotators never differ on an item, so the intervals have almost no width. Check that "
+            "the labels are not copies of each other, or a default value."
+        )
+    elif blend.signal < _CLEAR_SIGNAL:
+        warn(
+            "The items differ no more than the annotators' noise could explain, so the labels may "
+            "share nothing, or be too few to tell. Do not rank items by this consensus."
+        )
+    elif not rule.correction.error:
+        level = crowd.bias_spread / n_annotators
+        if level > 4 * crowd.typical_variance * n_items / found.labels.sum():
+            warn(
+                "Annotators differ in level far more than in noise. Values and intervals are on the "
+                "scale of their average, which may itself be out by "
+                f"{Z_95 * np.sqrt(level) * crowd.unit:.3g}. Only {gold} can fix the level."
+            )
