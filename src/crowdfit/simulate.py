@@ -25,6 +25,7 @@ from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._labels.pairs.simulated import pairwise_annotators
 from crowdfit._labels.scales.classes import true_classes
 from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.scales.numeric import Numeric
 from crowdfit._labels.votes import group_by_item
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ __all__ = [
     "clusters",
     "confusion_annotators",
     "non_homogeneous",
+    "numeric_annotators",
     "pairwise_annotators",
 ]
 
@@ -247,6 +249,61 @@ def confusion_annotators(
         thresholds = normalize(matrices).cumsum(axis=2)[annotators, true.codes[items], :-1]
         labels = np.sum(rng.random((len(items), 1)) >= thresholds, axis=1)
     return _numbered(items, annotators, labels, true)
+
+
+def numeric_annotators(
+    truth: ArrayLike,
+    noise: ArrayLike,
+    bias: ArrayLike = 0.0,
+    *,
+    typos: float = 0.0,
+    labels_per_item: int | None = None,
+    tail: float = 0.0,
+    random_state: Seed = None,
+) -> Annotations:
+    """Annotators of numbers: a label is the truth, plus their bias, plus Gaussian noise.
+
+    Parameters
+    ----------
+    truth : array-like of shape (item,)
+        Each item's true value.
+    noise : array-like of shape (annotator,)
+        The standard deviation of each annotator's errors.
+    bias : float or array-like of shape (annotator,), default 0
+        What each annotator adds to the truth.
+    typos : float, default 0
+        The chance that a label is ten times too large, as when a decimal point slips.
+    labels_per_item, tail, random_state
+        As for :func:`confusion_annotators`.
+
+    Returns
+    -------
+    Annotations
+        The simulated labels, of the numeric kind, with items and annotators numbered from 0.
+
+    Examples
+    --------
+    >>> numeric_annotators([10, 20], [0, 0], [1, -1]).to_frame()["label"].to_list()
+    [11.0, 9.0, 21.0, 19.0]
+    """
+    check_number(option("typos"), typos, 0, 1)
+    try:
+        true, deviations = (np.asarray_chkfinite(part, float) for part in (truth, noise))
+        offsets = np.broadcast_to(np.asarray_chkfinite(bias, float), deviations.shape)
+        if true.ndim != 1 or deviations.ndim != 1 or not len(true) or deviations.min() < 0:
+            raise ValueError
+    except (TypeError, ValueError):
+        raise InputError(
+            "Give a true number for each item, and for each annotator a noise of 0 or more and, "
+            "if they are biased, a bias."
+        ) from None
+    rng = make_rng(random_state)
+    items, annotators = _assign(len(true), len(deviations), labels_per_item, tail, rng)
+    labels = true[items] + rng.normal(offsets[annotators], deviations[annotators])
+    labels[rng.random(len(labels)) < typos] *= 10
+    item = Encoded(items, np.arange(len(true)))
+    annotator = Encoded(annotators, np.arange(len(deviations))).used()
+    return Annotations(group_by_item(item, annotator, labels, Numeric(), "all", ReadLog()))
 
 
 def add_spammers(

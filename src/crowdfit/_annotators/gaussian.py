@@ -233,7 +233,8 @@ class GaussianSteps:
             variance=variance,
             typical_variance=typical,
             prior_dof=prior_dof,
-            dof=prior_dof + evidence,
+            # The prior is itself an estimate, and no surer than all the labels together.
+            dof=np.maximum(1 / (1 / prior_dof + 1 / dof[seen].sum()) + (dof + evidence) / 2, 1),
         )
 
     def _biases(self, crowd: Crowd, sums: Sums) -> Crowd:

@@ -49,7 +49,7 @@ def fit_crowd(
     learns_bias: bool = True,
     learns_noise: bool = True,
     robust: bool = True,
-    max_iter: int = 100,
+    max_iter: int = 200,
     tol: float = 1e-5,
 ) -> Run[Crowd, Sums]:
     """Estimate every annotator's bias and variance.

@@ -39,7 +39,7 @@ class NumericAggregator(Estimator):
         outliers and annotators who always give one number, and uses the weights only as far as
         held-out labels bear them out. "mean" and "median" learn nothing of single annotators,
         and gold changes only its own items.
-    max_iter : int, default=100
+    max_iter : int, default=200
         The most rounds of EM.
     tol : float, default=1e-5
         The fit stops once a round changes the log-likelihood by less than this for each label.
@@ -80,7 +80,7 @@ class NumericAggregator(Estimator):
     _state_axes = {**SHARED_AXES, "_values": ("item", "figure")}  # noqa: RUF012
     _tags = Tags(kinds=("numeric",))
 
-    def __init__(self, method: str = "auto", *, max_iter: int = 100, tol: float = 1e-5) -> None:
+    def __init__(self, method: str = "auto", *, max_iter: int = 200, tol: float = 1e-5) -> None:
         self.method = method
         self.max_iter = max_iter
         self.tol = tol

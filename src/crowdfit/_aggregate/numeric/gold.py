@@ -23,6 +23,8 @@ Estimate = Callable[[NumberBlock], tuple[Array, Array]]
 # The model's own variance counts for this many gold items.
 _PRIOR_ITEMS = 2
 _FEWEST_FOR_SCALE = 3
+# The standard error of a stretch that gold cannot measure.
+_UNSEEN = 0.15
 _FEWEST_TO_DOUBT = 6
 _GROSS = 7
 _MOST_DOUBTED = 20
@@ -95,7 +97,7 @@ def fit_correction(pairs: Array, unit: float, total_variance: float) -> Correcti
     dof = _PRIOR_ITEMS + n_gold - 1 - scaled
     variance = (_PRIOR_ITEMS * expected + residuals @ residuals) / dof
     unexplained = _shrunk(max(variance - expected, 0), expected**2 / dof)
-    of_shift, of_stretch = variance / n_gold, variance / (away @ away) if scaled else 0
+    of_shift, of_stretch = variance / n_gold, variance / (away @ away) if scaled else _UNSEEN**2
     widen = student_stretch(dof)
     return Correction(
         float(values.mean() * unit),

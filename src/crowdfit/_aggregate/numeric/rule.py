@@ -134,7 +134,7 @@ def _warn_of_weakness(
     if not run.converged:
         warn(f"The fit had not settled after {len(run.objectives)} rounds. Raise max_iter.")
     if checked:
-        if 1 + rule.correction.stretch < _CLEAR_SIGNAL * rule.correction.stretch_error:
+        if 1 + rule.correction.stretch < 2 * rule.correction.stretch_error:
             warn("Gold does not rise with the labels. Check that both measure the same thing.")
     elif not found.overlaps or sums.dof[~crowd.constant].sum() < 0.5:
         warn(

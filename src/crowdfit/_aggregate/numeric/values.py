@@ -43,8 +43,8 @@ def item_values(crowd: Crowd, weighting: float, block: NumberBlock) -> tuple[Arr
     misfit = block.by_item(weighed.weights * weighed.residuals**2)
     error = np.sqrt(noise * _difficulty(crowd, misfit, np.maximum(heard - 1, 0)) + bias)
     if crowd.robust:
-        # A lone label far from all others may be a typo that nobody could contradict.
-        away = np.abs(value - crowd.mean) * (block.sizes == 1)
+        # A value far from all others may be a typo, if it stands alone or a label contradicts it.
+        away = np.abs(value - crowd.mean) * ((block.sizes == 1) | (heard < block.sizes - 0.5))
         doubt = 1 - ramp(away / np.sqrt(crowd.total_variance), FAR - 1, FAR)
         error = np.maximum(error, doubt * away / Z_95 * 1.5)
     missing = np.where(block.sizes > 0, crowd.unit, np.nan)
