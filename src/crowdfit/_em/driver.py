@@ -1,35 +1,23 @@
 """The one EM loop: it owns iteration, stopping and restarts for every model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_number
-from crowdfit._em.blocks import Statistics
+from crowdfit._em.blocks import Blocks, Statistics
+from crowdfit._em.number_blocks import NumberBlocks
 
 Parameters = TypeVar("Parameters")
-# Blocks of classes or of numbers: the loop never looks inside one.
-AnyBlock = TypeVar("AnyBlock", covariant=True)
-TakenBlock = TypeVar("TakenBlock", contravariant=True)
 
 
-class Summable(Protocol[AnyBlock]):
-    """What the loop needs of the labels."""
-
-    n_labels: int
-
-    def total(self, function: Callable[[AnyBlock], Statistics]) -> Statistics:
-        """Sum the statistics that ``function`` gives for each block."""
-        ...
-
-
-class Steps(Protocol[Parameters, Statistics, TakenBlock]):
+class Steps(Protocol[Parameters, Statistics]):
     """A model as three pure functions. Nothing is mutated, so a block may be run twice."""
 
-    def e_step(self, parameters: Parameters, block: TakenBlock) -> Statistics:
-        """The block's additive statistics under ``parameters``."""
+    def e_step(self, parameters: Parameters, block: Any) -> Statistics:
+        """The additive statistics, under ``parameters``, of a block of classes or of numbers."""
         ...
 
     def m_step(self, statistics: Statistics) -> Parameters:
@@ -57,8 +45,8 @@ class Run(Generic[Parameters, Statistics]):
 
 
 def run_em(
-    steps: Steps[Parameters, Statistics, AnyBlock],
-    blocks: Summable[AnyBlock],
+    steps: Steps[Parameters, Statistics],
+    blocks: Blocks | NumberBlocks,
     starts: Iterable[Statistics],
     *,
     max_iter: int,
@@ -76,8 +64,8 @@ def run_em(
 
 
 def _climb(
-    steps: Steps[Parameters, Statistics, AnyBlock],
-    blocks: Summable[AnyBlock],
+    steps: Steps[Parameters, Statistics],
+    blocks: Blocks | NumberBlocks,
     statistics: Statistics,
     max_iter: int,
     tol: float,

@@ -156,7 +156,7 @@ def _warn_of_weakness(
         level = crowd.bias_spread / n_annotators
         if level > 4 * crowd.typical_variance * n_items / found.labels.sum():
             warn(
-                "Annotators differ in level far more than in noise. Values and intervals are on the "
-                "scale of their average, which may itself be out by "
+                "Annotators differ in level far more than in noise. Values and intervals are on "
+                "the scale of their average, which may itself be out by "
                 f"{Z_95 * np.sqrt(level) * crowd.unit:.3g}. Only {gold} can fix the level."
             )
