@@ -16,6 +16,11 @@ _TITLES = {
     "f1_macro": "F1, macro",
     "brier": "Brier score",
     "ece": "Calibration error",
+    "rmse": "Root mean square error",
+    "mae": "Mean absolute error",
+    "r": "Correlation",
+    "r2": "R squared",
+    "coverage": "Inside the interval",
     "kendall_tau": "Kendall's tau",
 }
 

@@ -51,3 +51,12 @@ def listing(values: Collection[object], most: int = 3) -> str:
         [f"{len(values) - most:,} more"] if len(values) > most else []
     )
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def figure(number: float, digits: int = 3) -> str:
+    """A measurement to a few significant digits, without an exponent unless it is extreme.
+
+    >>> figure(0.012345), figure(12345.6), figure(-2.0), figure(3e20)
+    ('0.0123', '12,346', '-2', '3e+20')
+    """
+    return f"{number:,.0f}" if 10**digits <= abs(number) + 0.5 < 1e12 else f"{number:z.{digits}g}"

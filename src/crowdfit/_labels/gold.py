@@ -30,7 +30,9 @@ def gold_columns(gold: Any, *, sort: bool = True) -> tuple[Encoded, Encoded]:
     )
 
 
-def join_gold(gold: Any, items: Array, scale: AnyScale) -> tuple[Array, AnyScale]:
+def join_gold(
+    gold: Any, items: Array, scale: AnyScale, role: str = "gold"
+) -> tuple[Array, AnyScale]:
     """Each item's gold value, blank where it has none, and the scale with what gold adds."""
     item, label = gold_columns(gold)
     rows = item.recode(match_ids(item.values, items), items).codes
@@ -46,7 +48,7 @@ def join_gold(gold: Any, items: Array, scale: AnyScale) -> tuple[Array, AnyScale
         scale, distinct = scale.parse_gold(label.values)
     except LabelError as error:
         at_fault = items[rows[label.codes == error.position]]
-        raise InputError(f"In the gold of item {show_some(at_fault[:1])}: {error}") from None
+        raise InputError(f"In the {role} of item {show_some(at_fault[:1])}: {error}") from None
     given, values = distinct[label.codes], np.full(len(items), scale.blank, dtype=distinct.dtype)
     rows, given = rows[scale.known(given)], given[scale.known(given)]
     values[rows] = given

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._columns.encode import encode
+from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import class_key, match_classes
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array, object_array
@@ -21,13 +21,7 @@ _NEED_PROBABILITIES = ("auc", "brier", "ece")
 
 def score_table(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, Any]:
     """The figures of ``evaluate``. Those that need ``p_<class>`` columns are None without them."""
-    item, label = gold_columns(predictions, sort=False)
-    if len(item.values) < len(predictions):
-        repeated = item.values[np.bincount(item.codes[item.codes >= 0]) > 1]
-        raise InputError(
-            f"Predictions need one row for each item, and have blank or repeated ids "
-            f"({show_some(repeated)}). Crowd labels go through crowdfit aggregate first."
-        )
+    item, label = prediction_columns(predictions)
     columns = [name for name in predictions.columns if name.startswith(PROBABILITY_PREFIX)]
     named = object_array([name.removeprefix(PROBABILITY_PREFIX) for name in columns])
     others = label.values[match_classes(label.values, named) < 0].tolist()
@@ -36,10 +30,7 @@ def score_table(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, Any]
     classes = scale.classes
     predicted = label.recode(match_classes(label.values, classes), classes).codes
     scored = (truth >= 0) & (predicted >= 0)
-    if not scored.any():
-        raise InputError("No item with gold has a predicted label. Check the label column.")
-    if unscored := len(encode(gold["item"]).values) - int(scored.sum()):
-        warn(f"{unscored:,} of the gold items have no prediction or no label, and are not scored.")
+    check_scored(scored, gold)
     proba = np.zeros((int(scored.sum()), len(classes)))
     for position, name in enumerate(columns):
         proba[:, position] = _probabilities(predictions[name], scored)
@@ -55,3 +46,23 @@ def _probabilities(column: pl.Series, scored: Array) -> Array:
             "Probabilities must be numbers from 0 to 1."
         )
     return values
+
+
+def prediction_columns(predictions: pl.DataFrame) -> tuple[Encoded, Encoded]:
+    """The items, which must each have one row, and their labels."""
+    item, label = gold_columns(predictions, sort=False)
+    if len(item.values) < len(predictions):
+        repeated = item.values[np.bincount(item.codes[item.codes >= 0]) > 1]
+        raise InputError(
+            f"Predictions need one row for each item, and have blank or repeated ids "
+            f"({show_some(repeated)}). Crowd labels go through crowdfit aggregate first."
+        )
+    return item, label
+
+
+def check_scored(scored: Array, gold: pl.DataFrame) -> None:
+    """Say if gold is left over. ``scored`` marks the items that have gold and a prediction."""
+    if not scored.any():
+        raise InputError("No item with gold has a predicted label. Check the label column.")
+    if unscored := len(encode(gold["item"]).values) - int(scored.sum()):
+        warn(f"{unscored:,} of the gold items have no prediction or no label, and are not scored.")

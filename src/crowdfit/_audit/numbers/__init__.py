@@ -1,0 +1,1 @@
+"""Audits labels that are numbers."""

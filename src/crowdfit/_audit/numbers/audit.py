@@ -1,0 +1,100 @@
+"""Assesses the annotators and items of any model whose consensus is a number.
+
+The audit takes only the consensus table from the model. It measures annotators by a robust fit of
+its own, so that every method gets the same verdicts.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._aggregate.numeric.estimator import NumericAggregator, rule_of
+from crowdfit._annotators.gaussian import Crowd
+from crowdfit._annotators.gaussian_fit import fit_crowd, survey
+from crowdfit._audit.numbers.annotators import VERDICTS, annotator_table
+from crowdfit._audit.numbers.findings import REASONS, Findings, Yardstick, examine
+from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
+from crowdfit._columns.wording import count, figure
+from crowdfit._em.number_blocks import LocalNumberBlocks, NumberBlocks
+from crowdfit._labels.annotations import Annotations, read_log
+from crowdfit._store.estimator import Tags, prediction_table, tags_of
+
+
+@dataclass(frozen=True)
+class NumberWorkings(Workings[Annotations]):
+    consensus: pl.DataFrame  # its rows follow ``y.items``
+    reasons: dict[str, int]  # how many items have each
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberAudit(Audit[NumberWorkings]):
+    """An audit of labels that are numbers.
+
+    Attributes
+    ----------
+    margin : float
+        Half the width of the median item's 95% interval, among those without gold.
+    """
+
+    margin: float
+
+    def summary(self) -> dict[str, Any]:
+        """The figures that go into ``summary.json``."""
+        return {"median_margin": self.margin} | annotator_summary(self.annotators)
+
+
+def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
+    """Assess a model whose consensus is a number. The rows of ``features`` follow the items."""
+    learner = (tags_of(model) or Tags()).uses_features and features is not None
+    fitted = np.array_equal(y.items, model.items_)
+    consensus = (
+        model.consensus_ if fitted else prediction_table(model, features if learner else None, y)
+    )
+    blocks = LocalNumberBlocks(y)
+    same = fitted and np.array_equal(y.annotators, model.annotators_)
+    yardstick = Yardstick.build(robust_crowd(model if same else None, blocks), blocks)
+    findings = examine(yardstick, y, consensus, model.predict(features) if learner else None)
+    annotators = annotator_table(y.annotators, yardstick, findings.tally)
+    widths = consensus["high"] - consensus["low"]
+    margin = (
+        float(np.median(open_widths)) / 2 if len(open_widths := widths.filter(widths > 0)) else 0
+    )
+    labels = consensus["label"].to_numpy()
+    line = (
+        f"from {figure(np.nanmin(labels), 4)} to {figure(np.nanmax(labels), 4)}; a typical 95% "
+        f"interval is ±{figure(margin)}"
+    )
+    reasons = dict(zip(REASONS, findings.reasons.tolist(), strict=True))
+    return NumberAudit(
+        annotators=annotators,
+        review=findings.review,
+        overview={"Consensus": line} | overview(annotators, findings),
+        margin=margin,
+        _workings=NumberWorkings(model, y, features, read_log(y), consensus, reasons),
+    )
+
+
+def robust_crowd(model: object, blocks: NumberBlocks) -> Crowd:
+    """The default's annotators: those of ``model`` if it is the default, fitted to ``blocks``."""
+    if isinstance(model, NumericAggregator) and rule_of(model).method == "auto":
+        return rule_of(model).crowd
+    return fit_crowd(blocks, blocks.total(survey)).parameters
+
+
+def annotator_summary(annotators: pl.DataFrame) -> dict[str, Any]:
+    """The annotator table's part of ``summary.json``."""
+    verdicts = verdict_counts(annotators)
+    return {
+        "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
+        "outliers": annotators["outliers"].sum(),
+    }
+
+
+def overview(annotators: pl.DataFrame, findings: Findings) -> dict[str, str]:
+    """The lines on annotators and their labels that a command prints."""
+    lines = {"Annotators": verdict_line(annotators)}
+    if outliers := int(findings.tally.outliers.sum()):
+        lines["Outliers"] = f"{count(outliers, 'label')} far from the others; see the review queue"
+    return lines

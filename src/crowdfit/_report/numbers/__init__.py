@@ -1,0 +1,1 @@
+"""The page on labels that are numbers."""

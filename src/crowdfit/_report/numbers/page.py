@@ -1,0 +1,111 @@
+"""Gathers the content of a page on numbers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._audit.numbers.annotators import VERDICTS
+from crowdfit._audit.numbers.audit import NumberAudit
+from crowdfit._audit.numbers.findings import REASONS
+from crowdfit._audit.result import verdict_counts, workings_of
+from crowdfit._columns.wording import count, figure, listing, percent
+from crowdfit._report.findings import Finding, input_findings, trust, verb, with_verdict
+from crowdfit._report.numbers import plots
+
+_MOST_ANNOTATORS = 300
+_MOST_QUEUED = 50
+_NOTABLE_SHARE = 0.1
+# Verdicts that take the colour of a verdict on classes.
+_COLOURS = {
+    "biased": "near-copy",
+    "noisy": "weak",
+    "other-scale": "swaps-classes",
+    "constant": "one-class",
+}
+_FAULTS = {
+    "biased": ("is biased", "are biased", "They read steadily high or low"),
+    "noisy": ("is noisy", "are noisy", "Their labels scatter widely"),
+    "other-scale": ("uses another scale", "use another scale", "Check their unit and direction"),
+    "random": ("does not follow the others", "do not follow the others", "They may be guessing"),
+    "constant": ("always gives one number", "always give one number", "It may be a default"),
+}
+
+
+def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
+    """The template's name and its variables."""
+    workings = workings_of(audit)
+    consensus, counts = workings.consensus, verdict_counts(audit.annotators)
+    faulty = ~pl.col("verdict").is_in(["reliable", "too-few-labels"])
+    people = audit.annotators.with_row_index("rank")
+    people = people.sort(faulty, "labels", descending=True, maintain_order=True)
+    people = people.head(_MOST_ANNOTATORS).sort("rank")
+    margins = (consensus["high"] - consensus["low"]) / 2
+    # Enough digits to show an interval's ends apart, however large the values.
+    size = np.nanmedian(np.abs(consensus["label"].to_numpy()))
+    digits = np.log10(size / audit.margin) + 2.5 if size and audit.margin else 4
+    return {
+        "template": "numbers/page.html",
+        "findings": [
+            _precision(audit, run),
+            *_outliers(audit),
+            trust(audit),
+            *_faults(audit),
+            *_thin_evidence(audit, run),
+            *input_findings(run),
+        ],
+        "figure": lambda value, digits=3: "" if value is None else figure(value, digits),
+        "digits": int(np.clip(digits, 3, 12)),
+        "people": people.to_dicts(),
+        "verdicts": {verdict: counts[verdict] for verdict in VERDICTS if verdict in counts},
+        "colours": {verdict: _COLOURS.get(verdict, verdict) for verdict in VERDICTS},
+        "queue": audit.review.head(_MOST_QUEUED).to_dicts(),
+        "reasons": {name: n for name in REASONS[:-1] if (n := workings.reasons[name])},
+        "area": (plots.LEFT, plots.RIGHT, plots.TOP, plots.BOTTOM),
+        "crowd": plots.bias_against_noise(people),
+        "scatter": plots.labels_against_consensus(workings.y, consensus),
+        "values": plots.histogram(consensus["label"]),
+        "margins": plots.histogram(margins.filter(margins > 0)),
+    }
+
+
+def _precision(audit: NumberAudit, run: dict[str, Any]) -> Finding:
+    labels = workings_of(audit).consensus["label"].to_numpy()
+    low, high = np.nanquantile(labels, [0.1, 0.9])
+    if not audit.margin:
+        return Finding("info", "No item has an interval of any width.", "", "spread")
+    scale = "" if run["n_gold"] else " Intervals are on the scale of the average annotator."
+    return Finding(
+        "good" if audit.margin < (high - low) / 4 else "warn",
+        f"A typical item is known to within ±{figure(audit.margin)}.",
+        f"The middle 80% of the items span {figure(high - low)}.{scale}",
+        "spread",
+    )
+
+
+def _outliers(audit: NumberAudit) -> Iterator[Finding]:
+    if n := int(audit.annotators["outliers"].sum()):
+        lead = f"{count(n, 'label')} {verb(n, 'is', 'are')} far from the others on the same item."
+        yield Finding("warn", lead, "Look for typos at the top of the review queue.", "review")
+
+
+def _faults(audit: NumberAudit) -> Iterator[Finding]:
+    for verdict, (singular, plural, advice) in _FAULTS.items():
+        if n := len(rows := with_verdict(audit, verdict).sort("labels", descending=True)):
+            lead = f"{count(n, 'annotator')} {verb(n, singular, plural)}."
+            detail = f"{advice}: {listing(rows['annotator'].to_list())}."
+            yield Finding("warn", lead, detail, "annotators")
+
+
+def _thin_evidence(audit: NumberAudit, run: dict[str, Any]) -> Iterator[Finding]:
+    if run["n_annotators"] == 2 and not run["n_gold"]:
+        lead = "Two annotators cannot show which of them is biased or noisy."
+        yield Finding("info", lead, "A third annotator, or gold, would.", "annotators")
+    single = np.count_nonzero(workings_of(audit).y.labels_per_item() == 1)
+    if single > _NOTABLE_SHARE * run["n_items"]:
+        lead = (
+            f"{count(single, 'item')} ({percent(single / run['n_items'])}) "
+            f"{verb(single, 'rests', 'rest')} on a single label."
+        )
+        yield Finding("info", lead, "No second annotator has checked these.", "review")
