@@ -45,6 +45,7 @@ if _TYPE_CHECKING:
     from crowdfit._learn.neural.rcdnn import RCDNN as RCDNN
     from crowdfit._metrics.agreement import agreement as agreement
     from crowdfit._metrics.agreement import krippendorff_alpha as krippendorff_alpha
+    from crowdfit._metrics.agreement_result import Agreement as Agreement
     from crowdfit._metrics.metrics import evaluate as evaluate
     from crowdfit._rank.bradley_terry import BradleyTerry as BradleyTerry
     from crowdfit._rank.default import AutoRanker as AutoRanker
@@ -58,6 +59,7 @@ _OTHER_NAMES = {
     "load": "crowdfit._store.archive",
     "evaluate": "crowdfit._metrics.metrics",
     "agreement": "crowdfit._metrics.agreement",
+    "Agreement": "crowdfit._metrics.agreement_result",
     "krippendorff_alpha": "crowdfit._metrics.agreement",
     "audit": "crowdfit._audit.audit",
     "write_report": "crowdfit._report.page",

@@ -88,6 +88,8 @@ class Kind:
     audit: str  # (model, labels, features) -> an ``Audit``
     report: str  # (audit, run) -> the page's template and content
     reader: str = "_labels.from_files:READER"  # a ``Reader``
+    # (labels, max_annotators, min_items, rng, pair) -> an ``Agreement``, or the like of one
+    agreement: str = "_metrics.agreement:measure_agreement"
 
 
 KINDS = {
@@ -98,6 +100,14 @@ KINDS = {
         score="_metrics.predictions:score_table",
         audit="_audit.classes.audit:audit_classes",
         report="_report.classes.page:content",
+    ),
+    "ordinal": Kind(
+        AGGREGATE_METHODS,
+        TRAIN_METHODS,
+        scale="_labels.scales.ordinal:Ordinal",
+        score="_metrics.predictions:score_grade_table",
+        audit="_audit.ordinal:audit_grades",
+        report="_report.ordinal:content",
     ),
     "numeric": Kind(
         {

@@ -8,6 +8,7 @@ drawn for each item, the r-th with a weight of ``r ** -tail``: 0 shares the work
 a long tail. An annotator who is never drawn is not in the result.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -21,12 +22,14 @@ from crowdfit._core.errors import InputError, option
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._features.join import ID_COLUMN, as_table, has_ids
-from crowdfit._labels.annotations import Annotations, rebuild
+from crowdfit._labels.annotations import Annotations, rebuild, votes_of
 from crowdfit._labels.pairs.simulated import pairwise_annotators
 from crowdfit._labels.scales.classes import true_classes
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.scales.numeric import Numeric
+from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._labels.votes import group_by_item
+from crowdfit._read.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +47,7 @@ __all__ = [
     "confusion_annotators",
     "non_homogeneous",
     "numeric_annotators",
+    "ordinal_annotators",
     "pairwise_annotators",
 ]
 
@@ -306,6 +310,59 @@ def numeric_annotators(
     return Annotations(group_by_item(item, annotator, labels, Numeric(), "all", ReadLog()))
 
 
+def ordinal_annotators(
+    truth: ArrayLike,
+    noise: ArrayLike,
+    bias: ArrayLike = 0.0,
+    *,
+    classes: Sequence[object] | None = None,
+    labels_per_item: int | None = None,
+    tail: float = 0.0,
+    random_state: Seed = None,
+) -> Annotations:
+    """Annotators who give the grade nearest to the true one plus their bias and normal noise.
+
+    Parameters
+    ----------
+    truth : array-like of shape (item,)
+        Each item's true grade.
+    noise : array-like of shape (annotator,)
+        The standard deviation of each annotator's errors, in steps of the scale.
+    bias : float or array-like of shape (annotator,), default 0
+        In steps: negative for a harsh annotator and positive for a lenient one.
+    classes : list, optional
+        Every grade, from the lowest. It is needed unless the grades are numbers or ordered.
+    labels_per_item, tail, random_state
+        As in :func:`confusion_annotators`.
+
+    Returns
+    -------
+    Annotations
+        Simulated ordinal labels, with items and annotators numbered from 0.
+
+    Examples
+    --------
+    >>> ordinal_annotators([1, 2, 3], [0, 0], [0, 1]).to_frame()["label"].to_list()
+    [1, 2, 2, 3, 3, 3]
+    """
+    given = encode(truth)
+    options = ReadOptions(classes=classes, column_order=given.order)
+    scale, codes = Ordinal.parse(given.values, given.counts(), options, ReadLog())
+    true = given.recode(codes, scale.classes)
+    if len(true.values) < 2 or (true.codes < 0).any():
+        raise InputError("A simulation needs a true grade for every item, and two grades or more.")
+    seen = numeric_annotators(
+        true.codes,
+        noise,
+        bias,
+        labels_per_item=labels_per_item,
+        tail=tail,
+        random_state=random_state,
+    )
+    grades = votes_of(seen).values.round().clip(0, len(true.values) - 1)
+    return rebuild(seen, values=grades.astype(np.int32), scale=scale)
+
+
 def add_spammers(
     y: Annotations, truth: ArrayLike, count: int, *, random_state: Seed = None
 ) -> Annotations:
@@ -475,4 +532,4 @@ def _add(
         ),
         Encoded(np.concatenate([y.label_codes, *labels]), y.classes),
     )
-    return rebuild(result, gold_values=y.gold_codes)
+    return rebuild(result, gold_values=y.gold_codes, scale=votes_of(y).scale)

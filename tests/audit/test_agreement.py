@@ -6,7 +6,14 @@ import polars as pl
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from crowdfit import Annotations, InputError, agreement, krippendorff_alpha, simulate
+from crowdfit import (
+    Annotations,
+    CrowdfitWarning,
+    InputError,
+    agreement,
+    krippendorff_alpha,
+    simulate,
+)
 from crowdfit._metrics import coincidences
 
 KRIPPENDORFF = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
@@ -67,7 +74,8 @@ def test_ordered_levels_follow_the_declared_classes():
     alphabetical = published(lambda mark: words[int(mark) - 1])
     assert krippendorff_alpha(in_order, "ordinal") == pytest.approx(0.8154, abs=5e-5)
     assert krippendorff_alpha(in_order, "interval") == pytest.approx(0.8491, abs=5e-5)
-    assert krippendorff_alpha(alphabetical, "ordinal") != pytest.approx(0.8154, abs=0.01)
+    with pytest.warns(CrowdfitWarning, match="order of the classes is a guess"):
+        assert krippendorff_alpha(alphabetical, "ordinal") != pytest.approx(0.8154, abs=0.01)
 
 
 def test_interval_alpha_reads_numbers_in_text_and_survives_large_ones():

@@ -196,13 +196,15 @@ class Aggregator(Estimator):
 
     def _consensus_table(self) -> pl.DataFrame:
         return consensus_table(
-            self.items_, self.classes_, self.proba_, self._n_votes, self._labelled
+            self.items_, self.classes_, self.proba_, self._n_votes, self._labelled, kind=self._kind
         )
 
     def _prediction_table(self, X: pl.DataFrame | None, y: Annotations | None) -> pl.DataFrame:
         batch = self._recode(y)
         proba, votes = self._batch_proba(batch), batch.labels_per_item()
-        return consensus_table(batch.items, self.classes_, proba, votes, has_evidence(batch))
+        return consensus_table(
+            batch.items, self.classes_, proba, votes, has_evidence(batch), kind=self._kind
+        )
 
     def _unchecked_votes(self, y: Annotations) -> Array:
         """What stands for the posterior when the fit could check no label against another."""
@@ -221,7 +223,7 @@ class Aggregator(Estimator):
 
     def _recode(self, y: LabelsLike) -> Annotations:
         check_is_fitted(self)
-        return recode_batch(as_annotations(y), self.annotators_, self.classes_)
+        return recode_batch(as_annotations(y), self.annotators_, self.classes_, self._kind)
 
     def _confusion_channel(self) -> Channel:
         log_prior = safe_log(self.class_prior_)

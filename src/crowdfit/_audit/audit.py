@@ -12,7 +12,7 @@ from crowdfit._features.join import align_features
 from crowdfit._labels.annotations import as_annotations
 from crowdfit._labels.base import Labels
 from crowdfit._labels.from_files import reader_of
-from crowdfit._store.estimator import Estimator, fitted_kind, tags_of
+from crowdfit._store.estimator import Estimator, fitted_grades, fitted_kind, tags_of
 
 
 def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit[Any]:
@@ -47,13 +47,15 @@ def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit
             f"{type(model).__name__}. Call it as audit(model, y)."
         )
     check_is_fitted(model)
-    kind = y.kind if isinstance(y, Labels) else fitted_kind(model)
+    # A model of grades knows their order, so a frame need not state it.
+    assumed = "nominal" if fitted_grades(model) else fitted_kind(model)
+    kind = y.kind if isinstance(y, Labels) else assumed
     check_kind(type(model).__name__, tags.kinds, kind)
     labels = reader_of(kind).in_memory(y, gold, kind)
     if labels.n_labels == 0:
         raise InputError("There are no votes to audit. Give at least one labelled item.")
     with collecting_warnings() as own:
         features = None if X is None else align_features(X, as_annotations(labels))
-        result: Audit[Any] = kind_part(labels.kind, "audit")(model, labels, features)
+        result: Audit[Any] = kind_part(fitted_kind(model), "audit")(model, labels, features)
     result.warnings.extend(dict.fromkeys([*model.warnings_, *own, *labels.warnings]))
     return result

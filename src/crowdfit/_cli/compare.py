@@ -49,7 +49,7 @@ def compare(
         Option(
             metavar="NAME",
             help="What to rank by, given gold: accuracy (the default), auc, f1_weighted, "
-            "f1_macro, brier or ece.",
+            "f1_macro, brier or ece; for grades also mae or kappa_quadratic.",
         ),
     ] = None,
     jobs: Annotated[int, Option(metavar="N", help="How many processes; -1 is one a CPU.")] = 1,
@@ -73,7 +73,9 @@ def _say(result: "Comparison", splits: int) -> None:
     from crowdfit._compare.result import CAVEAT
 
     table = result.summary
-    shown = [name for name in dict.fromkeys([result.metric, "accuracy", "auc"]) if name in table]
+    shown = [
+        name for name in dict.fromkeys([result.metric, "accuracy", "auc", "mae"]) if name in table
+    ]
     rows = [
         [
             row["method"],

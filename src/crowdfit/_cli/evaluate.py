@@ -6,18 +6,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from crowdfit._cli.options import KIND_HELP
+from crowdfit._cli.options import KIND_HELP, parse_classes
 from crowdfit._cli.terminal import say, say_table
 
 _TITLES = {
     "accuracy": "Accuracy",
+    "mae": "Mean absolute error",
+    "kappa_quadratic": "Kappa, quadratic weights",
     "auc": "AUC",
     "f1_weighted": "F1, weighted",
     "f1_macro": "F1, macro",
     "brier": "Brier score",
     "ece": "Calibration error",
     "rmse": "Root mean square error",
-    "mae": "Mean absolute error",
     "r": "Correlation",
     "r2": "R squared",
     "coverage": "Inside the interval",
@@ -32,11 +33,14 @@ def evaluate(
     gold: Annotated[Path, Option(metavar="FILE", help="True labels: a table of item and label.")],
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     kind: Annotated[str, Option(metavar="KIND", help=KIND_HELP)] = "nominal",
+    classes: Annotated[
+        str | None, Option(metavar="A,B,C", help="With --kind ordinal: every grade, in order.")
+    ] = None,
 ) -> None:
     """Score predictions or a consensus against true labels."""
     from crowdfit._workflow.evaluate import evaluate
 
-    scores = evaluate(predictions, gold, kind)
+    scores = evaluate(predictions, gold, kind, parse_classes(classes))
     if as_json:
         say(json.dumps(scores))
         return

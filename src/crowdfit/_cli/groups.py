@@ -1,6 +1,5 @@
 """Groups of flags, each declared once and handed to a command as one object."""
 
-import csv
 import inspect
 from collections.abc import Callable
 from enum import StrEnum
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from crowdfit._cli.options import KIND_HELP, DropUnmatched
+from crowdfit._cli.options import KIND_HELP, DropUnmatched, parse_classes
 
 if TYPE_CHECKING:
     from crowdfit._read.options import ReadOptions
@@ -72,13 +71,11 @@ def read_options(
     """The flags of every command that reads labels."""
     from crowdfit._read.options import ReadOptions
 
-    # Parsed as a CSV row, so that a class with a comma in it can be quoted.
-    rows = csv.reader((classes or "").splitlines(), skipinitialspace=True)
     return ReadOptions(
         item=item,
         annotator=annotator,
         label=label,
-        classes=[name.strip() for row in rows for name in row] or None,
+        classes=parse_classes(classes),
         input_format=input_format,
         repeats=repeats and repeats.value,
         missing=missing or (),

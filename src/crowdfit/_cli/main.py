@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from crowdfit._cli.aggregate import aggregate
+from crowdfit._cli.agreement import agreement
 from crowdfit._cli.compare import compare
 from crowdfit._cli.convert import convert
 from crowdfit._cli.demo import demo
@@ -61,7 +62,7 @@ def _crowdfit(
     """Learn true labels, whom to trust and a classifier from annotators who disagree."""
 
 
-for _command in (demo, aggregate, train, predict, evaluate, convert, simulate, compare):
+for _command in (demo, aggregate, train, predict, evaluate, agreement, convert, simulate, compare):
     app.command()(_guarded(with_groups(_command)))
 
 

@@ -1,6 +1,7 @@
 """The arguments and options that several commands share, and how their text is parsed."""
 
 import ast
+import csv
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -40,6 +41,12 @@ OutputFormat = Annotated[TableFormat, Option(help="The format of the result tabl
 DropUnmatched = Annotated[
     bool, Option("--drop-unmatched", help="Leave out labelled items that have no features.")
 ]
+
+
+def parse_classes(text: str | None) -> list[str] | None:
+    """Read ``--classes`` as a CSV row, so that a class with a comma in it can be quoted."""
+    rows = csv.reader((text or "").splitlines(), skipinitialspace=True)
+    return [name.strip() for row in rows for name in row] or None
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:

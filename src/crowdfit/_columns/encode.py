@@ -18,6 +18,8 @@ class Encoded:
 
     codes: Array
     values: Array
+    # Every category, if the column's type puts them in order. Recoding forgets it.
+    order: Array | None = None
 
     def recode(self, new_codes: Array, values: Array) -> "Encoded":
         """Give the i-th distinct value the code ``new_codes[i]``; -1 makes it blank."""
@@ -33,7 +35,7 @@ class Encoded:
 
     def rows(self, kept: Array) -> "Encoded":
         """Keep some rows, and every distinct value."""
-        return Encoded(self.codes[kept], self.values)
+        return Encoded(self.codes[kept], self.values, self.order)
 
     def used(self) -> "Encoded":
         """Forget the distinct values that no row has."""
@@ -94,7 +96,8 @@ def encode(column: Any, *, sort: bool = True) -> Encoded:
     if encoded.values.dtype == object:
         encoded = encoded.keep(_filled(encoded.values.tolist()))
     encoded = Encoded(encoded.codes.astype(np.int32, copy=False), _narrowest(encoded.values))
-    return encoded.keep(natural_order(encoded.values)) if sort else encoded
+    encoded = encoded.keep(natural_order(encoded.values)) if sort else encoded
+    return Encoded(encoded.codes, encoded.values, _category_order(column))
 
 
 def concat(columns: Sequence[Encoded]) -> Encoded:
@@ -114,7 +117,9 @@ def concat(columns: Sequence[Encoded]) -> Encoded:
         new_codes = shared.codes[value : value + len(column.values)]
         codes[row : row + len(column.codes)] = column.recode(new_codes, shared.values).codes
         row, value = row + len(column.codes), value + len(column.values)
-    return type(shared)(codes, shared.values)
+    orders = {None if c.order is None else tuple(c.order) for c in columns if len(c.values)}
+    order = next(c.order for c in columns if len(c.values)) if len(orders) == 1 else None
+    return type(shared)(codes, shared.values, order)
 
 
 def plain_cell(cell: Any) -> Any:
@@ -126,6 +131,13 @@ def plain_cell(cell: Any) -> Any:
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return cell
+
+
+def _category_order(column: Any) -> Array | None:
+    dtype = getattr(column, "dtype", None)
+    if isinstance(dtype, pl.Enum) or (is_pandas(column) and getattr(dtype, "ordered", False)):
+        return np.asarray(column.dtype.categories)
+    return None
 
 
 def _encode_dense_integers(column: Any) -> Encoded | None:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._compare import statistics
-from crowdfit._compare.task import CROWD_METRICS, GOLD_METRICS, LOWER_IS_BETTER
+from crowdfit._compare.task import CROWD_METRICS, LOWER_IS_BETTER
 from crowdfit._core.arrays import Array
 from crowdfit._core.figures import new_figure, plain
 
@@ -135,7 +135,7 @@ class Comparison:
             return str(shown)
 
     def _metrics(self) -> tuple[str, ...]:
-        return CROWD_METRICS if self.metric in CROWD_METRICS else GOLD_METRICS
+        return tuple(self.runs.drop("method", "split", "seconds", "error").columns)
 
     def _scores(self) -> tuple[list[str], Array]:
         """The methods that never failed, and their (split, method) scores, higher being better."""

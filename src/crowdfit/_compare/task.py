@@ -10,11 +10,14 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import warn
 from crowdfit._labels.annotations import Annotations, keep_labels
+from crowdfit._labels.scales.ordinal import Ordinal
+from crowdfit._metrics.grades import GRADE_METRICS, score_grades
 from crowdfit._metrics.metrics import evaluate
 
 GOLD_METRICS = ("accuracy", "auc", "f1_weighted", "f1_macro", "brier", "ece")
-CROWD_METRICS = ("agreement",)
-LOWER_IS_BETTER = ("brier", "ece")
+# For grades, "distance" is the mean absolute difference from the held-out labels.
+CROWD_METRICS = ("agreement", "distance")
+LOWER_IS_BETTER = ("brier", "ece", "mae", "distance")
 _FEW_GOLD_ITEMS = 30
 
 
@@ -43,7 +46,9 @@ class Task:
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return GOLD_METRICS if self.gold else CROWD_METRICS
+        if self.y.kind == "ordinal":
+            return GOLD_METRICS + GRADE_METRICS if self.gold else CROWD_METRICS
+        return GOLD_METRICS if self.gold else CROWD_METRICS[:1]
 
     def check(self) -> None:
         """Refuse data that leaves nothing to fit or nothing to score."""
@@ -98,10 +103,13 @@ class Task:
             raise InputError("Its probabilities are not finite.")
         classes = np.asarray(model.classes_)
         if self.gold:
-            scores = evaluate(split.targets, proba, classes)
-            return {name: scores[name] for name in GOLD_METRICS}
-        right = proba.argmax(axis=1) == match_classes(split.targets, classes)
-        return {"agreement": float(right.mean())}
+            scores = evaluate(split.targets, proba, classes, kind=self.y.kind)
+            return {name: scores[name] for name in self.metrics}
+        predicted, given = proba.argmax(axis=1), match_classes(split.targets, classes)
+        scores = {"agreement": float(np.mean(predicted == given))}
+        if self.y.kind == "ordinal":
+            scores["distance"] = score_grades(Ordinal(classes), given, predicted)["mae"]
+        return scores
 
     def _candidates(self) -> Array:
         """The items that can be scored."""

@@ -10,6 +10,7 @@ from crowdfit._annotators.shrunk import AnnotatorModel
 from crowdfit._copies.weights import WeightedLabels, checked_items, weighted_shares
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, add_statistics
+from crowdfit._em.counts import by_class
 from crowdfit._em.driver import run_em
 from crowdfit._labels.fitting import clamp_gold
 
@@ -28,7 +29,7 @@ class Fit(NamedTuple):
     def block_proba(self) -> Callable[[Block], Array]:
         """A function from a block to its (item, class) posterior."""
         parameters = self.model.estimate(self.counts)
-        return lambda block: self.model.posterior(parameters, block)[0]
+        return lambda block: by_class(self.model.posterior(parameters, block)[0], block)
 
     def proba(self, labels: WeightedLabels) -> Array:
         """The (item, class) posterior."""

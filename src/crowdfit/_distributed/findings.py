@@ -16,7 +16,7 @@ from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
-from crowdfit._metrics.agreement import alpha_from_sums
+from crowdfit._metrics.coefficients import alpha_from_sums
 from crowdfit._metrics.coincidences import sum_coincidences
 
 REVIEW_ITEMS = 10_000
@@ -51,7 +51,7 @@ class Findings(NamedTuple):
 def write_consensus(model: ChannelAggregator, y: Annotations, path: str) -> Findings:
     """Write the partition's consensus to ``path``. Running it again does no harm."""
     proba, sizes = batch_proba(model, y), y.labels_per_item()
-    table = consensus_table(y.items, y.classes, proba, sizes, has_evidence(y))
+    table = consensus_table(y.items, y.classes, proba, sizes, has_evidence(y), kind=y.kind)
     _write(table, Path(path))
 
     sums, nobody = sum_coincidences(y, make_rng(0)), np.zeros(len(y.annotators), dtype=bool)

@@ -106,7 +106,11 @@ def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
 
 def class_posterior(channel: Channel, block: Block) -> Array:
     """The (item, class) posterior."""
-    proba = np.ascontiguousarray(state_posterior(channel, block)[0])
+    return by_class(np.ascontiguousarray(state_posterior(channel, block)[0]), block)
+
+
+def by_class(proba: Array, block: Block) -> Array:
+    """An (item, state) posterior as one over the classes."""
     if proba.shape[1] == block.n_classes:
         return proba
     return proba.reshape(block.n_items, block.n_classes, -1).sum(axis=2)

@@ -210,9 +210,11 @@ class Annotations(Labels):
         with collecting_warnings() as found:
             values, scale = join_gold(gold, self.items, self._votes.scale)
         log.warnings += found
-        if self._votes.gold_values is not None:
-            values = np.where(scale.known(values), values, self._votes.gold_values)
-        return rebuild(self, log, gold_values=values, scale=scale)
+        if (earlier := self._votes.gold_values) is not None:
+            earlier = scale.carry_over(earlier, self._votes.scale)
+            values = np.where(scale.known(values), values, earlier)
+        labels = scale.carry_over(self._votes.values, self._votes.scale)
+        return rebuild(self, log, values=labels, gold_values=values, scale=scale)
 
     def with_min_share(self, share: float) -> Self:
         """A copy with only the annotators who labelled at least ``share`` of the items."""

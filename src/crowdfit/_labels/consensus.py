@@ -5,14 +5,24 @@ import polars as pl
 
 from crowdfit._columns.ids import id_series, id_text
 from crowdfit._core.arrays import Array
+from crowdfit._labels.scales.ordinal import grade_values
 
 PROBABILITY_PREFIX = "p_"
 
 
 def consensus_table(
-    items: Array, classes: Array, proba: Array, votes: Array | None, labelled: Array | None = None
+    items: Array,
+    classes: Array,
+    proba: Array,
+    votes: Array | None,
+    labelled: Array | None = None,
+    *,
+    kind: str = "nominal",
 ) -> pl.DataFrame:
-    """One row per item. Where ``labelled`` is false, the label and confidence stay blank."""
+    """One row per item. Where ``labelled`` is false, the label and confidence stay blank.
+
+    Ordinal labels also get ``expected``, the mean grade under the probabilities.
+    """
     label = id_series("label", classes).gather(proba.argmax(axis=1))
     confidence = pl.Series("confidence", proba.max(axis=1))
     if labelled is not None and not labelled.all():
@@ -24,7 +34,11 @@ def consensus_table(
     ]
     ids = id_series("item", items)
     counts = pl.Series("votes", [None] * len(ids) if votes is None else votes, pl.Int64)
-    return pl.DataFrame([ids, label, confidence, counts, *by_class])
+    table = pl.DataFrame([ids, label, confidence, counts, *by_class])
+    if kind != "ordinal":
+        return table
+    expected = pl.Series(proba @ grade_values(classes))
+    return table.with_columns(expected=pl.when(label.is_not_null()).then(expected))
 
 
 def numeric_table(items: Array, values: Array, votes: Array | None) -> pl.DataFrame:

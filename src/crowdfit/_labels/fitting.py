@@ -8,6 +8,7 @@ from crowdfit._core.errors import InputError, show_some
 from crowdfit._labels.annotations import Annotations, rebuild, votes_of
 from crowdfit._labels.base import Labels
 from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.scales.ordinal import Ordinal
 
 
 def check_fittable(y: Labels) -> None:
@@ -17,7 +18,9 @@ def check_fittable(y: Labels) -> None:
     y._check_fittable()
 
 
-def recode_batch(y: Annotations, annotators: Array, classes: Array) -> Annotations:
+def recode_batch(
+    y: Annotations, annotators: Array, classes: Array, kind: str = "nominal"
+) -> Annotations:
     """Express ``y`` in a fitted model's codes. Every newcomer gets the code ``len(annotators)``."""
     positions = match_classes(y.classes, classes).astype(np.int32)
     used = np.bincount(y.label_codes, minlength=len(y.classes)) > 0
@@ -30,7 +33,7 @@ def recode_batch(y: Annotations, annotators: Array, classes: Array) -> Annotatio
         )
     return rebuild(
         recode_annotators(y, annotators),
-        scale=Nominal(classes.copy()),
+        scale=(Ordinal if kind == "ordinal" else Nominal)(classes.copy()),
         values=positions[y.label_codes],
         gold_values=None if y.gold_codes is None else np.append(positions, -1)[y.gold_codes],
     )

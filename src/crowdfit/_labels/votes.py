@@ -1,7 +1,7 @@
 """Cleans three encoded columns and sorts them into item-major arrays."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -49,6 +49,7 @@ def build_votes(
     ``numbered`` says that the rows are those of the user's table, so a message may number them.
     """
     given = (item.codes, annotator.codes, label.codes) if numbered else None
+    options = replace(options, column_order=label.order)
     item, annotator = merge_ids(item, "item", log), merge_ids(annotator, "annotator", log)
     item, annotator, label = drop_blanks(item, annotator, label, log)
     try:

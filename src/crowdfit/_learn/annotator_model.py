@@ -22,6 +22,7 @@ from crowdfit._annotators.confusion import (
     shrink,
     shrunk_confusion,
 )
+from crowdfit._annotators.ordinal import OrdinalPrior
 from crowdfit._core.arrays import Array
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
@@ -107,10 +108,15 @@ def _fit_confusion(
     counts = counts_under(y, posterior).labels
     crowd, typical = crowd_confusion(counts), (correct.sum() + 1) / (len(correct) + 2)
     hits, tries = np.bincount(who, correct, len(counts)), y.labels_per_annotator()
+    prior: SkillPrior | OrdinalPrior
+    held_out: SkillPrior | OrdinalPrior
     prior, held_out = (
         SkillPrior.from_accuracy(crowd, typical, *record, tuning.skill_pseudo_labels)
         for record in ((hits, tries), (hits[who] - correct, tries[who] - 1))
     )
+    if y.kind == "ordinal" and len(y.classes) > 2:
+        prior = OrdinalPrior.from_counts(counts)
+        held_out = prior._replace(annotators=who)
     totals = counts.sum(axis=2)[who]
     given = partial(leave_one_out, counts[who, :, said], totals, own, held_out.column(said))
     strength = max(tuning.row_pseudo_labels, key=lambda value: np.vdot(own, np.log(given(value))))

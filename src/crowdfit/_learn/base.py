@@ -178,16 +178,22 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         return self._predict_proba(features) @ accuracy.T
 
     def _consensus_table(self) -> pl.DataFrame:
-        return consensus_table(self.items_, self.classes_, self.proba_, self._n_votes)
+        return consensus_table(
+            self.items_, self.classes_, self.proba_, self._n_votes, kind=self._kind
+        )
 
     def _prediction_table(self, X: pl.DataFrame | None, y: Annotations | None) -> pl.DataFrame:
         if y is None:
             assert X is not None
             proba = self.predict_proba(X)
-            return consensus_table(item_ids(X), self.classes_, proba, np.zeros(len(proba), int))
+            return consensus_table(
+                item_ids(X), self.classes_, proba, np.zeros(len(proba), int), kind=self._kind
+            )
         # With features, an item without votes has a class too.
         proba, labelled = self.predict_consensus(X, y), has_evidence(y) if X is None else None
-        return consensus_table(y.items, self.classes_, proba, y.labels_per_item(), labelled)
+        return consensus_table(
+            y.items, self.classes_, proba, y.labels_per_item(), labelled, kind=self._kind
+        )
 
     def _record_axes(self, y: Annotations) -> None:
         super()._record_axes(y)

@@ -1,167 +1,188 @@
 """How far annotators agree, from the labels alone. A missing vote is never a category."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from crowdfit._catalogue import kind_part
 from crowdfit._columns.ids import id_series, id_text
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.errors import option, show_some
+from crowdfit._core.notices import warn
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
-from crowdfit._labels.annotations import as_annotations
-from crowdfit._metrics.coincidences import LEVELS, Coincidences, sum_coincidences
-from crowdfit._metrics.kappa import pairwise_kappa
+from crowdfit._labels.annotations import Annotations, as_annotations, votes_of
+from crowdfit._labels.base import Labels
+from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.scales.order import looks_like_grades
+from crowdfit._metrics.agreement_result import Agreement
+from crowdfit._metrics.coefficients import Coefficients
+from crowdfit._metrics.coincidences import LEVELS, class_places, class_scale, sum_coincidences
+from crowdfit._metrics.cross_table import compare_pair
+from crowdfit._metrics.icc import intraclass_correlations
+from crowdfit._metrics.kappa import last_votes, pairwise_kappa
+from crowdfit._metrics.statistic import Statistic
 
-_RESAMPLES = 1000
-_FEWEST_RESAMPLED = 5
-
-
-@dataclass(frozen=True)
-class Statistic:
-    """A value, its 95% interval if it has one, and ``why`` when either cannot be computed."""
-
-    value: float | None
-    low: float | None = None
-    high: float | None = None
-    why: str | None = None
-
-
-@dataclass(frozen=True)
-class Agreement:
-    """The result of :func:`agreement`. Only items with two or more labels count.
-
-    Attributes
-    ----------
-    items
-        How many such items there are.
-    alpha
-        Krippendorff's alpha at each level: "nominal", "ordinal" and "interval".
-    fleiss_kappa, raw
-        ``raw`` is the share of an item's pairs of labels that agree, averaged over items.
-    per_class
-        ``class``, ``labels``, and ``agreement``: the chance that another label of the same item
-        names the class too.
-    pairs
-        Cohen's kappa: ``annotator``, ``other``, ``items``, ``agreement``, ``kappa``, ``why``.
-    """
-
-    items: int
-    alpha: dict[str, Statistic]
-    fleiss_kappa: Statistic
-    raw: Statistic
-    per_class: pl.DataFrame
-    pairs: pl.DataFrame
-
-    def summary(self) -> dict[str, Any]:
-        """Everything but the single pairs, as JSON values."""
-        classes = map(id_text, self.per_class["class"])
-        return {
-            "items": self.items,
-            "alpha": {level: asdict(alpha) for level, alpha in self.alpha.items()},
-            "fleiss_kappa": asdict(self.fleiss_kappa),
-            "raw": asdict(self.raw),
-            "per_class": dict(zip(classes, self.per_class["agreement"], strict=True)),
-            "median_cohen_kappa": self.pairs["kappa"].median(),
-        }
+# Cohen's kappas and the ICCs are not sums over items, so they take a sample beyond this.
+_MOST_LABELS = 2_000_000
+_NEEDS_CLASSES = Statistic(None, why="the labels are numbers, and this figure needs classes")
 
 
 def krippendorff_alpha(y: Any, level: str = "nominal") -> float | None:
-    """Krippendorff's alpha, or None where it is undefined; :func:`agreement` then says why.
-
-    "ordinal" takes the order of ``y.classes``. "interval" takes the classes' values if all are
-    numbers, and equal steps in that order otherwise.
-
-    >>> round(krippendorff_alpha([["a", "a", None], ["b", "b", "b"], ["a", "b", "b"]]), 3)
-    0.533
-    """
-    check_choice("level", level, LEVELS)
-    sums = sum_coincidences(as_annotations(y), make_rng(0))
-    return None if _why_undefined(sums) else _alpha(sums, level, np.ones(sums.n_groups)).item()
-
-
-def agreement(
-    y: Any, *, max_annotators: int | None = 200, min_items: int = 5, random_state: Seed = 0
-) -> Agreement:
-    """Measure agreement in several ways.
+    """Krippendorff's alpha.
 
     Parameters
     ----------
-    max_annotators, min_items
-        Cohen's kappa is given for pairs among the ``max_annotators`` busiest (None for all) who
-        share at least ``min_items`` items. Beyond two million labels it is from a sample of items.
-    random_state
-        Seeds the bootstrap over items behind alpha's intervals.
+    y : Annotations, frame or array
+    level : {"nominal", "ordinal", "interval"}, default="nominal"
+        "ordinal" takes the order of the classes, and warns if that is not known. "interval" takes
+        the numbers that the classes carry, or else equal steps. Numeric labels need "interval".
+
+    Returns
+    -------
+    float or None
+        None where alpha is undefined; :func:`agreement` then says why.
+
+    Examples
+    --------
+    >>> round(krippendorff_alpha([["a", "a", None], ["b", "b", "b"], ["a", "b", "b"]]), 3)
+    0.533
+    """
+    annotations = as_annotations(y)
+    scale = class_scale(annotations)
+    check_choice("level", level, LEVELS if scale else ["interval"])
+    if scale and level != "nominal" and _is_guessed(scale):
+        warn(guessed_order(scale.classes))
+    return Coefficients(sum_coincidences(annotations, make_rng(0))).alpha(level).value
+
+
+def agreement(
+    y: Any,
+    *,
+    max_annotators: int | None = 200,
+    min_items: int = 5,
+    random_state: Seed = 0,
+    pair: Sequence[Any] | None = None,
+) -> Agreement:
+    """Measure agreement in the ways that suit the kind of label, each with a 95% interval.
+
+    Parameters
+    ----------
+    y : Annotations, frame or array
+        A frame or an array holds nominal labels. For another kind, build ``Annotations``.
+    max_annotators : int or None, default=200
+        Cohen's kappa is given for pairs among this many of the busiest annotators; None for all.
+    min_items : int, default=5
+        A pair must share this many items. Beyond two million labels, the pairs and the ICCs are
+        from a sample of the items.
+    random_state : int, Generator or None, default=0
+        Seeds that sample, and the bootstrap over items.
+    pair : two annotator ids, optional
+        The pair to compare in full, with a cross-table. Two annotators alone are always compared.
+
+    Returns
+    -------
+    Agreement
+
+    Examples
+    --------
+    >>> from crowdfit import Annotations
+    >>> rows = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
+    >>> round(agreement(Annotations.from_wide(rows, kind="ordinal")).icc["2,1"].value, 2)
+    0.29
     """
     check_number("max_annotators", max_annotators, 2, integer=True, also=[None])
     check_number("min_items", min_items, 1, integer=True)
-    annotations, rng = as_annotations(y), make_rng(random_state)
-    sums = sum_coincidences(annotations, rng)
-    why = _why_undefined(sums)
-    undefined = Statistic(None, why=why)
-    return Agreement(
+    annotations = y if isinstance(y, Labels) else as_annotations(y)
+    measure = kind_part(annotations.kind, "agreement")
+    return measure(annotations, max_annotators, min_items, make_rng(random_state), pair)
+
+
+def measure_agreement(
+    y: Annotations,
+    max_annotators: int | None,
+    min_items: int,
+    rng: np.random.Generator,
+    pair: Sequence[Any] | None,
+) -> Agreement:
+    """The agreement of labels that are classes, grades or numbers."""
+    scale, sums = class_scale(y), sum_coincidences(y, rng)
+    figures, sample = Coefficients(sums, rng), y
+    if y.n_labels > _MOST_LABELS:
+        sample = y[np.flatnonzero(rng.random(len(y)) < _MOST_LABELS / y.n_labels)]
+    if pair is None and len(y.annotators) == 2 and sums.n_items:
+        pair = y.annotators.tolist()
+    classes, per_class = scale.classes if scale else object_array([]), figures.per_class()
+    measured = Agreement(
         items=sums.n_items,
-        alpha=dict.fromkeys(LEVELS, undefined) if why else _resampled_alphas(sums, rng),
-        fleiss_kappa=undefined if why else Statistic(_fleiss_kappa(sums)),
-        raw=Statistic(sums.agreeing / sums.n_items) if sums.n_items else undefined,
-        per_class=_per_class(sums, annotations.classes),
-        pairs=pairwise_kappa(annotations, max_annotators, min_items, rng),
+        alpha={
+            level: figures.alpha(level) if level in sums.disagreement else _NEEDS_CLASSES
+            for level in LEVELS
+        },
+        fleiss_kappa=figures.fleiss_kappa() if scale else _NEEDS_CLASSES,
+        raw=figures.raw() if scale else _NEEDS_CLASSES,
+        per_class=_class_table(classes, sums.labels.sum(axis=0), per_class),
+        pairs=pairwise_kappa(sample, max_annotators, min_items),
+        gwet_ac1=figures.gwet_ac1() if scale else _NEEDS_CLASSES,
+        per_class_intervals=dict(zip(map(id_text, classes.tolist()), per_class, strict=True)),
+        pair=None if pair is None else compare_pair(y, pair),
+    )
+    if scale and scale.kind == "nominal":
+        measured = replace(measured, gwet=measured.gwet_ac1)
+        return _on_guessed_order(measured, classes) if _is_guessed(scale) else measured
+    items, annotators, values = last_votes(sample, np.arange(len(y.annotators)))
+    if scale is None:
+        level, gwet = "interval", figures.gwet_ac2_of_numbers(votes_of(y).values)
+    else:
+        places = class_places(scale)
+        level, gwet, values = "ordinal", figures.gwet_ac2(places), places[values]
+    icc = intraclass_correlations(items, annotators, values)
+    return replace(measured, level=level, gwet=gwet, icc=icc)
+
+
+def guessed_order(classes: Array) -> str:
+    """The warning that goes with a figure for which the classes were taken as they are listed."""
+    return (
+        f"The order of the classes is a guess from the alphabet ({show_some(classes, 7)}), so the "
+        "ordinal and interval alphas may be wrong. If the classes are grades, list them from the "
+        f"lowest to the highest with {option('classes')}, and use {option('kind', 'ordinal')}."
     )
 
 
-def _why_undefined(sums: Coincidences) -> str | None:
-    if not sums.n_items:
-        return "no item has two labels to compare"
-    if np.count_nonzero(sums.labels.sum(axis=0)) < 2:
-        return "every compared label is the same class, so chance agreement is already perfect"
-    return None
+class _GuessedAlphas(dict[str, Statistic]):
+    """Alpha by level. Looking up one that needs an order gives a warning."""
+
+    warning = ""
+
+    def __getitem__(self, level: str) -> Statistic:
+        if level != "nominal":
+            warn(self.warning)
+        return super().__getitem__(level)
 
 
-def _alpha(sums: Coincidences, level: str, weights: Array) -> Array:
-    """Alpha when groups of items count (..., group) times each."""
-    disagreement = weights @ sums.disagreement[level]
-    return alpha_from_sums(weights @ sums.labels, disagreement, sums.scales.get(level))
+def _is_guessed(scale: Nominal) -> bool:
+    """Two classes give the same figures in either order."""
+    return len(scale.classes) > 2 and scale.ranks() is None
 
 
-def alpha_from_sums(labels: Array, disagreement: Array, scale: Array | None = None) -> Array:
-    """Alpha from (..., class) paired labels and their disagreement (Krippendorff 2004)."""
-    n_labels = labels.sum(axis=-1)
-    if scale is None:
-        expected = n_labels**2 - np.sum(labels**2, axis=-1)
-    else:
-        expected = 2 * (n_labels * (labels @ scale**2) - (labels @ scale) ** 2)
-    return 1 - (n_labels - 1) * disagreement / expected
+def _on_guessed_order(measured: Agreement, classes: Array) -> Agreement:
+    alphas = _GuessedAlphas(measured.alpha)
+    alphas.warning = guessed_order(classes)
+    for level, alpha in measured.alpha.items():
+        if level != "nominal" and alpha.value is not None:
+            alphas[level] = replace(alpha, why="the order of the classes is a guess")
+    if looks_like_grades(classes):
+        warn(alphas.warning)
+    return replace(measured, alpha=alphas, order_known=False)
 
 
-def _resampled_alphas(sums: Coincidences, rng: np.random.Generator) -> dict[str, Statistic]:
-    values = {level: _alpha(sums, level, np.ones(sums.n_groups)).item() for level in LEVELS}
-    if sums.n_items < _FEWEST_RESAMPLED:
-        why = f"an interval needs {_FEWEST_RESAMPLED} items with two labels"
-        return {level: Statistic(value, why=why) for level, value in values.items()}
-    draws = rng.integers(sums.n_groups, size=(_RESAMPLES, sums.n_groups))
-    draws += sums.n_groups * np.arange(_RESAMPLES)[:, None]
-    weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
-    # A resample that holds one class has no alpha.
-    weights = weights[np.count_nonzero(weights @ sums.labels, axis=1) > 1]
-    return {
-        level: Statistic(value, *np.quantile(_alpha(sums, level, weights), [0.025, 0.975]).tolist())
-        for level, value in values.items()
-    }
-
-
-def _fleiss_kappa(sums: Coincidences) -> float:
-    """Every item weighs the same, however many labels it has."""
-    chance = np.sum((sums.shares / sums.n_items) ** 2)
-    return float((sums.agreeing / sums.n_items - chance) / (1 - chance))
-
-
-def _per_class(sums: Coincidences, classes: Array) -> pl.DataFrame:
-    labels = sums.labels.sum(axis=0)
-    matched = sums.matching / np.where(labels > 0, labels, np.nan)
+def _class_table(classes: Array, labels: Array, agreements: list[Statistic]) -> pl.DataFrame:
     return pl.DataFrame(
         [
             id_series("class", classes),
-            pl.Series("labels", labels.astype(np.int64)),
-            pl.Series("agreement", matched, nan_to_null=True),
+            pl.Series("labels", labels.round().astype(np.int64)),
+            pl.Series("agreement", [figure.value for figure in agreements], pl.Float64),
         ]
     )

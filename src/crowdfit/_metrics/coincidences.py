@@ -1,15 +1,23 @@
-"""One pass over the items with two or more labels, giving every sum that agreement needs."""
+"""One pass over the labels, giving the additive sums behind alpha, kappa and Gwet's figures.
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+Only different annotators can agree. Someone who labelled an item ``r`` times has one voice on it:
+each of their labels weighs ``1 / r``, and none is paired with another of their own. Every sum is
+then what one label picked at random from each annotator would give on average.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
-from crowdfit._columns.ids import id_text
 from crowdfit._core.arrays import Array
-from crowdfit._labels.annotations import Annotations
+from crowdfit._core.errors import InputError
+from crowdfit._labels.annotations import Annotations, votes_of
+from crowdfit._labels.base import Labels
+from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.scales.numeric import Numeric
+from crowdfit._labels.scales.order import class_numbers
 
 LEVELS = ("nominal", "ordinal", "interval")
 # Items are dealt at random into at most this many groups. Resampling groups is then as good as
@@ -20,88 +28,178 @@ _RUN_ITEMS = 2**16
 
 @dataclass
 class Coincidences:
-    """Sums over the compared items."""
+    """Sums by group of items. An item is compared if two annotators or more labelled it."""
 
-    n_items: int
-    # For the ordinal and interval levels, each class's place on a line.
-    scales: dict[str, Array]
-    labels: Array  # (group, class)
-    disagreement: dict[str, Array]  # level -> (group,) sum of coincidences times distance
-    matching: Array  # (class,) the diagonal of the coincidence matrix
-    shares: Array  # (class,) sum of each item's share of the vote
-    agreeing: float = 0.0  # sum of each item's share of agreeing pairs
+    items: Array  # (group,) compared items
+    labels: Array  # (group, class) their labels; numbers have no classes
+    matching: Array  # (group, class) the diagonal of the coincidence matrix
+    shares: Array  # (group, class) each compared item's share of the vote
+    lone: Array  # (group, class) the same for the items that one annotator labelled
+    agreeing: Array  # (group,) each item's share of pairs that agree
+    distance: Array  # (group,) each item's mean squared difference within a pair
+    # By level: (group,) coincidences times distance, and (group, 3) sums of places ** (0, 1, 2).
+    disagreement: dict[str, Array] = field(default_factory=dict)
+    moments: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def n_items(self) -> int:
+        return int(self.items.sum())
 
     @property
     def n_groups(self) -> int:
-        return len(self.labels)
+        return len(self.items)
+
+
+class _Run(NamedTuple):
+    """Some items, none of them without a label."""
+
+    indptr: Array
+    values: Array
+    voices: Array  # (item,) annotators
+    # Where each annotator's labels of an item start, and (label,) weights; None without repeats.
+    own_indptr: Array | None = None
+    weights: Array | None = None
+
+
+def class_scale(y: Labels) -> Nominal | None:
+    """The scale if the labels are classes, and None if they are numbers."""
+    scale = votes_of(y).scale if isinstance(y, Annotations) else None
+    if not isinstance(scale, Nominal | Numeric):
+        raise InputError(
+            f"Agreement is measured on nominal, ordinal and numeric labels, and these are {y.kind}."
+        )
+    return scale if isinstance(scale, Nominal) else None
+
+
+def class_places(scale: Nominal) -> Array:
+    """Each class's place on a line: its number, or else its rank or place in the list."""
+    numbers = class_numbers(scale.classes)
+    return _ranks(scale).astype(float) if numbers is None else numbers
 
 
 def sum_coincidences(y: Annotations, rng: np.random.Generator) -> Coincidences:
     """Take the sums. ``rng`` decides only which group an item falls in."""
-    n_items, n_classes = int(np.count_nonzero(y.labels_per_item() > 1)), len(y.classes)
-    n_groups = min(n_items, _MOST_GROUPS)
-    sums = Coincidences(
-        n_items,
-        _scales(y),
-        np.zeros((n_groups, n_classes)),
-        {level: np.zeros(n_groups) for level in LEVELS},
-        np.zeros(n_classes),
-        np.zeros(n_classes),
-    )
-    dealt = 0
-    for sizes, labels in _compared_runs(y):
-        _add_run(sums, sizes, labels, (dealt + rng.permutation(len(sizes))) % n_groups)
-        dealt += len(sizes)
+    scale = class_scale(y)
+    runs = [_run(y, start) for start in range(0, len(y), _RUN_ITEMS)]
+    compared = [_select(run, run.voices > 1) for run in runs if (run.voices > 1).any()]
+    n_groups = min(sum(len(run.voices) for run in compared), _MOST_GROUPS)
+    n_classes = 0 if scale is None else len(scale.classes)
+    labels, matching, shares, alone = np.zeros((4, n_groups, n_classes))
+    items, agreeing, distance = np.zeros((3, n_groups))
+    sums = Coincidences(items, labels, matching, shares, alone, agreeing, distance)
+    for level in LEVELS if scale else ["interval"]:
+        sums.disagreement[level], sums.moments[level] = np.zeros(n_groups), np.zeros((n_groups, 3))
+    if not compared:
+        return sums
+    lines, dealt = _lines(scale, compared) if scale else {}, 0
+    for run in compared:
+        groups = (dealt + rng.permutation(len(run.voices))) % n_groups
+        dealt += len(groups)
+        sums.items += np.bincount(groups, minlength=n_groups)
+        if scale is None:
+            _add_line(sums, "interval", run, run.values - float(compared[0].values[0]), groups)
+            continue
+        _add_classes(sums, run, groups)
+        for level, line in lines.items():
+            _add_line(sums, level, run, line[run.values], groups)
+    for run in runs:
+        if scale and (run.voices == 1).any():
+            lone = _select(run, run.voices == 1)
+            groups = rng.integers(n_groups, size=len(lone.voices))
+            cells = np.repeat(groups, np.diff(lone.indptr)) * n_classes + lone.values
+            sums.lone += np.bincount(cells, lone.weights, sums.lone.size).reshape(sums.lone.shape)
     return sums
 
 
-def class_numbers(classes: Array) -> Array | None:
-    """The classes as numbers, if all are distinct finite ones."""
-    text = pl.Series([id_text(value) for value in classes.tolist()], dtype=pl.String)
-    numbers = text.cast(pl.Float64, strict=False).to_numpy()
-    usable = np.isfinite(numbers).all() and len(np.unique(numbers)) == len(numbers)
-    return numbers if usable else None
+def _ranks(scale: Nominal) -> Array:
+    ranks = scale.ranks()
+    return np.arange(len(scale.classes)) if ranks is None else ranks
 
 
-def _compared_runs(y: Annotations) -> Iterator[tuple[Array, Array]]:
-    """For each run of items, the sizes of those with two or more labels, and their labels."""
-    for start in range(0, len(y), _RUN_ITEMS):
-        indptr = y.indptr[start : start + _RUN_ITEMS + 1]
-        sizes = np.diff(indptr)
-        if (paired := sizes > 1).any():
-            yield sizes[paired], y.label_codes[indptr[0] : indptr[-1]][np.repeat(paired, sizes)]
+def _run(y: Annotations, start: int) -> _Run:
+    indptr = y.indptr[start : start + _RUN_ITEMS + 1]
+    labels = slice(indptr[0], indptr[-1])
+    indptr = np.append(0, indptr[1:][np.diff(indptr) > 0] - indptr[0])
+    # An item's labels are sorted by annotator, so repeats are neighbours.
+    annotators = y.annotator_codes[labels]
+    first = np.ones(len(annotators) + 1, dtype=bool)
+    np.not_equal(annotators[1:], annotators[:-1], out=first[1:-1])
+    first[indptr] = True
+    if first.all():
+        return _Run(indptr, votes_of(y).values[labels], np.diff(indptr))
+    own_indptr = np.flatnonzero(first)
+    repeats, voices = np.diff(own_indptr), np.diff(np.searchsorted(own_indptr, indptr))
+    weights = np.repeat(1 / repeats, repeats)
+    return _Run(indptr, votes_of(y).values[labels], voices, own_indptr, weights)
 
 
-def _scales(y: Annotations) -> dict[str, Array]:
-    totals = np.zeros(len(y.classes))
-    for _, labels in _compared_runs(y):
-        totals += np.bincount(labels, minlength=len(totals))
-    numbers = class_numbers(y.classes)
-    places = {
-        # Krippendorff's ordinal distance is the gap between two classes' mid-ranks.
-        "ordinal": np.cumsum(totals) - totals / 2,
-        "interval": np.arange(len(totals), dtype=float) if numbers is None else numbers,
-    }
+def _select(run: _Run, items: Array) -> _Run:
+    if items.all():
+        return run
+    sizes = np.diff(run.indptr)
+    labels = np.repeat(items, sizes)
+    chosen = _Run(np.append(0, np.cumsum(sizes[items])), run.values[labels], run.voices[items])
+    if run.own_indptr is None or run.weights is None:
+        return chosen
+    repeats = np.diff(run.own_indptr)[np.repeat(items, run.voices)]
+    return chosen._replace(own_indptr=np.append(0, np.cumsum(repeats)), weights=run.weights[labels])
+
+
+def _lines(scale: Nominal, runs: list[_Run]) -> dict[str, Array]:
+    totals = np.sum([np.bincount(run.values, run.weights, len(scale.classes)) for run in runs], 0)
+    ranks = _ranks(scale)
+    # Krippendorff's ordinal distance is the gap between two classes' mid-ranks.
+    mid_ranks = np.cumsum(totals[np.argsort(ranks)])[ranks] - totals / 2
+    places = {"ordinal": mid_ranks, "interval": class_places(scale)}
     # Centred, so that sums of squares do not cancel on values such as years.
     return {level: line - line[totals.argmax()] for level, line in places.items()}
 
 
-def _add_run(sums: Coincidences, sizes: Array, labels: Array, groups: Array) -> None:
-    n_classes = len(sums.shares)
-    cells = np.repeat(groups, sizes) * n_classes + labels
-    sums.labels += np.bincount(cells, minlength=sums.labels.size).reshape(sums.labels.shape)
-    indptr = np.concatenate([[0], np.cumsum(sizes)])
-    counts = sparse.csr_array((np.ones(len(labels)), labels, indptr), (len(sizes), n_classes))
-    counts.sum_duplicates()
-    pairs = counts.copy()
-    pairs.data *= pairs.data - 1
-    matching = pairs @ np.ones(n_classes) / (sizes - 1)
-    sums.agreeing += float(np.sum(matching / sizes))
-    sums.matching += pairs.T @ (1 / (sizes - 1))
-    sums.shares += counts.T @ (1 / sizes)
-    by_item = {"nominal": sizes - matching}
-    for level, scale in sums.scales.items():
-        spread = sizes * (counts @ scale**2) - (counts @ scale) ** 2
-        by_item[level] = 2 * np.maximum(spread, 0) / (sizes - 1)
-    for level, values in by_item.items():
-        sums.disagreement[level] += np.bincount(groups, values, sums.n_groups)
+def _add_classes(sums: Coincidences, run: _Run, groups: Array) -> None:
+    n_classes, voices = sums.labels.shape[1], run.voices
+
+    def count(indptr: Array) -> sparse.csr_array:
+        weights = np.ones(len(run.values)) if run.weights is None else run.weights
+        shape = (len(indptr) - 1, n_classes)
+        counts = sparse.csr_array((weights, run.values, indptr), shape, copy=True)
+        counts.sum_duplicates()
+        return counts
+
+    counts = count(run.indptr)
+    if run.own_indptr is None:
+        pairs = counts.copy()
+        pairs.data *= pairs.data - 1
+    else:
+        own = count(run.own_indptr).power(2).tocoo()
+        items = np.repeat(np.arange(len(voices)), voices)[own.row]
+        pairs = counts.power(2) - sparse.csr_array((own.data, (items, own.col)), counts.shape)
+    sums.labels += _by_group(counts, groups, np.ones(len(voices)), sums.n_groups)
+    sums.shares += _by_group(counts, groups, 1 / voices, sums.n_groups)
+    sums.matching += _by_group(pairs, groups, 1 / (voices - 1), sums.n_groups)
+    matching = pairs @ np.ones(n_classes) / (voices - 1)
+    sums.agreeing += np.bincount(groups, matching / voices, sums.n_groups)
+    sums.disagreement["nominal"] += np.bincount(groups, voices - matching, sums.n_groups)
+
+
+def _by_group(counts: sparse.csr_array, groups: Array, factor: Array, n_groups: int) -> Array:
+    """The (group, class) sums of (item, class) counts, each item's times its ``factor``."""
+    sizes, n_classes = np.diff(counts.indptr), counts.shape[1]
+    cells = np.repeat(groups * n_classes, sizes) + counts.indices
+    totals = np.bincount(cells, counts.data * np.repeat(factor, sizes), n_groups * n_classes)
+    return totals.reshape(n_groups, n_classes)
+
+
+def _add_line(sums: Coincidences, level: str, run: _Run, places: Array, groups: Array) -> None:
+    weighted = places if run.weights is None else places * run.weights
+    total = np.add.reduceat(weighted, run.indptr[:-1])
+    squares = np.add.reduceat(weighted * places, run.indptr[:-1])
+    spread = run.voices * squares - total**2
+    if run.own_indptr is not None:
+        means = np.add.reduceat(weighted, run.own_indptr[:-1])
+        spread -= squares - np.add.reduceat(means**2, np.cumsum(run.voices) - run.voices)
+    disagreement = 2 * np.maximum(spread, 0) / (run.voices - 1)
+    sums.disagreement[level] += np.bincount(groups, disagreement, sums.n_groups)
+    for power, values in enumerate((run.voices, total, squares)):
+        sums.moments[level][:, power] += np.bincount(groups, values, sums.n_groups)
+    if level == "interval":
+        sums.distance += np.bincount(groups, disagreement / run.voices, sums.n_groups)

@@ -8,20 +8,26 @@ from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError
+from crowdfit._core.settings import check_choice
+from crowdfit._labels.scales.ordinal import Ordinal
+from crowdfit._metrics.grades import score_grades
 
 _CALIBRATION_BINS = 10
 
 
-def evaluate(gold: Any, proba: Any, classes: Any) -> dict[str, Any]:
+def evaluate(gold: Any, proba: Any, classes: Any, *, kind: str = "nominal") -> dict[str, Any]:
     """Score (item, class) probabilities against one true class for each row.
 
     Returns ``items``, ``accuracy``, ``auc`` (the unweighted mean of one-against-rest, None if gold
     has one class), ``f1_weighted``, ``f1_macro``, ``brier`` (squared error summed over classes)
     and ``ece`` (top class, 10 equal bins). Rows whose gold is blank are left out.
 
+    With ``kind="ordinal"``, ``classes`` are in order, and it adds ``mae`` and ``kappa_quadratic``.
+
     >>> evaluate(["a", "b"], [[0.9, 0.1], [0.6, 0.4]], ["a", "b"])["accuracy"]
     0.5
     """
+    check_choice("kind", kind, ("nominal", "ordinal"))
     truth, proba = encode(gold), np.asarray(proba, dtype=float)
     if proba.shape != (len(truth.codes), len(classes)):
         raise InputError(
@@ -31,13 +37,18 @@ def evaluate(gold: Any, proba: Any, classes: Any) -> dict[str, Any]:
     positions = match_classes(truth.values, object_array(list(classes)))
     if not (positions >= 0).any():
         raise InputError("No gold label is one of the classes. Spell them the same way in both.")
+    known, by_grade = truth.codes >= 0, {}
+    if kind == "ordinal":
+        listed = Ordinal(object_array(list(classes)))
+        scale, places = listed.parse_gold(truth.values)
+        predicted = scale.carry_over(proba[known].argmax(axis=1), listed)
+        by_grade = score_grades(scale, places[truth.codes[known]], predicted)
+        positions = match_classes(scale.classes, listed.classes)[places]
     # A true class that the model lacks has probability zero, and so counts against it.
     n_unknown = int(np.count_nonzero(positions < 0))
     positions[positions < 0] = len(classes) + np.arange(n_unknown)
-    known = truth.codes >= 0
-    return score_codes(
-        positions[truth.codes[known]], np.pad(proba[known], ((0, 0), (0, n_unknown)))
-    )
+    padded = np.pad(proba[known], ((0, 0), (0, n_unknown)))
+    return score_codes(positions[truth.codes[known]], padded) | by_grade
 
 
 def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Scores a table of predictions against a table of gold, joined by id."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,31 +12,61 @@ from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.notices import warn
+from crowdfit._core.read_log import ReadLog
 from crowdfit._labels.consensus import PROBABILITY_PREFIX
 from crowdfit._labels.gold import gold_columns, join_gold
 from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.scales.ordinal import Ordinal
+from crowdfit._metrics.grades import score_grades
 from crowdfit._metrics.metrics import score_codes
+from crowdfit._read.options import ReadOptions
 
 _NEED_PROBABILITIES = ("auc", "brier", "ece")
 
 
-def score_table(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, Any]:
+def score_grade_table(
+    predictions: pl.DataFrame, gold: pl.DataFrame, classes: Sequence[Any] | None = None
+) -> dict[str, Any]:
+    """As ``score_table``, with the figures that count a near miss as near."""
+    named = _probability_columns(predictions)[1].tolist()
+    # Only a table that was written for grades is known to have its columns in order.
+    if classes is None and "expected" in predictions.columns:
+        classes = named or None
+    label = gold_columns(predictions)[1]
+    given = encode(named + label.values.tolist())
+    options = ReadOptions(classes=classes, column_order=label.order)
+    scale, _ = Ordinal.parse(given.values, np.zeros(len(given.values), int), options, ReadLog())
+    return score_table(predictions, gold, scale)
+
+
+def score_table(
+    predictions: pl.DataFrame, gold: pl.DataFrame, grades: Ordinal | None = None
+) -> dict[str, Any]:
     """The figures of ``evaluate``. Those that need ``p_<class>`` columns are None without them."""
     item, label = prediction_columns(predictions)
-    columns = [name for name in predictions.columns if name.startswith(PROBABILITY_PREFIX)]
-    named = object_array([name.removeprefix(PROBABILITY_PREFIX) for name in columns])
+    columns, named = _probability_columns(predictions)
     others = label.values[match_classes(label.values, named) < 0].tolist()
     others = list({class_key(value): value for value in others}.values())
-    truth, scale = join_gold(gold, item.values, Nominal(object_array(named.tolist() + others)))
+    truth, scale = join_gold(
+        gold, item.values, grades or Nominal(object_array(named.tolist() + others))
+    )
     classes = scale.classes
     predicted = label.recode(match_classes(label.values, classes), classes).codes
     scored = (truth >= 0) & (predicted >= 0)
     check_scored(scored, gold)
     proba = np.zeros((int(scored.sum()), len(classes)))
-    for position, name in enumerate(columns):
+    for position, name in zip(match_classes(named, classes), columns, strict=True):
         proba[:, position] = _probabilities(predictions[name], scored)
     scores = score_codes(truth[scored], proba, predicted[scored])
+    if isinstance(scale, Ordinal):
+        scores |= score_grades(scale, truth[scored], predicted[scored])
     return scores if columns else scores | dict.fromkeys(_NEED_PROBABILITIES)
+
+
+def _probability_columns(predictions: pl.DataFrame) -> tuple[list[str], Array]:
+    """Their names, and the class of each."""
+    columns = [name for name in predictions.columns if name.startswith(PROBABILITY_PREFIX)]
+    return columns, object_array([name.removeprefix(PROBABILITY_PREFIX) for name in columns])
 
 
 def _probabilities(column: pl.Series, scored: Array) -> Array:

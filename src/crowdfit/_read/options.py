@@ -54,6 +54,8 @@ class ReadOptions:
     encoding: str | None = None
     left: str | None = None
     right: str | None = None
+    # The categories of the label column, if its type puts them in order.
+    column_order: Any = None
 
     def __post_init__(self) -> None:
         check_choice("repeats", "last" if self.repeats is None else self.repeats, REPEAT_RULES)
@@ -68,7 +70,7 @@ class ReadOptions:
     def chosen(self) -> dict[str, Any]:
         """The options that say how a file is laid out and spelled, where they are not defaults."""
         # A model has its own classes, and a new batch its own annotators.
-        skipped = ("classes", "exclude", "with_item_data")
+        skipped = ("classes", "exclude", "with_item_data", "column_order")
         values = {each: getattr(self, each.name) for each in fields(self)}
         return {
             each.name: value

@@ -23,7 +23,7 @@ from crowdfit._store.migrations import migrate_attributes
 class Tags(NamedTuple):
     """What other layers may ask of a model."""
 
-    kinds: tuple[str, ...] = ("nominal",)  # of label, that it can be fitted to
+    kinds: tuple[str, ...] = ("nominal", "ordinal")  # of label, that it can be fitted to
     uses_features: bool = False
     calibrated: bool = False  # its probabilities can be taken at their word
     discounts_copies: bool = False  # and lists them in ``near_copies_``
@@ -142,6 +142,11 @@ def fitted_kind(model: Estimator) -> str:
 def fitted_reading(model: Estimator) -> dict[str, Any]:
     """The reading options that were chosen for a model's labels."""
     return model._reading or {}
+
+
+def fitted_grades(model: Estimator) -> list[Any] | None:
+    """A model's classes if they are in order, which new labels then need not state again."""
+    return model.classes_.tolist() if model._kind == "ordinal" else None
 
 
 def fit_summary(model: Estimator) -> dict[str, Any]:

@@ -74,7 +74,7 @@ def _aggregator_from_version_1(estimator: str, state: State) -> State:
     if estimator == "AutoAggregator":
         renamed = {"survey": "votes", "trials": "gold", "calibration": "blend"}
         parts = {renamed.get(name, name): part for name, part in state.pop("knowledge").items()}
-        state["ensemble"] = parts | {"tuning": _TUNING_OF_VERSION_1}
+        state["ensemble"] = parts | {"ordinal": None, "tuning": _TUNING_OF_VERSION_1}
     return state
 
 

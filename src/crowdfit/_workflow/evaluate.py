@@ -1,18 +1,25 @@
 """The work behind ``evaluate``."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from crowdfit._catalogue import kind_part
-from crowdfit._core.errors import naming_file
+from crowdfit._core.errors import InputError, naming_file
 from crowdfit._labels.from_files import reader_of
 from crowdfit._read.item_tables import read_table
 from crowdfit._read.options import ReadOptions
 
 
-def evaluate(predictions: Path, gold: Path, kind: str = "nominal") -> dict[str, Any]:
+def evaluate(
+    predictions: Path, gold: Path, kind: str = "nominal", classes: list[str] | None = None
+) -> dict[str, Any]:
     """Score one file against the other."""
     score = kind_part(kind, "score")
+    if classes is not None:
+        if kind != "ordinal":
+            raise InputError("--classes gives the order of grades here. Add --kind ordinal.")
+        score = partial(score, classes=classes)
     table, truth = read_table(predictions), reader_of(kind).gold(gold, ReadOptions(kind=kind))
     with naming_file(predictions, gold):
         return score(table, truth)

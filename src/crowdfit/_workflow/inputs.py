@@ -5,7 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
@@ -22,7 +22,9 @@ from crowdfit._labels.from_files import LabelFiles, reader_of
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import find_name
-from crowdfit._store.estimator import Estimator, fitted_kind, fitted_reading
+
+if TYPE_CHECKING:
+    from crowdfit._store.estimator import Estimator
 
 Read = TypeVar("Read")
 _MEANING = ("missing", "repeats", "multi_label", "none")
@@ -53,13 +55,17 @@ def read_labels(paths: Sequence[str], reading: ReadOptions) -> LabelFiles:
 
 
 def read_as_fitted(
-    model: Estimator, reading: ReadOptions, read: Callable[[ReadOptions], Read]
+    model: "Estimator", reading: ReadOptions, read: Callable[[ReadOptions], Read]
 ) -> Read:
     """Read a new file with the options of the model's fit, except those given now.
 
     A file that is laid out another way is read with only the options on what labels mean.
     """
+    # Estimators bring scikit-learn, which the commands that fit nothing do without.
+    from crowdfit._store.estimator import fitted_grades, fitted_kind, fitted_reading
+
     given: dict[str, Any] = reading.chosen() | {"kind": fitted_kind(model)}
+    given["classes"] = fitted_grades(model) or reading.classes
     known = {field.name for field in fields(reading)} - given.keys()
     fitted = {name: value for name, value in fitted_reading(model).items() if name in known}
     meaning = {name: value for name, value in fitted.items() if name in _MEANING}

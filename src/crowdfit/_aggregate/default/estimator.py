@@ -32,6 +32,9 @@ class AutoAggregator(Aggregator):
     How far annotators err on the same items then sets the blend and how much it is softened. Gold
     is clamped in the fit, and tunes the blend. The result is the same on every run.
 
+    For ordinal labels the second model is one of positions on the scale, in which each annotator
+    has a bias and a precision, and it carries nearly all the weight.
+
     Parameters
     ----------
     max_iter : int, default=200
@@ -102,7 +105,7 @@ class AutoAggregator(Aggregator):
         if not is_fitted(self):
             return self.fit(y, gold)
         batch = as_annotations(y, gold)
-        with self._fitting(batch):
+        with self._fitting(self._recode(batch)):
             batch, past = self._with_newcomers(batch), self._ensemble
             ensemble = fit_batch(batch, past, past.tuning, self.max_iter, self.tol)
             votes_kept = self._votes_kept and warn_if_unidentifiable(batch)
@@ -141,7 +144,8 @@ class AutoAggregator(Aggregator):
         self._ensemble, self._n_batches = ensemble, n_batches
         self.n_iter_ = max(fit.n_iter for fit in ensemble.fits)
         self.converged_ = all(fit.converged for fit in ensemble.fits)
-        model, counts, *_ = ensemble.fits[0].with_annotators(ensemble.n_annotators + 1)
+        described = ensemble.fits[-1 if ensemble.ordinal else 0]
+        model, counts, *_ = described.with_annotators(ensemble.n_annotators + 1)
         confusion = model.confusion(counts, slice(None))
         self.confusion_, self.newcomer_confusion_ = confusion[:-1], confusion[-1].copy()
         self.class_prior_ = normalize(counts.states)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from crowdfit._aggregate.default.fitting import Ensemble
+from crowdfit._aggregate.default.ordinal import why_ordinal
 from crowdfit._columns.ids import id_text
 from crowdfit._core.arrays import Array
 
@@ -22,7 +23,7 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
     why = [
         f"Annotators' errors on one item have a correlation of about {correlation:.3f}, where 0 "
         f"is independent, so {_EXAMPLE_VOTES} votes are counted as {worth:.1f}.",
-        _why_blend(ensemble, share),
+        why_ordinal(share) if ensemble.ordinal else _why_blend(ensemble, share),
         _why_copies(ensemble),
         _why_gold(ensemble),
     ]
@@ -37,7 +38,7 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
     ]
     return {
         "why": why,
-        "weights": {"confusion": 1 - share, "competence": share},
+        "weights": {"confusion": 1 - share, "ordinal" if ensemble.ordinal else "competence": share},
         "error_correlation": correlation,
         "vote_discount": blend.vote_discount,
         "near_copies": pairs,

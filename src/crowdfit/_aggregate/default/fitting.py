@@ -7,7 +7,9 @@ import numpy as np
 
 from crowdfit._aggregate.default.blend import Blend
 from crowdfit._aggregate.default.gold import HeldOutGold, hold_out_gold, tune, untypical_gold
+from crowdfit._aggregate.default.ordinal import ORDINAL_SHARE, ordinal_tuning
 from crowdfit._aggregate.default.tuning import Tuning
+from crowdfit._annotators.ordinal import OrdinalModel, OrdinalTuning
 from crowdfit._annotators.shrunk import CompetenceModel, ConfusionModel, VoteSummary
 from crowdfit._annotators.weighted_vote import RightCounts
 from crowdfit._copies.dependence import Dependence, measure_dependence
@@ -27,15 +29,16 @@ class Ensemble:
 
     tuning: Tuning
     votes: VoteSummary
-    fits: list[Fit]  # the confusion model if there is one, then the competence model
+    fits: list[Fit]  # the confusion model if there is one, then the competence or ordinal one
     copies: list[NearCopy]
     dependence: Dependence
     gold: HeldOutGold | None
     blend: Blend
+    ordinal: OrdinalTuning | None = None
 
     @property
     def n_annotators(self) -> int:
-        return len(self.fits[-1].counts.given)
+        return len(self.fits[-1].counts[1])
 
     @property
     def correlation(self) -> float:
@@ -63,6 +66,7 @@ class Ensemble:
             "dependence": self.dependence._asdict(),
             "gold": self.gold and self.gold._asdict(),
             "blend": self.blend._asdict(),
+            "ordinal": self.ordinal and asdict(self.ordinal),
         }
 
     @classmethod
@@ -73,11 +77,14 @@ class Ensemble:
         model = ConfusionModel(tuning, votes, _misfit(dependence, tuning))
         *confusion, competence = plain["counts"]
         fits = [Fit(model, Counts(**counts)) for counts in confusion]
-        fits.append(Fit(CompetenceModel(tuning), RightCounts(**competence)))
+        if ordinal := plain["ordinal"] and OrdinalTuning(**plain["ordinal"]):
+            fits.append(Fit(OrdinalModel(ordinal, votes), Counts(**competence)))
+        else:
+            fits.append(Fit(CompetenceModel(tuning), RightCounts(**competence)))
         pairs = plain["copies"].tolist()
         copies = [NearCopy(int(a), int(b), int(shared), *rates) for a, b, shared, *rates in pairs]
         gold = plain["gold"] and HeldOutGold(**plain["gold"])
-        return cls(tuning, votes, fits, copies, dependence, gold, Blend(**plain["blend"]))
+        return cls(tuning, votes, fits, copies, dependence, gold, Blend(**plain["blend"]), ordinal)
 
 
 def fit_batch(
@@ -87,6 +94,7 @@ def fit_batch(
     n_annotators, picked_gold = len(y.annotators), untypical_gold(y)
     histories = [fit.with_annotators(n_annotators).counts for fit in past.fits] if past else [None]
     both = len(past.fits) > 1 if past else tuning.affords_confusion(n_annotators, len(y.classes))
+    ordinal = past.ordinal if past else ordinal_tuning(y, tuning)
 
     def votes(labels: WeightedLabels) -> VoteSummary:
         return add_statistics(past.votes, labels.summary) if past else labels.summary
@@ -116,15 +124,18 @@ def fit_batch(
     if both:
         if (misfit := _misfit(dependence, tuning)) < 1:
             first = fit_first(labels, misfit)
-        fits = [first, fit(CompetenceModel(tuning), histories[-1], labels)]
+        second: Model = OrdinalModel(ordinal, votes(labels)) if ordinal else CompetenceModel(tuning)
+        fits = [first, fit(second, histories[-1], labels)]
     gold = hold_out_gold(y, fits, redundancy, typical=not picked_gold.any())
     if past and past.gold:
         gold = past.gold.joined(gold) if gold else past.gold
     correlation = dependence.correlation(tuning.usual_correlation, tuning.usual_spread)
     blend = Blend.without_gold(correlation, tuning)
+    if ordinal:
+        blend = blend._replace(competence_share=ORDINAL_SHARE)
     if gold:
         blend = tune(blend, gold, tuning)
-    return Ensemble(tuning, votes(labels), fits, copies, dependence, gold, blend)
+    return Ensemble(tuning, votes(labels), fits, copies, dependence, gold, blend, ordinal)
 
 
 def _misfit(dependence: Dependence, tuning: Tuning) -> float:

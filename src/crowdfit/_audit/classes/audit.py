@@ -1,5 +1,6 @@
 """Assesses the annotators and items of a model whose labels are classes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,10 +29,13 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
 from crowdfit._labels.fitting import count_gold, has_evidence, recode_batch
-from crowdfit._metrics.agreement import Agreement, agreement
-from crowdfit._store.estimator import Tags, tags_of
+from crowdfit._metrics.agreement import agreement
+from crowdfit._metrics.agreement_result import Agreement
+from crowdfit._store.estimator import Tags, fitted_kind, tags_of
 
 _GOLD_TO_ARBITRATE = 30
+# (annotator table, labels, consensus) -> the table with other verdicts, and its ranking
+Rejudge = Callable[[pl.DataFrame, Annotations, Array], tuple[pl.DataFrame, Array]]
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class ClassAudit(Audit[ClassWorkings]):
         """The figures that go into ``summary.json``."""
         verdicts = verdict_counts(self.annotators)
         return {
-            "krippendorff_alpha": self.agreement.alpha["nominal"].value,
+            "krippendorff_alpha": self.agreement.headline.value,
             "agreement": self.agreement.summary(),
             "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
             "near_copy_pairs": len(self.near_copies),
@@ -81,7 +85,9 @@ class ClassAudit(Audit[ClassWorkings]):
         }
 
 
-def audit_classes(model: Any, given: Annotations, features: Any) -> ClassAudit:
+def audit_classes(
+    model: Any, given: Annotations, features: Any, rejudge: Rejudge | None = None
+) -> ClassAudit:
     """Assess a model whose consensus is a class. The rows of ``features`` follow the items."""
     labels, tags = _in_classes_of(model, given), tags_of(model) or Tags()
     proba, from_features = _consensus(model, given, features, tags.uses_features)
@@ -93,7 +99,8 @@ def audit_classes(model: Any, given: Annotations, features: Any) -> ClassAudit:
         # Near-copies may have captured the consensus of a model that does not discount them.
         captured = len(copies.pairs) and not tags.discounts_copies
         key = key_by_refit(labels, None if captured else proba, copies.weights)
-    skill, measured = Skill.from_tally(key.tally, key.evidence), agreement(given)
+    skill = Skill.from_tally(key.tally, key.evidence)
+    measured = agreement(given if given.kind == labels.kind else labels)
     only_two = np.count_nonzero(skill.labels) == 2
     if only_two and not from_features and count_gold(labels) < _GOLD_TO_ARBITRATE:
         skill = skill.between_two(measured.raw.value or 0, measured.items)
@@ -105,20 +112,24 @@ def audit_classes(model: Any, given: Annotations, features: Any) -> ClassAudit:
         where = regions.select("annotator", weak_where="where")
         annotators = annotators.join(where, on="annotator", how="left", maintain_order="left")
 
+    annotators, order = (
+        rejudge(annotators, labels, proba) if rejudge else (annotators, ranking(skill))
+    )
+
     predicted = None
     if tags.uses_features and features is not None:
         predicted = model.predict_proba(features).argmax(axis=1)
     opinions = Opinions(
         proba, key, trusted(annotators), predicted, from_features, calibrated=tags.calibrated
     )
-    assessed, order = assess_items(opinions), ranking(skill)
+    assessed = assess_items(opinions)
     queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)
     confidence = proba.max(axis=1)[has_evidence(labels) | from_features]
     shown = (order, queued, changed)
     return ClassAudit(
         annotators=annotators[order],
         review=review_queue(labels, queued, opinions, assessed, order),
-        overview=overview(labels.classes, measured.alpha["nominal"].value, annotators, confidence),
+        overview=overview(labels.classes, measured.headline.value, annotators, confidence),
         changed=changed_items(labels, changed, proba, assessed),
         near_copies=copies.pairs,
         weak_regions=regions,
@@ -145,9 +156,10 @@ def overview(
 
 
 def _in_classes_of(model: Any, y: Annotations) -> Annotations:
-    if _same(y.classes, model.classes_):
+    if _same(y.classes, model.classes_) and y.kind == fitted_kind(model):
         return y
-    return rebuild(recode_batch(y, y.annotators, model.classes_), annotators=y.annotators)
+    recoded = recode_batch(y, y.annotators, model.classes_, fitted_kind(model))
+    return rebuild(recoded, annotators=y.annotators)
 
 
 def _consensus(model: Any, y: Annotations, features: Any, classifies: bool) -> tuple[Array, bool]:

@@ -39,6 +39,10 @@ class Scale(ABC):
     def parse_gold(self, labels: Array) -> tuple[Self, Array]:
         """The scale, which gold may extend, and the value of each distinct gold label."""
 
+    def carry_over(self, values: Array, earlier: "Scale") -> Array:
+        """Values of the scale that ``parse_gold`` extended into this one, as values of this one."""
+        return values
+
     @abstractmethod
     def known(self, values: Array) -> Array:
         """Mark the values that are not ``blank``."""

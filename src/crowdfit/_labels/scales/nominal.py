@@ -13,12 +13,15 @@ from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._labels.scales.base import Scale
 from crowdfit._labels.scales.classes import clean_classes
+from crowdfit._labels.scales.order import class_numbers
 from crowdfit._read.options import ReadOptions
 
 
 @dataclass(frozen=True)
 class Nominal(Scale):
     classes: Array
+    # The order that the user or the column's type gave, if either did.
+    stated_order: Array | None = None
     kind = "nominal"
     blank = -1
 
@@ -30,7 +33,8 @@ class Nominal(Scale):
         cls, labels: Array, counts: Array, options: ReadOptions, log: ReadLog
     ) -> tuple[Self, Array]:
         cleaned = clean_classes(labels, counts, options, log)
-        return cls(cleaned.values), cleaned.codes
+        stated = options.column_order if options.classes is None else cleaned.values
+        return cls(cleaned.values, stated), cleaned.codes
 
     def parse_gold(self, labels: Array) -> tuple[Self, Array]:
         classes = self.classes
@@ -46,6 +50,14 @@ class Nominal(Scale):
             warn(f"Gold has classes that no annotator used: {show_some(added)}. They were added.")
             classes = encode(object_array(classes.tolist() + added), sort=False).values
         return replace(self, classes=classes), match_classes(labels, classes).astype(np.int32)
+
+    def ranks(self) -> Array | None:
+        """Each class's rank from 0, if an order was stated or the classes carry numbers."""
+        places = class_numbers(self.classes)
+        if self.stated_order is not None:
+            stated = match_classes(self.classes, self.stated_order)
+            places = stated if (stated >= 0).all() else places
+        return None if places is None else np.argsort(np.argsort(places))
 
     def known(self, values: Array) -> Array:
         return values >= 0

@@ -16,6 +16,7 @@ from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.delimited import read_delimited
 from crowdfit._read.files.grid import check_size
 from crowdfit._read.files.json_text import Record, is_json, read_records, records_table
+from crowdfit._read.files.parquet_order import ordered_categories
 from crowdfit._read.files.sources import (
     PARQUET_MAGIC,
     ZIP_MAGIC,
@@ -182,6 +183,7 @@ def _scan_parquet(source: Source) -> Document:
     with _reading_parquet():
         scan = pl.scan_parquet(source.content, glob=False, hive_partitioning=False)
         names = scan.collect_schema().names()
+        scan = scan.with_columns(ordered_categories(source.content, scan.collect_schema()))
     for name, value in partition_columns(Path(source.name.removeprefix(source.origin))).items():
         if name not in names:
             scan = scan.with_columns(pl.lit(value, pl.String).alias(name))

@@ -7,11 +7,13 @@ import polars as pl
 
 from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.classes.verdicts import VERDICTS
+from crowdfit._audit.ordinal import GRADE_VERDICTS
 from crowdfit._audit.result import workings_of
 from crowdfit._core.arrays import Array
 from crowdfit._report.classes.grids import class_grid, thumbnail
 
 _MOST_ROWS = 300
+_ORDER = (VERDICTS[0], *GRADE_VERDICTS, *VERDICTS[1:])
 _MOST_COMPARED = 36
 
 
@@ -36,7 +38,7 @@ def table(audit: ClassAudit) -> dict[str, Any]:
     return {
         "rows": rows,
         "grids": grids,
-        "verdicts": sorted(groups.to_dicts(), key=lambda group: VERDICTS.index(group["verdict"])),
+        "verdicts": sorted(groups.to_dicts(), key=lambda group: _ORDER.index(group["verdict"])),
     }
 
 

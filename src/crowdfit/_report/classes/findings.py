@@ -44,12 +44,13 @@ def findings(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) 
 
 
 def _agreement(audit: ClassAudit) -> Finding:
-    alpha = audit.agreement.alpha["nominal"]
+    alpha = audit.agreement.headline
     if alpha.value is None:
         return Finding("warn", "Agreement cannot be measured.", f"Here, {alpha.why}.", "agreement")
+    name = "ordinal alpha" if audit.agreement.level == "ordinal" else "alpha"
     detail = (
         f"Two labels of the same item match {percent(audit.agreement.raw.value or 0)} of the "
-        f"time. Krippendorff's alpha is {alpha.value:z.2f}, where 0 is chance and {_GOOD_ALPHA} "
+        f"time. Krippendorff's {name} is {alpha.value:z.2f}, where 0 is chance and {_GOOD_ALPHA} "
         "is the usual bar for relying on a single label."
     )
     if alpha.value >= _GOOD_ALPHA:

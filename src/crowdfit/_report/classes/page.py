@@ -4,8 +4,6 @@ from typing import Any
 
 from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.result import workings_of
-from crowdfit._columns.ids import natural_order
-from crowdfit._metrics.coincidences import class_numbers
 from crowdfit._report.classes import annotators, items, training
 from crowdfit._report.classes.findings import findings
 
@@ -13,12 +11,9 @@ from crowdfit._report.classes.findings import findings
 def content(audit: ClassAudit, run: dict[str, Any]) -> dict[str, Any]:
     """The template's name and its variables."""
     classes, consensus = workings_of(audit).y.classes, items.consensus(audit)
-    is_sorted = natural_order(classes).tolist() == list(range(len(classes)))
     return {
         "template": "classes/page.html",
         "n_classes": len(classes),
-        # Numbers have an order, and so does a list that someone took the trouble to rearrange.
-        "may_be_ordered": class_numbers(classes) is not None or not is_sorted,
         "findings": findings(audit, run, consensus),
         "consensus": consensus,
         "classes": items.class_balance(audit),

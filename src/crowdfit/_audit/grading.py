@@ -1,0 +1,165 @@
+"""Each annotator's bias and noise on a scale of grades, and the verdict that follows from them.
+
+    label = true grade + bias + noise
+
+Bias is measured from the consensus. Noise is measured from the other annotators' labels, less
+their biases and their own noise, or from gold: an annotator never vouches for themselves.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from crowdfit._audit.classes.skill import ratio
+from crowdfit._columns.wording import percent
+from crowdfit._core.arrays import Array
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.scales.ordinal import grade_values
+from crowdfit._metrics.kappa import last_votes
+
+_ROUNDS = 4
+_PRIOR_LABELS = 5.0
+_FEWEST_CHECKED = 10
+_AMPLE_CHECKED = 25
+# A bias counts from this share of a step, and of the standard deviation of all labels.
+_BIAS_STEPS, _BIAS_SPREAD = 0.35, 0.25
+# Noise is low up to this share of that deviation, unless it is this many times the typical noise.
+_NOISE_SPREAD, _NOISE_TYPICAL = 0.65, 1.8
+# Noise under this share of a step is low on any data.
+_NOISE_STEPS = 0.45
+# These verdicts on classes hold for grades too.
+_KEPT = ("one-class", "near-copy")
+
+
+class _Grading(NamedTuple):
+    """Arrays with one value per annotator."""
+
+    checked: Array  # labels that another annotator or gold can check
+    bias: Array
+    noise: Array
+    correlation: Array  # with the others' grades of the same items
+    within_one: Array  # the share of labels at most one step from the consensus
+
+
+def judge_grading(
+    annotators: pl.DataFrame, y: Annotations, proba: Array
+) -> tuple[pl.DataFrame, Array]:
+    """The table with verdicts that suit grades, and its rows from the smallest error up."""
+    values = grade_values(y.classes)
+    step, spread = float(np.median(np.abs(np.diff(values)))), float(values[y.label_codes].std())
+    grading = _measure(y, proba, values, step)
+    verdicts, reasons = _judge(grading, step, spread)
+    kept = pl.col("verdict").is_in(_KEPT) | (pl.col("labels") < _FEWEST_CHECKED)
+    table = annotators.with_columns(
+        verdict=pl.when(kept).then("verdict").otherwise(pl.Series(verdicts)),
+        reason=pl.when(kept).then("reason").otherwise(pl.Series(reasons)),
+        **{
+            name: pl.when(pl.Series(grading.checked > 0)).then(pl.Series(getattr(grading, name)))
+            for name in ("bias", "noise", "within_one")
+        },
+    )
+    # The high end of the error, so that luck on a few labels ranks low.
+    error = np.hypot(grading.bias, grading.noise) + 2 * spread / np.sqrt(grading.checked + 1e-9)
+    return table, np.argsort(error.round(9), kind="stable")
+
+
+def _measure(y: Annotations, proba: Array, values: Array, step: float) -> _Grading:
+    items, who, codes = last_votes(y, np.arange(len(y.annotators)))
+    gold = np.full(len(y), -1) if y.gold_codes is None else y.gold_codes
+    checked = ((np.bincount(items, minlength=len(y)) > 1) | (gold >= 0))[items]
+    items, who, codes = items[checked], who[checked], codes[checked]
+    values = values - values.mean()
+    n_labels, labels = np.bincount(who, minlength=len(y.annotators)), values[codes]
+
+    def mean(per_label: Array) -> Array:
+        return ratio(np.bincount(who, per_label, len(n_labels)), n_labels)
+
+    bias = mean(labels - np.where(gold >= 0, values[gold], proba @ values)[items])
+    near = np.abs(codes - np.where(gold >= 0, gold, proba.argmax(axis=1))[items]) <= 1
+    unbiased = labels - (bias * n_labels / (n_labels + 1))[who]
+    known, variance = np.flatnonzero(gold[items] >= 0), np.ones(len(n_labels))
+    for done in range(_ROUNDS):
+        weights = (1 / variance)[who]
+        weighted = weights * unbiased
+        doubt = ratio(np.ones(len(who)), np.bincount(items, weights)[items] - weights)
+        others = (np.bincount(items, weighted)[items] - weighted) * doubt
+        others[known], doubt[known] = values[gold[items[known]]], 0
+        apart = np.maximum(mean((labels - others) ** 2) - mean(labels - others) ** 2, 0)
+        apart *= n_labels / np.maximum(n_labels - 1, 1)
+        # What lies between an annotator and the others is shared out as their variances are.
+        share = variance / (variance + mean(doubt))
+        own = apart * share if not done else np.maximum(apart - mean(doubt), 0)
+        own = (own + apart * share) / 2
+        typical = ratio(own @ n_labels, n_labels.sum())
+        variance = (own * n_labels + _PRIOR_LABELS * typical) / (n_labels + _PRIOR_LABELS)
+        variance = np.maximum(variance, (step / 10) ** 2)
+    spreads = [np.maximum(mean(side**2) - mean(side) ** 2, 0) for side in (labels, others)]
+    covariance = mean(labels * others) - mean(labels) * mean(others)
+    correlation = ratio(covariance / step**2, np.sqrt(spreads[0] * spreads[1]) / step**2 + 1e-6)
+    return _Grading(n_labels, bias, np.sqrt(own), correlation, mean(near))
+
+
+def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], list[str]]:
+    """Each annotator's verdict and reason. The first rule that applies decides."""
+    n_labels, bias, noise, correlation, within_one = grading
+    # Fisher's z of the correlation, and its standard error.
+    z, error = np.arctanh(correlation.clip(-0.999, 0.999)), np.maximum(n_labels - 3, 1) ** -0.5
+    follows = z > 2.4 * error
+    typical_noise, typical_z = (
+        np.quantile(figure, 0.5, weights=n_labels + 1e-9, method="inverted_cdf")
+        for figure in (noise, z)
+    )
+    most_noise = max(
+        min(_NOISE_SPREAD * spread, _NOISE_TYPICAL * typical_noise), _NOISE_STEPS * step
+    )
+    # With few labels, noise must be clearly on one side of the bar.
+    margin = np.where(n_labels >= _AMPLE_CHECKED, 1, 1 + error)
+    steady = follows & (noise * margin <= most_noise)
+    biased = np.abs(bias) >= np.maximum(
+        max(_BIAS_STEPS * step, _BIAS_SPREAD * spread), 3 * noise * error
+    )
+    biased &= follows & (steady | (np.abs(bias) >= 0.75 * noise))
+    guesses = (~follows | (z < 0.05)) & (z + 1.645 * error < max(0.3, 0.75 * typical_z))
+
+    def near(at: int) -> str:
+        return (
+            f"within one grade of the consensus on {percent(within_one[at])} of "
+            f"{n_labels[at]:,} checked labels"
+        )
+
+    def leans(at: int) -> str:
+        return (
+            f"grades {abs(bias[at]):.2g} {'above' if bias[at] > 0 else 'below'} the consensus on "
+            f"average, with noise of {noise[at]:.2g} about that"
+        )
+
+    def follows_others(at: int) -> str:
+        return f"their grades have a correlation of {correlation[at]:z.2f} with the others'"
+
+    rules: list[tuple[str, Array, Callable[[int], str]]] = [
+        (
+            "too-few-labels",
+            n_labels < _FEWEST_CHECKED,
+            lambda at: "too few of their labels can be checked against other annotators or gold",
+        ),
+        (
+            "swaps-classes",
+            (z < -3 * error) & (correlation < -0.3) & (typical_z > 0),
+            lambda at: f"uses the scale upside down: {follows_others(at)}",
+        ),
+        ("random", guesses, follows_others),
+        ("harsh", biased & (bias < 0), leans),
+        ("lenient", biased, leans),
+        ("reliable", steady, near),
+        (
+            "weak",
+            noise > most_noise * margin,
+            lambda at: f"noisy: {noise[at]:.2g}, where the bar is {most_noise:.2g}; {near(at)}",
+        ),
+        ("weak", n_labels >= _AMPLE_CHECKED, follows_others),
+        ("too-few-labels", n_labels >= 0, lambda at: f"{near(at)}, which is too few to judge by"),
+    ]
+    first = np.argmax([applies for _, applies, _ in rules], axis=0).tolist()
+    return [rules[n][0] for n in first], [rules[n][2](at) for at, n in enumerate(first)]

@@ -1,0 +1,78 @@
+"""Assesses a model of ordered grades: a near miss is near, and bias is not noise."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crowdfit._audit.classes.audit import ClassAudit, audit_classes
+from crowdfit._audit.classes.review import REASONS, SURE
+from crowdfit._audit.grading import judge_grading
+from crowdfit._audit.result import verdict_counts, workings_of
+from crowdfit._columns.ids import id_text
+from crowdfit._core.arrays import Array
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.scales.ordinal import grade_values
+
+GRADE_VERDICTS = ("harsh", "lenient")
+GRADE_REASONS = ("grades far apart", "between neighbouring grades")
+# These say only that labels differ, where the two above say by how much.
+_VAGUE_REASONS = [
+    reason for reason in REASONS if reason == "tie" or "annotators disagree" in reason
+]
+# On a long scale, labels are neighbours if they lie within this share of it.
+_NEAR_SHARE = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class OrdinalAudit(ClassAudit):
+    """An audit of ordered grades.
+
+    ``annotators`` also has ``bias``, ``noise`` and ``within_one``, and ``review`` is ordered by
+    its ``expected_error``.
+    """
+
+    def summary(self) -> dict[str, Any]:
+        """The figures that go into ``summary.json``."""
+        summary, counts = super().summary(), verdict_counts(self.annotators)
+        summary["verdicts"] |= {verdict: counts.get(verdict, 0) for verdict in GRADE_VERDICTS}
+        return summary
+
+
+def audit_grades(model: Any, given: Annotations, features: Any) -> OrdinalAudit:
+    """Assess a model that was fitted to grades. The rows of ``features`` follow the items."""
+    audit = audit_classes(model, given, features, judge_grading)
+    workings = workings_of(audit)
+    y, rows = workings.y, workings.review_rows
+    values = grade_values(y.classes)
+    distances = np.abs(values[workings.assessed["label"][rows], None] - values)
+    # An item that has no consensus, or one that gold contradicts, stays at the top.
+    certain = audit.review["risk"].to_numpy() >= 1
+    error = np.sum(workings.proba[rows] * distances, axis=1)
+    if y.gold_codes is not None:
+        gold = y.gold_codes[rows]
+        error = np.where(gold >= 0, distances[np.arange(len(rows)), gold], error)
+    review = audit.review.with_columns(
+        reason=_reasons(y, rows),
+        expected_error=pl.when(pl.col("label").is_not_null()).then(pl.Series(error)),
+    )
+    order = np.lexsort((-error, ~certain))
+    lines = {"Grades" if key == "Classes" else key: line for key, line in audit.overview.items()}
+    lines["Grades"] = " < ".join(map(id_text, y.classes[:12])) + " < ..." * (len(y.classes) > 12)
+    if "Agreement" in lines:
+        lines["Agreement"] = lines["Agreement"].replace("alpha", "ordinal alpha")
+    changes: dict[str, Any] = {"review": review[order], "overview": lines}
+    changes["_workings"] = replace(workings, review_rows=rows[order])
+    return OrdinalAudit(**vars(audit) | changes)
+
+
+def _reasons(y: Annotations, rows: Array) -> pl.Expr:
+    voted, width = y.labels_per_item() > 0, np.zeros(len(y), dtype=np.int32)
+    starts = y.indptr[:-1][voted]
+    width[voted] = np.maximum.reduceat(y.label_codes, starts)
+    width[voted] -= np.minimum.reduceat(y.label_codes, starts)
+    far = pl.Series(width[rows] > max(1, _NEAR_SHARE * (len(y.classes) - 1)))
+    how_far = pl.when(far).then(pl.lit(GRADE_REASONS[0])).otherwise(pl.lit(GRADE_REASONS[1]))
+    vague = pl.col("reason").is_in(_VAGUE_REASONS) & (pl.col("confidence") < SURE)
+    return pl.when(vague).then(how_far).otherwise("reason")

@@ -1,0 +1,132 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.metrics import cohen_kappa_score
+
+import crowdfit
+from crowdfit import Annotations, AutoAggregator, simulate
+from crowdfit._annotators.ordinal import OrdinalTuning, _climb
+from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
+
+TRUTH = np.random.default_rng(0).integers(1, 8, 300)
+
+
+@pytest.fixture(scope="module")
+def panel():
+    bias, noise = [0, 0, 0, -1.2, 1.2, 0], [0.5, 0.5, 0.7, 0.4, 0.4, 2]
+    y = simulate.ordinal_annotators(TRUTH, noise, bias, random_state=0)
+    y = simulate.add_spammers(y, TRUTH, 1, random_state=1)
+    return y, AutoAggregator().fit(y)
+
+
+def verdicts(model, y):
+    return crowdfit.audit(model, y).annotators.sort("annotator")["verdict"].to_list()
+
+
+def test_newton_finds_the_optimum_that_a_general_optimiser_does():
+    rng = np.random.default_rng(0)
+    terms, counts = rng.normal(size=(3, 6, 4)), rng.poisson(3, (2, 6, 4)).astype(float)
+    mean, precision = np.array([1.0, 0, 0]), np.array([2.0, 1, 3])
+    found = _climb(counts, terms, np.full((2, 3), 3.0), mean, precision, OrdinalTuning())
+
+    def logs(weights):
+        return log_softmax(np.tensordot(weights, terms, 1), axis=1)
+
+    best = minimize(lambda w: (w - mean) ** 2 @ precision / 2 - np.sum(counts[1] * logs(w)), mean)
+    assert found[1] == pytest.approx(np.exp(logs(best.x)), abs=1e-3)
+
+
+def test_the_order_beats_the_median_and_the_same_labels_as_classes(panel):
+    y, model = panel
+    error = np.abs(model.labels_ - TRUTH).mean()
+    median = np.median(y.classes[y.label_codes].reshape(len(y), -1), axis=1)
+    assert error < 0.7 * np.abs(median - TRUTH).mean()
+    few = simulate.ordinal_annotators(
+        TRUTH, [0.8] * 30, np.linspace(-1, 1, 30), labels_per_item=3, random_state=0
+    )
+    ordered, blind = (AutoAggregator().fit(each).labels_ for each in (few, few.to_frame()))
+    assert np.abs(ordered - TRUTH).mean() < 0.9 * np.abs(blind - TRUTH).mean()
+
+
+@pytest.mark.parametrize("method", ["auto", "majority"])
+def test_bias_is_told_apart_from_noise(panel, method):
+    y, _ = panel
+    result = crowdfit.audit(make_estimator(AGGREGATE_METHODS, method).fit(y), y)
+    table = result.annotators.sort("annotator")
+    assert table["verdict"].to_list() == [*["reliable"] * 3, "harsh", "lenient", "weak", "random"]
+    labels = y.classes[y.label_codes].reshape(len(y), -1) - TRUTH[:, None]
+    assert table["bias"].to_numpy() == pytest.approx(labels.mean(axis=0), abs=0.15)
+    assert table["noise"].to_numpy() == pytest.approx(labels.std(axis=0), abs=0.2)
+    assert "below the consensus" in table["reason"][3]
+
+
+def test_nobody_is_reliable_on_noise():
+    table = np.random.default_rng(0).integers(5, size=(200, 4))
+    y = Annotations.from_wide(table, kind="ordinal")
+    assert verdicts(AutoAggregator().fit(y), y) == ["random"] * 4
+
+
+def test_an_upside_down_scale_is_named():
+    y = simulate.ordinal_annotators(TRUTH, [0.6] * 4, random_state=0)
+    table = y.label_codes.reshape(len(y), -1) * [1, 1, 1, -1] + [0, 0, 0, 6]
+    y = Annotations.from_wide(table, kind="ordinal")
+    model = AutoAggregator().fit(y)
+    assert verdicts(model, y) == [*["reliable"] * 3, "swaps-classes"]
+    assert np.mean(model.labels_ + 1 == TRUTH) > 0.8
+
+
+def test_gold_corrects_a_bias_that_all_share():
+    y = simulate.ordinal_annotators(TRUTH, [0.5] * 4, -1, random_state=0)
+    y = y.with_gold(dict(enumerate(TRUTH[:100].tolist())))
+    model = AutoAggregator().fit(y)
+    assert np.abs(model.labels_ - TRUTH)[100:].mean() < 0.35
+    assert verdicts(model, y) == ["harsh"] * 4
+
+
+def test_the_queue_and_the_report_suit_grades(panel, tmp_path):
+    result = crowdfit.audit(panel[1], panel[0])
+    assert result.review["expected_error"].is_sorted(descending=True)
+    assert "grades far apart" in result.review["reason"]
+    crowdfit.write_report(result, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "2 annotators are steadily harsh or lenient" in page
+    assert page.count("<circle") == 7
+
+
+@pytest.mark.parametrize("method", [name for name in AGGREGATE_METHODS if name != "auto"])
+def test_other_methods_take_grades_as_classes(panel, method):
+    y = panel[0][:60]
+    ordered, blind = (
+        make_estimator(AGGREGATE_METHODS, method, seed=0).fit(each) for each in (y, y.to_frame())
+    )
+    assert ordered.consensus_.drop("expected").equals(blind.consensus_)
+
+
+def test_scores_match_scikit_learn(panel):
+    y, model = panel
+    scores = crowdfit.evaluate(TRUTH, model.proba_, y.classes, kind="ordinal")
+    assert scores["mae"] == pytest.approx(np.abs(model.labels_ - TRUTH).mean())
+    kappa = cohen_kappa_score(TRUTH, model.labels_, weights="quadratic")
+    assert scores["kappa_quadratic"] == pytest.approx(kappa)
+
+
+def test_compare_ranks_by_the_size_of_errors(panel):
+    gold, methods = dict(enumerate(TRUTH.tolist())), ["majority", "auto"]
+    result = crowdfit.compare(panel[0], methods, gold=gold, metric="mae", splits=2)
+    assert result.summary["method"].to_list() == ["auto", "majority"]
+    assert result.summary["mae"].is_sorted()
+    assert "distance" in crowdfit.compare(panel[0], "majority", splits=1).summary.columns
+
+
+def test_the_default_classifier_uses_the_order():
+    pytest.importorskip("torch")
+    truth, bias = TRUTH[:200], np.linspace(-1, 1, 20)
+    X = pl.DataFrame({"x": truth + np.random.default_rng(1).normal(0, 1.5, len(truth))})
+    y = simulate.ordinal_annotators(truth, [0.8] * 20, bias, labels_per_item=3, random_state=0)
+    ordered, blind = (
+        crowdfit.AutoClassifier(random_state=0).fit(X, each) for each in (y, y.to_frame())
+    )
+    assert np.abs(ordered.labels_ - truth).mean() < 0.9 * np.abs(blind.labels_ - truth).mean()
+    assert "expected" in ordered.consensus_.columns
