@@ -303,8 +303,9 @@ def test_prodigy_annotators_come_from_sessions_or_files(exports, save, read):
     assert "start time" in read(save([line | {"_session_id": "2025-03-04_10-00-00"}])).warnings
     files = [save([line | {"_session_id": None}], f"{name}.jsonl") for name in ("ana", "bo")]
     assert read(files).y.annotators.tolist() == ["ana", "bo"]
+    assert read(files[0]).y.annotators.tolist() == ["ana"]
     with pytest.raises(InputError, match="who gave each answer"):
-        read(files[0])
+        read(save([line | {"_session_id": None}] * 3))
 
 
 def test_argilla_warns_only_where_the_status_is_lost(exports, read):

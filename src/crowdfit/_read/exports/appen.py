@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from crowdfit._core.errors import InputError
-from crowdfit._read.exports.work import Reading, Work, is_true, split_columns
+from crowdfit._read.exports.work import Reading, Work, data_columns, flag, is_true
 from crowdfit._read.files.documents import Document
 from crowdfit._read.tables.headers import find_name
 
@@ -35,13 +35,19 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
     twins = {name: twin for name in own if (twin := find_name(own, f"{name}_gold")) is not None}
     names = [name for name in own if not name.lower().endswith(("_gold", "_gold_reason"))]
     names = [name for name in names if name not in twins.values()]
-    questions, data = split_columns(rows, "_unit_id", names, reading.options.label, twins)
+    reading.item_field, reading.annotator_field = "_unit_id", "_worker_id"
+    data = data_columns(rows, "_unit_id", names, reading)
+    # A hidden field has a twin too, so only a twin that holds gold proves a question.
+    reading.answered |= {
+        name: True for name, twin in twins.items() if any(flag(row.get(twin)) for row in rows)
+    }
+    reading.secondary |= {name for name in data if twins and name not in twins}
     for row in rows:
         is_test = is_true(row.get("_golden", True))
         yield Work(
             row.get("_unit_id"),
             row.get("_worker_id"),
-            {name: _checked(row.get(name)) for name in questions},
+            {name: _checked(row.get(name)) for name in names},
             "tainted" if is_true(row.get("_tainted")) else None,
             gold={name: _checked(row.get(twin)) for name, twin in twins.items() if is_test},
             data={name: row.get(name) for name in data},
@@ -51,4 +57,4 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
 
 def _checked(cell: Any) -> Any:
     """Several checked boxes, or several acceptable gold answers, are a line each."""
-    return cell.strip().splitlines() if isinstance(cell, str) else cell
+    return cell.strip().splitlines() if isinstance(cell, str) and "\n" in cell else cell

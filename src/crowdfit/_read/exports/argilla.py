@@ -1,8 +1,14 @@
 """Argilla 2: records with nested responses, or flattened into parallel lists."""
 
+import ast
+import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import zip_longest
+from typing import Any
 
+from crowdfit._core.errors import InputError, show_some
 from crowdfit._read.exports.work import (
     PREDICTION,
     UNTOUCHED,
@@ -19,6 +25,10 @@ from crowdfit._read.files.json_text import Record
 
 _USERS = ".responses.users"
 _NOT_DATA = ("id", "status", "_server_id", "inserted_at", "updated_at")
+# In a printed list: text, wrappers such as "array(" and "dtype=object", brackets and bare words.
+_TOKEN = re.compile(
+    r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|dtype=[^)]*|[\w.]+\(|([][{}]|[^][{}\s,:()]+)"""
+)
 
 
 def detect(document: Document) -> bool:
@@ -32,6 +42,8 @@ def detect(document: Document) -> bool:
 
 def read(document: Document, reading: Reading) -> Iterator[Work]:
     """A work for each response."""
+    reading.annotator_field = "user_id"
+    reading.local_items = reading.local_annotators = True
     for position, record in enumerate(document.records()):
         item = first_filled(record.get("id"), record.get("_server_id"), position)
         if "responses" in record or "fields" in record:
@@ -63,6 +75,8 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
                 None if status in ("submitted", "") else _reason(status),
                 data=data,
                 fields={"id": item, "_server_id": record.get("_server_id"), "user_id": user},
+                stamp=record.get("_server_id"),
+                edited=record.get("updated_at"),
             )
 
 
@@ -83,7 +97,35 @@ def _nested(record: Record) -> Iterator[tuple[str, Record]]:
 def _flat(record: Record) -> Iterator[tuple[str, Record]]:
     for key in record:
         if key.endswith(".responses"):
-            lists = (as_list(record.get(key + part)) for part in ("", ".users", ".status"))
+            lists = (_saved_list(record.get(key + part)) for part in ("", ".users", ".status"))
             for value, user, status in zip_longest(*lists):
                 response = {"value": value, "user_id": user, "status": status}
                 yield key.removesuffix(".responses"), response
+
+
+def _saved_list(cell: Any) -> list[Any]:
+    """A list, also as a CSV holds it: NumPy prints ['a' 'b'], which Python would read as "ab"."""
+    if not (isinstance(cell, str) and cell.lstrip().startswith("[")):
+        return as_list(cell)
+    with suppress(ValueError):
+        return as_list(json.loads(cell))
+    levels: list[list[Any]] = [[]]
+    try:
+        for text, word in _TOKEN.findall(cell):
+            if word in ("[", "{"):
+                levels.append([])
+            elif word in ("]", "}"):
+                own = levels.pop()
+                pairs = zip(own[::2], own[1::2], strict=True)
+                levels[-1].append(own if word == "]" else dict(pairs))
+            elif text:
+                levels[-1].append(ast.literal_eval(text))
+            elif word:
+                levels[-1].append(None if word in ("None", "nan") else word.removesuffix("."))
+        [[members]] = levels
+    except (ValueError, SyntaxError, TypeError, IndexError) as error:
+        raise InputError(
+            f"The list {show_some([cell])} is cut short or malformed. Save the records as JSON "
+            "Lines or Parquet, which keep lists whole."
+        ) from error
+    return as_list(members)

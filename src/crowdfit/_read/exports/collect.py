@@ -1,23 +1,50 @@
-"""Chooses the question in a platform's work, and turns that work into rows of votes."""
+"""Settles the question, items and annotators of a platform's work, and makes rows of votes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from crowdfit._columns.encode import Encoded, encode, is_blank
+from crowdfit._columns.cells import as_values
+from crowdfit._columns.encode import Encoded, encode
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._read.batch import Batch
-from crowdfit._read.exports.work import NOBODYS_WORK, Reading, Work, as_list
-from crowdfit._read.files.documents import Document, annotator_names
-from crowdfit._read.files.json_text import cell_text
+from crowdfit._read.exports.annotators import (
+    FILE,
+    name_by_export,
+    name_the_nameless,
+    separate_installations,
+)
+from crowdfit._read.exports.items import settle_items
+from crowdfit._read.exports.questions import choose_questions, question_key
+from crowdfit._read.exports.work import (
+    NOBODYS_WORK,
+    Lost,
+    Reading,
+    Work,
+    answer_text,
+    as_list,
+    field_names,
+    flag,
+    joined,
+)
+from crowdfit._read.files.documents import Document
+from crowdfit._read.files.json_text import Record, cell_text
 from crowdfit._read.options import ReadOptions
-from crowdfit._read.tables.headers import find_name, is_aside, name_key
-from crowdfit._read.tables.spans import holds_words
+from crowdfit._read.tables.headers import find_name
+from crowdfit._read.values import count_repeats, separating_fields
 
 Reader = Callable[[Document, Reading], Iterable[Work]]
+
+
+class _Row(NamedTuple):
+    """One answer, or work that is no vote on an item that stays in the results."""
+
+    item: str | None
+    work: Work
+    question: str | None
 
 
 def collect(
@@ -25,173 +52,167 @@ def collect(
 ) -> Batch:
     """Read all of one platform's documents."""
     reading = Reading(options, log, has_other_documents=len(documents) > 1)
-    parts = []
-    for document in documents:
-        log.absorb(document.log)
-        with naming_file(document.name):
-            parts.append(list(read(document, reading)))
+    parts = [_read_document(document, read, reading) for document in documents]
     works = [work for part in parts for work in part]
     origins = list(dict.fromkeys(document.source.origin for document in documents))
     with naming_file(*origins[:3]):
-        _override(works, "item", options.item)
-        _override(works, "annotator", options.annotator)
-        submitted = []
+        _take_named_fields(works, reading)
         for work in works:
-            if work.dropped is None:
-                submitted.append(work)
-            else:
-                log.drop(work.dropped)
+            log.drop(work.dropped or "", work.dropped is not None)
+        submitted = [work for work in works if work.dropped is None]
         if not submitted:
             raise no_votes(log)
-        questions = _choose_questions(submitted, platform, options, log)
-        _name_by_file(documents, parts, submitted, log)
-        rows = _vote_rows(submitted, questions, log)
-    # An item whose work was all dropped stays in the results, to show that it needs labels.
-    worked_on = [cell_text(work.item) for work in works if work.dropped not in NOBODYS_WORK]
-    item = encode([row[0] for row in rows] + worked_on)
-    item = Encoded(item.codes[: len(rows)], item.values)
-    annotator, label = encode([row[1] for row in rows]), encode([row[2] for row in rows])
-    data = _item_data(works) if options.with_item_data else None
-    return Batch(origins, platform, item, annotator, label, _gold(works, questions), data)
+        questions = choose_questions(submitted, platform, reading)
+        answered = {*questions, *(name for name, known in reading.answered.items() if known)}
+        for work in works if reading.answered else ():
+            work.data = {name: cell for name, cell in work.data.items() if name not in answered}
+        # The items of a comparison are its two sides, which the caller finds.
+        if not options.item and options.kind != "pairwise":
+            settle_items(parts, reading)
+        name_the_nameless(documents, parts, reading)
+        if reading.local_annotators and options.annotator is None and options.repeats is None:
+            separate_installations(submitted, questions[0], reading)
+        rows = _rows(works, questions, reading)
+        votes = [row for row in rows if row.question is not None]
+        # An item whose work was all dropped stays in the results, to show that it needs labels.
+        item = encode([row.item for row in votes + rows if row.work.dropped not in NOBODYS_WORK])
+        item = Encoded(item.codes[: len(votes)], item.values)
+        annotator = encode([row.work.annotator for row in votes])
+        _check_repeats(item, annotator, votes, reading)
+    labels = [_label(row.work.answers.get(row.question or ""), options) for row in votes]
+    log.note(
+        f"Format: {platform}. The labels are the answers to {show_some(questions, 10)}, the items "
+        f"are {reading.item_field!r} and the annotators {reading.annotator_field!r}."
+    )
+    gold = _gold(rows, questions, set(labels))
+    data = _item_data(rows) if options.with_item_data else None
+    return Batch(origins, platform, item, annotator, encode(labels), gold, data)
 
 
-def _field_names(works: list[Work]) -> list[str]:
-    return list(dict.fromkeys(name for work in works for name in (*work.data, *work.fields)))
+def _label(answer: Any, options: ReadOptions) -> str | None:
+    """The one place where an answer becomes a label.
+
+    Up to here several choices are a list, a submitted empty choice is ``[]`` and no answer is
+    None. Several go on as a JSON list, for the scale to judge. An empty choice is no vote.
+    """
+    return answer_text(answer)
 
 
-def _override(works: list[Work], role: str, given: str | None) -> None:
-    """Take the item or the annotator from the field that the user names."""
-    if given is None:
-        return
-    names = _field_names(works)
+def _read_document(document: Document, read: Reader, reading: Reading) -> list[Work]:
+    reading.log.absorb(document.log)
+    with naming_file(document.name):
+        works = list(read(document, reading))
+    path = document.source.path if document.sheet is None else document.source.path / document.sheet
+    for work in works:
+        work.item, work.annotator = _id(work.item), _id(work.annotator)
+        work.export = work.export or path
+    return works
+
+
+def _id(value: Any) -> str | None:
+    text = cell_text(value)
+    return text if text and text.strip() else None
+
+
+def _take_named_fields(works: list[Work], reading: Reading) -> None:
+    """Take the item and the annotator from the fields that the user names."""
+    item, annotator = reading.options.item, reading.options.annotator
+    if item:
+        names = [_field(works, given, "item") for given in as_values(item)]
+        reading.item_field = ", ".join(names)
+        # SageMaker keeps an item's data apart from its answers.
+        data = {(work.export, work.item): work.data for work in works if work.data}
+        for work in works:
+            own = work.fields | (work.data or data.get((work.export, work.item), {}))
+            work.item = joined({name: own.get(name) for name in names})
+    if annotator == FILE and FILE not in field_names(works):
+        name_by_export(works, reading)
+    elif annotator is not None:
+        reading.annotator_field = name = _field(works, annotator, "annotator")
+        for work in works:
+            work.annotator = _id(work.data.get(name, work.fields.get(name)))
+
+
+def _field(works: list[Work], given: str, role: str) -> str:
+    names = field_names(works)
     own = list(dict.fromkeys(name for work in works for name in work.data))
     name = given if given in names else find_name(own, given) or find_name(names, given)
     if name is None:
         raise InputError(
             f"There is no field {given!r} ({option(role)}). The fields are {show_some(names, 40)}."
         )
-    for work in works:
-        setattr(work, role, work.data.get(name, work.fields.get(name)))
+    return name
 
 
-def _name_by_file(
-    documents: list[Document], parts: list[list[Work]], submitted: list[Work], log: ReadLog
-) -> None:
-    """Where no record names its annotator, each of several files is one annotator's."""
-    if not all(is_blank(work.annotator) for work in submitted):
-        return
-    if len(documents) < 2:
-        raise InputError(
-            "The export does not say who gave each answer. Export it with the annotator or worker "
-            f"id, give one file for each annotator, or name the field with {option('annotator')}. "
-            f"The fields are {show_some(_field_names(submitted), 40)}."
+def _rows(works: list[Work], questions: list[str], reading: Reading) -> list[_Row]:
+    """A row for each answer to the questions. Those that are no votes are counted."""
+    apart = _are_about_different_things(works, questions)
+    if apart:
+        reading.log.note(
+            "An annotator answered several of the pooled questions about one item, so each item "
+            "and question together is an item."
         )
-    names = annotator_names(documents)
-    log.note(f"Each file was read as one annotator's: {show_some(names)}.")
-    for name, part in zip(names, parts, strict=True):
-        for work in part:
-            work.annotator = name
-
-
-def _label(answer: Any) -> str | None:
-    """An answer as text. A list of several stays a list, for ``clean_classes`` to judge."""
-    if isinstance(answer, list) and len(answer) < 2:
-        answer = answer[0] if answer else None
-    text = cell_text([answer] if isinstance(answer, dict) else answer)
-    return None if is_blank(text) else text
-
-
-def _choose_questions(
-    works: list[Work], platform: str, options: ReadOptions, log: ReadLog
-) -> list[str]:
-    answers = defaultdict(list)
-    for work in works:
-        for question, answer in work.answers.items():
-            if (label := _label(answer)) is not None:
-                answers[question].append(label)
-    if options.label is not None:
-        return _named_questions(works, list(answers), options.label)
-    suits = _holds_numbers if options.kind == "numeric" else _holds_classes
-    plausible = [question for question in answers if suits(question, answers[question])]
-    candidates = plausible or list(answers)
-    if not candidates:
-        wanted = "number" if options.kind == "numeric" else "choice of class"
-        raise InputError(
-            f"Read as {platform}, the export has no answer that is a {wanted}. Name the "
-            f"question with {option('label')}, or the format with {option('input_format')}."
-        )
-    if len(candidates) > 1:
-        raise InputError(
-            f"The export has several questions: {show_some(candidates, 20)}. Choose one with "
-            f"{option('label')}; the start of its name and * will do, and pools all that start so."
-        )
-    log.note(f"Format: {platform}. The labels are the answers to {candidates[0]!r}.")
-    return candidates
-
-
-def _named_questions(works: list[Work], questions: list[str], given: str) -> list[str]:
-    if (exact := find_name(questions, given)) is not None:
-        return [exact]
-    pooled = [question for question in questions if question.startswith(given[:-1])]
-    if given.endswith("*") and pooled:
-        return pooled
-    # A question may have a key and a wording, as in "T0: Any birds?".
-    partial = [q for q in questions if name_key(given) in map(name_key, q.split(": ", 1))]
-    if len(partial) > 1:
-        raise InputError(
-            f"{given!r} stands for different questions: {show_some(partial, 20)}. Give one of "
-            f"these to {option('label')}; the start of its name and * will do, and pools all that "
-            "start so."
-        )
-    if partial:
-        return partial
-    if (name := find_name(_field_names(works), given)) is not None:
-        for work in works:
-            work.answers = {name: work.fields.get(name, work.data.get(name))}
-        return [name]
-    raise InputError(
-        f"Nobody answered a question {given!r} ({option('label')}). The questions are "
-        f"{show_some(questions, 20)}."
-    )
-
-
-def _holds_classes(question: str, labels: list[str]) -> bool:
-    """Whether these are not comments, timings or drawn regions."""
-    free_text = len(labels) >= 10 and len(set(labels)) >= 0.9 * len(labels)
-    return not (is_aside(question) or free_text or labels[0].startswith("[{"))
-
-
-def _holds_numbers(question: str, labels: list[str]) -> bool:
-    return not (is_aside(question) or holds_words(encode(labels, sort=False)))
-
-
-def _vote_rows(works: list[Work], questions: list[str], log: ReadLog) -> list[tuple[Any, ...]]:
     rows = []
     for work in works:
         asked = [question for question in questions if question in work.answers]
-        if work.answers and not asked:
-            log.drop("answer to another question")
-        else:
-            label = _label(work.answers[asked[0]]) if asked else None
-            rows.append((cell_text(work.item), cell_text(work.annotator), label))
+        if work.dropped is None and work.answers and not asked:
+            reading.log.drop("answer to another question")
+            continue
+        if not apart:
+            # Of pooled questions, a form that shows them all leaves the others blank.
+            asked = ([q for q in asked if answer_text(work.answers[q])] or asked or questions)[:1]
+        for question in asked or questions:
+            item = f"{work.item} | {question_key(question)}" if apart and work.item else work.item
+            answer = work.answers.get(question)
+            if lost := work.dropped is None and isinstance(answer, Lost):
+                reading.log.drop(answer.reason)
+            rows.append(_Row(item, work, None if lost or work.dropped else question))
     return rows
 
 
-def _gold(works: list[Work], questions: list[str]) -> list[tuple[str, str]]:
-    pairs = []
-    for work in works:
-        for question in questions:
-            for answer in as_list(work.gold.get(question)):
-                if (item := cell_text(work.item)) and (label := _label(answer)):
-                    pairs.append((item, label))
-    return pairs
+def _are_about_different_things(works: list[Work], questions: list[str]) -> bool:
+    """Whether pooled questions are places on a page, rather than versions of one question."""
+    keys = defaultdict(set)
+    for work in works if len(questions) > 1 else ():
+        given = [question for question in questions if answer_text(work.answers.get(question))]
+        keys[work.item, work.annotator].update(map(question_key, given))
+    return any(len(own) > 1 for own in keys.values())
 
 
-def _item_data(works: list[Work]) -> pl.DataFrame:
-    by_item: dict[str | None, dict[str, Any]] = {}
-    for work in works:
-        if work.data:
-            by_item.setdefault(cell_text(work.item), work.data)
+def _check_repeats(item: Encoded, annotator: Encoded, rows: list[_Row], reading: Reading) -> None:
+    """Refuse to drop as repeats the votes that a field of the items' data tells apart."""
+    options = reading.options
+    if options.repeats is not None or not count_repeats(item, annotator):
+        return
+    names = dict.fromkeys(name for row in rows for name in row.work.data)
+    fields = {name: encode([cell_text(row.work.data.get(name)) for row in rows]) for name in names}
+    if found := separating_fields(item, annotator, fields):
+        items = [*as_values(options.item or reading.item_field), *found]
+        raise InputError(
+            f"Annotators labelled the same {reading.item_field!r} several times, each time with "
+            f"another {show_some(found)}. If those are different items, give {option('item')} "
+            f"each of {show_some(items)}; if they are repeats, say which count with "
+            f"{option('repeats')}."
+        )
+
+
+def _gold(rows: list[_Row], questions: list[str], labels: set[str | None]) -> list[tuple[str, str]]:
+    """Each acceptable answer. An "NA" that nobody gave as a label is an empty cell."""
+    return [
+        (row.item, label)
+        for row in rows
+        if row.item and row.work.gold
+        for question in ([row.question] if row.question else questions[: len(questions) == 1])
+        for answer in as_list(row.work.gold.get(question))
+        if (label := answer_text(answer)) and (flag(label) or label in labels)
+    ]
+
+
+def _item_data(rows: list[_Row]) -> pl.DataFrame:
+    by_item: dict[str | None, Record] = {}
+    for row in rows:
+        if row.work.data:
+            by_item.setdefault(row.item, row.work.data)
     names = dict.fromkeys(name for data in by_item.values() for name in data if name != "item")
     columns = {"item": list(by_item)} | {
         name: [cell_text(data.get(name)) for data in by_item.values()] for name in names

@@ -1,30 +1,42 @@
 """Label Studio: the full JSON export, and the flat JSON-MIN and CSV."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePath
 from typing import Any
 
-from crowdfit._columns.encode import is_blank
 from crowdfit._read.exports.work import (
     PREDICTION,
     UNTOUCHED,
+    Form,
     Reading,
     Work,
+    add_answer,
     as_list,
     as_object,
+    data_columns,
     first_filled,
+    flag,
     is_true,
     keyword,
     objects,
-    split_columns,
 )
 from crowdfit._read.files.documents import Document
-from crowdfit._read.files.json_text import Record, cell_text, embedded_json
+from crowdfit._read.files.json_text import Record, cell_text
 from crowdfit._read.tables.headers import name_key
 
 _FLAT_FIELDS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 _FLAT_EXTRAS = ("agreement", "state", "reviews", "updated_by")
-# Controls other than choices that also give one class.
-_OTHER_CONTROLS = ("taxonomy", "rating", "selected")
+# The key under which each control keeps its answer.
+_CONTROLS = dict.fromkeys(("choices", "taxonomy", "rating", "selected"), Form.CHOICE) | {
+    "number": Form.NUMBER,
+    "text": Form.TEXT,
+    "datetime": Form.TEXT,
+    "ranker": Form.RANKING,
+}
+# An answer that has one of these is about a region, and not about the task.
+_PLACES = ("start", "x", "points", "rle", "sequence", "ranges", "startOffset", "vertices")
 # A review that came before one of these actions no longer stands.
 _AFTER_REVIEW = ("updated", "accepted", "fixed_and_accepted")
 
@@ -51,23 +63,54 @@ def _is_nested(document: Document) -> bool:
 
 def read(document: Document, reading: Reading) -> Iterator[Work]:
     """The work in any of the three forms."""
+    reading.local_items = reading.local_annotators = True
     if not _is_nested(document):
         yield from _read_flat(document, reading)
         return
-    tasks = [_as_task(record) for record in document.records()]
-    has_choices = any(
-        "choices" in as_object(result.get("value"))
+    reading.annotator_field = "completed_by"
+    records = document.records()
+    tasks = [_as_task(record) for record in records]
+    controls = _controls(tasks, reading)
+    for position, (record, task) in enumerate(zip(records, tasks, strict=True)):
+        # A file in cloud storage is only a part of the export.
+        export = None if task is record else document.source.path.parent
+        yield from _read_task(task, first_filled(task.get("id"), position), controls, export)
+
+
+def _control(value: Record) -> str | None:
+    """The key of an answer about the whole task."""
+    if any(key in _PLACES or key.endswith("labels") for key in value):
+        return None
+    return next((key for key in _CONTROLS if key in value), None)
+
+
+def _results(annotation: Record) -> Iterator[tuple[str, str | None, Record]]:
+    for result in objects(annotation.get("result")):
+        if value := as_object(result.get("value")):
+            control = _control(value)
+            yield cell_text(result.get("from_name")) or control or "regions", control, value
+
+
+def _controls(tasks: list[Record], reading: Reading) -> dict[str, str | None]:
+    """Each question's control, or None if it is only ever about regions."""
+    found = dict.fromkeys(
+        (name, control)
         for task in tasks
         for annotation in _annotations(task)
-        for result in objects(annotation.get("result"))
+        for name, control, _ in _results(annotation)
     )
-    controls: tuple[str, ...] = ("choices",) if has_choices else _OTHER_CONTROLS
-    if reading.options.kind == "numeric":
-        controls = ("number", "rating", "choices", "text")
-    if reading.options.label is not None:
-        controls = ("choices", *_OTHER_CONTROLS, "text", "number")
-    for position, task in enumerate(tasks):
-        yield from _read_task(task, first_filled(task.get("id"), position), controls)
+    controls = {name: None for name, _ in found} | {name: own for name, own in found if own}
+    preferred = {"numeric": "number", "pairwise": "selected"}.get(reading.options.kind, "choices")
+    for name, control in controls.items():
+        if control is None:
+            reading.forms.setdefault(name, Form.REGIONS)
+            continue
+        reading.forms[name] = _CONTROLS[control]
+        if control != preferred and (control, preferred) != ("rating", "number"):
+            reading.secondary.add(name)
+        if (name, None) in found:
+            reading.log.note(f"Answers to {name!r} that are about one region were left out.")
+    return controls
 
 
 def _as_task(record: Record) -> Record:
@@ -81,14 +124,16 @@ def _annotations(task: Record) -> list[Record]:
     return objects(task.get("annotations") or task.get("completions"))
 
 
-def _read_task(task: Record, item: Any, controls: tuple[str, ...]) -> Iterator[Work]:
+def _read_task(
+    task: Record, item: Any, controls: dict[str, str | None], export: PurePath | None
+) -> Iterator[Work]:
     data = as_object(task.get("data"))
     for key, reason in (("drafts", "draft"), ("predictions", PREDICTION)):
         for _ in as_list(task.get(key)):
-            yield Work(item, dropped=reason, data=data)
+            yield Work(item, dropped=reason, data=data, fields={"id": item})
     annotations = _annotations(task)
     if not annotations:
-        yield Work(item, dropped=UNTOUCHED, data=data)
+        yield Work(item, dropped=UNTOUCHED, data=data, fields={"id": item})
     for annotation in sorted(annotations, key=lambda own: keyword(own.get("created_at"))):
         answers = _answers(annotation, controls)
         dropped = _why_dropped(annotation)
@@ -108,6 +153,9 @@ def _read_task(task: Record, item: Any, controls: tuple[str, ...]) -> Iterator[W
                 "id": item,
                 "inner_id": task.get("inner_id"),
             },
+            stamp=(annotation.get("id"), annotation.get("created_at")),
+            edited=annotation.get("updated_at"),
+            export=export,
         )
 
 
@@ -115,20 +163,22 @@ def _person(value: Any) -> Any:
     return first_filled(value.get("email"), value.get("id")) if isinstance(value, dict) else value
 
 
-def _answers(annotation: Record, controls: tuple[str, ...]) -> Record:
-    answers: dict[str, list[Any]] = {}
-    for result in objects(annotation.get("result")):
-        value = as_object(result.get("value"))
-        for control in controls:
-            if control in value:
-                question = cell_text(result.get("from_name")) or control
-                answers.setdefault(question, []).extend(map(_path, as_list(value[control])))
+def _answers(annotation: Record, controls: dict[str, str | None]) -> Record:
+    # An annotation that was submitted with no box ticked has no result for that control.
+    answers: Record = {
+        name: [] if control in ("choices", "taxonomy") else None
+        for name, control in controls.items()
+    }
+    for name, control, value in _results(annotation):
+        if control == controls[name]:
+            add_answer(answers, name, _choices(value, control))
     return answers
 
 
-def _path(choice: Any) -> Any:
-    """A taxonomy gives the path from its root to the choice."""
-    return " > ".join(map(str, choice)) if isinstance(choice, list) else choice
+def _choices(value: Record, control: str | None) -> list[Any]:
+    """A taxonomy gives the path from its root to each choice."""
+    given = [value] if control is None else as_list(value[control])
+    return [" > ".join(map(str, each)) if isinstance(each, list) else each for each in given]
 
 
 def _why_dropped(annotation: Record) -> str | None:
@@ -154,26 +204,38 @@ def _read_flat(document: Document, reading: Reading) -> Iterator[Work]:
     touched: list[Record] = []
     untouched: list[Record] = []
     for row in rows:
-        person = first_filled(row.get("annotator"), row.get("annotation_id"))
-        (untouched if person is None else touched).append(row)
+        by_someone = flag(row.get("annotator")) or flag(row.get("annotation_id"))
+        (touched if by_someone else untouched).append(row)
     # A task that nobody has touched has data and no answers.
-    data_only = [name for name in names if any(not is_blank(row.get(name)) for row in untouched)]
-    controls = [name for name in names if name not in data_only]
-    questions, data = split_columns(touched, "id", controls, reading.options.label)
-    data += data_only
+    known = {name for row in untouched for name in names if flag(row.get(name))}
+    constant = data_columns(touched, "id", [n for n in names if n not in known], reading)
+    known |= set(_listed_first(document)).intersection(constant)
+    questions = [name for name in names if name not in known]
+    data = [name for name in names if name in known or name in constant]
     for row in untouched:
         own = {name: row.get(name) for name in data}
-        yield Work(row.get("id"), dropped=UNTOUCHED, data=own)
+        yield Work(row.get("id"), dropped=UNTOUCHED, data=own, fields=row)
     # The newest annotation of a task is listed first.
-    touched.reverse()
-    for row in sorted(touched, key=_annotation_number):
+    touched = sorted(touched[::-1], key=_annotation_number)
+    answers = [{name: _flat_answer(row, name, reading) for name in questions} for row in touched]
+    _find_per_region(touched, questions, reading)
+    for row, given in zip(touched, answers, strict=True):
         yield Work(
             row.get("id"),
             _person(row.get("annotator")),
-            {name: _flat_answer(row.get(name), name) for name in questions},
+            given,
             data={name: row.get(name) for name in data},
             fields=row,
+            stamp=(row.get("annotation_id"), row.get("created_at")),
+            edited=row.get("updated_at"),
         )
+
+
+def _listed_first(document: Document) -> list[str]:
+    """JSON-MIN lists a task's data, then its id, then the answers, then the annotator."""
+    keys = list(max(document.sample, key=len, default={}))
+    in_order = {"id", "annotator"} <= set(keys) and keys.index("annotator") > keys.index("id") + 1
+    return keys[: keys.index("id")] if in_order else []
 
 
 def _annotation_number(row: Record) -> tuple[int, str]:
@@ -181,13 +243,33 @@ def _annotation_number(row: Record) -> tuple[int, str]:
     return len(text), text
 
 
-def _flat_answer(cell: Any, name: str) -> Any:
-    """One choice is plain text; several choices, a rating or a taxonomy are JSON."""
-    starts = ('{"choices"', '[{"rating"', '[{"number"', '[{"taxonomy"')
-    if isinstance(cell, str) and cell.startswith(starts):
-        cell = embedded_json(cell, f"the column {name!r}")
-    value = as_object(cell[0] if isinstance(cell, list) and len(cell) == 1 else cell)
-    for control in ("choices", *_OTHER_CONTROLS, "number"):
-        if control in value:
-            return [_path(choice) for choice in as_list(value[control])]
-    return cell
+def _flat_results(cell: Any) -> list[Any]:
+    """One choice is plain text. Several choices, several results and other controls are JSON."""
+    if isinstance(cell, str) and cell.startswith(("{", "[")):
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    return as_list(cell)
+
+
+def _flat_answer(row: Record, name: str, reading: Reading) -> Any:
+    results = _flat_results(row.get(name))
+    if len(results) != 1 or (control := _control(as_object(results[0]))) is None:
+        return results
+    # A task's own data can have a "text" too.
+    if control != "text":
+        reading.forms[name], reading.answered[name] = _CONTROLS[control], True
+    return _choices(results[0], control)
+
+
+def _find_per_region(rows: list[Record], names: list[str], reading: Reading) -> None:
+    """A choice made for each region loses its place here, and shows only as several results."""
+    cells = {name: [_flat_results(row.get(name)) for row in rows] for name in names}
+    drawn = [
+        name
+        for name, own in cells.items()
+        if any(key.endswith("labels") for each in own for key in as_object(each and each[0]))
+    ]
+    for name, own in cells.items():
+        several = any(len(each) > 1 and isinstance(each[0], str) for each in own)
+        if name in drawn or (drawn and several and reading.answered[name]):
+            reading.forms[name] = Form.REGIONS

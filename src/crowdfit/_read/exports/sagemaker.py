@@ -1,6 +1,8 @@
 """SageMaker Ground Truth: a job's worker responses, or a consolidation request."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 from crowdfit._core.errors import InputError
@@ -17,6 +19,7 @@ from crowdfit._read.files.json_text import Record, embedded_json
 from crowdfit._read.files.sources import Source
 
 _MANIFEST = "output.manifest"
+_JOB_FOLDERS = ("annotations", "manifests")
 
 
 def job_files(sources: list[Source]) -> list[Source]:
@@ -44,6 +47,16 @@ def _is_manifest(document: Document) -> bool:
 
 def read(document: Document, reading: Reading) -> Iterator[Work]:
     """A work for each answer. A manifest gives only the items' text."""
+    reading.item_field, reading.annotator_field = "datasetObjectId", "workerId"
+    reading.local_items = True
+    # Each job numbers its objects from 0.
+    folders = document.source.path.parents
+    inner = next((each for each in folders[:5] if each.name in _JOB_FOLDERS), None)
+    job = PurePath() if inner is None else inner.parent
+    return (replace(work, export=job) for work in _read_file(document, reading))
+
+
+def _read_file(document: Document, reading: Reading) -> Iterator[Work]:
     if _is_manifest(document):
         yield from _read_manifest(document, reading)
         return
@@ -62,7 +75,8 @@ def _read_manifest(document: Document, reading: Reading) -> Iterator[Work]:
         )
     for line, record in enumerate(document.records()):
         data: Record = {key: record[key] for key in ("source", "source-ref") if key in record}
-        yield Work(line, dropped=MANIFEST_LINE, data=_with_text(data, "source"))
+        data, fields = _with_text(data, "source"), {"datasetObjectId": line}
+        yield Work(line, dropped=MANIFEST_LINE, data=data, fields=fields)
 
 
 def _with_text(data: Record, key: str) -> Record:

@@ -1,11 +1,16 @@
 """Toloka: the results TSV."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
-from crowdfit._read.exports.work import Reading, Work, joined, keyword, prefixed
+from crowdfit._read.exports.work import Reading, Work, flag, form_answers, joined, keyword, prefixed
 from crowdfit._read.files.documents import Document
 
 _COUNTED = ("approved", "accepted", "submitted", "")
+_TASK, _WORKER, _PAGE = (f"ASSIGNMENT:{name}_id" for name in ("task", "worker", "assignment"))
+_VERDICT = "ACCEPT:verdict"
 
 
 def detect(document: Document) -> bool:
@@ -19,15 +24,22 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
     inputs, outputs, golden = (
         prefixed(document.keys, start) for start in ("input:", "output:", "golden:")
     )
-    for row in document.records("ASSIGNMENT:task_id", "ASSIGNMENT:worker_id", "ASSIGNMENT:status"):
+    rows = document.records(_TASK, _WORKER, _PAGE, "ASSIGNMENT:status", _VERDICT)
+    reading.item_field = _TASK if document.has(_TASK) else ", ".join(inputs.values())
+    reading.annotator_field = _WORKER
+    # A requester marks work in this column before uploading the review. It rejects a whole page.
+    refused = {flag(row.get(_PAGE)) for row in rows if keyword(row.get(_VERDICT)) == "-"} - {""}
+    for row in rows:
         data = {name: row.get(column) for name, column in inputs.items()}
-        status = keyword(row.get("ASSIGNMENT:status"))
+        status, verdict = flag(row.get("ASSIGNMENT:status")), keyword(row.get(_VERDICT))
+        if verdict == "-" or (verdict != "+" and flag(row.get(_PAGE)) in refused):
+            status = "rejected"
         yield Work(
-            row["ASSIGNMENT:task_id"] if "ASSIGNMENT:task_id" in row else joined(data),
-            row.get("ASSIGNMENT:worker_id"),
-            {name: row.get(column) for name, column in outputs.items()},
+            row[_TASK] if flag(row.get(_TASK)) else joined(data),
+            row.get(_WORKER),
+            {name: _answer(row.get(column)) for name, column in outputs.items()},
             None if status in _COUNTED else _reason(status),
-            gold={name: row.get(column) for name, column in golden.items()},
+            gold={name: _answer(row.get(column)) for name, column in golden.items()},
             data=data,
             fields=row,
         )
@@ -35,3 +47,11 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
 
 def _reason(status: str) -> str:
     return status if status in ("rejected", "skipped", "expired") else "not submitted"
+
+
+def _answer(cell: Any) -> Any:
+    """A group of checkboxes is an object of true and false, whose commas may be escaped."""
+    if isinstance(cell, str) and cell.startswith('{"'):
+        with suppress(ValueError):
+            return form_answers({"": json.loads(cell.replace("\\,", ","))}).get("", cell)
+    return cell

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import PurePath
 from typing import Any
 
-from crowdfit._columns.cells import listed_labels
+from crowdfit._columns.cells import MISSING_MARKERS, listed_labels
 from crowdfit._columns.encode import is_blank
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.json_text import Record, cell_text
 from crowdfit._read.options import ReadOptions
-from crowdfit._read.tables.headers import find_name, is_aside
+from crowdfit._read.tables.headers import is_index
 
 # Reasons to drop a record on which no annotator worked.
 PREDICTION = "model prediction"
@@ -20,6 +22,31 @@ NOBODYS_WORK = (PREDICTION, UNTOUCHED, MANIFEST_LINE)
 
 # A spreadsheet that saves an export again writes truth values in its own language.
 _TRUE = ("true", "t", "1", "1.0", "yes", "wahr", "vrai", "verdadero", "vero", "waar")
+_SWITCH_STATES = ("true", "false", "wahr", "falsch", "vrai", "faux", "verdadero", "falso")
+_DRAWING_TOOLS = (
+    *("boundingBoxes", "polygons", "polylines", "lines", "keypoints", "entities"),
+    *("labeledImage", "inputImageProperties"),
+)
+
+
+class Form(Enum):
+    """What the answers to a question are, in the words that messages use."""
+
+    CHOICE = "classes"
+    NUMBER = "numbers"
+    TEXT = "free text"
+    COMMENT = "comments"
+    ASIDE = "how sure or how quick the annotator was"
+    RANKING = "rankings"
+    REGIONS = "spans, boxes or other marked regions"
+    RECORDS = "records with several parts"
+
+
+@dataclass(frozen=True)
+class Lost:
+    """Stands for an answer that was given, but that the export does not hold."""
+
+    reason: str
 
 
 @dataclass(slots=True)
@@ -28,7 +55,8 @@ class Work:
 
     item: Any
     annotator: Any = None
-    # By question. Several labels, or one, may come as a list.
+    # By question. Choices may come as a list, which is empty if the annotator submitted none.
+    # None is no answer.
     answers: Record = field(default_factory=dict)
     # Why this is no vote.
     dropped: str | None = None
@@ -37,15 +65,35 @@ class Work:
     data: Record = field(default_factory=dict)
     # Anything else that --item, --annotator or --label may name.
     fields: Record = field(default_factory=dict)
+    # What else was shown. It joins the item's id where one id stands for several things.
+    context: Record = field(default_factory=dict)
+    # The same in every export of this record, and the time of its last edit.
+    stamp: Any = None
+    edited: Any = None
+    # The file, or the folder or archive of files, that one export wrote.
+    export: PurePath | None = None
 
 
 @dataclass
 class Reading:
-    """What a platform's reader knows beyond the document in hand."""
+    """What a platform's reader knows beyond the document in hand, and the roles it proposes."""
 
     options: ReadOptions
     log: ReadLog
     has_other_documents: bool
+    item_field: str = "id"
+    annotator_field: str = "annotator"
+    # Whether each installation or project hands out its own ids, so that two may clash.
+    local_items: bool = False
+    local_annotators: bool = False
+    # What the platform says that questions are. The values show the rest.
+    forms: dict[str, Form] = field(default_factory=dict)
+    # Questions that are taken unasked only if there is no other.
+    secondary: set[str] = field(default_factory=set)
+    # A flat export's own columns, and whether each is known to hold answers rather than data.
+    answered: dict[str, bool] = field(default_factory=dict)
+    # The first spelling of each question whose wording varies.
+    spellings: dict[str, str] = field(default_factory=dict)
     _warned: set[str] = field(default_factory=set)
 
     def warn(self, message: str) -> None:
@@ -80,6 +128,11 @@ def keyword(value: Any) -> str:
     return (cell_text(value) or "").strip().lower()
 
 
+def flag(value: Any) -> str:
+    """As ``keyword``, but blank for the "NA" that R and pandas write in an empty cell."""
+    return "" if (text := keyword(value)) in MISSING_MARKERS else text
+
+
 def is_true(value: Any) -> bool:
     """Whether a flag is set, in JSON or in a table."""
     return keyword(value) in _TRUE
@@ -101,6 +154,28 @@ def prefixed(names: Iterable[str], prefix: str) -> dict[str, str]:
     return {name[len(prefix) :].strip(): name for name in names if name.lower().startswith(prefix)}
 
 
+def field_names(works: list[Work]) -> list[str]:
+    """Every name that an option may give."""
+    return list(dict.fromkeys(name for work in works for name in (*work.data, *work.fields)))
+
+
+def answer_text(answer: Any) -> str | None:
+    """An answer as text, or None if it is empty. Several choices are a JSON list."""
+    if isinstance(answer, list) and len(answer) == 1 and not isinstance(answer[0], list):
+        answer = answer[0]
+    text = None if isinstance(answer, Lost) else cell_text(answer)
+    return None if text is None or text.strip() in ("", "[]", "{}") else text
+
+
+def add_answer(answers: Record, question: str, answer: Any) -> None:
+    """Keep an answer. A question that one person answered again has all the answers."""
+    if answers.get(question) is None:
+        answers[question] = answer
+    elif answer is not None and answer != answers[question]:
+        both = as_list(answers[question]) + as_list(answer)
+        answers[question] = next((each for each in both if isinstance(each, Lost)), both)
+
+
 def form_answers(form: Record) -> Record:
     """The answers in what a Crowd HTML form submits, on Mechanical Turk and in SageMaker."""
     answers: Record = {}
@@ -108,11 +183,16 @@ def form_answers(form: Record) -> Record:
     for question, value in form.items():
         if not isinstance(value, dict):
             answers[question] = value
+        elif drawn := {k: v for k, v in value.items() if k.partition(".")[0] in _DRAWING_TOOLS}:
+            # The image's size and the like come with a drawing, and are no answers.
+            answers[question] = {"regions": drawn}
+        elif all(map(is_blank, value.values())):
+            answers[question] = None
         elif "label" in value or "labels" in value:
             answers[question] = value.get("label", value.get("labels"))
         elif list(value) == ["on"]:
             switches[question] = value["on"]
-        elif all(keyword(state) in ("true", "false", "") for state in value.values()):
+        elif all(flag(state) in (*_SWITCH_STATES, "") for state in value.values()):
             answers[question] = [option for option, state in value.items() if is_true(state)]
         else:
             answers |= {f"{question}.{key}": inner for key, inner in form_answers(value).items()}
@@ -122,25 +202,15 @@ def form_answers(form: Record) -> Record:
     return answers
 
 
-def split_columns(
-    rows: list[Record], item: str, names: list[str], label: str | None, known: Iterable[str] = ()
-) -> tuple[list[str], list[str]]:
-    """Tell answers from item data where a flat export does not: only answers vary within an item.
-
-    ``known`` are columns that other evidence shows to be answers.
-    """
+def data_columns(rows: list[Record], item: str, names: list[str], reading: Reading) -> list[str]:
+    """The columns of a flat export that may be item data: only answers vary within an item."""
     first_rows: dict[Any, Record] = {}
-    varying = set(known)
+    constant = names
     for row in rows:
         first = first_rows.setdefault(cell_text(row.get(item)), row)
         if first is not row:
-            varying.update(
-                name for name in names if keyword(row.get(name)) != keyword(first.get(name))
-            )
-    if label is not None and (chosen := find_name(names, label)) is not None:
-        varying.add(chosen)
-    data = [name for name in names if name not in varying]
-    if all(map(is_aside, varying)):
-        # Nobody disagreed, so any column may be the answer.
-        return names, data
-    return [name for name in names if name in varying], data
+            constant = [n for n in constant if keyword(row.get(n)) == keyword(first.get(n))]
+    for name in names:
+        varies = name not in constant and not is_index(name)
+        reading.answered[name] = reading.answered.get(name, False) or varies
+    return constant
