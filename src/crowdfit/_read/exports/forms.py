@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from crowdfit._columns.cells import MISSING_MARKERS, listed_labels
 from crowdfit._columns.encode import encode
 from crowdfit._read.exports.work import Form
 from crowdfit._read.tables.headers import is_aside, is_index
+from crowdfit._read.tables.spans import sample_numbers
 from crowdfit._read.values import is_free_text, mostly_distinct
 
 # Enough answers to show what they are.
@@ -21,7 +24,6 @@ _PLACE = re.compile(
     re.IGNORECASE,
 )
 _RANK = re.compile(r"""["']rank["']\s*:""")
-_NUMBER = re.compile(r"\s*[+-]?(\d[\d.,]*|\.\d+)(e[+-]?\d+)?\s*%?\s*", re.IGNORECASE)
 _CLASS_NAME = re.compile(r"[^\d/]{1,40}|\d{1,2}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _COMMENT = re.compile(r"(comment|note|remark|reason|explanation)s?|feedback|rationale")
@@ -60,7 +62,8 @@ class Question:
     @cached_property
     def holds_numbers(self) -> bool:
         """Whether most of the answers are numbers."""
-        return _share(_NUMBER, self.labels) > 0.5
+        numbers = sample_numbers(encode(self.labels, sort=False)) if self.labels else []
+        return bool(np.isfinite(numbers).sum() > len(numbers) / 2)
 
     def form(self, most_answers: int) -> Form:
         """What the answers are, given the most answers that any question has."""
@@ -111,7 +114,7 @@ class Question:
             return True
         if self.may_be_data:
             recur = 1 < len(distinct) <= 0.75 * len(self.labels)
-            return named_so and not (recur and _share(_CLASS_NAME, distinct) == 1)
+            return named_so and not (recur and all(map(_CLASS_NAME.fullmatch, distinct)))
         # An open question collects many answers of one person each, beside "none" and "ok".
         wordy = sum(len(label.split()) >= 3 for label in distinct) > len(distinct) / 2
         if len(distinct) >= 10 and wordy and self._unshared() > 0.8:
@@ -134,7 +137,3 @@ class Question:
             return False
         lists = [tuple(map(str, listed_labels(label) or ())) for label in distinct]
         return len(set(map(frozenset, lists))) == 1 < len(set(lists))
-
-
-def _share(pattern: re.Pattern[str], labels: list[str]) -> float:
-    return sum(pattern.fullmatch(label) is not None for label in labels) / max(len(labels), 1)

@@ -216,7 +216,8 @@ def _read_flat(document: Document, reading: Reading) -> Iterator[Work]:
         own = {name: row.get(name) for name in data}
         yield Work(row.get("id"), dropped=UNTOUCHED, data=own, fields=row)
     # The newest annotation of a task is listed first.
-    touched = sorted(touched[::-1], key=_annotation_number)
+    touched.reverse()
+    touched.sort(key=_annotation_number)
     answers = [{name: _flat_answer(row, name, reading) for name in questions} for row in touched]
     _find_per_region(touched, questions, reading)
     for row, given in zip(touched, answers, strict=True):
