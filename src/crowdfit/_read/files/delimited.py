@@ -112,7 +112,9 @@ def _guess_separator(sample: bytes) -> str:
         width, count = Counter(map(len, rows)).most_common(1)[0]
         regular = count / len(rows) if width > 1 else 0.0
         roles = count_roles(header)
-        if len(header) < 2 or (separator == " " and (best_score[0] or not roles or regular < 1)):
+        # JSON in a cell has spaces, and words such as "label" between them.
+        settled = best_score[0] or (best_score[1] == 1 and b'""' in sample)
+        if len(header) < 2 or (separator == " " and (settled or not roles or regular < 1)):
             continue
         if (score := (roles, regular, len(header))) > best_score:
             best, best_score = separator, score
