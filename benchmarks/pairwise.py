@@ -27,6 +27,7 @@ CROWDS = {
     "unequal judges": (30, 3000, np.linspace(0.4, 1.6, 12), 0.3, 0.1),
     "300 judges, 10 comparisons each": (50, 3000, [1.0] * 300, 0.3, 0.1),
     "200 items, 10 comparisons each": (200, 1000, [1.0] * 20, 0.3, 0.1),
+    "the same, and 8 of 20 guess": (200, 1000, [1.0] * 12 + [0.0] * 8, 0.3, 0.1),
     "2,000 items": (2000, 40_000, [1.0] * 50, 0.3, 0.1),
 }
 ITEMS_PER_CROWD = 3000
@@ -79,7 +80,7 @@ def mean_tau(scores: dict, folder: Path) -> float:
         kendalltau([scores.get(item, middle) for item in group["item"]], group["score"])[0]
         for group in truth.partition_by("group")
     ]
-    return float(np.nanmean(taus))
+    return float(np.mean(taus))
 
 
 def accuracy(data: Path) -> None:

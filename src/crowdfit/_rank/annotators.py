@@ -17,11 +17,11 @@ from crowdfit._labels.pairs.comparisons import TIE, Comparisons
 # The slopes of an attentive annotator, of one who guesses, and of one who answers backwards.
 _TYPE_SLOPES = np.array([1.0, 0.0, -1.0])
 # Made-up annotators of each type, who steady the estimate of the types' shares.
-_TYPE_COUNTS = np.array([4.0, 0.8, 0.2])
-# The slopes' variance within each type.
-_TYPE_VARIANCES = np.array([0.5, 0.0, 0.5])
-_BIAS_VARIANCE = 0.25
-_PRIOR_ANNOTATORS = 4.0
+_TYPE_COUNTS = np.array([16.0, 3.0, 1.0])
+BIAS_VARIANCE = 0.25
+# The usual variance of the slopes within a type, and how many annotators that belief is worth.
+_SLOPE_VARIANCE, _PRIOR_ANNOTATORS = 0.25, 2.0
+_LARGEST_SLOPE_VARIANCE = 1.0
 _PRIOR_TIES = 2.0
 _LARGEST_LOG_ODDS = 60.0
 _LARGEST_TIE_WEIGHT = 1000.0
@@ -54,7 +54,7 @@ class Annotators:
     bias: Array
     ties: Array
     type_shares: Array = field(default_factory=lambda: _TYPE_COUNTS / _TYPE_COUNTS.sum())
-    bias_variance: float = _BIAS_VARIANCE
+    slope_variance: float = _SLOPE_VARIANCE
 
     @classmethod
     def alike(cls, pairs: Comparisons) -> Self:
@@ -125,14 +125,12 @@ def gather_evidence(pairs: Comparisons, crowd: Annotators, held: HeldOut) -> Evi
 def update_biases(crowd: Annotators, evidence: Evidence, *, relative: bool) -> Annotators:
     """A Newton step on the side biases. ``relative`` ones average 0."""
     information = evidence.bias_information
-    variance = 1 / (information + 1 / crowd.bias_variance)
-    step = variance * (evidence.bias_gradient - crowd.bias / crowd.bias_variance)
+    variance = 1 / (information + 1 / BIAS_VARIANCE)
+    step = variance * (evidence.bias_gradient - crowd.bias / BIAS_VARIANCE)
     bias = crowd.bias + np.clip(step, -1, 1)
     if relative:
         bias -= np.average(bias, weights=information + 1e-12)
-    squares = bias @ bias + _PRIOR_ANNOTATORS * _BIAS_VARIANCE
-    spread = float(squares / (information @ variance + _PRIOR_ANNOTATORS))
-    return replace(crowd, bias=bias, bias_variance=spread)
+    return replace(crowd, bias=bias)
 
 
 def update_ties(crowd: Annotators, evidence: Evidence, tied: Array) -> Annotators:
@@ -150,20 +148,26 @@ def update_slopes(crowd: Annotators, evidence: Evidence) -> tuple[Annotators, fl
     """
     information = evidence.slope_information[:, None]
     pull = evidence.slope_gradient[:, None] + information * (crowd.slope[:, None] - _TYPE_SLOPES)
-    shrinkage = 1 / (1 + information * _TYPE_VARIANCES)
-    offsets = _TYPE_VARIANCES * shrinkage * pull
+    variances = crowd.slope_variance * np.abs(_TYPE_SLOPES)
+    shrinkage = 1 / (1 + information * variances)
+    offsets = variances * shrinkage * pull
     log_evidence = _TYPE_SLOPES * (pull + information * _TYPE_SLOPES / 2)
     log_evidence += (pull * offsets + np.log(shrinkage)) / 2
     types = softmax(log_evidence + np.log(crowd.type_shares), axis=1)
     slopes = _TYPE_SLOPES + offsets
 
-    weights = types * np.abs(_TYPE_SLOPES) * information + 1e-12
-    mean = np.sum(weights * slopes * _TYPE_SLOPES) / weights.sum()
+    # The mean of the attentive annotators' own estimates, each weighted by its precision.
+    weights = types * np.abs(_TYPE_SLOPES) * shrinkage
+    mean = 1 + np.sum(weights * pull * _TYPE_SLOPES) / (np.sum(weights * information) + 1e-12)
     unit = float(np.clip(mean, 0.5, 2) ** _DAMPING)
     step = _DAMPING * (np.sum(types * slopes, axis=1) - crowd.slope)
     slope = (crowd.slope + np.clip(step, -_LONGEST_STEP, _LONGEST_STEP)) / unit
     shares = types.sum(axis=0) + _TYPE_COUNTS
-    return replace(crowd, slope=slope, type_shares=shares / shares.sum()), unit
+    squares = np.sum(types * offsets**2) + _PRIOR_ANNOTATORS * _SLOPE_VARIANCE
+    spread = float(squares / (np.sum(types * (1 - shrinkage)) + _PRIOR_ANNOTATORS))
+    spread = min(spread, _LARGEST_SLOPE_VARIANCE)
+    shares /= shares.sum()
+    return replace(crowd, slope=slope, type_shares=shares, slope_variance=spread), unit
 
 
 def newcomer_slope(crowd: Annotators) -> float:

@@ -121,7 +121,7 @@ def _merge_repeats(pairs: Comparisons) -> tuple[Comparisons, Array, Array]:
         for rows, values in ((cells, None), (cells[tied], None), (cells, pairs.outcome))
     )
     games = np.triu(games + games.T)
-    met = np.flatnonzero(games)
+    met = np.flatnonzero(games > 0)
     left, right = np.divmod(met, n)
     merged = Comparisons(left, right, np.zeros_like(left), (leads - leads.T).take(met), n, 1)
     return merged, games.take(met).astype(float), (ties + ties.T).take(met)
@@ -129,7 +129,7 @@ def _merge_repeats(pairs: Comparisons) -> tuple[Comparisons, Array, Array]:
 
 def _has_maximum(met: Comparisons, games: Array) -> bool:
     """Whether the graph of wins is strongly connected within every group."""
-    left_won, right_won = met.outcome > -games / 2, met.outcome < games / 2
+    left_won, right_won = (np.flatnonzero(side * met.outcome > -games / 2) for side in (1, -1))
     winners = np.concatenate([met.left[left_won], met.right[right_won]])
     losers = np.concatenate([met.right[left_won], met.left[right_won]])
     wins = sparse.coo_array((np.ones(len(winners), bool), (winners, losers)), (met.n_items,) * 2)

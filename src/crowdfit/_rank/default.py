@@ -17,6 +17,7 @@ from crowdfit._core.notices import warn
 from crowdfit._labels.pairs.comparisons import TIE, Comparisons
 from crowdfit._labels.pairs.preferences import Preferences, comparisons_of, gold_of
 from crowdfit._rank.annotators import (
+    BIAS_VARIANCE,
     Annotators,
     Pulls,
     gather_evidence,
@@ -238,4 +239,4 @@ def _shared_error(pairs: Comparisons, crowd: Annotators, pulled: Pulls, prior: f
     coupling = pairs.net(slope * variance)
     shift = Precision(pairs.matrix(pulled.information), prior).solve(coupling)
     left_over = max(variance.sum() - coupling @ shift, 0)
-    return shift / np.sqrt(left_over + pairs.n_annotators / crowd.bias_variance)
+    return shift / np.sqrt(left_over + pairs.n_annotators / BIAS_VARIANCE)

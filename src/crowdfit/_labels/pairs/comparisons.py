@@ -27,12 +27,24 @@ class Comparisons:
     @cached_property
     def groups(self) -> Array:
         """A number from 0 for each item, shared by those that a chain of comparisons joins."""
-        edges = self.matrix(np.ones(len(self.left), dtype=bool))
+        edges = self.matrix(np.ones(len(self.left)))
         return connected_components(edges, directed=False)[1].astype(np.intp)
 
-    def matrix(self, weights: Array) -> sparse.coo_array:
+    def matrix(self, weights: Array) -> sparse.sparray:
         """A value for each comparison, as a sparse (left, right) matrix."""
-        return sparse.coo_array((weights, (self.left, self.right)), (self.n_items, self.n_items))
+        shape = (self.n_items, self.n_items)
+        if self._sorted_rows is None:
+            return sparse.coo_array((weights, (self.left, self.right)), shape)
+        return sparse.csr_array((weights, *self._sorted_rows), shape)
+
+    @cached_property
+    def _sorted_rows(self) -> tuple[Array, Array] | None:
+        """The indices of the faster, compressed form, if the pairs are distinct and in order."""
+        cells = self.left * self.n_items + self.right
+        if not (cells[1:] > cells[:-1]).all():
+            return None
+        starts = np.searchsorted(self.left, np.arange(self.n_items + 1))
+        return self.right.astype(np.int32), starts.astype(np.int32)
 
     def gaps(self, scores: Array) -> Array:
         """For each comparison, the left item's score less the right item's."""

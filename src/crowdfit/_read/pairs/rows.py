@@ -41,10 +41,11 @@ def read_answers(
     where: Callable[[int], str] = lambda row: f"data row {row + 1:,}",
 ) -> Array:
     """What each label says. ``names`` are further pairs of words for the two sides."""
-    by_word = _words(label.values, names, missing)[label.codes]
+    by_word = _words(label.values, names, missing).take(label.codes)
     is_left, is_right = (_names_the_item(label, side) for side in (left, right))
-    by_id = np.where(is_left, LEFT, np.where(is_right, RIGHT, _UNKNOWN))
-    answers = np.where(by_id == _UNKNOWN, by_word, by_id).astype(np.int8)
+    # Arithmetic on masks is several times faster than selecting by them.
+    answers = by_word * ~(is_left | is_right) + np.int8(LEFT) * is_left
+    answers += np.int8(RIGHT) * (is_right & ~is_left)
     # A row that lacks an item is dropped whatever its label.
     complete = (left.codes >= 0) & (right.codes >= 0)
     unclear = (answers != by_word) & (by_word != _UNKNOWN) & (by_word < BLANK)
@@ -96,8 +97,9 @@ def _names_the_item(label: Encoded, side: Encoded) -> Array:
         return np.zeros(len(label.codes), dtype=bool)
     # Both go through the labels' spellings, so that twins such as "a" and "a " all match.
     spellings = _keys(label.values)
-    own = np.append(match_ids(spellings, spellings), -2)
-    return own[label.codes] == np.append(match_ids(_keys(side.values), spellings), -1)[side.codes]
+    said = np.append(match_ids(spellings, spellings), -2).astype(np.int32)
+    shown = np.append(match_ids(_keys(side.values), spellings), -1).astype(np.int32)
+    return said.take(label.codes) == shown.take(side.codes)
 
 
 def _keys(ids: Array) -> Array:
