@@ -15,6 +15,7 @@ LAYERS = [
         "_features",
         "simulate",
         "_annotators",
+        "_checks",
         "_copies",
         "_aggregate",
         "_rank",

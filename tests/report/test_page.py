@@ -45,7 +45,7 @@ def test_findings_come_first_and_state_the_figures(read, y):
 
 def test_the_summary_supplies_the_run(read, y):
     text = read(y, method="my-method", simulated=True, output_format="parquet", warnings=["Mind."])
-    for expected in ("my-method", "labels are simulated", "review.parquet", "1 warning. Mind."):
+    for expected in ("my-method", "labels are simulated", "review.parquet", "Warning: Mind."):
         assert expected in text
 
 

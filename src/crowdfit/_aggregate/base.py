@@ -9,9 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE, unchecked_votes, warn_if_unidentifiable
+from crowdfit._checks.check import check_blocks, check_fit
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.blocks import Blocks, LocalBlocks, Statistics
-from crowdfit._em.counts import Channel, Counts, class_posterior
+from crowdfit._em.counts import Channel, Counts, class_posterior, vote_shares
 from crowdfit._em.driver import Parameters, Steps, run_em
 from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
@@ -107,7 +108,7 @@ class Aggregator(Estimator):
             self._start_fit(annotations)
             self._votes_kept = warn_if_unidentifiable(annotations)
             proba = self._fit(annotations)
-        self.proba_ = self._unchecked_votes(annotations) if self._votes_kept else proba
+            self.proba_ = self._unchecked_votes(annotations) if self._votes_kept else proba
         return self
 
     def fit_predict(self, y: LabelsLike, gold: GoldLike = None) -> Array:
@@ -193,6 +194,9 @@ class Aggregator(Estimator):
     def _posterior(self, batch: Annotations) -> Array:
         """The posterior of labels in the model's codes, newcomers having the last code."""
         raise NotImplementedError
+
+    def _check_fit(self, y: Annotations) -> None:
+        check_fit(y, self.classes_, self.proba_)
 
     def _consensus_table(self) -> pl.DataFrame:
         return consensus_table(
@@ -283,7 +287,8 @@ def fit_blocks(
         model._start_fit(header)
         model._votes_kept = not identifiable and warn_if_unidentifiable(header)
         model._fit_blocks(blocks)
-    model.n_gold_, model.proba_ = n_gold, header.vote_counts().astype(float)
+        check_blocks(header, blocks, vote_shares if model._votes_kept else model._block_posterior())
+        model.n_gold_, model.proba_ = n_gold, header.vote_counts().astype(float)
 
 
 def batch_proba(model: Aggregator, batch: Annotations) -> Array:

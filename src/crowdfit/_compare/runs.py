@@ -19,6 +19,7 @@ from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.progress import showing_progress
 from crowdfit._core.settings import open_seeds
 from crowdfit._core.version import VERSION
+from crowdfit._store.estimator import inner_fits
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ def run_once(task: Task, estimator: Any, seed: int) -> Run:
         collecting_warnings(quietly=True) as ours,
         warnings.catch_warnings(record=True) as theirs,
         showing_progress(None),
+        inner_fits(),
     ):
         try:
             scores = task.fit_and_score(model, split)

@@ -25,6 +25,14 @@ def warn(message: str) -> None:
         warnings.warn(message, CrowdfitWarning, stacklevel=3)
 
 
+def warn_first(messages: list[str]) -> None:
+    """Warn of what puts the whole result in doubt, ahead of the warnings collected so far."""
+    for message in messages:
+        warn(message)
+    for collector in _collectors.get():
+        collector.sort(key=lambda message: message not in messages)
+
+
 def note(message: str) -> None:
     """Tell whoever is watching how the input was understood."""
     if display := _display.get():
@@ -54,3 +62,17 @@ def collecting_warnings(*, quietly: bool = False) -> Iterator[list[str]]:
             yield collector
     finally:
         _collectors.reset(token)
+
+
+@contextmanager
+def warnings_before_notes() -> Iterator[None]:
+    """Hold back what is given inside. Then show the warnings, in their order, and the notes."""
+    display, held = _display.get(), list[tuple[str, str]]()
+    holding = showing_notices(display and (lambda message, kind: held.append((message, kind))))
+    with holding, collecting_warnings() as collected:
+        try:
+            yield
+        finally:
+            if display:
+                for notice in dict.fromkeys([(message, "Warning") for message in collected] + held):
+                    display(*notice)

@@ -47,6 +47,13 @@ def recode_annotators(y: Annotations, annotators: Array) -> Annotations:
     return rebuild(y, annotators=ids, annotator_codes=known[y.annotator_codes])
 
 
+def in_classes(y: Annotations, classes: Array) -> Annotations:
+    """Express ``y`` in a fitted model's classes, keeping its own annotators."""
+    if y.classes is classes or y.classes.tolist() == classes.tolist():
+        return y
+    return rebuild(recode_batch(y, y.annotators, classes), annotators=y.annotators)
+
+
 def has_evidence(y: Annotations) -> Array:
     """Mark the items that have a vote or gold."""
     return (y.labels_per_item() > 0) | has_gold(y)

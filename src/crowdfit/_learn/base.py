@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS, crowd_confusion
 from crowdfit._annotators.noisy_channel import NoisyChannel
+from crowdfit._checks.check import check_fit
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.blocks import LocalBlocks
 from crowdfit._em.counts import Channel, class_posterior, vote_counts
@@ -176,6 +177,9 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         """By default, each annotator's chance of being right given the item's likely class."""
         accuracy = np.diagonal(self.confusion_, axis1=1, axis2=2)
         return self._predict_proba(features) @ accuracy.T
+
+    def _check_fit(self, y: Annotations) -> None:
+        check_fit(y, self.classes_, self.proba_)
 
     def _consensus_table(self) -> pl.DataFrame:
         return consensus_table(

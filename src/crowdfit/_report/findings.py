@@ -48,10 +48,6 @@ def input_findings(run: dict[str, Any]) -> Iterator[Finding]:
         reasons = "; ".join(f"{reason}: {rows:,}" for reason, rows in dropped.items())
         lead = f"{count(n_dropped, 'row')} of the input {verb(n_dropped, 'was', 'were')} not used."
         yield Finding("info", lead, f"{reasons[:1].upper()}{reasons[1:]}.", "input")
-    if warnings := run["warnings"]:
-        yield Finding(
-            "warn", f"The run gave {count(len(warnings), 'warning')}.", warnings[0], "input"
-        )
 
 
 def with_verdict(audit: Audit[Any], *verdicts: str) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, ClassVar, NamedTuple, cast
 
 import polars as pl
@@ -18,6 +19,8 @@ from crowdfit._store.archive import write_archive
 from crowdfit._store.codec import encode_model, is_fitted
 from crowdfit._store.consistency import SHARED_AXES, Axes, check_state
 from crowdfit._store.migrations import migrate_attributes
+
+_is_inner_fit = ContextVar("is_inner_fit", default=False)
 
 
 class Tags(NamedTuple):
@@ -94,12 +97,18 @@ class Estimator(BaseEstimator):
 
     @contextmanager
     def _fitting(self, y: Labels) -> Iterator[None]:
-        """Refuse labels that the model cannot take, and keep the fit's warnings."""
+        """Refuse labels that the model cannot take, check the fit, and keep its warnings."""
         check_kind(type(self).__name__, self._tags.kinds, y.kind)
         with collecting_warnings() as collected:
-            yield
+            with inner_fits():
+                yield
+            if not _is_inner_fit.get():
+                self._check_fit(y)
         self.warnings_, self._n_votes, self._kind = collected, y.labels_per_item(), y.kind
         self._reading = read_log(y).options
+
+    def _check_fit(self, y: Any) -> None:
+        """Warn if the consensus of ``y``, which has just been fitted, should not be believed."""
 
     def _consensus_table(self) -> pl.DataFrame:
         raise NotImplementedError
@@ -127,6 +136,16 @@ class Estimator(BaseEstimator):
     @classmethod
     def _all_state_fields(cls) -> list[str]:
         return [name for base in cls.__mro__[::-1] for name in vars(base).get("_state_fields", ())]
+
+
+@contextmanager
+def inner_fits() -> Iterator[None]:
+    """Fits inside are steps of a larger job, such as its folds, and are not checked one by one."""
+    token = _is_inner_fit.set(True)
+    try:
+        yield
+    finally:
+        _is_inner_fit.reset(token)
 
 
 def tags_of(model: object) -> Tags | None:

@@ -3,7 +3,7 @@
 from crowdfit._audit.classes.annotators import annotator_table
 from crowdfit._audit.classes.audit import overview
 from crowdfit._core.errors import InputError, require_extra
-from crowdfit._core.notices import collecting_warnings, note
+from crowdfit._core.notices import collecting_warnings, note, warnings_before_notes
 from crowdfit._workflow.fit import FitJob
 from crowdfit._workflow.inputs import note_log, read_gold_file
 from crowdfit._workflow.results import Results, summarize, write_files
@@ -11,6 +11,7 @@ from crowdfit._workflow.results import Results, summarize, write_files
 _METHODS = ("majority", "dawid-skene", "one-coin", "mace", "ibcc")
 
 
+@warnings_before_notes()
 def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
     """Fit on a cluster, whose workers write the consensus, and write the other outputs here."""
     if (kind := job.reading.kind) != "nominal":

@@ -7,7 +7,7 @@ from typing import Any
 
 from crowdfit._catalogue import KINDS, make_method
 from crowdfit._core.errors import FeatureError, InputError, naming_file, require_extra
-from crowdfit._core.notices import collecting_warnings
+from crowdfit._core.notices import collecting_warnings, warnings_before_notes
 from crowdfit._labels.fitting import check_fittable
 from crowdfit._read.options import ReadOptions
 from crowdfit._store.archive import load
@@ -50,6 +50,7 @@ class FitJob:
         return chosen | {"warnings": warnings}
 
 
+@warnings_before_notes()
 def aggregate(job: FitJob, update: Path | None = None) -> Results:
     """Fit to the labels alone, afresh or carrying on from the model at ``update``."""
     out = job.folder().check(result_names(job.output_format))
@@ -69,6 +70,7 @@ def aggregate(job: FitJob, update: Path | None = None) -> Results:
         return write_results(out, model, y, None, job.run(method, warnings))
 
 
+@warnings_before_notes()
 def train(job: FitJob, features: FeatureOptions) -> Results:
     """Fit to the labels and their items' features."""
     method, text, embed = job.method or "auto", features.text, features.embed

@@ -109,11 +109,11 @@ class AutoAggregator(Aggregator):
             batch, past = self._with_newcomers(batch), self._ensemble
             ensemble = fit_batch(batch, past, past.tuning, self.max_iter, self.tol)
             votes_kept = self._votes_kept and warn_if_unidentifiable(batch)
-        assumed = self._assumed_competence
-        self._start_fit(batch)
-        self._adopt(ensemble, self._n_batches + 1)
-        self._votes_kept, self._assumed_competence = votes_kept, assumed
-        self.proba_ = self._batch_proba(batch)
+            assumed = self._assumed_competence
+            self._start_fit(batch)
+            self._adopt(ensemble, self._n_batches + 1)
+            self._votes_kept, self._assumed_competence = votes_kept, assumed
+            self.proba_ = self._batch_proba(batch)
         return self
 
     def _fit(self, y: Annotations) -> Array:

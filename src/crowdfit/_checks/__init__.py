@@ -1,0 +1,1 @@
+"""The check that follows every fit of a model of classes."""

@@ -1,0 +1,52 @@
+"""Whether different annotators agree more often than chance."""
+
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from crowdfit._checks.sums import PairSums, pair_weights, without_repeats
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._em.blocks import Block, Blocks
+from crowdfit._em.counts import count_votes
+from crowdfit._em.incidence import by_annotator, label_items
+
+# Standard errors above chance, which random labels reach about once in 2,000 crowds.
+_ABOVE_CHANCE = 3.3
+# Agreement is said to be at chance only where a kappa of this size is ruled out.
+_USEFUL_KAPPA, _FEWEST_ITEMS = 0.3, 20
+# Past this share of one class, good annotators who never met another class look the same.
+_ONE_COMMON_CLASS = 0.85
+
+ChanceLevel = Literal["above", "at", "unclear"]
+
+
+class _Excess(NamedTuple):
+    total: float
+    squares: float
+
+
+def chance_level(blocks: Blocks, pairs: PairSums) -> ChanceLevel:
+    """Clearly above chance; at chance, on enough labels to show it; or neither."""
+    if not pairs.pairs or pairs.chance == 1:
+        return "unclear"
+    # Few matches, as among many classes, have the long upper tail of a count.
+    margin = pairs.kappa_error * (1 - pairs.chance) * _ABOVE_CHANCE
+    if pairs.kappa * (1 - pairs.chance) > margin + margin**2 / (6 * pairs.chance):
+        return "above"
+    # Annotators who favour different classes pull kappa down, and can hide those who do agree.
+    excess = blocks.total(partial(_excess, normalize(pairs.used)))
+    if excess.total > _ABOVE_CHANCE * np.sqrt(excess.squares) + 1:
+        return "above"
+    clear = pairs.items >= _FEWEST_ITEMS and pairs.kappa + 1.645 * pairs.kappa_error < _USEFUL_KAPPA
+    return "at" if clear and pairs.shares.max() <= _ONE_COMMON_CLASS else "unclear"
+
+
+def _excess(own_shares: Array, block: Block) -> _Excess:
+    """Each item's agreement beyond what its annotators' (annotator, label) shares would give."""
+    block = without_repeats(block)
+    who, residuals = block.annotator_codes, count_votes(block) - by_annotator(block) @ own_shares
+    alone = 1 - 2 * own_shares[who, block.label_codes] + np.sum(own_shares**2, axis=1)[who]
+    excess = np.sum(residuals**2, axis=1) - np.bincount(label_items(block), alone, block.n_items)
+    excess *= pair_weights(block) / 2
+    return _Excess(float(excess.sum()), float(np.sum(excess**2)))

@@ -1,0 +1,178 @@
+"""Warns where a consensus should not be believed, naming the cause and the mend."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from crowdfit._checks.chance import chance_level
+from crowdfit._checks.sums import ConsensusSums, PairSums, sum_consensus, sum_pairs
+from crowdfit._columns.wording import count, listing, percent, quote
+from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.errors import option
+from crowdfit._core.notices import warn_first
+from crowdfit._em.blocks import Block, Blocks, LocalBlocks
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import in_classes
+from crowdfit._metrics.coincidences import class_numbers
+
+# Fewer labels or items than this show no pattern.
+_FEWEST = 10
+# Fewer values than this are grades, and whole numbers within this span are grades or ids.
+_FEWEST_NUMBERS, _WIDEST_SCALE = 7, 12
+# Annotators who match exactly this often are choosing among classes, whatever those are called.
+_KAPPA_OF_CLASSES = 0.4
+_NEARLY_ALL_ITEMS = 0.98
+# A class that takes nearly all items is suspect if others have this much of the vote, or of labels.
+_OTHERS_BY_VOTE, _OTHERS_BY_LABELS = 0.1, 0.25
+_MANY_OVERTURNED = 0.1
+# Perfect agreement is suspect once chance would have split this many items.
+_SPLITS_EXPECTED = 40
+# A label that an annotator uses this rarely, beside their commonest, is a slip.
+_SLIP = 0.05
+
+
+def check_fit(y: Annotations, classes: Array, proba: Array) -> None:
+    """Check the (item, class) consensus of ``y``, whose columns follow ``classes``."""
+    if y.n_labels:
+        y = in_classes(y, classes)
+        check_blocks(y, LocalBlocks(y), lambda block: block.rows_of(proba))
+
+
+def check_blocks(header: Annotations, blocks: Blocks, proba: Callable[[Block], Array]) -> None:
+    """Check labels wherever they live. ``header`` has their annotators and classes."""
+    classes, numbers = header.classes, class_numbers(header.classes)
+    places = np.arange(len(classes)) if numbers is None else numbers.argsort().argsort()
+    pairs = blocks.total(partial(sum_pairs, places.astype(float)))
+    near_misses = _near_misses(pairs, places)
+    if header.kind == "nominal" and (message := _numbers(pairs, numbers, near_misses)):
+        # All else that is odd follows from this.
+        warn_first([message])
+        return
+    sums = blocks.total(partial(sum_consensus, proba))
+    at_chance = not near_misses and chance_level(blocks, pairs) == "at"
+    messages = [
+        _vocabulary(pairs, header.annotators, classes) or (_chance(pairs) if at_chance else ""),
+        _never_differ(pairs),
+        _one_class(sums, classes),
+        _overturned(sums),
+    ]
+    warn_first([message for message in messages if message])
+
+
+def _near_misses(pairs: PairSums, places: Array) -> bool:
+    """Whether labels that differ lie clearly closer in the classes' order than by chance."""
+    differing = pairs.pairs - pairs.agreeing
+    if differing < _FEWEST:
+        return False
+    spread = pairs.shares @ (places - pairs.shares @ places) ** 2
+    by_chance = 2 * spread / (1 - pairs.chance)
+    # A squared step varies by about 1.2 of its mean, and this is four standard errors.
+    bar = min(np.exp(-4.8 / np.sqrt(min(differing, 3 * pairs.items))), 0.9)
+    return bool(pairs.squared_steps / differing < bar * by_chance)
+
+
+def _numbers(pairs: PairSums, numbers: Array | None, near_misses: bool) -> str:
+    if numbers is None or (pairs.pairs and pairs.kappa > _KAPPA_OF_CLASSES):
+        return ""
+    given = numbers[pairs.shares > 0]
+    measured = np.any(given % 1) or (near_misses and np.ptp(given) > _WIDEST_SCALE)
+    if len(given) < _FEWEST_NUMBERS or not measured:
+        return ""
+    return (
+        f"The labels are numbers from {given.min():g} to {given.max():g}, but were read as "
+        f"{len(given):,} unrelated classes, so a near miss counts as wholly wrong and the "
+        f"accuracies mean little. For scores or measurements, use {option('kind', 'numeric')}."
+    )
+
+
+def _vocabulary(pairs: PairSums, annotators: Array, classes: Array) -> str:
+    """A group that shares no class with the others, or one annotator's own word for a class."""
+    used = pairs.used * (pairs.used > _SLIP * pairs.used.max(axis=1, keepdims=True))
+    who, label = np.nonzero(used)
+    nodes = len(annotators) + len(classes)
+    graph = sparse.coo_array((used[who, label], (who, len(annotators) + label)), (nodes, nodes))
+    n_groups, groups = connected_components(graph, directed=False)
+    of_annotator, of_class = np.split(groups, [len(annotators)])
+    labels, paired, contested = (
+        np.bincount(of_annotator, counts, n_groups)
+        for counts in (used.sum(axis=1), pairs.paired, pairs.contested)
+    )
+    main, words = labels.argmax(), np.bincount(of_class, minlength=n_groups)
+    # A source with one class is a rule, and annotators who never meet may have different tasks.
+    apart = (words > 1) & (labels >= 3 * words) & (words[main] > 1)
+    apart &= contested >= np.maximum(_FEWEST, 0.9 * paired)
+    apart[main] = False
+    mend = "If these mean the same, spell each class one way in the labels and fit again."
+    if apart.any():
+        group = np.flatnonzero(apart)[labels[apart].argmax()]
+        names = annotators[of_annotator == group]
+        subject = "annotator {} shares" if len(names) == 1 else "annotators {} share"
+        return (
+            f"The {subject.format(listing(names))} no class with the others: they write "
+            f"{listing(classes[of_class == group])} where the others write "
+            f"{listing(classes[of_class == main])}, so they seem never to agree. {mend}"
+        )
+    totals, sizes = pairs.used.sum(axis=0), pairs.used.sum(axis=1)
+    for word in np.flatnonzero((np.count_nonzero(used, axis=0) == 1) & (totals >= _FEWEST)):
+        user = used[:, word].argmax()
+        mine, theirs = pairs.used[user], totals - pairs.used[user]
+        avoided = (mine == 0) & (normalize(theirs) * sizes[user] >= _FEWEST)
+        alone = theirs[word] <= _SLIP * mine[word] and np.count_nonzero(used[user]) > 1
+        if alone and avoided.any() and pairs.contested[user] >= 0.9 * mine[word]:
+            return (
+                f"The annotator {quote(annotators[user])} writes {quote(classes[word])}, a class "
+                f"of their own, and never {listing(classes[avoided])} as the others do. {mend}"
+            )
+    return ""
+
+
+def _chance(pairs: PairSums) -> str:
+    return (
+        f"The annotators agree no more often than chance: {percent(pairs.agreeing / pairs.pairs)} "
+        f"of the time, where random labels would give {percent(pairs.expected / pairs.pairs)}. "
+        "The consensus may be no better than a guess. Check that the item ids line up between "
+        "annotators and that they all mean the same by each class, or test them on gold "
+        f"({option('gold')})."
+    )
+
+
+def _never_differ(pairs: PairSums) -> str:
+    if pairs.contested.any() or pairs.items * (1 - pairs.chance) < _SPLITS_EXPECTED:
+        return ""
+    return (
+        f"The annotators never once differ on the {count(pairs.items, 'item')} that they share. "
+        "Independent annotators do, so these labels are probably copies of one answer, and the "
+        "confidence and accuracies are too high. Check that the file holds each annotator's own "
+        f"label and not a merged or pre-filled one, or test them on gold ({option('gold')})."
+    )
+
+
+def _one_class(sums: ConsensusSums, classes: Array) -> str:
+    top, items = sums.consensus.argmax(), sums.consensus.sum()
+    if items < 2 * _FEWEST or sums.consensus[top] < _NEARLY_ALL_ITEMS * items:
+        return ""
+    by_vote, by_labels = (sums.vote.sum() - sums.vote[top]) / items, 1 - sums.labels[top] / items
+    if by_vote < _OTHERS_BY_VOTE and by_labels < _OTHERS_BY_LABELS:
+        return ""
+    mend = "Look for annotators who always give that class, or give gold"
+    if by_vote >= _OTHERS_BY_VOTE:
+        mend = "The model has taken the rest for mistakes. Compare the plain vote, or give gold"
+    return (
+        f"One class takes everything: the consensus is {quote(classes[top])} on "
+        f"{percent(sums.consensus[top] / items)} of the items, though {percent(by_labels)} of an "
+        f"item's labels name another class on average. {mend} for every class ({option('gold')})."
+    )
+
+
+def _overturned(sums: ConsensusSums) -> str:
+    if sums.overturned < max(_FEWEST, _MANY_OVERTURNED * sums.unanimous):
+        return ""
+    return (
+        f"The model overturns {sums.overturned:,} of the {sums.unanimous:,} unanimous votes, which "
+        "is more often a sign that it does not suit these labels than that the annotators were "
+        "all wrong. Compare the plain vote, or settle some of those items and give them as gold "
+        f"({option('gold')})."
+    )
