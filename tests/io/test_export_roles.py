@@ -167,7 +167,7 @@ def test_a_name_never_hides_a_question(write, name, save, read):
 @pytest.mark.parametrize(
     ("name", "answer"),
     [
-        ("comment", lambda i, p: "none" if p == 1 and i < 4 else ""),
+        ("comment", lambda i, p: "hard" if p == 1 and i < 4 else ""),
         ("feedback", lambda i, p: ["ok", "thanks", "nice task"][p - 1]),
         ("q9", lambda i, p: f"I was not sure about {i} at {p} o'clock"),
         ("confidence", lambda i, p: str(1 + (i + p) % 3)),
@@ -175,12 +175,12 @@ def test_a_name_never_hides_a_question(write, name, save, read):
         ("where", lambda i, p: [{"x": i, "y": p}]),
     ],
 )
-def test_what_goes_with_an_answer_is_passed_over_by_name(write, name, answer, save, read):
+def test_what_goes_with_an_answer_is_passed_over_and_named(write, name, answer, save, read):
     rows = work(lambda i, p: {name: answer(i, p)})
     result = read(save(write(rows)))
     assert result.votes == votes(rows)
     assert "the items are" in result.notes
-    assert name in result.notes or not any(answer(i, 1) != "none" for i in (1, 2))
+    assert name in result.notes
 
 
 @pytest.mark.parametrize("write", UNTYPED)
@@ -475,3 +475,23 @@ def test_a_submitted_empty_choice_is_kept_until_it_becomes_a_label(platform, tex
     works = PLATFORMS[platform].read(document, Reading(ReadOptions(), log, False))
     assert [list(each.answers.values()) for each in works] == [[["a", "b"]], [[]]]
     assert read(path, multi_label="combine").dropped == {"blank label": 1}
+
+
+def test_a_class_for_each_item_is_read_where_the_form_shows_a_choice(save, read):
+    rows = alone(work(lambda i, p: {"bird.label": f"bird{i}"}, range(40)), "bird.label")
+    assert len(read(save(mturk(rows))).y.classes) == 40
+
+
+def test_two_teams_with_the_same_ids_can_be_kept_apart(save, read):
+    files = [save(label_studio(work(people=[1, 2]), day), f"site{day}.json") for day in (1, 2)]
+    assert "annotator='file'" in read(files).warnings
+    assert len(read(files, annotator="file").y.annotators) == 4
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_single_votes_keep_their_ids_beside_a_category(write, save, read):
+    rows = [
+        (i, i % 3, {"tone": "ab"[i % 2]}, {"no": 100 + i, "shop": "nse"[i // 4]}) for i in range(12)
+    ]
+    result = read(save(write(rows)), label="tone")
+    assert (result.votes, result.warnings) == (votes(rows), "")

@@ -2,26 +2,27 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from pathlib import PurePath
 
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._read.exports.items import export_names
 from crowdfit._read.exports.work import Reading, Work, answer_text, field_names
 from crowdfit._read.files.documents import Document, annotator_names
 
-# What annotator= takes to make each export one person's.
+# What annotator= takes to keep the people of different exports apart.
 FILE = "file"
 # Ids that an installation hands out by itself, and that name nobody.
 _STOCK_ID = re.compile(r"\d+|(.*[-_])?(admin|default|owner|user|None)(_user)?(@.*)?|.*@localhost")
 
 
 def name_by_export(works: list[Work], reading: Reading) -> None:
-    """Make each export one annotator's."""
+    """Name annotators after their export, and by their own id too where it has several."""
     names = export_names(work.export for work in works)
+    votes = [work for work in works if work.annotator and any(work.answers.values())]
+    people = Counter(export for export, _ in {(work.export, work.annotator) for work in votes})
     reading.annotator_field = FILE
     for work in works:
-        work.annotator = names[work.export]
+        name = names[work.export]
+        work.annotator = name if people[work.export] < 2 else f"{name} | {work.annotator}"
 
 
 def name_the_nameless(documents: list[Document], parts: list[list[Work]], reading: Reading) -> None:
@@ -75,15 +76,18 @@ def separate_installations(works: list[Work], question: str, reading: Reading) -
     cause = f"The annotator {show_some(shared)} labelled the same items in several exports"
     one_person = option("annotator", reading.annotator_field)
     if not exports <= owners:
-        reading.log.note(f"{cause}. An id was taken to be the same person in all.")
+        reading.warn(
+            f"{cause}. An id was taken to be the same person in all; if each export is another "
+            f"team's, give {option('annotator', FILE)}."
+        )
     elif not all(map(_STOCK_ID.fullmatch, shared)):
         raise InputError(
             f"{cause}. If each export is another person's, give {option('annotator', FILE)}; if "
             f"one person went through the items again, give {one_person}."
         )
     else:
-        names = _rename(works, totals.keys(), sizes)
-        reading.annotator_field = FILE
+        name_by_export(works, reading)
+        names = dict.fromkeys(work.annotator for work in votes)
         reading.warn(
             f"{cause}, as when each person has an installation of their own, so each export was "
             f"read as one annotator's: {show_some(names)}. If it is one person, give {one_person}."
@@ -96,19 +100,3 @@ def _are_copies(pairs: list[tuple[Work, Work]], question: str) -> bool:
     unedited = [(a, b) for a, b in same if a.edited == b.edited]
     differ = any(a.answers[question] != b.answers[question] for a, b in unedited)
     return len(same) >= len(pairs) / 2 and not differ
-
-
-def _rename(
-    works: list[Work],
-    exports: Iterable[PurePath | None],
-    sizes: Counter[tuple[str, PurePath | None]],
-) -> list[str]:
-    """Name the chief annotator of each export after it, if their id names nobody."""
-    names = export_names(exports)
-    chief = {export: person for (person, export), _ in reversed(sizes.most_common())}
-    for work in works:
-        if work.export in names and _STOCK_ID.fullmatch(work.annotator or ""):
-            name = names[work.export]
-            is_chief = work.annotator == chief[work.export]
-            work.annotator = name if is_chief else f"{name} | {work.annotator}"
-    return list(names.values())

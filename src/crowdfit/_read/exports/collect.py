@@ -172,7 +172,7 @@ def _rows(works: list[Work], questions: list[str], reading: Reading) -> list[_Ro
 
 def _are_about_different_things(works: list[Work], questions: list[str]) -> bool:
     """Whether pooled questions are places on a page, rather than versions of one question."""
-    keys = defaultdict(set)
+    keys: dict[tuple[str, str], set[str]] = defaultdict(set)
     for work in works if len(questions) > 1 else ():
         given = [question for question in questions if answer_text(work.answers.get(question))]
         keys[work.item, work.annotator].update(map(question_key, given))

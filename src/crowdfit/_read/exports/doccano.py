@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
 from crowdfit._read.exports.work import Form, Reading, Work, as_list, first_filled
 from crowdfit._read.files.documents import Document
 from crowdfit._read.tables.headers import ranked_names
@@ -29,7 +29,8 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
     if document.stem == "all" and reading.options.annotator is None:
         raise InputError(
             "This doccano project shares annotations among its members, so the export does not "
-            "say who gave each label. Annotate in a project that does not share them."
+            "say who gave each label. Annotate in a project that does not share them or, if each "
+            f"export is one person's, give {option('annotator', 'file')}."
         )
     reading.annotator_field = "member"
     reading.local_items = reading.local_annotators = True

@@ -24,7 +24,7 @@ _PLACE = re.compile(
     re.IGNORECASE,
 )
 _RANK = re.compile(r"""["']rank["']\s*:""")
-_CLASS_NAME = re.compile(r"[^\d/]{1,40}|\d{1,2}")
+_CLASS_NAME = re.compile(r"[^\d\s/]+( [^\d\s/]+)?|\d{1,2}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _COMMENT = re.compile(r"(comment|note|remark|reason|explanation)s?|feedback|rationale")
 _TIMING = ("time", "timestamp", "duration", "seconds", "weight", "at")
@@ -62,7 +62,9 @@ class Question:
     @cached_property
     def holds_numbers(self) -> bool:
         """Whether most of the answers are numbers."""
-        numbers = sample_numbers(encode(self.labels, sort=False)) if self.labels else []
+        if not self.labels:
+            return False
+        numbers = sample_numbers(encode(self.labels, sort=False))
         return bool(np.isfinite(numbers).sum() > len(numbers) / 2)
 
     def form(self, most_answers: int) -> Form:
@@ -88,8 +90,8 @@ class Question:
             return Form.NUMBER if is_data or self._seldom_recur() else Form.CHOICE
         if self._are_orders():
             return Form.RANKING
-        rare = self.count < most_answers / 2 and is_short
-        if _COMMENT.fullmatch(last) and (rare or self._unshared() > 0.5):
+        optional = is_short and (self.count < 0.9 * most_answers or self._unshared() > 0.2)
+        if _COMMENT.fullmatch(last) and (optional or self._unshared() > 0.5):
             return Form.COMMENT
         if self.declared is Form.TEXT or self._are_text(named_aside):
             return Form.TEXT
@@ -113,7 +115,7 @@ class Question:
         if self._seldom_recur() or is_free_text(encode(self.labels, sort=False)):
             return True
         if self.may_be_data:
-            recur = 1 < len(distinct) <= 0.75 * len(self.labels)
+            recur = 1 < len(distinct) <= min(0.75 * len(self.labels), 10)
             return named_so and not (recur and all(map(_CLASS_NAME.fullmatch, distinct)))
         # An open question collects many answers of one person each, beside "none" and "ok".
         wordy = sum(len(label.split()) >= 3 for label in distinct) > len(distinct) / 2

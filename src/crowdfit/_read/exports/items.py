@@ -19,7 +19,7 @@ def settle_items(parts: list[list[Work]], reading: Reading) -> None:
     """Give one item one id, and different items different ids. ``parts`` is the work by file."""
     works = [work for part in parts for work in part if work.item is not None]
     _add_context(works, reading)
-    names = _content_fields(parts)
+    names = _content_fields(parts, reading)
     # A SageMaker job keeps its items' content in another file than its answers.
     contents: dict[_Key, str] = {}
     own = [_content(work, names) for work in works]
@@ -71,24 +71,31 @@ def _add_context(works: list[Work], reading: Reading) -> None:
         )
 
 
-def _content_fields(parts: list[list[Work]]) -> list[str]:
+def _content_fields(parts: list[list[Work]], reading: Reading) -> list[str]:
     """The fields that say what an item is: those that tell the items of each file apart."""
     tables = [{work.item: work.data for work in part if work.data} for part in parts]
     tables = [table for table in tables if table]
-    if not tables:
-        return []
-    variety, texts = {}, []
-    for name in next(iter(tables[0].values())):
+    names = dict.fromkeys(name for table in tables for data in table.values() for name in data)
+    unique, varying, counters = [], {}, set()
+    for name in names:
         columns = [[cell_text(data.get(name)) for data in table.values()] for table in tables]
-        if all(sum(map(bool, column)) >= 0.9 * len(column) for column in columns):
-            variety[name] = [(len(set(column)), len(column)) for column in columns]
-            texts += [] if all((cell or "0").isdecimal() for cell in columns[0]) else [name]
-    unique = [name for name, own in variety.items() if all(d >= 0.9 * n for d, n in own)]
+        distinct = [set(filter(None, column)) for column in columns]
+        if all(len(own) >= 0.9 * len(all_) for own, all_ in zip(distinct, columns, strict=True)):
+            unique.append(name)
+        if all(distinct) and max(map(len, distinct)) > 1:
+            varying[name] = sum(map(len, distinct))
+        if name in unique and all(map(str.isdecimal, distinct[0])):
+            counters.add(name)
     # Row numbers tell items apart too, but change when the items are shuffled.
-    if preferred := [name for name in unique if name in texts]:
+    if preferred := [name for name in unique if name not in counters]:
         return preferred
-    varying = [name for name, own in variety.items() if any(d > 1 for d, _ in own)]
-    return [name for name in varying if name in texts] if len(varying) > len(unique) else unique
+    # A flat export's other columns may hold answers, so only its most varied one is trusted.
+    ranked = sorted(varying.keys() - counters, key=lambda name: (-varying[name], name))
+    found = [name for name in varying if name in ranked]
+    found = [name for name in found if name not in reading.answered or name == ranked[0]]
+    # Categories, such as a source, are no content beside a number that names the item.
+    most = max(map(varying.__getitem__, found), default=0)
+    return found if not unique or most >= sum(map(len, tables)) / 2 else unique
 
 
 def _content(work: Work, names: list[str]) -> str | None:
@@ -141,7 +148,7 @@ def _why_by_content(
                 f"{option('item', reading.item_field)}."
             )
         return f"Each annotator saw the same items under another {reading.item_field!r}"
-    if len(reposted) >= len(ids) / 5:
+    if len(reposted) >= len(ids) / 5 and len(ids) >= len(people) / 5:
         reading.warn(
             f"{len(reposted):,} values of {show_some(names)} come under several ids, and were "
             f"read as different items. If they were posted again, give {option('item', names[0])}."

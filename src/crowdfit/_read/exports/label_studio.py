@@ -153,7 +153,7 @@ def _read_task(
                 "id": item,
                 "inner_id": task.get("inner_id"),
             },
-            stamp=(annotation.get("id"), annotation.get("created_at")),
+            stamp=(cell_text(annotation.get("id")), annotation.get("created_at")),
             edited=annotation.get("updated_at"),
             export=export,
         )
@@ -227,14 +227,15 @@ def _read_flat(document: Document, reading: Reading) -> Iterator[Work]:
             given,
             data={name: row.get(name) for name in data},
             fields=row,
-            stamp=(row.get("annotation_id"), row.get("created_at")),
+            stamp=(cell_text(row.get("annotation_id")), row.get("created_at")),
             edited=row.get("updated_at"),
         )
 
 
 def _listed_first(document: Document) -> list[str]:
     """JSON-MIN lists a task's data, then its id, then the answers, then the annotator."""
-    keys = list(max(document.sample, key=len, default={}))
+    orders = [list(record) for record in document.sample] or [[]]
+    keys = max(orders, key=len)
     in_order = {"id", "annotator"} <= set(keys) and keys.index("annotator") > keys.index("id") + 1
     return keys[: keys.index("id")] if in_order else []
 

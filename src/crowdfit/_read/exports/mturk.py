@@ -36,7 +36,7 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
     inputs, outputs = prefixed(document.keys, "input."), prefixed(document.keys, "answer.")
     rows = document.records("HITId", "WorkerId", "AssignmentStatus", "Reject")
     reading.item_field, reading.annotator_field = "HITId", "WorkerId"
-    forms = [_answers(row, outputs, number) for number, row in enumerate(rows, 1)]
+    forms = [_answers(row, outputs, number, reading) for number, row in enumerate(rows, 1)]
     questions = list(dict.fromkeys(question for form in forms for question in form))
     input_slots, answer_slots = _slots(inputs), _slots(questions)
     numbers = sorted(input_slots.keys() & answer_slots.keys())
@@ -86,7 +86,7 @@ def _why_dropped(row: Record) -> str | None:
     return "rejected" if marked or flag(row.get("AssignmentStatus")) == "rejected" else None
 
 
-def _answers(row: Record, outputs: dict[str, str], number: int) -> Record:
+def _answers(row: Record, outputs: dict[str, str], number: int, reading: Reading) -> Record:
     """The form as it was submitted, from JSON or from columns such as Answer.topic.label."""
     form: Record = {}
     pages = [form]
@@ -102,7 +102,7 @@ def _answers(row: Record, outputs: dict[str, str], number: int) -> Record:
             form[name] = cell
     answers: Record = {}
     for page in pages:
-        for question, answer in form_answers(page).items():
+        for question, answer in form_answers(page, reading.forms).items():
             add_answer(answers, question, answer)
     return answers
 

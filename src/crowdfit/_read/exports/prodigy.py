@@ -47,7 +47,7 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         # The manual views need tokens. The others show spans that the annotator cannot change.
         may_draw = view in ("blocks", "review", "") and (edited or "tokens" in record)
         drawn = may_draw or view.endswith("_manual") or view == "relations"
-        made = {"spans": _regions(record)} if drawn else {}
+        made: Record = {"spans": _regions(record)} if drawn else {}
         if view == "text_input" or "user_input" in record:
             made["user_input"] = record.get(cell_text(record.get("field_id")) or "user_input")
         reading.forms |= {name: Form.REGIONS if name == "spans" else Form.TEXT for name in made}

@@ -97,7 +97,7 @@ def _read_response(record: Record, document: Document, reading: Reading) -> Iter
         )
     for answer in objects(record.get("answers")):
         content = embedded_json(answer.get("answerContent"), "answerContent")
-        yield _work(folder.name, answer, content, {})
+        yield _work(folder.name, answer, content, {}, reading)
 
 
 def _read_request(record: Record, reading: Reading) -> Iterator[Work]:
@@ -115,11 +115,12 @@ def _read_request(record: Record, reading: Reading) -> Iterator[Work]:
             yield Work(item, dropped="answer stored in S3", data=data)
         else:
             content = embedded_json(given.get("content"), f"an answer to the object {item!r}")
-            yield _work(item, answer, content, data)
+            yield _work(item, answer, content, data, reading)
 
 
-def _work(item: Any, answer: Record, content: Any, data: Record) -> Work:
+def _work(item: Any, answer: Record, content: Any, data: Record, reading: Reading) -> Work:
     worker = answer.get("workerId")
     identity = as_object(as_object(answer.get("workerMetadata")).get("identityData"))
     fields = {"datasetObjectId": item, "workerId": worker, "sub": identity.get("sub")}
-    return Work(item, worker, form_answers(as_object(content)), data=data, fields=fields)
+    answers = form_answers(as_object(content), reading.forms)
+    return Work(item, worker, answers, data=data, fields=fields)

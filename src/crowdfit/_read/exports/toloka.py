@@ -53,5 +53,5 @@ def _answer(cell: Any) -> Any:
     """A group of checkboxes is an object of true and false, whose commas may be escaped."""
     if isinstance(cell, str) and cell.startswith('{"'):
         with suppress(ValueError):
-            return form_answers({"": json.loads(cell.replace("\\,", ","))}).get("", cell)
+            return form_answers({"": json.loads(cell.replace("\\,", ","))}, {}).get("", cell)
     return cell

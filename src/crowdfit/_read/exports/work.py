@@ -176,11 +176,15 @@ def add_answer(answers: Record, question: str, answer: Any) -> None:
         answers[question] = next((each for each in both if isinstance(each, Lost)), both)
 
 
-def form_answers(form: Record) -> Record:
-    """The answers in what a Crowd HTML form submits, on Mechanical Turk and in SageMaker."""
+def form_answers(form: Record, forms: dict[str, Form], within: str = "") -> Record:
+    """The answers in what a Crowd HTML form submits, on Mechanical Turk and in SageMaker.
+
+    Those that it shows to be choices are marked so in ``forms``.
+    """
     answers: Record = {}
     switches = {}
-    for question, value in form.items():
+    for name, value in form.items():
+        question = within + name
         if not isinstance(value, dict):
             answers[question] = value
         elif drawn := {k: v for k, v in value.items() if k.partition(".")[0] in _DRAWING_TOOLS}:
@@ -190,15 +194,17 @@ def form_answers(form: Record) -> Record:
             answers[question] = None
         elif "label" in value or "labels" in value:
             answers[question] = value.get("label", value.get("labels"))
+            forms[question] = Form.CHOICE
         elif list(value) == ["on"]:
-            switches[question] = value["on"]
+            switches[name] = value["on"]
         elif all(flag(state) in (*_SWITCH_STATES, "") for state in value.values()):
             answers[question] = [option for option, state in value.items() if is_true(state)]
+            forms[question] = Form.CHOICE
         else:
-            answers |= {f"{question}.{key}": inner for key, inner in form_answers(value).items()}
+            answers |= form_answers(value, forms, f"{question}.")
     if switches:
         # Radio buttons that each have a name of their own.
-        answers["choice"] = [option for option, state in switches.items() if is_true(state)]
+        answers[f"{within}choice"] = [name for name, state in switches.items() if is_true(state)]
     return answers
 
 
