@@ -70,7 +70,8 @@ def collect(
         if not options.item and options.kind != "pairwise":
             settle_items(parts, reading)
         name_the_nameless(documents, parts, reading)
-        if reading.local_annotators and options.annotator is None and options.repeats is None:
+        unsettled = options.annotator is None and options.repeats is None
+        if unsettled and reading.local_annotators and reading.has_other_documents:
             separate_installations(submitted, questions[0], reading)
         rows = _rows(works, questions, reading)
         votes = [row for row in rows if row.question is not None]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cache
 from pathlib import PurePath
 
 from crowdfit._core.errors import InputError, option, show_some
@@ -22,7 +23,8 @@ def settle_items(parts: list[list[Work]], reading: Reading) -> None:
     names = _content_fields(parts, reading)
     # A SageMaker job keeps its items' content in another file than its answers.
     contents: dict[_Key, str] = {}
-    own = [_content(work, names) for work in works]
+    content_of = cache(_content)
+    own = [content_of(*[cell_text(work.data.get(name)) for name in names]) for work in works]
     for work, content in zip(works, own, strict=True):
         if content is not None:
             contents.setdefault((work.export, work.item), content)
@@ -98,9 +100,9 @@ def _content_fields(parts: list[list[Work]], reading: Reading) -> list[str]:
     return found if not unique or most >= sum(map(len, tables)) / 2 else unique
 
 
-def _content(work: Work, names: list[str]) -> str | None:
-    cells = {name: (cell_text(work.data.get(name)) or "").strip() for name in names}
-    return joined({name: _DISGUISE.sub("", cell) for name, cell in cells.items()})
+def _content(*cells: str | None) -> str | None:
+    texts = [_DISGUISE.sub("", (cell or "").strip()) for cell in cells]
+    return " | ".join(texts) if any(texts) else None
 
 
 def _clashing(works: list[Work], contents: list[str | None], reading: Reading) -> set[str]:

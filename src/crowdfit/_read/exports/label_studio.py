@@ -218,8 +218,12 @@ def _read_flat(document: Document, reading: Reading) -> Iterator[Work]:
     # The newest annotation of a task is listed first.
     touched.reverse()
     touched.sort(key=_annotation_number)
-    answers = [{name: _flat_answer(row, name, reading) for name in questions} for row in touched]
-    _find_per_region(touched, questions, reading)
+    results = {name: [_flat_results(row.get(name)) for row in touched] for name in questions}
+    answers = [
+        {name: _flat_answer(own[place], name, reading) for name, own in results.items()}
+        for place in range(len(touched))
+    ]
+    _find_per_region(results, reading)
     for row, given in zip(touched, answers, strict=True):
         yield Work(
             row.get("id"),
@@ -247,15 +251,17 @@ def _annotation_number(row: Record) -> tuple[int, str]:
 
 def _flat_results(cell: Any) -> list[Any]:
     """One choice is plain text. Several choices, several results and other controls are JSON."""
-    if isinstance(cell, str) and cell.startswith(("{", "[")):
+    if isinstance(cell, str) and cell.strip():
+        if not cell.startswith(("{", "[")):
+            return [cell]
         with suppress(ValueError):
             cell = json.loads(cell)
     return as_list(cell)
 
 
-def _flat_answer(row: Record, name: str, reading: Reading) -> Any:
-    results = _flat_results(row.get(name))
-    if len(results) != 1 or (control := _control(as_object(results[0]))) is None:
+def _flat_answer(results: list[Any], name: str, reading: Reading) -> Any:
+    is_control = len(results) == 1 and isinstance(results[0], dict)
+    if not is_control or (control := _control(results[0])) is None:
         return results
     # A task's own data can have a "text" too.
     if control != "text":
@@ -263,9 +269,8 @@ def _flat_answer(row: Record, name: str, reading: Reading) -> Any:
     return _choices(results[0], control)
 
 
-def _find_per_region(rows: list[Record], names: list[str], reading: Reading) -> None:
+def _find_per_region(cells: dict[str, list[list[Any]]], reading: Reading) -> None:
     """A choice made for each region loses its place here, and shows only as several results."""
-    cells = {name: [_flat_results(row.get(name)) for row in rows] for name in names}
     drawn = [
         name
         for name, own in cells.items()
