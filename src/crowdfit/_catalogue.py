@@ -87,6 +87,8 @@ class Kind:
     score: str  # (predictions, gold) -> the figures of ``evaluate``
     audit: str  # (model, labels, features) -> an ``Audit``
     report: str  # (audit, run) -> the page's template and content
+    compare: str = "_compare.task:Task"  # draws and scores the splits of ``compare``
+    cluster: str | None = None  # a ``ClusterKind``, if some methods run on Dask
     reader: str = "_labels.from_files:READER"  # a ``Reader``
     # (labels, max_annotators, min_items, rng, pair) -> an ``Agreement``, or the like of one
     agreement: str = "_metrics.agreement:measure_agreement"
@@ -100,6 +102,7 @@ KINDS = {
         score="_metrics.predictions:score_table",
         audit="_audit.classes.audit:audit_classes",
         report="_report.classes.page:content",
+        cluster="_distributed.aggregate:CLASSES",
     ),
     "ordinal": Kind(
         AGGREGATE_METHODS,
@@ -119,6 +122,8 @@ KINDS = {
         score="_metrics.numbers:score_table",
         audit="_audit.numbers.audit:audit_numbers",
         report="_report.numbers.page:content",
+        compare="_compare.numbers:NumberTask",
+        cluster="_distributed.numbers:NUMBERS",
     ),
     "pairwise": Kind(
         {"auto": Method("AutoRanker"), "bradley-terry": Method("BradleyTerry")},

@@ -49,7 +49,8 @@ def compare(
         Option(
             metavar="NAME",
             help="What to rank by, given gold: accuracy (the default), auc, f1_weighted, "
-            "f1_macro, brier or ece; for grades also mae or kappa_quadratic.",
+            "f1_macro, brier or ece; for grades also mae or kappa_quadratic. For numbers: "
+            "rmse (the default), mae, r or r2.",
         ),
     ] = None,
     jobs: Annotated[int, Option(metavar="N", help="How many processes; -1 is one a CPU.")] = 1,

@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import polars as pl
 
+from crowdfit._catalogue import kind_part
 from crowdfit._compare.methods import name_methods
 from crowdfit._compare.result import Comparison
 from crowdfit._compare.runs import Run, RunStore, run_once
@@ -59,7 +60,8 @@ def compare(
     splits, test_size
         How many random splits, and the share of the items that each holds out.
     metric
-        The score to rank by: by default accuracy with gold, and agreement without.
+        The score to rank by: by default accuracy with gold, and agreement without. For numbers
+        it is "rmse" with gold, and "label_rmse", the error from held-out labels, without.
     text, embed
         As for a classifier's ``fit``.
     folder
@@ -78,8 +80,8 @@ def compare(
     check_number("test_size", test_size, 0.01, 0.99)
     if n_jobs != -1:
         check_number("n_jobs", n_jobs, 1, integer=True, also=[None, -1])
-    estimators = name_methods(methods, X is not None)
     labels = as_annotations(y)
+    estimators = name_methods(methods, X is not None, labels.kind)
     check_fittable(labels)
     known = labels.gold if gold is None else labels.with_gold(gold).gold
     options = {name: value for name, value in (("text", text), ("embed", embed)) if value}
@@ -90,7 +92,9 @@ def compare(
         )
     table = None if X is None else align_features(X, labels)
     features = table.drop(ID_COLUMN) if table is not None and has_ids(table) else table
-    task = Task(labels.with_gold(None), known, features, test_size, options)
+    task = kind_part(labels.kind, "compare")(
+        labels.with_gold(None), known, features, test_size, options
+    )
     metric = metric or task.metrics[0]
     check_choice(f"{'With' if known else 'Without'} gold, metric", metric, task.metrics)
     task.check()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, Method, make_estimator
+from crowdfit._catalogue import KINDS, Method, make_method
 from crowdfit._core.errors import InputError, option
 from crowdfit._store.estimator import tags_of
 
@@ -12,17 +12,22 @@ from crowdfit._store.estimator import tags_of
 _DEFAULT_CLASSIFIERS = ("auto", "rcdnn", "gpc-mv", "ma-lfc")
 
 
-def catalogue(with_features: bool) -> dict[str, Method]:
+def catalogue(with_features: bool, kind: str) -> dict[str, Method]:
     """The methods that can be compared with features, or without."""
-    return TRAIN_METHODS if with_features else AGGREGATE_METHODS
+    return KINDS[kind].train_methods if with_features else KINDS[kind].aggregate_methods
 
 
-def name_methods(methods: Any, with_features: bool) -> dict[str, Any]:
+def name_methods(methods: Any, with_features: bool, kind: str = "nominal") -> dict[str, Any]:
     """A fresh dict from the name to show to an unfitted estimator."""
     if methods is None:
-        methods = _DEFAULT_CLASSIFIERS if with_features else list(AGGREGATE_METHODS)
+        known = catalogue(with_features, kind)
+        methods = (
+            [name for name in _DEFAULT_CLASSIFIERS if name in known]
+            if with_features
+            else list(known)
+        )
     elif isinstance(methods, str):
-        methods = list(catalogue(with_features)) if methods == "all" else [methods]
+        methods = list(catalogue(with_features, kind)) if methods == "all" else [methods]
     elif hasattr(methods, "fit"):
         methods = [methods]
     if isinstance(methods, Mapping):
@@ -40,7 +45,8 @@ def name_methods(methods: Any, with_features: bool) -> dict[str, Any]:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"The method {repeated[0]} is listed twice. List it once.")
     return {
-        name: _estimator(entry, with_features) for name, entry in zip(names, entries, strict=True)
+        name: _estimator(entry, with_features, kind)
+        for name, entry in zip(names, entries, strict=True)
     }
 
 
@@ -57,10 +63,12 @@ def _names(entries: list[Any]) -> list[str]:
     ]
 
 
-def _estimator(entry: Any, with_features: bool) -> Any:
+def _estimator(entry: Any, with_features: bool, kind: str) -> Any:
     if isinstance(entry, str):
-        if entry in catalogue(with_features) or entry not in catalogue(not with_features):
-            return make_estimator(catalogue(with_features), entry)
+        if entry in catalogue(with_features, kind) or entry not in catalogue(
+            not with_features, kind
+        ):
+            return make_method(kind, entry, {}, None, uses_features=with_features)
         name = entry
     elif isinstance(entry, type) or not (hasattr(entry, "fit") and hasattr(entry, "get_params")):
         raise InputError(

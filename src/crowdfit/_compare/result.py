@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._compare import statistics
-from crowdfit._compare.task import CROWD_METRICS, LOWER_IS_BETTER
+from crowdfit._compare.task import LOWER_IS_BETTER, ON_CROWD_LABELS
 from crowdfit._core.arrays import Array
 from crowdfit._core.figures import new_figure, plain
 
@@ -42,7 +42,7 @@ class Comparison:
     @property
     def scored_on(self) -> str:
         """Either "gold" or "held-out crowd labels"."""
-        return "held-out crowd labels" if self.metric in CROWD_METRICS else "gold"
+        return "held-out crowd labels" if self.metric in ON_CROWD_LABELS else "gold"
 
     @property
     def failures(self) -> dict[str, str]:

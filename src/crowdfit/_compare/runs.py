@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import numpy as np
 import polars as pl
 from sklearn.base import clone
 
@@ -19,6 +20,7 @@ from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.progress import showing_progress
 from crowdfit._core.settings import open_seeds
 from crowdfit._core.version import VERSION
+from crowdfit._labels.annotations import votes_of
 from crowdfit._store.estimator import inner_fits
 
 
@@ -63,8 +65,11 @@ class RunStore:
         self._folder = None if folder is None else Path(folder)
         self._metrics = list(task.metrics)
         if folder is not None:
-            labels = [array.tolist() for array in (task.y.items, task.y.annotators, task.y.classes)]
-            codes = task.y.indptr, task.y.annotator_codes, task.y.label_codes
+            votes = votes_of(task.y)
+            used, values = np.unique(votes.values, return_inverse=True)
+            named = (votes.items, votes.annotators, votes.scale.labels(used))
+            labels = [array.tolist() for array in named]
+            codes = votes.indptr, votes.annotator_codes, values, task.y.kind, str(votes.scale)
             data = repr([labels, task.gold]), codes, _content(task.features), embedding
             self._data = joblib.hash([VERSION, data, task.test_size, task.fit_options], "sha1")
 

@@ -9,7 +9,7 @@ from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import warn
-from crowdfit._labels.annotations import Annotations, keep_labels
+from crowdfit._labels.annotations import Annotations, keep_labels, votes_of
 from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._metrics.grades import GRADE_METRICS, score_grades
 from crowdfit._metrics.metrics import evaluate
@@ -17,7 +17,8 @@ from crowdfit._metrics.metrics import evaluate
 GOLD_METRICS = ("accuracy", "auc", "f1_weighted", "f1_macro", "brier", "ece")
 # For grades, "distance" is the mean absolute difference from the held-out labels.
 CROWD_METRICS = ("agreement", "distance")
-LOWER_IS_BETTER = ("brier", "ece", "mae", "distance")
+ON_CROWD_LABELS = (*CROWD_METRICS, "label_rmse", "label_mae")
+LOWER_IS_BETTER = ("brier", "ece", "mae", "distance", "rmse", "label_rmse", "label_mae")
 _FEW_GOLD_ITEMS = 30
 
 
@@ -69,7 +70,7 @@ class Task:
 
     def split(self, seed: int) -> Split:
         """Draw one split. Every method gets the same one from the same seed."""
-        y, rng = self.y, np.random.default_rng(seed)
+        y, votes, rng = self.y, votes_of(self.y), np.random.default_rng(seed)
         candidates = rng.permutation(self._candidates())
         if self.gold:
             candidates = candidates[np.argsort(self._truth(candidates).astype(str), kind="stable")]
@@ -89,7 +90,7 @@ class Task:
             train, kept = keep_labels(y, ~hidden), np.arange(len(y))
         else:
             train = y[kept]
-        return Split(train, kept, item_codes[hidden], y.classes[y.label_codes[hidden]])
+        return Split(train, kept, item_codes[hidden], votes.scale.labels(votes.values[hidden]))
 
     def fit_and_score(self, model: Any, split: Split) -> dict[str, float | None]:
         if self.features is None:

@@ -1,28 +1,53 @@
 """Fits a count-based model on a Dask cluster, whose workers write the consensus."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from crowdfit._aggregate.base import ChannelAggregator, fit_blocks
+from crowdfit._audit.classes.annotators import annotator_table
+from crowdfit._audit.classes.audit import overview
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
-from crowdfit._distributed.blocks import ClusterBlocks
+from crowdfit._distributed.blocks import ClusterBlocks, Cut
 from crowdfit._distributed.cluster import connect
 from crowdfit._distributed.findings import Findings, write_consensus
 from crowdfit._distributed.sources import check_paths, read_partitions
-from crowdfit._distributed.tasks import combine, run_each
+from crowdfit._distributed.tasks import Result, combine, run_each
+from crowdfit._em.blocks import LocalBlocks
+from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.votes import warn_of_votes
 from crowdfit._read.options import ReadOptions
+from crowdfit._store.estimator import fit_summary
+
+
+class ClusterResults(NamedTuple):
+    """What the client writes and prints, whatever the kind of label."""
+
+    annotators: pl.DataFrame
+    review: pl.DataFrame
+    summary: dict[str, Any]
+    overview: dict[str, str]
+    log: ReadLog
+    n_items: int
+    n_labels: int
+
+
+class ClusterKind(NamedTuple):
+    """How one kind of label is fitted on a cluster."""
+
+    methods: tuple[str, ...]
+    default: str
+    aggregate: Callable[..., ClusterResults]  # called as ``aggregate_on_cluster`` is
 
 
 @dataclass(frozen=True)
@@ -52,16 +77,11 @@ def aggregate_on_cluster(
 
     Workers must see the input and ``folder`` under the same paths as the client does.
     """
-    check_paths(paths)
-    log = ReadLog()
-    with connect(scheduler) as client, _explaining_dask():
-        with progress("Reading labels"):
-            partitions = read_partitions(client, paths, log, reading or ReadOptions())
-            blocks = ClusterBlocks(client, partitions, gold, log)
-        warn_of_votes(blocks.header.annotators, blocks.n_labels, log)
+    with on_cluster(paths, scheduler, gold, reading or ReadOptions(), LocalBlocks) as opened:
+        client, blocks, log = opened
         fit_blocks(estimator, blocks.header, blocks, blocks.n_gold, blocks.identifiable)
-        with progress("Writing the consensus"):
-            findings = _write(client, estimator, blocks, Path(folder).absolute() / "consensus")
+        write = partial(write_consensus, estimator)
+        findings = write_parts(client, blocks, folder, write, Findings.add)
     return ClusterFit(
         estimator,
         findings.label_counts,
@@ -74,11 +94,56 @@ def aggregate_on_cluster(
     )
 
 
-def _write(client: Any, model: ChannelAggregator, blocks: ClusterBlocks, folder: Path) -> Findings:
-    folder.mkdir(parents=True)
-    names = [str(folder / f"part-{number:05}.parquet") for number in range(len(blocks.partitions))]
-    parts = run_each(client, partial(write_consensus, model), blocks.partitions, names)
-    return combine(client, Findings.add, parts)
+def _aggregate_classes(
+    paths: Sequence[PathLike], model: ChannelAggregator, folder: PathLike, **where: Any
+) -> ClusterResults:
+    fit = aggregate_on_cluster(paths, model, folder, **where)
+    annotators = annotator_table(model.annotators_, model.classes_, fit.label_counts)
+    summary: dict[str, Any] = {"krippendorff_alpha": fit.krippendorff_alpha}
+    if "ties" in fit_summary(model):  # the model counts only its own items, and has none
+        summary["ties"] = fit.n_ties
+    lines = overview(model.classes_, fit.krippendorff_alpha, annotators)
+    sizes = fit.n_items, fit.n_labels
+    return ClusterResults(annotators, fit.review, summary, lines, fit.log, *sizes)
+
+
+CLASSES = ClusterKind(
+    ("majority", "dawid-skene", "one-coin", "mace", "ibcc"), "dawid-skene", _aggregate_classes
+)
+
+
+@contextmanager
+def on_cluster(
+    paths: Sequence[PathLike],
+    scheduler: str,
+    gold: pl.DataFrame | None,
+    reading: ReadOptions,
+    cut: Cut,
+) -> Iterator[tuple[Any, ClusterBlocks, ReadLog]]:
+    """Connect, and read the labels onto the workers. Yields the client, the blocks and the log."""
+    check_paths(paths)
+    log = ReadLog()
+    with connect(scheduler) as client, _explaining_dask():
+        with progress("Reading labels"):
+            partitions = read_partitions(client, paths, log, reading)
+            blocks = ClusterBlocks(client, partitions, gold, log, cut)
+        warn_of_votes(blocks.header.annotators, blocks.n_labels, log)
+        yield client, blocks, log
+
+
+def write_parts(
+    client: Any,
+    blocks: ClusterBlocks,
+    folder: PathLike,
+    write: Callable[[Annotations, str], Result],
+    add: Callable[[Result, Result], Result],
+) -> Result:
+    """Have ``write`` put each partition in ``folder/consensus``, and add up what it returns."""
+    home = Path(folder).absolute() / "consensus"
+    home.mkdir(parents=True)
+    names = [str(home / f"part-{number:05}.parquet") for number in range(len(blocks.partitions))]
+    with progress("Writing the consensus"):
+        return combine(client, add, run_each(client, write, blocks.partitions, names))
 
 
 @contextmanager

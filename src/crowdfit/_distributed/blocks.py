@@ -13,11 +13,16 @@ from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._distributed.tasks import Future, combine, run_each
-from crowdfit._em.blocks import Block, LocalBlocks, Statistics, add_statistics
+from crowdfit._em.blocks import Blocks, Statistics, add_statistics
+from crowdfit._em.number_blocks import NumberBlocks
 from crowdfit._labels.annotations import Annotations, read_log, rebuild, votes_of
 from crowdfit._labels.fitting import check_fittable, count_gold
 from crowdfit._labels.gold import gold_columns, join_gold
 from crowdfit._labels.scales.base import Scale
+from crowdfit._labels.scales.nominal import Nominal
+
+# How a worker cuts its partition into blocks.
+Cut = Callable[[Annotations], Blocks | NumberBlocks]
 
 # Enough to show what the items' ids look like, should no gold match.
 _SAMPLE_ITEMS = 4
@@ -44,14 +49,17 @@ class ClusterBlocks:
         Futures of ``Annotations``, with gold attached. They number annotators as ``header`` does.
     header
         ``Annotations`` with every annotator and class, and no item.
-    identifiable
-        Whether any label can be checked, against another or against gold.
     """
 
     def __init__(
-        self, client: Any, partitions: list[Future], gold: pl.DataFrame | None, log: ReadLog
+        self,
+        client: Any,
+        partitions: list[Future],
+        gold: pl.DataFrame | None,
+        log: ReadLog,
+        cut: Cut,
     ) -> None:
-        self._client = client
+        self._client, self._cut = client, cut
         gold_ids = None if gold is None else gold_columns(gold)[0].values
         counted = client.gather(run_each(client, partial(_summarize, gold_ids), partitions))
         for summary in counted:
@@ -68,7 +76,8 @@ class ClusterBlocks:
         self.header: Annotations = rebuild(
             header, annotators=header.annotators[active], scale=scale
         )
-        self.n_annotators, self.n_classes = len(active), len(self.header.classes)
+        self.n_annotators = len(active)
+        self.n_classes = len(scale.classes) if isinstance(scale, Nominal) else 0
 
         rows = [summary.rows for summary in counted]
         ready = run_each(
@@ -77,13 +86,18 @@ class ClusterBlocks:
         self.partitions = [
             partition for partition, summary in zip(ready, counted, strict=True) if summary.n_items
         ]
-        facts = client.gather(run_each(client, _check, self.partitions))
-        self.n_gold = sum(n_gold for n_gold, _ in facts)
-        self.identifiable = any(identifiable for _, identifiable in facts)
+        self.n_gold: int = sum(client.gather(run_each(client, _check, self.partitions)))
 
-    def total(self, function: Callable[[Block], Statistics]) -> Statistics:
+    @property
+    def identifiable(self) -> bool:
+        """Whether any label of a class can be checked, against another or against gold."""
+        return any(self._client.gather(run_each(self._client, is_identifiable, self.partitions)))
+
+    def total(self, function: Callable[[Any], Statistics]) -> Statistics:
         """Sum the statistics that ``function`` gives for each block of each partition."""
-        parts = run_each(self._client, partial(_partition_total, function), self.partitions)
+        parts = run_each(
+            self._client, partial(_partition_total, self._cut, function), self.partitions
+        )
         return combine(self._client, add_statistics, parts)
 
 
@@ -130,12 +144,12 @@ def _attach_gold(
     )
 
 
-def _check(y: Annotations) -> tuple[int, bool]:
-    """How many items have gold, and whether any label can be checked."""
+def _check(y: Annotations) -> int:
+    """How many items have gold."""
     if y.n_labels:
         check_fittable(y)
-    return count_gold(y), is_identifiable(y)
+    return count_gold(y)
 
 
-def _partition_total(function: Callable[[Block], Statistics], y: Annotations) -> Statistics:
-    return LocalBlocks(y).total(function)
+def _partition_total(cut: Cut, function: Callable[[Any], Statistics], y: Annotations) -> Statistics:
+    return cut(y).total(function)

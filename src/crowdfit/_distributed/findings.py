@@ -52,7 +52,7 @@ def write_consensus(model: ChannelAggregator, y: Annotations, path: str) -> Find
     """Write the partition's consensus to ``path``. Running it again does no harm."""
     proba, sizes = batch_proba(model, y), y.labels_per_item()
     table = consensus_table(y.items, y.classes, proba, sizes, has_evidence(y), kind=y.kind)
-    _write(table, Path(path))
+    write_part(table, Path(path))
 
     sums, nobody = sum_coincidences(y, make_rng(0)), np.zeros(len(y.annotators), dtype=bool)
     reasons = LocalBlocks(y).rows(lambda part: reason_codes(part, part.rows_of(proba), nobody)[0])
@@ -69,7 +69,8 @@ def write_consensus(model: ChannelAggregator, y: Annotations, path: str) -> Find
     )
 
 
-def _write(table: pl.DataFrame, path: Path) -> None:
+def write_part(table: pl.DataFrame, path: Path) -> None:
+    """Write a partition's table, whole or not at all."""
     # A worker that dies while writing leaves only this name, and its successor writes over it.
     unfinished = path.with_suffix(".partial")
     try:

@@ -14,15 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from crowdfit._columns.encode import Encoded, concat
+from crowdfit._columns.encode import Encoded, Numbers, concat
 from crowdfit._columns.ids import id_keys, id_texts
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import naming_file
+from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.tasks import Future, run_each
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.scales.base import Scale, scale_type
-from crowdfit._labels.votes import drop_blanks, group_by_item, merge_ids
+from crowdfit._labels.scales.base import LabelError, Scale, scale_type
+from crowdfit._labels.votes import drop_blanks, group_by_item, locate, merge_ids
 from crowdfit._read.options import ReadOptions
 
 Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
@@ -50,9 +51,12 @@ def shuffle_by_item(
     log: ReadLog,
 ) -> list[Future]:
     """``Annotations`` that share annotators and classes, from ``Columns`` in reading order."""
-    found: list[_DistinctValues] = client.gather(run_each(client, _distinct_values, pieces))
+    survey = partial(_distinct_values, options)
+    found: list[_DistinctValues] = client.gather(run_each(client, survey, pieces))
     for piece in found:
         log.absorb(piece.log)
+    for message in next((piece.log.warnings for piece in found if piece.log.warnings), []):
+        warn(message)
     annotators = merge_ids(_distinct([piece.annotators for piece in found]), "annotator", log)
     given = _distinct([piece.labels for piece in found])
     counts = np.zeros(len(given.values), dtype=np.int64)
@@ -63,19 +67,32 @@ def shuffle_by_item(
     item_type = _common_type([piece.item_type for piece in found])
     annotator_codes = _cut(annotators.codes, [piece.annotators for piece in found])
     label_values = _cut(values[given.codes], [piece.labels for piece in found])
-    split = partial(_split, item_type, scale, n_partitions)
+    split = partial(_split, item_type, scale, options, n_partitions)
     splits = run_each(client, split, pieces, annotator_codes, label_values)
     # A task for each part, so that a partition fetches its own rows and no others.
     parts = [client.map(itemgetter(number), splits, pure=False) for number in range(n_partitions)]
     return run_each(client, partial(_join, annotators.values, scale, options.repeats), parts)
 
 
-def _distinct_values(columns: Columns) -> _DistinctValues:
+def _distinct_values(options: ReadOptions, columns: Columns) -> _DistinctValues:
     log = ReadLog()
     item, annotator, label = drop_blanks(*columns, log)
     label = label.used()
+    if isinstance(columns[2], Numbers):
+        _parse_here((item, annotator, label), options, log)
+        label = Encoded(label.codes[:0], label.values[:0])
     item_type = item.values.dtype if len(item.values) else None
     return _DistinctValues(item_type, annotator.values, label.values, label.counts(), log)
+
+
+def _parse_here(columns: Columns, options: ReadOptions, log: ReadLog) -> Array:
+    """Plain numbers may all differ, and need no other piece, so they stay on the worker."""
+    label = columns[2]
+    with collecting_warnings(quietly=True) as log.warnings:
+        try:
+            return scale_type(options.kind).parse(label.values, label.counts(), options, log)[1]
+        except LabelError as error:
+            raise locate(error, *columns) from None
 
 
 def _distinct(values: list[Array]) -> Encoded:
@@ -100,6 +117,7 @@ def _common_type(types: Sequence[np.dtype[Any] | None]) -> np.dtype[Any] | None:
 def _split(
     item_type: np.dtype[Any] | None,
     scale: Scale,
+    options: ReadOptions,
     n_partitions: int,
     columns: Columns,
     annotator_codes: Array,
@@ -107,7 +125,10 @@ def _split(
 ) -> list[tuple[Encoded, Array, Array]]:
     """For each partition: the item, annotator and class of each of its votes."""
     item, annotator, label = drop_blanks(*columns, ReadLog())
-    labels = label_values[label.used().codes]
+    label = label.used()
+    if isinstance(columns[2], Numbers):
+        label_values = _parse_here((item, annotator, label), options, ReadLog())
+    labels = label_values[label.codes]
     if item_type is None:
         ids = object_array(id_texts(item.values).to_list())
     else:

@@ -21,7 +21,7 @@ def compare_files(
     """Compare the methods, resuming from ``job.out``. ``options`` are those of ``compare``."""
     if options["scheduler"] is not None:
         require_extra("dask", "--scheduler")
-    estimators = _make_estimators(methods, job.settings, features.given)
+    estimators = _make_estimators(methods, job.settings, features.given, job.reading.kind)
     out = job.folder(features.path, record="comparison.json")
     out.check(["comparison.csv", "runs.csv", "post_hoc.csv", "comparison.png"])
     options |= {"text": features.text, "embed": features.embed}
@@ -45,10 +45,10 @@ def compare_files(
 
 
 def _make_estimators(
-    methods: list[str] | None, settings: dict[str, Any], with_features: bool
+    methods: list[str] | None, settings: dict[str, Any], with_features: bool, kind: str
 ) -> dict[str, Any]:
     names = [name.strip() for flag in methods or [] for name in flag.split(",") if name.strip()]
-    estimators = name_methods("all" if names == ["all"] else names or None, with_features)
+    estimators = name_methods("all" if names == ["all"] else names or None, with_features, kind)
     # Those for all methods go first, so that one for a single method overrides them.
     for path in sorted(settings, key=lambda path: "." in path):
         method, _, key = path.replace("_", "-").rpartition(".")

@@ -68,8 +68,8 @@ def summarize(
         **run,
         "settings": model.get_params(deep=False),
         "input": log.summary(run["labels"]),
-        **findings,
         **fit_summary(model),
+        **findings,
     }
     return _plain(summary)
 

@@ -1,0 +1,52 @@
+"""Fits numbers on a Dask cluster, with the same passes as on one machine."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from crowdfit._aggregate.numeric.estimator import NumericAggregator, fit_number_blocks, rule_of
+from crowdfit._aggregate.numeric.rule import METHODS, Rule
+from crowdfit._audit.numbers.annotators import annotator_table
+from crowdfit._audit.numbers.audit import annotator_summary, overview, robust_crowd
+from crowdfit._audit.numbers.findings import Findings, Yardstick, examine
+from crowdfit._core.files import PathLike
+from crowdfit._distributed.aggregate import ClusterKind, ClusterResults, on_cluster, write_parts
+from crowdfit._distributed.findings import write_part
+from crowdfit._em.number_blocks import LocalNumberBlocks
+from crowdfit._labels.annotations import Annotations, rebuild
+from crowdfit._labels.consensus import numeric_table
+from crowdfit._read.options import ReadOptions
+
+
+def _aggregate(
+    paths: Sequence[PathLike],
+    model: NumericAggregator,
+    folder: PathLike,
+    *,
+    scheduler: str,
+    gold: pl.DataFrame | None,
+    reading: ReadOptions,
+) -> ClusterResults:
+    with on_cluster(paths, scheduler, gold, reading, LocalNumberBlocks) as (client, blocks, log):
+        fit_number_blocks(model, blocks.header, blocks, blocks.n_gold)
+        yardstick = Yardstick.build(robust_crowd(model, blocks), blocks)
+        write = partial(_write_consensus, rule_of(model), yardstick, blocks.header)
+        findings = write_parts(client, blocks, folder, write, Findings.add)
+    annotators = annotator_table(model.annotators_, yardstick, findings.tally)
+    summary, lines = annotator_summary(annotators), overview(annotators, findings)
+    return ClusterResults(
+        annotators, findings.review, summary, lines, log, blocks.n_items, blocks.n_labels
+    )
+
+
+def _write_consensus(
+    rule: Rule, yardstick: Yardstick, header: Annotations, y: Annotations, path: str
+) -> Findings:
+    table = numeric_table(y.items, LocalNumberBlocks(y).rows(rule.consensus), y.labels_per_item())
+    write_part(table, Path(path))
+    return examine(yardstick, rebuild(y, annotators=header.annotators), table)
+
+
+NUMBERS = ClusterKind(METHODS, "auto", _aggregate)
