@@ -41,7 +41,8 @@ def test_it_recovers_the_annotators_and_beats_the_mean():
     model = NumericAggregator().fit(Y)
     assert model.bias_ == pytest.approx(BIAS, abs=1.5)
     assert model.noise_ == pytest.approx(NOISE, abs=1)
-    assert rmse(model) < 0.65 * rmse(NumericAggregator("mean").fit(Y))
+    best = np.sqrt(np.mean(1 / np.bincount(Y.item_codes, NOISE[Y.annotator_codes] ** -2)))
+    assert rmse(model) < 1.08 * best < rmse(NumericAggregator("mean").fit(Y))
     assert model.consensus_.columns == ["item", "label", "low", "high", "votes"]
     assert not model.warnings_
 
@@ -229,7 +230,7 @@ def test_an_item_without_labels_has_no_value():
 def test_a_method_of_another_kind_names_those_that_fit():
     with pytest.raises(InputError, match="auto, mean, median, gaussian"):
         crowdfit.DawidSkene().fit(Y)
-    with pytest.raises(InputError, match="takes numeric labels.*dawid-skene"):
+    with pytest.raises(InputError, match=r"takes numeric labels.*dawid-skene"):
         NumericAggregator().fit(Annotations.from_wide([["a", "b"]]))
     with pytest.raises(InputError, match="method must be one of"):
         NumericAggregator("mode").fit(Y)

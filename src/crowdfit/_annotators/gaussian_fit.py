@@ -22,6 +22,7 @@ class Survey(NamedTuple):
 
     labels: Array  # (annotator,)
     totals: Array  # (annotator,) of their labels
+    marks: Array  # (annotator,) a checksum of their labels on contested items
     overlaps: int  # the items with labels from two annotators or more
     contested: int  # the items whose labels differ
     log_ranges: float  # summed over those, each range scaled to a standard deviation
@@ -39,7 +40,10 @@ def survey(block: NumberBlock) -> Survey:
     # The range of n Gaussian draws is near 1.7 (log n)^(2/3) standard deviations.
     ranges = np.log((high - low)[contested] / 1.7) - np.log(np.log(block.sizes[contested])) * 2 / 3
     counts = np.count_nonzero(last > first), np.count_nonzero(contested)
-    return Survey(block.by_annotator(), block.by_annotator(block.values), *counts, ranges.sum())
+    # Any number that varies from item to item would do.
+    salt = np.frexp(block.by_item(block.values) * np.pi)[0] * contested
+    totals, marks = map(block.by_annotator, (block.values, block.values * salt[block.items]))
+    return Survey(block.by_annotator(), totals, marks, *counts, ranges.sum())
 
 
 def fit_crowd(
@@ -83,11 +87,12 @@ def fit_crowd(
 
 def _start(blocks: NumberBlocks, found: Survey, *, finds_constant: bool) -> Crowd:
     means = found.totals / np.maximum(found.labels, 1)
-    mean = float(np.median(means[found.labels > 0]))
     spreads = blocks.total(partial(_spread, means)).deviations / np.maximum(found.labels, 1)
     # Rounding leaves a trace of spread in a constant such as 0.1.
     spreads[spreads < 1e-12 * np.abs(means)] = 0
-    usual = float(np.median(spreads[spreads > 0])) if spreads.any() else 0.0
+    # A typo raises its annotator's spread, so of two in the middle the lower is the safer.
+    usual = float(np.quantile(spreads[spreads > 0], 0.5, method="lower")) if spreads.any() else 0.0
+    mean = float(np.median(means[(found.labels > 0) & (spreads <= 2 * usual)]))
     total = usual or float(np.ptp(means[found.labels > 0])) or abs(mean) or 1.0
     # A geometric mean, which one wild number hardly moves.
     unit = float(np.exp(found.log_ranges / found.contested)) if found.contested else total

@@ -14,8 +14,7 @@ from crowdfit._annotators.outliers import FAR
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
 
-# Weights that promise to save this share of the variance are used by half. If the model is
-# right, that costs at most a quarter of this share.
+# Weights that promise to save only about this share of the variance are used by half.
 _WORTH_THE_RISK = 0.15
 
 
@@ -44,7 +43,9 @@ def choose_blend(crowd: Crowd, blocks: NumberBlocks) -> Blend:
     against = min(centred[0, 1], 0) ** 2 / max(centred[0, 0], doubt)
     narrowing = min((against + moments[0, 2] ** 2 / n_items) / (moments[2, 2] + doubt), 1)
     extra = max(equal / weighted - 1, 0)
-    weighting = held_out * (1 - narrowing) * extra / (extra + _WORTH_THE_RISK)
+    support = held_out * (1 - narrowing) * extra / (extra + _WORTH_THE_RISK)
+    # A little weighting already does most of its harm, and a little less than all keeps junk in.
+    weighting = support**2 * (3 - 2 * support)
     spread = (centred[0, 0] - 2 * centred[0, 1] + centred[1, 1]) / max(n_items - 1, 1)
     signal = (spread / (equal / n_items) - 1) * np.sqrt(n_items / 4)
     return Blend(*map(float, (weighting, held_out, narrowing, extra / (1 + extra), signal)))

@@ -21,6 +21,7 @@ METHODS = ("auto", "mean", "median", "gaussian")
 # With less gold than this, or than this share of the items, a second fit would change nothing.
 _GOLD_TO_REFIT, _GOLD_SHARE_TO_REFIT = 10, 0.002
 _CLEAR_SIGNAL = 3
+_FEWEST_TO_COPY = 20
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,11 @@ def fit_rule(
         tol=tol,
     )
     run = fit(blocks)
-    if learns and _has_copies(run):
+    if learns and _has_copies(run, found):
         warn(
             "Some annotators give the very same numbers as each other, while the rest differ. They "
-            "may be copies, so all annotators were given one noise. Keep only one of each."
+            "may be copies, so all annotators were given one noise. If they are, the intervals "
+            "are too narrow: keep only one of each."
         )
         fit = partial(fit, learns_noise=False)
         run = fit(blocks)
@@ -98,8 +100,12 @@ def _blended(method: str, crowd: Crowd, blocks: NumberBlocks) -> tuple[Rule, Ble
     return Rule(method, crowd, {"auto": blend.weighting, "gaussian": 1.0}.get(method, 0.0)), blend
 
 
-def _has_copies(run: Run[Crowd, Sums]) -> bool:
+def _has_copies(run: Run[Crowd, Sums], found: Survey) -> bool:
+    """Whether two annotators have the very same labels, or the fit left two without any noise."""
     sums = run.statistics
+    busy = (found.labels >= _FEWEST_TO_COPY) & ~run.parameters.constant & (found.marks != 0)
+    if len(np.unique(found.marks[busy])) < np.count_nonzero(busy):
+        return True
     checked = (sums.information >= 2) & ~run.parameters.constant
     variances = sums.squares[checked] / sums.dof[checked]
     return np.count_nonzero(variances < 1e-7 * variances.max(initial=0) - 1e-12) >= 2
@@ -107,10 +113,10 @@ def _has_copies(run: Run[Crowd, Sums]) -> bool:
 
 def _explain_blend(blend: Blend) -> str:
     return (
-        f"The weights go {percent(blend.weighting)} of the way from equal to each annotator's "
-        f"precision. Held-out labels favour {percent(blend.held_out)}; full weights should save "
-        f"{percent(blend.gain)} of the error variance, and {percent(blend.narrowing)} of their "
-        "effect only shifts or narrows the scale."
+        f"A label's weight is its annotator's precision to the power {blend.weighting:.2f}, where "
+        f"0 is equal weights. Full weights should save {percent(blend.gain)} of the error variance. "
+        f"Held-out labels bear out {percent(blend.held_out)} of their effect, and "
+        f"{percent(blend.narrowing)} of it only shifts or narrows the scale."
     )
 
 

@@ -29,12 +29,12 @@ def student_stretch(dof: Array | float) -> Array:
 def item_values(crowd: Crowd, weighting: float, block: NumberBlock) -> tuple[Array, Array]:
     """Each item's value and its standard error, in the labels' own unit; NaN without a label.
 
-    ``weighting`` runs from 0, for equal weights, to 1, for weights by precision.
+    A label's weight is its annotator's precision to the power ``weighting``, from 0 to 1.
     """
     weighed, codes = weigh(crowd, block), block.annotators
-    equal, leverage = voices(crowd, block, weighed.trust), weighed.leverage(block)
-    heard = block.by_item(equal)
-    shares = weighting * leverage + (1 - weighting) * equal / np.maximum(heard, TINY)[block.items]
+    equal = voices(crowd, block, weighed.trust)
+    heard, shares = block.by_item(equal), equal * (crowd.variance**-weighting)[codes]
+    shares /= np.maximum(block.by_item(shares), TINY)[block.items]
     value = weighed.mean + block.by_item(shares * weighed.residuals)
     squares = shares**2
     noise = block.by_item(squares * (crowd.variance * student_stretch(crowd.dof))[codes])

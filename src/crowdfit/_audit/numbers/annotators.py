@@ -149,7 +149,11 @@ def _rules(skill: _Skill) -> list[_Rule]:
             tally.labels < _FEWEST_LABELS,
             lambda at: f"{count(int(tally.labels[at]), 'label')} cannot show much",
         ),
-        ("constant", crowd.constant, lambda at: "they give nearly the same number to every item"),
+        (
+            "constant",
+            crowd.constant & ~(np.abs(skill.line[0]) - margin > 0.7),
+            lambda at: "they give nearly the same number to every item",
+        ),
         (
             "too-few-labels",
             skill.checked + tally.outliers < _FEWEST_CHECKED,
