@@ -111,6 +111,7 @@ KINDS = {
         score="_metrics.predictions:score_grade_table",
         audit="_audit.ordinal:audit_grades",
         report="_report.ordinal:content",
+        cluster="_distributed.aggregate:CLASSES",
     ),
     "numeric": Kind(
         {

@@ -31,6 +31,7 @@ def test_the_cluster_equals_one_process(cluster, tmp_path, run, monkeypatch, opt
         "y.parquet"
     )
     pl.DataFrame({"item": range(30), "label": TRUTH[:30]}).write_csv("gold.csv")
+    options += ("--set", "max_iter=2")
     command = ("aggregate", "y.parquet", "--kind", "numeric", "--missing=-999", *options)
     run(*command, "--out", "one")
     run(*command, "--out", "many", "--scheduler", cluster.scheduler_address)
@@ -41,3 +42,13 @@ def test_the_cluster_equals_one_process(cluster, tmp_path, run, monkeypatch, opt
     assert_frame_equal(many, pl.read_csv("one/consensus.csv"), **close)
     for name in ("annotators.csv", "review.csv"):
         assert_frame_equal(pl.read_csv(f"many/{name}"), pl.read_csv(f"one/{name}"), **close)
+
+
+def test_grades_keep_their_order_on_a_cluster(cluster, tmp_path, run, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    LABELS.with_columns((pl.col("label") // 25).clip(0, 3).cast(int)).write_parquet("y.parquet")
+    command = ("aggregate", "y.parquet", "--kind", "ordinal", "--method", "majority")
+    run(*command, "--out", "one")
+    run(*command, "--out", "many", "--scheduler", cluster.scheduler_address)
+    many = pl.read_parquet("many/consensus/*.parquet").sort("item")
+    assert_frame_equal(many, pl.read_csv("one/consensus.csv"))

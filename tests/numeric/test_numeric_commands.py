@@ -77,6 +77,9 @@ def test_aggregate_predict_and_evaluate(folder, run):
     assert consensus.columns == ["item", "label", "low", "high", "votes"]
     summary = json.loads((folder / "out/summary.json").read_text())
     assert (summary["kind"], summary["outliers"]) == ("numeric", 1)
+    assert summary["agreement"] == json.loads(
+        run("agreement", "labels.csv", "--kind", "numeric", "--json").stdout
+    )
     page = (folder / "out/report.html").read_text()
     assert page.count("<svg") == 4
     assert "<b>" not in page

@@ -7,6 +7,10 @@ import polars as pl
 
 from crowdfit._audit.result import Audit, workings_of
 from crowdfit._columns.wording import count, percent, quote
+from crowdfit._metrics.agreement_result import Agreement
+
+# Krippendorff's guide (Content Analysis, 2004): rely on 0.8, and take 0.667 as tentative.
+_GOOD_ALPHA, _FAIR_ALPHA = 0.8, 0.667
 
 
 class Finding(NamedTuple):
@@ -14,6 +18,24 @@ class Finding(NamedTuple):
     lead: str
     detail: str
     section: str
+
+
+def agreement_finding(measured: Agreement) -> Finding:
+    alpha = measured.headline
+    if alpha.value is None:
+        return Finding("warn", "Agreement cannot be measured.", f"Here, {alpha.why}.", "agreement")
+    name = "alpha" if measured.level == "nominal" else f"{measured.level} alpha"
+    raw = measured.raw.value
+    match = "" if raw is None else f"Two labels of the same item match {percent(raw)} of the time. "
+    detail = (
+        f"{match}Krippendorff's {name} is {alpha.value:z.2f}, where 0 is chance and {_GOOD_ALPHA} "
+        "is the usual bar for relying on a single label."
+    )
+    if alpha.value >= _GOOD_ALPHA:
+        return Finding("good", "Annotators agree well.", detail, "agreement")
+    if alpha.value >= _FAIR_ALPHA:
+        return Finding("info", "Annotators agree fairly well.", detail, "agreement")
+    return Finding("warn", "Annotators often disagree.", detail, "agreement")
 
 
 def trust(audit: Audit[Any]) -> Finding:

@@ -114,8 +114,8 @@ def _has_copies(run: Run[Crowd, Sums], found: Survey) -> bool:
 def _explain_blend(blend: Blend) -> str:
     return (
         f"A label's weight is its annotator's precision to the power {blend.weighting:.2f}, where "
-        f"0 is equal weights. Full weights should save {percent(blend.gain)} of the error variance. "
-        f"Held-out labels bear out {percent(blend.held_out)} of their effect, and "
+        f"0 is equal weights. Full weights should save {percent(blend.gain)} of the error "
+        f"variance. Held-out labels bear out {percent(blend.held_out)} of their effect, and "
         f"{percent(blend.narrowing)} of it only shifts or narrows the scale."
     )
 

@@ -19,6 +19,8 @@ from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
 from crowdfit._columns.wording import count, figure
 from crowdfit._em.number_blocks import LocalNumberBlocks, NumberBlocks
 from crowdfit._labels.annotations import Annotations, read_log
+from crowdfit._metrics.agreement import agreement
+from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._store.estimator import Tags, prediction_table, tags_of
 
 
@@ -36,13 +38,21 @@ class NumberAudit(Audit[NumberWorkings]):
     ----------
     margin : float
         Half the width of the median item's 95% interval, among those without gold.
+    agreement : Agreement
+        As from :func:`crowdfit.agreement`. It counts every label, outliers too.
     """
 
     margin: float
+    agreement: Agreement
 
     def summary(self) -> dict[str, Any]:
         """The figures that go into ``summary.json``."""
-        return {"median_margin": self.margin} | annotator_summary(self.annotators)
+        return {
+            "krippendorff_alpha": self.agreement.headline.value,
+            "agreement": self.agreement.summary(),
+            "median_margin": self.margin,
+            **annotator_summary(self.annotators),
+        }
 
 
 def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
@@ -67,11 +77,15 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
         f"interval is ±{figure(margin)}"
     )
     reasons = dict(zip(REASONS, findings.reasons.tolist(), strict=True))
+    measured, lines = agreement(y), {}
+    if (alpha := measured.headline.value) is not None:
+        lines["Agreement"] = f"Krippendorff's interval alpha {alpha:z.2f}"
     return NumberAudit(
         annotators=annotators,
         review=findings.review,
-        overview={"Consensus": line} | overview(annotators, findings),
+        overview=lines | {"Consensus": line} | overview(annotators, findings),
         margin=margin,
+        agreement=measured,
         _workings=NumberWorkings(model, y, features, read_log(y), consensus, reasons),
     )
 

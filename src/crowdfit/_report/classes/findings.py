@@ -10,6 +10,7 @@ from crowdfit._audit.result import workings_of
 from crowdfit._columns.wording import count, listing, percent, quote
 from crowdfit._report.findings import (
     Finding,
+    agreement_finding,
     input_findings,
     share_of_labels,
     trust,
@@ -17,8 +18,6 @@ from crowdfit._report.findings import (
     with_verdict,
 )
 
-# Krippendorff's guide (Content Analysis, 2004): rely on 0.8, and take 0.667 as tentative.
-_GOOD_ALPHA, _FAIR_ALPHA = 0.8, 0.667
 _NOTABLE_SHARE = 0.1
 _NOTABLE_LABELS = 10
 _FAULTS = {
@@ -31,7 +30,7 @@ _FAULTS = {
 def findings(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) -> list[Finding]:
     """What a reader should know, the broadest first."""
     return [
-        _agreement(audit),
+        agreement_finding(audit.agreement),
         _review(audit, run, consensus),
         trust(audit),
         *_faults(audit),
@@ -41,23 +40,6 @@ def findings(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) 
         *_thin_evidence(run, consensus),
         *input_findings(run),
     ]
-
-
-def _agreement(audit: ClassAudit) -> Finding:
-    alpha = audit.agreement.headline
-    if alpha.value is None:
-        return Finding("warn", "Agreement cannot be measured.", f"Here, {alpha.why}.", "agreement")
-    name = "ordinal alpha" if audit.agreement.level == "ordinal" else "alpha"
-    detail = (
-        f"Two labels of the same item match {percent(audit.agreement.raw.value or 0)} of the "
-        f"time. Krippendorff's {name} is {alpha.value:z.2f}, where 0 is chance and {_GOOD_ALPHA} "
-        "is the usual bar for relying on a single label."
-    )
-    if alpha.value >= _GOOD_ALPHA:
-        return Finding("good", "Annotators agree well.", detail, "agreement")
-    if alpha.value >= _FAIR_ALPHA:
-        return Finding("info", "Annotators agree fairly well.", detail, "agreement")
-    return Finding("warn", "Annotators often disagree.", detail, "agreement")
 
 
 def _review(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) -> Finding:

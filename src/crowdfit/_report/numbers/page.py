@@ -11,7 +11,14 @@ from crowdfit._audit.numbers.audit import NumberAudit
 from crowdfit._audit.numbers.findings import REASONS
 from crowdfit._audit.result import verdict_counts, workings_of
 from crowdfit._columns.wording import count, figure, listing, percent
-from crowdfit._report.findings import Finding, input_findings, trust, verb, with_verdict
+from crowdfit._report.findings import (
+    Finding,
+    agreement_finding,
+    input_findings,
+    trust,
+    verb,
+    with_verdict,
+)
 from crowdfit._report.numbers import plots
 
 _MOST_ANNOTATORS = 300
@@ -48,6 +55,7 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
     return {
         "template": "numbers/page.html",
         "findings": [
+            agreement_finding(audit.agreement),
             _precision(audit, run),
             *_outliers(audit),
             trust(audit),
