@@ -182,6 +182,15 @@ def test_a_table_that_lists_the_winner_first_is_not_taken_for_side_bias():
     assert set(verdicts(model, frame)) == {"reliable"}
 
 
+@both
+def test_a_ladder_on_which_only_near_equals_meet_keeps_its_order(method):
+    truth = 0.3 * np.arange(60)
+    frame = pairwise_annotators(truth, [1] * 5, 15_000, random_state=0).to_frame()
+    model = method().fit(frame.filter((pl.col("left") - pl.col("right")).abs() <= 3))
+    assert kendalltau(model.scores_, truth)[0] > 0.9
+    assert np.ptp(model.scores_) == pytest.approx(np.ptp(truth), rel=0.25)
+
+
 def test_fixed_sides_are_warned_of_and_still_ranked():
     frame = pl.DataFrame({"left": "new", "right": "old", "label": ["left"] * 140 + ["right"] * 60})
     with pytest.warns(CrowdfitWarning, match="hardly ever change sides"):

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -180,7 +181,38 @@ def em_around(estimator):
     return lambda: crowdfit.EMClassifier(estimator, random_state=0)
 
 
+def comparisons(judges):
+    """Made-up comparisons of five items. The last judge mostly answers backwards."""
+    rows = [
+        (
+            judge,
+            left,
+            right,
+            "tie" if turn % 7 == 0 else "left" if better == right_call else "right",
+        )
+        for at, judge in enumerate(judges)
+        for turn, (left, right, _) in enumerate(product(range(5), range(5), range(3)), at)
+        for better, right_call in [(left > right, (turn % 5 > 0) != (judge == judges[-1]))]
+        if left != right
+    ]
+    return pl.DataFrame(rows, ["annotator", "left", "right", "label"], orient="row")
+
+
+def ranker(name):
+    def write(path):
+        getattr(crowdfit, name)().fit(comparisons(["ana", "bo", "cy", "di", "ed"])).save(path)
+
+    def ask(path):
+        model = crowdfit.load(path)
+        batch = model.predict(comparisons(["ana", "newcomer", "ed"]))
+        return {"scores": model.scores_, "intervals": model.intervals_, "batch": batch}
+
+    return Case(write, ask)
+
+
 CASES = {
+    "pairs-auto.crowdfit": ranker("AutoRanker"),
+    "pairs-bradley-terry.crowdfit": ranker("BradleyTerry"),
     "auto-gold.crowdfit": aggregator(INDEPENDENT, True),
     "auto-copies.crowdfit": aggregator(EVERYONE, False),
     "auto-gold-copies.crowdfit": aggregator(EVERYONE, True),

@@ -86,7 +86,7 @@ class BradleyTerry(Ranker):
             information = games / 4 * (1 - lead**2)
             precision = Precision(met.matrix(information), prior)
             gradient = met.net(met.outcome - games / 2 * lead)
-            scores, last = precision.newton_step(scores, gradient, met.groups), scores
+            scores, last = precision.newton_step(scores, gradient, met), scores
             n_iter, converged = n_iter + 1, bool(np.abs(scores - last).max() <= self.tol)
         scores = follow_gold(gold_of(pairs), scores, precision.diagonal, met.groups)
         # Half wins vary less than whole ones would.

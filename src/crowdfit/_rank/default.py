@@ -3,7 +3,7 @@ r"""The default ranker: Bradley-Terry scores, with a model of each annotator.
 .. math:: \log \frac{P(left)}{P(right)} = a_j\,(s_{left} - s_{right}) + b_j, \quad s \sim N(0, v)
 
 Each round takes a Newton step on the scores, and then fits the annotators to held-out gaps. The
-variance :math:`v` is learned by the evidence update of MacKay (Neural Computation, 1992).
+variance :math:`v` is learned too.
 """
 
 from dataclasses import replace
@@ -32,9 +32,8 @@ from crowdfit._rank.base import Ranker, Scores
 from crowdfit._rank.checks import shows_order, sides_are_fixed, winners_share_a_side
 from crowdfit._rank.gold import directions, follow_gold
 from crowdfit._rank.precision import Precision
+from crowdfit._rank.spread import Spread
 
-# Made-up items with a score of 1 or -1, which steady the estimate of the scores' variance.
-_PRIOR_ITEMS = 2.0
 # Made-up comparisons that draw an annotator's share of left answers towards the crowd's.
 _PRIOR_COMPARISONS = 10.0
 _ROUNDS_BEFORE_SLOPES = 2
@@ -100,12 +99,13 @@ class AutoRanker(Ranker):
         sorted_sides, fixed_sides = _check_sides(graph)
         ordered = _shows_order(graph, crowd.slope, sorted_sides or fixed_sides)
         tied = graph.per_annotator(graph.outcome == TIE)
-        scores, prior, n_iter, converged = np.zeros(len(pairs)), 1.0, 0, False
+        scores, n_iter, converged = np.zeros(len(pairs)), 0, False
+        spread = Spread(graph, pulls(graph, crowd, scores))
         free = scores  # what the comparisons alone say; ``scores`` also follow gold
         while n_iter < self.max_iter and not converged:
             n_iter, last, pulled = n_iter + 1, scores, pulls(graph, crowd, free)
-            precision = Precision(graph.matrix(pulled.information), prior)
-            free = precision.newton_step(free, graph.net(pulled.gradient), graph.groups)
+            precision = Precision(graph.matrix(pulled.information), spread.precision)
+            free = precision.newton_step(free, graph.net(pulled.gradient), graph)
             scores = follow_gold(gold, free, precision.diagonal, graph.groups)
             held = hold_out(graph, _moved(pulled, graph.gaps(scores)), precision.diagonal)
             evidence = gather_evidence(graph, crowd, held)
@@ -116,7 +116,7 @@ class AutoRanker(Ranker):
             if ordered and n_iter > _ROUNDS_BEFORE_SLOPES:
                 crowd, unit = update_slopes(crowd, evidence)
                 free, scores = unit * free, unit * scores
-            prior = _update_prior(free, precision, graph.groups)
+            spread.update(free, precision)
             converged = n_iter > _ROUNDS_BEFORE_SLOPES and np.abs(scores - last).max() <= self.tol
 
         self.reliability_, self.side_bias_ = crowd.slope, crowd.bias
@@ -128,9 +128,9 @@ class AutoRanker(Ranker):
         }
         if gold is None:
             _check_opposition(graph, crowd)
-        settled = self._settle(pairs, crowd, free, prior, ordered)
+        settled = self._settle(pairs, crowd, free, spread.precision, ordered)
         if not (sorted_sides or fixed_sides):
-            error = _shared_error(graph, crowd, pulls(graph, crowd, free), prior)
+            error = _shared_error(graph, crowd, pulls(graph, crowd, free), spread.precision)
             settled = settled._replace(shared_error=error)
         return settled._replace(n_iter=n_iter, converged=bool(converged))
 
@@ -149,7 +149,7 @@ class AutoRanker(Ranker):
             pulled = pulls(graph, crowd, scores)
             precision = Precision(graph.matrix(pulled.information), prior)
             gradient = graph.net(pulled.gradient)
-            scores, last = precision.newton_step(scores, gradient, graph.groups), scores
+            scores, last = precision.newton_step(scores, gradient, graph), scores
             n_iter, converged = n_iter + 1, bool(np.abs(scores - last).max() <= self.tol)
         scores = follow_gold(gold_of(pairs), scores, precision.diagonal, graph.groups)
         precision = _widened(graph, pulled, prior)
@@ -203,12 +203,6 @@ def _moved(pulled: Pulls, gaps: Array) -> Pulls:
     """The pulls at other gaps, to first order."""
     gradient = pulled.gradient - pulled.information * (gaps - pulled.gap)
     return Pulls(gaps, gradient, pulled.information)
-
-
-def _update_prior(scores: Array, precision: Precision, groups: Array) -> float:
-    determined = np.sum(1 - precision.prior / precision.diagonal)
-    determined *= 1 - (groups.max() + 1) / len(groups)
-    return float((determined + _PRIOR_ITEMS) / (scores @ scores + _PRIOR_ITEMS))
 
 
 def _widened(pairs: Comparisons, pulled: Pulls, prior: float) -> Precision:

@@ -8,11 +8,13 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from crowdfit._core.arrays import Array
+from crowdfit._labels.pairs.comparisons import Comparisons
 
 # Stands for no prior at all, and keeps the matrix invertible.
 FLAT_PRIOR = 1e-8
 _MOST_SOLVER_STEPS = 1000
-_LONGEST_STEP = 2.0
+# In the gap of any pair that was compared.
+_LONGEST_STEP = 4.0
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,13 @@ class Precision:
             0
         ]
 
-    def newton_step(self, scores: Array, gradient: Array, groups: Array) -> Array:
+    def newton_step(self, scores: Array, gradient: Array, pairs: Comparisons) -> Array:
         """Better scores, given the gradient of the log-likelihood at these."""
+        groups = pairs.groups
         step = centred(self.solve(centred(gradient - self.prior * scores, groups)), groups)
-        return scores + step / max(1.0, np.abs(step).max() / _LONGEST_STEP)
+        if np.ptp(step) > _LONGEST_STEP:
+            step /= max(1.0, np.abs(pairs.gaps(step)).max() / _LONGEST_STEP)
+        return scores + step
 
 
 def centred(values: Array, groups: Array) -> Array:
