@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from crowdfit._core.arrays import Array
-from crowdfit._rank.precision import Precision, centred
+from crowdfit._rank.precision import NOISE_SEED, Precision, centred
 
 # Above this many items the covariance is estimated from draws, and no dense matrix is formed.
 _MOST_DENSE_ITEMS = 1500
@@ -59,7 +59,7 @@ def _drawn(precision: Precision, groups: Array) -> tuple[Array, Array]:
 
     This is the simple Rao-Blackwellised estimator of Siden, Lindgren, Bolin and Villani (2018).
     """
-    rng, n = np.random.default_rng(0), len(groups)
+    rng, n = np.random.default_rng(NOISE_SEED), len(groups)
     pairs = precision.pairs.tocoo()
     roots = np.sqrt(pairs.data)
     kept = 1 - 1 / np.bincount(groups)[groups]

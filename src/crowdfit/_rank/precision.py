@@ -12,6 +12,8 @@ from crowdfit._labels.pairs.comparisons import Comparisons
 
 # Stands for no prior at all, and keeps the matrix invertible.
 FLAT_PRIOR = 1e-8
+# Fixed, so that a fit repeats itself; and not 0, with which the data may have been simulated.
+NOISE_SEED = 1952
 _MOST_SOLVER_STEPS = 1000
 # In the gap of any pair that was compared.
 _LONGEST_STEP = 4.0

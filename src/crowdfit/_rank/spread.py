@@ -5,7 +5,7 @@ import numpy as np
 from crowdfit._core.arrays import Array
 from crowdfit._labels.pairs.comparisons import Comparisons
 from crowdfit._rank.annotators import Pulls
-from crowdfit._rank.precision import FLAT_PRIOR, Precision, centred
+from crowdfit._rank.precision import FLAT_PRIOR, NOISE_SEED, Precision, centred
 
 # Made-up items with a score of 1 or -1, which steady the estimate.
 _PRIOR_ITEMS = 2.0
@@ -28,7 +28,7 @@ class Spread:
         self.precision, self._pairs, self._given_up = 1.0, pairs, False
         flat, rng = (
             Precision(pairs.matrix(pulled.information), FLAT_PRIOR),
-            np.random.default_rng(0),
+            np.random.default_rng(NOISE_SEED),
         )
 
         def variance(signs: Array | float) -> float:
