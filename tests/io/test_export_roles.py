@@ -495,3 +495,18 @@ def test_single_votes_keep_their_ids_beside_a_category(write, save, read):
     ]
     result = read(save(write(rows)), label="tone")
     assert (result.votes, result.warnings) == (votes(rows), "")
+
+
+def test_comparisons_name_their_kind(save, read):
+    sides = work(lambda i, p: {"pick": {"selected": ["left", "right"][p % 2]}})
+    assert "kind='pairwise'" in read(save(label_studio(alone(sides, "pick")))).warnings
+    orders = work(lambda i, p: {"pick": {"ranker": {"rank": ["x", "y"][:: 1 if p > 1 else -1]}}})
+    path = save(label_studio(alone(orders, "pick")))
+    with pytest.raises(InputError, match=r"rankings.*kind='pairwise'"):
+        read(path)
+    assert read(path, kind="pairwise").y.items.tolist() == ["x", "y"]
+
+
+def test_a_toloka_status_that_is_not_known_draws_a_warning(save, read):
+    header = "INPUT:x,OUTPUT:q,ASSIGNMENT:worker_id,ASSIGNMENT:status\n"
+    assert "none of Toloka's" in read(save(header + "1,a,v,OK\n1,a,w,APPROVED\n")).warnings

@@ -69,8 +69,11 @@ class Question:
 
     def form(self, most_answers: int) -> Form:
         """What the answers are, given the most answers that any question has."""
-        if self.declared in (Form.REGIONS, Form.RANKING, Form.NUMBER):
+        if self.declared in (Form.REGIONS, Form.NUMBER, Form.PAIR):
             return self.declared
+        if self.declared is Form.RANKING:
+            # The reader of comparisons has already turned a ranking of two into its winner.
+            return Form.RANKING if any(own[0] == "[" for own in self.labels) else Form.PAIR
         if records := [label for label in self.labels if _RECORDS.match(label)]:
             if any(_PLACE.search(label[:400]) for label in records):
                 return Form.REGIONS

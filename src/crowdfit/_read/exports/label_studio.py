@@ -29,7 +29,8 @@ from crowdfit._read.tables.headers import name_key
 _FLAT_FIELDS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 _FLAT_EXTRAS = ("agreement", "state", "reviews", "updated_by")
 # The key under which each control keeps its answer.
-_CONTROLS = dict.fromkeys(("choices", "taxonomy", "rating", "selected"), Form.CHOICE) | {
+_CONTROLS = dict.fromkeys(("choices", "taxonomy", "rating"), Form.CHOICE) | {
+    "selected": Form.PAIR,
     "number": Form.NUMBER,
     "text": Form.TEXT,
     "datetime": Form.TEXT,
@@ -178,6 +179,8 @@ def _answers(annotation: Record, controls: dict[str, str | None]) -> Record:
 def _choices(value: Record, control: str | None) -> list[Any]:
     """A taxonomy gives the path from its root to each choice."""
     given = [value] if control is None else as_list(value[control])
+    if control == "ranker" and len(buckets := list(as_object(value[control]).values())) == 1:
+        given = as_list(buckets[0])
     return [" > ".join(map(str, each)) if isinstance(each, list) else each for each in given]
 
 

@@ -30,6 +30,11 @@ def choose_questions(works: list[Work], platform: str, reading: Reading) -> list
     for name in chosen:
         if name in questions and not _is_readable(questions[name], forms[name], reading):
             raise InputError(_refusal(questions[name], forms[name]))
+        if forms.get(name) is Form.PAIR and reading.options.kind != "pairwise":
+            reading.warn(
+                f"The answers to {show_some([name])} name a side, and were read as classes. To "
+                f"rank the things compared, use {option('kind', 'pairwise')}."
+            )
     # The user who names a question knows that there are others.
     others = [name for name in questions if name not in chosen and given is None]
     passed = [
@@ -68,7 +73,7 @@ def _suits(question: Question, form: Form, kind: str) -> bool:
     if kind == "pairwise" and form is Form.TEXT:
         # The winners' names can be as many as the comparisons.
         return question.declared is None and not question.may_be_data
-    return form is Form.CHOICE and question.count > 0
+    return form in (Form.CHOICE, Form.PAIR) and question.count > 0
 
 
 def _is_readable(question: Question, form: Form, reading: Reading) -> bool:

@@ -9,6 +9,7 @@ from crowdfit._read.exports.work import Reading, Work, flag, form_answers, joine
 from crowdfit._read.files.documents import Document
 
 _COUNTED = ("approved", "accepted", "submitted", "")
+_DROPPED = ("rejected", "skipped", "expired")
 _TASK, _WORKER, _PAGE = (f"ASSIGNMENT:{name}_id" for name in ("task", "worker", "assignment"))
 _VERDICT = "ACCEPT:verdict"
 
@@ -34,6 +35,11 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         status, verdict = flag(row.get("ASSIGNMENT:status")), keyword(row.get(_VERDICT))
         if verdict == "-" or (verdict != "+" and flag(row.get(_PAGE)) in refused):
             status = "rejected"
+        if status not in (*_COUNTED, *_DROPPED, "active"):
+            reading.warn(
+                "Rows whose ASSIGNMENT:status is none of Toloka's were left out as not submitted. "
+                "Write APPROVED or SUBMITTED on those that count."
+            )
         yield Work(
             row[_TASK] if flag(row.get(_TASK)) else joined(data),
             row.get(_WORKER),
@@ -46,7 +52,7 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
 
 
 def _reason(status: str) -> str:
-    return status if status in ("rejected", "skipped", "expired") else "not submitted"
+    return status if status in _DROPPED else "not submitted"
 
 
 def _answer(cell: Any) -> Any:

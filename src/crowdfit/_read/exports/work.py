@@ -34,6 +34,7 @@ class Form(Enum):
 
     CHOICE = "classes"
     NUMBER = "numbers"
+    PAIR = "choices between two things"
     TEXT = "free text"
     COMMENT = "comments"
     ASIDE = "how sure or how quick the annotator was"
