@@ -1,7 +1,8 @@
 """Annotation platforms' exports, a module each.
 
-Every module has ``detect(document)``, which says whether the content is that platform's, and
-``read(document, reading)``, which yields the document's ``Work``.
+A platform's module has ``detect(document)``, which says whether the content is its own, and
+``read(document, reading)``, which yields the document's ``Work``. These only propose roles:
+``collect`` has ``questions``, ``items`` and ``annotators`` check them against the values.
 """
 
 from types import ModuleType

@@ -1,11 +1,11 @@
 """Label Studio: the full JSON export, and the flat JSON-MIN and CSV."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
+from crowdfit._read.exports.label_studio_controls import CONTROLS, choices_of, control_of, person_of
+from crowdfit._read.exports.label_studio_flat import read_flat
 from crowdfit._read.exports.work import (
     PREDICTION,
     UNTOUCHED,
@@ -15,29 +15,14 @@ from crowdfit._read.exports.work import (
     add_answer,
     as_list,
     as_object,
-    data_columns,
     first_filled,
-    flag,
     is_true,
     keyword,
     objects,
 )
 from crowdfit._read.files.documents import Document
 from crowdfit._read.files.json_text import Record, cell_text
-from crowdfit._read.tables.headers import name_key
 
-_FLAT_FIELDS = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
-_FLAT_EXTRAS = ("agreement", "state", "reviews", "updated_by")
-# The key under which each control keeps its answer.
-_CONTROLS = dict.fromkeys(("choices", "taxonomy", "rating"), Form.CHOICE) | {
-    "selected": Form.PAIR,
-    "number": Form.NUMBER,
-    "text": Form.TEXT,
-    "datetime": Form.TEXT,
-    "ranker": Form.RANKING,
-}
-# An answer that has one of these is about a region, and not about the task.
-_PLACES = ("start", "x", "points", "rle", "sequence", "ranges", "startOffset", "vertices")
 # A review that came before one of these actions no longer stands.
 _AFTER_REVIEW = ("updated", "accepted", "fixed_and_accepted")
 
@@ -66,7 +51,7 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
     """The work in any of the three forms."""
     reading.local_items = reading.local_annotators = True
     if not _is_nested(document):
-        yield from _read_flat(document, reading)
+        yield from read_flat(document, reading)
         return
     reading.annotator_field = "completed_by"
     records = document.records()
@@ -78,17 +63,10 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         yield from _read_task(task, first_filled(task.get("id"), position), controls, export)
 
 
-def _control(value: Record) -> str | None:
-    """The key of an answer about the whole task."""
-    if any(key in _PLACES or key.endswith("labels") for key in value):
-        return None
-    return next((key for key in _CONTROLS if key in value), None)
-
-
 def _results(annotation: Record) -> Iterator[tuple[str, str | None, Record]]:
     for result in objects(annotation.get("result")):
         if value := as_object(result.get("value")):
-            control = _control(value)
+            control = control_of(value)
             yield cell_text(result.get("from_name")) or control or "regions", control, value
 
 
@@ -106,7 +84,7 @@ def _controls(tasks: list[Record], reading: Reading) -> dict[str, str | None]:
         if control is None:
             reading.forms.setdefault(name, Form.REGIONS)
             continue
-        reading.forms[name] = _CONTROLS[control]
+        reading.forms[name] = CONTROLS[control]
         if control != preferred and (control, preferred) != ("rating", "number"):
             reading.secondary.add(name)
         if (name, None) in found:
@@ -142,7 +120,7 @@ def _read_task(
         person = annotation.get("completed_by")
         yield Work(
             item,
-            _person(person),
+            person_of(person),
             answers,
             dropped,
             gold=answers if is_gold else {},
@@ -150,7 +128,7 @@ def _read_task(
             fields={
                 **annotation,
                 **{f"completed_by.{key}": value for key, value in as_object(person).items()},
-                "completed_by": _person(person),
+                "completed_by": person_of(person),
                 "id": item,
                 "inner_id": task.get("inner_id"),
             },
@@ -158,10 +136,6 @@ def _read_task(
             edited=annotation.get("updated_at"),
             export=export,
         )
-
-
-def _person(value: Any) -> Any:
-    return first_filled(value.get("email"), value.get("id")) if isinstance(value, dict) else value
 
 
 def _answers(annotation: Record, controls: dict[str, str | None]) -> Record:
@@ -172,16 +146,8 @@ def _answers(annotation: Record, controls: dict[str, str | None]) -> Record:
     }
     for name, control, value in _results(annotation):
         if control == controls[name]:
-            add_answer(answers, name, _choices(value, control))
+            add_answer(answers, name, choices_of(value, control))
     return answers
-
-
-def _choices(value: Record, control: str | None) -> list[Any]:
-    """A taxonomy gives the path from its root to each choice."""
-    given = [value] if control is None else as_list(value[control])
-    if control == "ranker" and len(buckets := list(as_object(value[control]).values())) == 1:
-        given = as_list(buckets[0])
-    return [" > ".join(map(str, each)) if isinstance(each, list) else each for each in given]
 
 
 def _why_dropped(annotation: Record) -> str | None:
@@ -193,93 +159,3 @@ def _why_dropped(annotation: Record) -> str | None:
     if action == "rejected" or (refused and action not in _AFTER_REVIEW):
         return "rejected"
     return None
-
-
-def _read_flat(document: Document, reading: Reading) -> Iterator[Work]:
-    reading.log.note(
-        "Label Studio's CSV and JSON-MIN do not mark rejected work or ground truth; "
-        "its full JSON export does."
-    )
-    rows = document.records(*_FLAT_FIELDS)
-    system = {name_key(name) for name in (*_FLAT_FIELDS, *_FLAT_EXTRAS)}
-    keys = dict.fromkeys(name for row in rows for name in row)
-    names = [name for name in keys if name_key(name) not in system]
-    touched: list[Record] = []
-    untouched: list[Record] = []
-    for row in rows:
-        by_someone = flag(row.get("annotator")) or flag(row.get("annotation_id"))
-        (touched if by_someone else untouched).append(row)
-    # A task that nobody has touched has data and no answers.
-    known = {name for row in untouched for name in names if flag(row.get(name))}
-    constant = data_columns(touched, "id", [n for n in names if n not in known], reading)
-    known |= set(_listed_first(document)).intersection(constant)
-    questions = [name for name in names if name not in known]
-    data = [name for name in names if name in known or name in constant]
-    for row in untouched:
-        own = {name: row.get(name) for name in data}
-        yield Work(row.get("id"), dropped=UNTOUCHED, data=own, fields=row)
-    # The newest annotation of a task is listed first.
-    touched.reverse()
-    touched.sort(key=_annotation_number)
-    results = {name: [_flat_results(row.get(name)) for row in touched] for name in questions}
-    answers = [
-        {name: _flat_answer(own[place], name, reading) for name, own in results.items()}
-        for place in range(len(touched))
-    ]
-    _find_per_region(results, reading)
-    for row, given in zip(touched, answers, strict=True):
-        yield Work(
-            row.get("id"),
-            _person(row.get("annotator")),
-            given,
-            data={name: row.get(name) for name in data},
-            fields=row,
-            stamp=(cell_text(row.get("annotation_id")), row.get("created_at")),
-            edited=row.get("updated_at"),
-        )
-
-
-def _listed_first(document: Document) -> list[str]:
-    """JSON-MIN lists a task's data, then its id, then the answers, then the annotator."""
-    orders = [list(record) for record in document.sample] or [[]]
-    keys = max(orders, key=len)
-    in_order = {"id", "annotator"} <= set(keys) and keys.index("annotator") > keys.index("id") + 1
-    return keys[: keys.index("id")] if in_order else []
-
-
-def _annotation_number(row: Record) -> tuple[int, str]:
-    text = keyword(row.get("annotation_id"))
-    return len(text), text
-
-
-def _flat_results(cell: Any) -> list[Any]:
-    """One choice is plain text. Several choices, several results and other controls are JSON."""
-    if isinstance(cell, str) and cell.strip():
-        if not cell.startswith(("{", "[")):
-            return [cell]
-        with suppress(ValueError):
-            cell = json.loads(cell)
-    return as_list(cell)
-
-
-def _flat_answer(results: list[Any], name: str, reading: Reading) -> Any:
-    is_control = len(results) == 1 and isinstance(results[0], dict)
-    if not is_control or (control := _control(results[0])) is None:
-        return results
-    # A task's own data can have a "text" too.
-    if control != "text":
-        reading.forms[name], reading.answered[name] = _CONTROLS[control], True
-    return _choices(results[0], control)
-
-
-def _find_per_region(cells: dict[str, list[list[Any]]], reading: Reading) -> None:
-    """A choice made for each region loses its place here, and shows only as several results."""
-    drawn = [
-        name
-        for name, own in cells.items()
-        if any(key.endswith("labels") for each in own for key in as_object(each and each[0]))
-    ]
-    for name, own in cells.items():
-        several = any(len(each) > 1 and isinstance(each[0], str) for each in own)
-        if name in drawn or (drawn and several and reading.answered[name]):
-            reading.forms[name] = Form.REGIONS
