@@ -95,9 +95,9 @@ def dependence_by_pairs(y, fit):
 
 
 def measured(y):
-    labels = WeightedLabels(y, no_redundancy(len(y.annotators)))
+    labels = WeightedLabels(y, no_redundancy(len(y.annotators)), Shrinkage())
     fit = WeightedSteps(ConfusionModel(Shrinkage(), labels.summary), labels).fit(20, 1e-5)
-    return fit, measure_dependence(y, fit, labels.redundancy)
+    return fit, measure_dependence(y, fit, labels)
 
 
 def test_dependence_matches_a_sum_over_pairs():

@@ -95,3 +95,29 @@ class SkillPrior(NamedTuple):
 
     def _row_sums(self) -> Array:
         return 1 + np.outer(self.odds - 1, np.diag(self.crowd))
+
+
+def leaning_prior(crowd: Array, label_counts: Array, strength: float, steps: int) -> Array:
+    """``SkillPrior.matrices`` with a factor on each given label, for the annotator's leaning.
+
+    Without it, someone who favours a class looks unskilled, and their labels are read backwards.
+    Skill and leaning are matched in turn to the annotator's accuracy and mix of labels.
+    """
+    seen, diagonal = np.einsum("rkl->rk", label_counts), np.diag(crowd)
+    prior_seen = strength * normalize(seen.sum(axis=0) + 1)
+    seen = seen + prior_seen
+    total = np.einsum("rk->r", seen)
+    given = np.einsum("rkl->rl", label_counts) + prior_seen @ crowd
+    right = np.einsum("rkk->r", label_counts) + prior_seen @ diagonal
+    odds, leaning = np.ones(len(seen)), np.ones_like(seen)
+    for _ in range(steps):
+        extra = np.outer(odds - 1, diagonal)
+        scaled = seen / (leaning @ crowd.T + extra * leaning)
+        leaning = given / (scaled @ crowd + scaled * extra)
+        chances = (extra + diagonal) * leaning / (leaning @ crowd.T + extra * leaning)
+        expected = np.einsum("rk,rk->r", seen, chances)
+        odds = odds * right / (total - right) * (total - expected) / expected
+    matrices = crowd * leaning[:, None]
+    np.einsum("rkk->rk", matrices)[:] *= odds[:, None]
+    matrices /= np.einsum("rkl->rk", matrices)[:, :, None]
+    return matrices

@@ -4,8 +4,9 @@
     competence:  P(label l | class k, annotator r) = c[r] * [l == k] + (1 - c[r]) * guesses[r, l]
 
 The first is Dawid & Skene's (1979) with the prior of ``confusion.py``, and the second is MACE's
-(Hovy et al., 2013). Both get their parameters from additive counts alone. The counts of earlier
-batches are therefore all the history that an update needs, and a row of zeros is a newcomer.
+(Hovy et al., 2013). In both, a source that gives one class or abstains follows ``one_sided.py``.
+Both get their parameters from additive counts alone. The counts of earlier batches are therefore
+all the history that an update needs, and a row of zeros is a newcomer.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,14 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS, SkillPrior, shrink, shrunk_confusion
+from crowdfit._annotators.confusion import (
+    CROWD_PSEUDO_LABELS,
+    SkillPrior,
+    leaning_prior,
+    shrink,
+    shrunk_confusion,
+)
+from crowdfit._annotators.one_sided import SOURCE_FALSE_ALARMS, Sources
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE
 from crowdfit._annotators.weighted_vote import (
     RightCounts,
@@ -46,6 +54,18 @@ class Shrinkage:
     # Fixed-point steps that solve for each annotator's skill, and for their competence.
     skill_steps: int = 3
     competence_steps: int = 8
+    # The same for their leaning towards some labels. With 0, the prior has no leaning.
+    leaning_steps: int = 3
+    # The class shares are drawn towards the vote's by this many items, and the crowd's competence
+    # by this share of the way. With few labels an item, both would drift until one class took all.
+    class_prior_items: float = 50.0
+    competence_from_vote: float = 0.3
+    # Lone votes are thinned to this multiple of the rate at which items get a second opinion, and
+    # one item counts for at most this many typical ones. See ``_copies/selection.py``.
+    kept_per_checked: float = 2.0
+    most_typical_items: float = 10.0
+    # The chance of taking anyone in an ordinary crowd for a one-sided source.
+    source_false_alarms: float = SOURCE_FALSE_ALARMS
     # Past this many (annotator, class, class) cells a round would take seconds, and only the
     # competence model is fitted.
     most_confusion_cells: int = 2**24
@@ -57,9 +77,31 @@ class Shrinkage:
 class VoteSummary(NamedTuple):
     """What the plain vote says of the whole crowd."""
 
-    pattern: Array  # (class, given label) counts on the items with a second opinion or gold
+    pattern: Array  # (class, given label) counts on the items that the fit learns from
     checked: Array  # (class,) vote shares summed over those items
-    lone: Array  # the same over the other items that have a vote
+    lone: Array  # the same over the lone votes that it leaves out
+
+    @property
+    def class_shares(self) -> Array:
+        return normalize(self.checked + self.lone + 1)
+
+    def competence(self, assumed: float, strength: float) -> float:
+        """The labels' agreement with the vote, from 0 at chance to 1, drawn towards ``assumed``."""
+        n_labels, chance = self.pattern.sum(), self.class_shares @ self.class_shares
+        beyond = np.maximum(np.trace(self.pattern) - n_labels * chance, 0)
+        return float(shrink(beyond, n_labels * (1 - chance), assumed, strength))
+
+
+def _log_class_prior(totals: Array, votes: VoteSummary, shrinkage: Shrinkage) -> Array:
+    return safe_log(normalize(totals + 1 + shrinkage.class_prior_items * votes.class_shares))
+
+
+def _source_weights(
+    sources: Sources, right: Array, given: Array, totals: Array, shrinkage: Shrinkage
+) -> tuple[Array, Array, Array]:
+    """``Sources.log_weights`` from (annotator, given label) counts of right and of all labels."""
+    cells, prior = sources[:2], (shrinkage.assumed_competence, shrinkage.crowd_labels)
+    return sources.log_weights(right[cells], given[cells], totals + 1, *prior)
 
 
 class AnnotatorModel(Protocol[Parameters, Statistics]):
@@ -94,15 +136,27 @@ class ConfusionModel:
     def __init__(self, shrinkage: Shrinkage, votes: VoteSummary, misfit: float = 1.0) -> None:
         self.shrinkage, self.misfit, known = shrinkage, misfit, shrinkage.assumed_competence
         # Guesses follow the classes' frequencies, so a lone vote for a rare class is not overruled.
-        guesses = normalize(votes.checked + votes.lone + 1)
-        assumed = know_or_guess(np.array([known]), guesses[None])[0]
+        assumed = know_or_guess(np.array([known]), votes.class_shares[None])[0]
+        self.votes = votes
         self.pattern = shrunk_confusion(votes.pattern, assumed, shrinkage.pattern_labels)
 
     def estimate(self, counts: Counts) -> Channel:
         prior, seen = self._prior(counts), np.einsum("rkl->rk", counts.labels)[:, :, None]
-        strength = self.shrinkage.prior_labels + self._growth(counts.labels, prior, seen) * seen
-        confusion = shrink(counts.labels, seen, prior, strength)
-        return Channel.from_logs(safe_log(normalize(counts.states + 1)), safe_log(confusion))
+        shrinkage, grown = self.shrinkage, self._growth(counts.labels, prior, seen) * seen
+        strength, steps = shrinkage.prior_labels, shrinkage.leaning_steps
+        # The part that grows has no leaning: it is there to hold the classes' meaning.
+        own = leaning_prior(self.pattern, counts.labels, strength, steps) if steps else prior
+        confusion = shrink(counts.labels + grown * prior, seen + grown, own, strength)
+        log_prior = _log_class_prior(counts.states, self.votes, shrinkage)
+        log_confusion, given = safe_log(confusion), np.einsum("rkl->rl", counts.labels)
+        sources = Sources.find(given, shrinkage.source_false_alarms)
+        if len(sources.annotators):
+            right, (rows, classes, _) = np.einsum("rkk->rk", counts.labels), sources
+            hit, miss, silence = _source_weights(sources, right, given, counts.states, shrinkage)
+            log_confusion[rows, :, classes] = miss[:, None]
+            log_confusion[rows, classes, classes] = hit
+            log_prior += silence
+        return Channel.from_logs(log_prior, log_confusion)
 
     def confusion(self, counts: Counts, annotators: Array | slice) -> Array:
         # Without the prior's growth: it steadies the consensus, but would blur the description.
@@ -134,21 +188,30 @@ class CompetenceModel:
     """
 
     shrinkage: Shrinkage
+    votes: VoteSummary
     count = staticmethod(count_right)
     posterior = staticmethod(vote_posterior)
 
     def estimate(self, counts: RightCounts) -> VoteWeights:
         competence, guesses = self._competence_and_guesses(counts)
         wrong = (1 - competence[:, None]) * guesses
-        log_right = safe_log(competence[:, None] + wrong)
-        return VoteWeights(safe_log(normalize(counts.states + 1)), safe_log(wrong), log_right)
+        log_wrong, log_right = safe_log(wrong), safe_log(competence[:, None] + wrong)
+        (states, right, given, _), shrinkage = counts, self.shrinkage
+        log_prior = _log_class_prior(states, self.votes, shrinkage)
+        sources = Sources.find(given, shrinkage.source_false_alarms)
+        if len(sources.annotators):
+            hit, miss, silence = _source_weights(sources, right, given, states, shrinkage)
+            log_right[sources[:2]], log_wrong[sources[:2]] = hit, miss
+            log_prior += silence
+        return VoteWeights(log_prior, log_wrong, log_right)
 
     def confusion(self, counts: RightCounts, annotators: Array | slice) -> Array:
         competence, guesses = self._competence_and_guesses(counts)
         return know_or_guess(competence[annotators], guesses[annotators])
 
     def accuracy(self, counts: RightCounts) -> Array:
-        return np.exp(self.estimate(counts).log_right)
+        competence, guesses = self._competence_and_guesses(counts)
+        return competence[:, None] + (1 - competence[:, None]) * guesses
 
     def _competence_and_guesses(self, counts: RightCounts) -> tuple[Array, Array]:
         """Found by EM on which of the right labels were known, and not lucky guesses."""
@@ -159,8 +222,10 @@ class CompetenceModel:
         chance = np.einsum("rl,l->r", given, classes)
         beyond = (right.sum(axis=1) - chance) / (n_labels - chance + 1)
         known = np.minimum(np.maximum(beyond, 0.01)[:, None] * given, right)
+        by_vote = self.votes.competence(prior.assumed_competence, strength)
         for _ in range(prior.competence_steps):
             crowd = shrink(known.sum(), n_labels.sum(), prior.assumed_competence, strength)
+            crowd += prior.competence_from_vote * (by_vote - crowd)
             competence = shrink(known.sum(axis=1), n_labels, crowd, strength)
             guesses = normalize(np.maximum(given - known, 0) + prior.prior_labels * crowd_guesses)
             knowing = competence[:, None]

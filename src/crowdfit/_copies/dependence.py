@@ -9,7 +9,6 @@ and ``sd_a ** 2 = p_a (1 - p_a)``. The expectations are over each item's posteri
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from crowdfit._copies.pairs import as_block, sample
 from crowdfit._copies.weighted_em import Fit
@@ -35,12 +34,14 @@ class Dependence(NamedTuple):
         return max(0.0, (self.weighted_sum + mean / spread**2) / (self.precision + spread**-2))
 
 
-def measure_dependence(y: Annotations, fit: Fit, redundancy: sparse.csr_array) -> Dependence:
+def measure_dependence(y: Annotations, fit: Fit, labels: WeightedLabels) -> Dependence:
     """The correlation between two annotators' being right on one item, given its class.
 
     It is zero when the model holds. Copies and repeats are left out, being discounted already.
     """
-    y = sample(y, _SAMPLE_LABELS)
+    y, redundancy = sample(y, _SAMPLE_LABELS), labels.redundancy
+    if (outsize := y.labels_per_item() > labels.most_labels).any():
+        y = y[np.flatnonzero(~outsize)]
     proba = fit.proba(WeightedLabels(y, redundancy))
     block = as_block(keep_labels(y, label_weights(as_block(y), redundancy) == 1))
     votes = np.diff(block.indptr)

@@ -58,16 +58,17 @@ def near_copies(y: Annotations, proba: Array) -> list[NearCopy]:
     roomy = shrinkage.affords_confusion(len(y.annotators), len(y.classes))
 
     def fit(labels: WeightedLabels) -> Fit:
-        model = ConfusionModel(shrinkage, labels.summary) if roomy else CompetenceModel(shrinkage)
+        model = (ConfusionModel if roomy else CompetenceModel)(shrinkage, labels.summary)
         trusted = None if labels.redundancy.nnz else start
         return WeightedSteps(model, labels).fit(_REFERENCE_ROUNDS, _REFERENCE_TOL, trusted)
 
-    return search_copies(sample(y, _SAMPLE_LABELS), fit)[0]
+    return search_copies(sample(y, _SAMPLE_LABELS), fit, shrinkage)[0]
 
 
 def search_copies(
     y: Annotations,
     fit_to: Callable[[WeightedLabels], Fit],
+    shrinkage: Shrinkage,
     known: Sequence[NearCopy] = (),
     most_annotators: int = SEARCHED_ANNOTATORS,
 ) -> tuple[list[NearCopy], WeightedLabels, Fit, Dependence]:
@@ -79,11 +80,14 @@ def search_copies(
     part, n_annotators = sample(y, _SAMPLE_LABELS), len(y.annotators)
     pairs = busy_pairs(part, most_annotators)
     suspected = suspected_redundancy(pairs, n_annotators, len(part))
-    labels = WeightedLabels(y, suspected.maximum(redundancy_of(known, n_annotators)))
+    labels = WeightedLabels(y, suspected.maximum(redundancy_of(known, n_annotators)), shrinkage)
     fit = fit_to(labels)
-    dependence = measure_dependence(y, fit, labels.redundancy)
+    dependence = measure_dependence(y, fit, labels)
     proba = fit.proba(labels if part is y else WeightedLabels(part, labels.redundancy))
     found = _confirm(pairs, fit, proba, dependence.correlation(0, USUAL_SPREAD))
+    # Two sources of one class cannot but agree.
+    one_sided = set(labels.sources.annotators.tolist())
+    found = [pair for pair in found if not one_sided.issuperset(pair[:2])]
     return list({pair[:2]: pair for pair in [*known, *found]}.values()), labels, fit, dependence
 
 

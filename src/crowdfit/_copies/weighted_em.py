@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from crowdfit._annotators.shrunk import AnnotatorModel
-from crowdfit._copies.weights import WeightedLabels, checked_items, weighted_shares
+from crowdfit._copies.weights import WeightedLabels, item_weights, weighted_shares
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, add_statistics
 from crowdfit._em.counts import by_class
@@ -46,7 +46,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class WeightedSteps:
-    """EM over the checked items. A lone vote would only confirm what the model believes."""
+    """EM in which each item counts by its ``item_weights``."""
 
     model: Model
     labels: WeightedLabels
@@ -60,9 +60,9 @@ class WeightedSteps:
 
     def e_step(self, parameters: object, block: Block) -> Any:
         posterior, log_evidence = self.model.posterior(parameters, block)
-        checked = checked_items(block)
-        posterior[~checked] = 0
-        return self.model.count(block, posterior, float(log_evidence[checked].sum()))
+        weights = item_weights(block)
+        posterior *= weights[:, None]
+        return self.model.count(block, posterior, float(np.einsum("i,i", weights, log_evidence)))
 
     def m_step(self, statistics: Any) -> object:
         return self.model.estimate(self._totals(statistics))
@@ -80,10 +80,11 @@ class WeightedSteps:
 
         def from_start(block: Block) -> Any:
             proba = weighted_shares(block) if start is None else block.rows_of(start)
-            return model.count(block, proba * checked_items(block)[:, None])
+            return model.count(block, proba * item_weights(block)[:, None])
 
         def from_gold(block: Block) -> Any:
-            return model.count(block, clamp_gold(np.zeros(block.shape), block.gold_codes))
+            proba = clamp_gold(np.zeros(block.shape), block.gold_codes)
+            return model.count(block, proba * item_weights(block)[:, None])
 
         # The vote misleads when most annotators are wrong together, as only gold or history shows.
         if self.history is None:

@@ -1,12 +1,14 @@
 """Makes labels that repeat one another count about once."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
-from crowdfit._annotators.shrunk import VoteSummary
+from crowdfit._annotators.one_sided import Sources
+from crowdfit._annotators.shrunk import Shrinkage, VoteSummary
+from crowdfit._copies.selection import Census
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import count_votes
@@ -71,25 +73,56 @@ def weighted_shares(block: Block) -> Array:
     return clamp_gold(normalize(count_votes(block, block.weights)), block.gold_codes)
 
 
-class WeightedLabels(LocalBlocks):
-    """Blocks whose labels carry their ``label_weights``."""
+def _take_census(block: Block) -> Census:
+    shares, checked = weighted_shares(block), checked_items(block)
+    given = np.bincount(block.cells, minlength=block.n_cells).reshape(-1, block.n_classes)
+    log_sizes = float(np.log(np.diff(block.indptr)[block.voted]).sum())
+    totals = np.stack([checked, block.voted & ~checked]).astype(float) @ shares
+    return Census(totals[0], totals[1], given.astype(float), log_sizes)
 
-    def __init__(self, y: Annotations, redundancy: sparse.csr_array) -> None:
+
+def _weigh_items(lone_weights: Array, most_labels: float, block: Block) -> Block:
+    weights = checked_items(block).astype(float)
+    if (lone := block.voted & (weights == 0)).any():
+        weights[lone] = weighted_shares(block)[lone] @ lone_weights
+    weights /= np.maximum(np.diff(block.indptr) / most_labels, 1)
+    return replace(block, item_weights=weights)
+
+
+def item_weights(block: Block) -> Array:
+    """How much each item counts in a fit. Unless they were weighed, the checked ones count."""
+    return checked_items(block).astype(float) if block.item_weights is None else block.item_weights
+
+
+def _summarize(block: Block) -> VoteSummary:
+    shares, weights = weighted_shares(block), item_weights(block)
+    pattern = (sparse.csr_array(count_votes(block)).T @ (shares * weights[:, None])).T
+    return VoteSummary(pattern, weights @ shares, (block.voted * (1 - weights)) @ shares)
+
+
+class WeightedLabels(LocalBlocks):
+    """Blocks whose labels carry their ``label_weights``.
+
+    To be fitted they need a ``shrinkage``, by which the items are weighed as ``selection`` says.
+    """
+
+    def __init__(
+        self, y: Annotations, redundancy: sparse.csr_array, shrinkage: Shrinkage | None = None
+    ) -> None:
         def weigh(block: Block) -> Block:
             weights = label_weights(block, redundancy)
             return replace(block, weights=weights) if (weights < 1).any() else block
 
         super().__init__(y)
         self.blocks, self.redundancy = list(self.map(weigh)), redundancy
+        if shrinkage is not None:
+            census = self.total(_take_census)
+            self.most_labels = census.most_labels(shrinkage)
+            self.sources = Sources.find(census.given, shrinkage.source_false_alarms)
+            weights = census.lone_weights(shrinkage)
+            self.blocks = list(self.map(partial(_weigh_items, weights, self.most_labels)))
 
     @cached_property
     def summary(self) -> VoteSummary:
         """The labels counted against the weighted vote."""
-
-        def summarize(block: Block) -> VoteSummary:
-            shares, checked = weighted_shares(block), checked_items(block)
-            pattern = (sparse.csr_array(count_votes(block)[checked]).T @ shares[checked]).T
-            lone = block.voted & ~checked
-            return VoteSummary(pattern, shares[checked].sum(axis=0), shares[lone].sum(axis=0))
-
-        return self.total(summarize)
+        return self.total(_summarize)

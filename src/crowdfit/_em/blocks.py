@@ -40,6 +40,8 @@ class Block:
     compiled: bool = False
     # (label,) how much each counts in its item's posterior. Its annotator's counts take it whole.
     weights: Array | None = None
+    # (item,) how much each counts towards the annotators' quality, for fits that weigh items.
+    item_weights: Array | None = None
 
     @property
     def n_items(self) -> int:

@@ -30,6 +30,15 @@ _TUNING_OF_VERSION_1 = {
     "share_prior_items": 8.0,
     "sharpness_spread": 0.25,
     "shift_spread": 0.5,
+    "leaning_steps": 0,
+    "class_prior_items": 0.0,
+    "competence_from_vote": 0.0,
+    "kept_per_checked": 0.0,
+    "most_typical_items": 1e18,
+    "source_false_alarms": 0.0,
+    "most_votes": 1e18,
+    "support_labels": 0,
+    "support_rounds": 0,
 }
 
 
@@ -74,7 +83,11 @@ def _aggregator_from_version_1(estimator: str, state: State) -> State:
     if estimator == "AutoAggregator":
         renamed = {"survey": "votes", "trials": "gold", "calibration": "blend"}
         parts = {renamed.get(name, name): part for name, part in state.pop("knowledge").items()}
-        state["ensemble"] = parts | {"ordinal": None, "tuning": _TUNING_OF_VERSION_1}
+        state["ensemble"] = parts | {
+            "ordinal": None,
+            "support": None,
+            "tuning": _TUNING_OF_VERSION_1,
+        }
     return state
 
 

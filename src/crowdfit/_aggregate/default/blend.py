@@ -5,8 +5,10 @@ For an item with ``n`` effective votes, each model's posterior ``p`` is first te
     gap[k] = (max(log p) - log p[k]) * n ** -vote_discount
     tempered = (1 - u) * softmax(-c * arcsinh(gap / c)) + u / n_classes
 
-Here ``c`` is the tuning's ``linear_log_odds`` and ``u`` its ``uniform_share``. The consensus is the
-weighted mean of the two. With gold it is then ``softmax(sharpness * log(mean) + class_shift)``.
+Here ``c`` is the tuning's ``linear_log_odds`` and ``u`` its ``uniform_share``. With a support ``s``
+below 1, the gaps are those of ``(1 - s) * log(class_shares) - s * gap``, but the top class stays on
+top. The consensus is the weighted mean of the two models. With gold it is then
+``softmax(sharpness * log(mean) + class_shift)``.
 """
 
 from collections.abc import Sequence
@@ -18,6 +20,8 @@ from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._core.arrays import Array, safe_log
 from crowdfit._em.posterior import softmax
 
+_LEAST_KEPT = 1e-3
+
 
 class Blend(NamedTuple):
     """How the models' posteriors become the consensus."""
@@ -26,6 +30,8 @@ class Blend(NamedTuple):
     vote_discount: float
     sharpness: float = 1.0
     class_shift: Array | None = None
+    support: float = 1.0  # see ``support.py``
+    class_shares: Array | None = None
 
     @classmethod
     def without_gold(cls, correlation: float, tuning: Tuning) -> Self:
@@ -42,8 +48,24 @@ class Blend(NamedTuple):
         return softmax(self.sharpness * safe_log(proba) + self.class_shift)
 
     def temper(self, posterior: Array, votes: Array, tuning: Tuning) -> Array:
-        """One model's posterior made less certain, with its order of classes kept."""
+        """One model's posterior made less certain, with its top class kept."""
         logs = safe_log(np.ascontiguousarray(posterior.T))
-        gaps = (logs.max(axis=0) - logs) * np.maximum(votes, 1) ** -self.vote_discount
+        gaps = (logs.max(axis=0) - logs) * np.clip(
+            votes, 1, tuning.most_votes
+        ) ** -self.vote_discount
+        if self.class_shares is not None and self.support < 1:
+            gaps = self._towards_shares(gaps, np.log(self.class_shares))
         tempered = softmax(-tuning.linear_log_odds * np.arcsinh(gaps.T / tuning.linear_log_odds))
         return (1 - tuning.uniform_share) * tempered + tuning.uniform_share / len(logs)
+
+    def _towards_shares(self, gaps: Array, log_shares: Array) -> Array:
+        """(class, item) gaps at the support. The top class is lifted if it would be overtaken."""
+        logs = (1 - self.support) * log_shares[:, None] - self.support * gaps
+        return np.where(
+            gaps > 0, logs.max(axis=0) - logs + _LEAST_KEPT * (1 - self.support) * gaps, 0
+        )
+
+    def with_support(self, support: float, class_shares: Array) -> Self:
+        """The less is borne out, the more the flexible model has fitted noise."""
+        share = 1 - support * (1 - self.competence_share)
+        return self._replace(competence_share=share, support=support, class_shares=class_shares)

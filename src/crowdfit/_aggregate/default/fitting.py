@@ -8,6 +8,7 @@ import numpy as np
 from crowdfit._aggregate.default.blend import Blend
 from crowdfit._aggregate.default.gold import HeldOutGold, hold_out_gold, tune, untypical_gold
 from crowdfit._aggregate.default.ordinal import ORDINAL_SHARE, ordinal_tuning
+from crowdfit._aggregate.default.support import SHARES, weigh_support
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.ordinal import OrdinalModel, OrdinalTuning
 from crowdfit._annotators.shrunk import CompetenceModel, ConfusionModel, VoteSummary
@@ -32,6 +33,7 @@ class Ensemble:
     fits: list[Fit]  # the confusion model if there is one, then the competence or ordinal one
     copies: list[NearCopy]
     dependence: Dependence
+    support: Array | None  # the posterior over ``SHARES``, if it was measured
     gold: HeldOutGold | None
     blend: Blend
     ordinal: OrdinalTuning | None = None
@@ -64,6 +66,7 @@ class Ensemble:
             "counts": [fit.counts._asdict() for fit in self.fits],
             "copies": np.array(self.copies, dtype=float).reshape(-1, len(NearCopy._fields)),
             "dependence": self.dependence._asdict(),
+            "support": self.support,
             "gold": self.gold and self.gold._asdict(),
             "blend": self.blend._asdict(),
             "ordinal": self.ordinal and asdict(self.ordinal),
@@ -80,11 +83,12 @@ class Ensemble:
         if ordinal := plain["ordinal"] and OrdinalTuning(**plain["ordinal"]):
             fits.append(Fit(OrdinalModel(ordinal, votes), Counts(**competence)))
         else:
-            fits.append(Fit(CompetenceModel(tuning), RightCounts(**competence)))
+            fits.append(Fit(CompetenceModel(tuning, votes), RightCounts(**competence)))
         pairs = plain["copies"].tolist()
         copies = [NearCopy(int(a), int(b), int(shared), *rates) for a, b, shared, *rates in pairs]
         gold = plain["gold"] and HeldOutGold(**plain["gold"])
-        return cls(tuning, votes, fits, copies, dependence, gold, Blend(**plain["blend"]), ordinal)
+        support, blend = plain["support"], Blend(**plain["blend"])
+        return cls(tuning, votes, fits, copies, dependence, support, gold, blend, ordinal)
 
 
 def fit_batch(
@@ -100,23 +104,36 @@ def fit_batch(
         return add_statistics(past.votes, labels.summary) if past else labels.summary
 
     def fit(model: Model, history: object, labels: WeightedLabels) -> Fit:
-        # Lone votes are outside EM but show how common the classes are; picked gold is the reverse.
+        # Votes left out of EM still show how common the classes are; picked gold is the reverse.
         class_offset = labels.summary.lone - picked_gold
         return WeightedSteps(model, labels, history, class_offset).fit(max_iter, tol)
 
+    def second_model(labels: WeightedLabels) -> Model:
+        if ordinal:
+            return OrdinalModel(ordinal, votes(labels))
+        return CompetenceModel(tuning, votes(labels))
+
+    def first_model(labels: WeightedLabels, misfit: float = 1.0) -> Model:
+        return ConfusionModel(tuning, votes(labels), misfit) if both else second_model(labels)
+
     def fit_first(labels: WeightedLabels, misfit: float = 1.0) -> Fit:
-        model = ConfusionModel(tuning, votes(labels), misfit) if both else CompetenceModel(tuning)
-        return fit(model, histories[0], labels)
+        return fit(first_model(labels, misfit), histories[0], labels)
+
+    def fit_half(half: WeightedLabels) -> Fit:
+        model = second_model(half) if ordinal else first_model(half)
+        offset = half.summary.lone - picked_gold * half.n_labels / y.n_labels
+        steps = WeightedSteps(model, half, histories[-1 if ordinal else 0], offset)
+        return steps.fit(tuning.support_rounds, tol)
 
     known = past.copies if past else []
     copies, labels, first, dependence = search_copies(
-        y, fit_first, known, tuning.searched_annotators
+        y, fit_first, tuning, known, tuning.searched_annotators
     )
     # The search discounted the blocs that it suspected, and may have confirmed others.
     if ((redundancy := redundancy_of(copies, n_annotators)) != labels.redundancy).nnz:
-        labels = WeightedLabels(y, redundancy)
+        labels = WeightedLabels(y, redundancy, tuning)
         first = fit_first(labels)
-        dependence = measure_dependence(y, first, redundancy)
+        dependence = measure_dependence(y, first, labels)
     if past:
         dependence = add_statistics(past.dependence, dependence)
 
@@ -124,8 +141,7 @@ def fit_batch(
     if both:
         if (misfit := _misfit(dependence, tuning)) < 1:
             first = fit_first(labels, misfit)
-        second: Model = OrdinalModel(ordinal, votes(labels)) if ordinal else CompetenceModel(tuning)
-        fits = [first, fit(second, histories[-1], labels)]
+        fits = [first, fit(second_model(labels), histories[-1], labels)]
     gold = hold_out_gold(y, fits, redundancy, typical=not picked_gold.any())
     if past and past.gold:
         gold = past.gold.joined(gold) if gold else past.gold
@@ -133,9 +149,15 @@ def fit_batch(
     blend = Blend.without_gold(correlation, tuning)
     if ordinal:
         blend = blend._replace(competence_share=ORDINAL_SHARE)
+    support = past.support if past else None
+    # The check compares labels, and those of one-sided sources say nothing in themselves.
+    if tuning.support_labels and not labels.sources.dominant:
+        support = weigh_support(y, labels, fit_half, support, tuning)
+    if support is not None:
+        blend = blend.with_support(float(support @ SHARES), votes(labels).class_shares)
     if gold:
         blend = tune(blend, gold, tuning)
-    return Ensemble(tuning, votes(labels), fits, copies, dependence, gold, blend, ordinal)
+    return Ensemble(tuning, votes(labels), fits, copies, dependence, support, gold, blend, ordinal)
 
 
 def _misfit(dependence: Dependence, tuning: Tuning) -> float:

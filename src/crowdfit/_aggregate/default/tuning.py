@@ -25,10 +25,15 @@ class Tuning(Shrinkage):
     strong_correlation: float = STRONG_CORRELATION
     # Under the full discount, n votes count as n ** (1 - full_discount).
     full_discount: float = 0.6
+    # More votes are discounted no further: the log-odds that a posterior can hold are bounded.
+    most_votes: float = 1000.0
     # Log-odds are kept up to about this size, and grow only logarithmically beyond it.
     linear_log_odds: float = 5.0
     # The share of probability that is spread over all classes: even a unanimous crowd can be wrong.
     uniform_share: float = 0.02
+    # The fitted skill is checked on this many held-out labels. With 0, it is taken on trust.
+    support_labels: int = 50_000
+    support_rounds: int = 5
     # The priors that gold must overcome: on the models' weights, in gold items, and on the scale
     # and the class offsets of the log-probabilities, as standard deviations.
     share_prior_items: float = 8.0

@@ -1,0 +1,73 @@
+"""Measures how much of the fitted skill is borne out by labels that the fit has not counted.
+
+EM finds a pattern in any labels, random ones too. Let ``ratio[j, k]`` be how many times likelier
+label ``j`` makes class ``k``, by a fit without that label's item. If only a share ``s`` of this is
+real, an item's labels are
+
+    sum_k prior[k] * product_j (1 - s + s * ratio[j, k])
+
+times as likely as if they were unrelated to it. The *support* is the posterior mean of ``s``. A
+lone vote scores 1 at every ``s``, so the way in which items were chosen for more labels is no
+matter.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from crowdfit._aggregate.default.tuning import Tuning
+from crowdfit._copies.pairs import sample
+from crowdfit._copies.weighted_em import Fit
+from crowdfit._copies.weights import WeightedLabels, item_weights
+from crowdfit._core.arrays import TINY, Array, safe_log
+from crowdfit._em.blocks import Block
+from crowdfit._em.posterior import posterior, rule_out, softmax
+from crowdfit._labels.annotations import Annotations
+
+SHARES = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1])
+# Most crowds are as the fit says, and some know nothing.
+_PRIOR = np.array([0.24, *[0.02] * 6, 0.64])
+# The chance that a new batch is unlike the earlier ones.
+_CHANGE = 0.1
+_MOST_CELLS = 2**21  # of (label, class)
+
+
+def weigh_support(
+    y: Annotations,
+    labels: WeightedLabels,
+    refit: Callable[[WeightedLabels], Fit],
+    past: Array | None,
+    tuning: Tuning,
+) -> Array:
+    """The posterior over ``SHARES``, given the earlier batches' and a sample of this one."""
+    log_weights = np.log(_PRIOR if past is None else (1 - _CHANGE) * past + _CHANGE * _PRIOR)
+    y = sample(y, min(tuning.support_labels, _MOST_CELLS // len(y.classes)))
+    # Sorted by their labels before they are shuffled, so that the items' order does not matter.
+    rng = np.random.default_rng(0)
+    marks = rng.random((len(y.annotators), len(y.classes)))[y.annotator_codes, y.label_codes]
+    order = rng.permutation(np.argsort(np.bincount(y.item_codes, marks, len(y)), kind="stable"))
+    halves = [
+        WeightedLabels(y[np.sort(order[start::2])], labels.redundancy, tuning) for start in (0, 1)
+    ]
+    for fitted, held_out in (halves, halves[::-1]):
+        if fitted.n_labels and held_out.n_labels:
+            log_weights += sum(held_out.map(partial(_evidence, refit(fitted))))
+    return softmax(log_weights[None])[0]
+
+
+def _evidence(fit: Fit, block: Block) -> Array:
+    """The log-likelihood ratio of the block's labels at each of ``SHARES``."""
+    n_labels = len(block.label_codes)
+    # Each label as an item of its own, and then an item with none, whose posterior is the prior.
+    indptr = np.append(np.arange(n_labels + 1), n_labels)
+    apart = fit.block_proba()(replace(block, indptr=indptr, weights=None, gold_codes=None))
+    prior = np.maximum(apart[-1], TINY)
+    excess = np.ascontiguousarray(apart[:-1]) / prior - 1
+    weights = np.ones(n_labels) if block.weights is None else block.weights
+    by_item = sparse.csr_array((weights, np.arange(n_labels), block.indptr))
+    start = rule_out(np.log(prior)[None], block.gold_codes)
+    fits = [posterior(start + by_item @ safe_log(1 + share * excess))[1] for share in SHARES]
+    return np.stack(fits) @ item_weights(block)
