@@ -65,6 +65,16 @@ class Crowd:
         """What an outlier is measured by. A precise annotator is allowed the crowd's noise."""
         return np.maximum(self.variance, self.typical_variance) + self.bias_variance
 
+    def tempered(self, power: float) -> Array:
+        """Weights from equal, at a ``power`` of 0, to precision, at 1.
+
+        An annotator whose noise dwarfs both the crowd's and the items' spread, as in another unit,
+        never gets an equal say.
+        """
+        most = max(25 * self.typical_variance, 4 * self.total_variance) if self.robust else np.inf
+        say = np.minimum(most / self.variance, 1) ** (2 * (1 - power))
+        return say * (self.typical_variance / self.variance) ** power
+
     def with_newcomer(self) -> "Crowd":
         """The crowd and, last, an annotator of whom only the priors are known."""
         newcomer = {

@@ -53,7 +53,7 @@ def choose_blend(crowd: Crowd, blocks: NumberBlocks) -> Blend:
 
 def _sums(crowd: Crowd, block: NumberBlock) -> _Sums:
     weighed, codes = weigh(crowd, block), block.annotators
-    equal = voices(crowd, block, weighed.trust)
+    equal = voices(crowd, block, weighed.trust) * crowd.tempered(0)[codes]
     heard = np.maximum(block.by_item(equal), TINY)
     # Each annotator's precision as it would be without this item.
     misfit, free = weighed.weights * weighed.residuals**2, 1 - weighed.leverage(block)
@@ -61,7 +61,7 @@ def _sums(crowd: Crowd, block: NumberBlock) -> _Sums:
     plain = weighed.others(block, equal)
     change = weighed.others(block, apart) - plain
     counted = change * equal * np.clip(heard[block.items] - equal - 1, 0, 1)
-    voted, reach = heard > 0.5, FAR * np.sqrt(crowd.total_variance)
+    voted, reach = heard > 1e-6, FAR * np.sqrt(crowd.total_variance)
     columns = np.array(
         [
             np.ones(block.n_items),

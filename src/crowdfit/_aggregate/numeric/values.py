@@ -33,7 +33,7 @@ def item_values(crowd: Crowd, weighting: float, block: NumberBlock) -> tuple[Arr
     """
     weighed, codes = weigh(crowd, block), block.annotators
     equal = voices(crowd, block, weighed.trust)
-    heard, shares = block.by_item(equal), equal * (crowd.variance**-weighting)[codes]
+    heard, shares = block.by_item(equal), equal * crowd.tempered(weighting)[codes]
     shares /= np.maximum(block.by_item(shares), TINY)[block.items]
     value = weighed.mean + block.by_item(shares * weighed.residuals)
     squares = shares**2
