@@ -234,3 +234,12 @@ def test_a_method_of_another_kind_names_those_that_fit():
         NumericAggregator().fit(Annotations.from_wide([["a", "b"]]))
     with pytest.raises(InputError, match="method must be one of"):
         NumericAggregator("mode").fit(Y)
+
+
+def test_many_biased_passers_by_do_not_set_the_level():
+    bias = np.append(np.zeros(20), np.full(180, 5.0))
+    y = numeric_annotators(TRUTH, np.full(200, 2), bias, labels_per_item=4, tail=1, random_state=0)
+    off = [
+        np.mean(NumericAggregator(method).fit_predict(y) - TRUTH) for method in ("auto", "gaussian")
+    ]
+    assert 0 < off[0] < 0.75 * off[1]

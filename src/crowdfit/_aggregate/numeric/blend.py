@@ -4,12 +4,13 @@ Weights by precision are best if errors are independent and everyone uses one sc
 are not, such weights reward annotators for copying, or for never leaving the usual answer.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from crowdfit._annotators.gaussian import Crowd, voices, weigh
+from crowdfit._annotators.gaussian import Crowd, membership, voices, weigh
 from crowdfit._annotators.outliers import FAR
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
@@ -49,6 +50,24 @@ def choose_blend(crowd: Crowd, blocks: NumberBlocks) -> Blend:
     spread = (centred[0, 0] - 2 * centred[0, 1] + centred[1, 1]) / max(n_items - 1, 1)
     signal = (spread / (equal / n_items) - 1) * np.sqrt(n_items / 4)
     return Blend(*map(float, (weighting, held_out, narrowing, extra / (1 + extra), signal)))
+
+
+def settle_level(crowd: Crowd, labels: Array, checked: Array) -> Crowd:
+    """Move the level from the average annotator's towards the average label's, if they differ.
+
+    The first is right only if busy and occasional annotators are alike, and passers-by are often
+    not. The move is shrunk to nothing where chance explains the gap, and widens every interval.
+    """
+    member = membership(crowd, checked)
+    contrast = member * labels / (member @ labels) - member / member.sum()
+    gap, variance = contrast @ crowd.bias, crowd.bias_spread * (contrast @ contrast)
+    move = gap * max(1 - 3 * variance / max(gap**2, TINY), 0)
+    return replace(
+        crowd,
+        bias=crowd.bias - move,
+        bias_variance=crowd.bias_variance + move**2,
+        bias_covariance=crowd.bias_covariance + move**2,
+    )
 
 
 def _sums(crowd: Crowd, block: NumberBlock) -> _Sums:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from crowdfit._aggregate.numeric.blend import Blend, choose_blend
+from crowdfit._aggregate.numeric.blend import Blend, choose_blend, settle_level
 from crowdfit._aggregate.numeric.gold import Correction, GoldAsPrior, fit_correction, gold_pairs
 from crowdfit._aggregate.numeric.values import Z_95, item_means, item_medians, item_values
 from crowdfit._annotators.gaussian import Crowd, Sums
@@ -87,6 +87,8 @@ def fit_rule(
             )
     if method == "auto":
         why.append(_explain_blend(blend))
+        if not pairs.shape[1]:
+            rule = replace(rule, crowd=settle_level(rule.crowd, found.labels, run.statistics.dof))
     if pairs.shape[1]:
         correction = fit_correction(pairs, rule.crowd.unit, rule.crowd.total_variance)
         rule = replace(rule, correction=correction)

@@ -76,6 +76,7 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
         f"from {figure(np.nanmin(labels), 4)} to {figure(np.nanmax(labels), 4)}; a typical 95% "
         f"interval is ±{figure(margin)}"
     )
+    line += "" if model.n_gold_ else ", apart from any error that all annotators share"
     reasons = dict(zip(REASONS, findings.reasons.tolist(), strict=True))
     measured, lines = agreement(y), {}
     if (alpha := measured.headline.value) is not None:

@@ -83,7 +83,7 @@ def _precision(audit: NumberAudit, run: dict[str, Any]) -> Finding:
     low, high = np.nanquantile(labels, [0.1, 0.9])
     if not audit.margin:
         return Finding("info", "No item has an interval of any width.", "", "spread")
-    scale = "" if run["n_gold"] else " Intervals are on the scale of the average annotator."
+    scale = "" if run["n_gold"] else " Only gold can show an error that all annotators share."
     return Finding(
         "good" if audit.margin < (high - low) / 4 else "warn",
         f"A typical item is known to within ±{figure(audit.margin)}.",
