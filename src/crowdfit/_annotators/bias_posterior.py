@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from crowdfit._annotators.gaussian import Crowd, bias_spread, membership, weigh
+from crowdfit._annotators.gaussian import Crowd, weigh
+from crowdfit._annotators.gaussian_steps import bias_spread, membership
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
 

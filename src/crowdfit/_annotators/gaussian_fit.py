@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdfit._annotators.bias_posterior import solve_biases
-from crowdfit._annotators.gaussian import Crowd, GaussianSteps, Sums
+from crowdfit._annotators.gaussian import Crowd
+from crowdfit._annotators.gaussian_steps import GaussianSteps, Sums
 from crowdfit._core.arrays import Array
 from crowdfit._em.driver import Run, run_em
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
@@ -39,7 +40,7 @@ def survey(block: NumberBlock) -> Survey:
     contested = high > low
     # The range of n Gaussian draws is near 1.7 (log n)^(2/3) standard deviations.
     ranges = np.log((high - low)[contested] / 1.7) - np.log(np.log(block.sizes[contested])) * 2 / 3
-    counts = np.count_nonzero(last > first), np.count_nonzero(contested)
+    counts = int(np.sum(last > first)), int(contested.sum())
     # Any number that varies from item to item would do.
     salt = np.frexp(block.by_item(block.values) * np.pi)[0] * contested
     totals, marks = map(block.by_annotator, (block.values, block.values * salt[block.items]))

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdfit._annotators.gaussian import Crowd, membership, voices, weigh
+from crowdfit._annotators.gaussian import Crowd, voices, weigh
+from crowdfit._annotators.gaussian_steps import membership
 from crowdfit._annotators.outliers import FAR
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks

@@ -65,7 +65,7 @@ class NumericAggregator(Estimator):
 
     References
     ----------
-    Raykar et al., "Learning from crowds", JMLR 11, 2010, section 6.
+    Raykar et al., "Learning from crowds", JMLR 11, 2010.
 
     Examples
     --------

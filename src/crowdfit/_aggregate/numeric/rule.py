@@ -8,8 +8,9 @@ import numpy as np
 from crowdfit._aggregate.numeric.blend import Blend, choose_blend, settle_level
 from crowdfit._aggregate.numeric.gold import Correction, GoldAsPrior, fit_correction, gold_pairs
 from crowdfit._aggregate.numeric.values import Z_95, item_means, item_medians, item_values
-from crowdfit._annotators.gaussian import Crowd, Sums
+from crowdfit._annotators.gaussian import Crowd
 from crowdfit._annotators.gaussian_fit import Survey, fit_crowd, survey
+from crowdfit._annotators.gaussian_steps import Sums
 from crowdfit._columns.wording import count, percent
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import option
@@ -110,7 +111,7 @@ def _has_copies(run: Run[Crowd, Sums], found: Survey) -> bool:
         return True
     checked = (sums.information >= 2) & ~run.parameters.constant
     variances = sums.squares[checked] / sums.dof[checked]
-    return np.count_nonzero(variances < 1e-7 * variances.max(initial=0) - 1e-12) >= 2
+    return int(np.sum(variances < 1e-7 * variances.max(initial=0) - 1e-12)) >= 2
 
 
 def _explain_blend(blend: Blend) -> str:

@@ -110,7 +110,7 @@ def _thin_evidence(audit: NumberAudit, run: dict[str, Any]) -> Iterator[Finding]
     if run["n_annotators"] == 2 and not run["n_gold"]:
         lead = "Two annotators cannot show which of them is biased or noisy."
         yield Finding("info", lead, "A third annotator, or gold, would.", "annotators")
-    single = np.count_nonzero(workings_of(audit).y.labels_per_item() == 1)
+    single = int(np.sum(workings_of(audit).y.labels_per_item() == 1))
     if single > _NOTABLE_SHARE * run["n_items"]:
         lead = (
             f"{count(single, 'item')} ({percent(single / run['n_items'])}) "

@@ -49,7 +49,8 @@ def bias_against_noise(annotators: pl.DataFrame) -> dict[str, Any] | None:
         return None
     bias, noise = rows["bias"].to_numpy(), rows["noise"].to_numpy()
     across, up = Axis(np.append(bias, 0), LEFT, RIGHT), Axis(np.append(noise, 0), BOTTOM, TOP)
-    radii = np.round(2.5 + 4.5 * np.sqrt(rows["labels"] / rows["labels"].max()).to_numpy(), 1)
+    labels = rows["labels"].to_numpy()
+    radii = pl.Series(2.5 + 4.5 * np.sqrt(labels / labels.max())).round(1)
     dots = rows.select("annotator", "verdict", x=across.place(bias), y=up.place(noise), r=radii)
     return {"x": across.marks(), "y": up.marks(), "zero": across.place(0), "dots": dots.to_dicts()}
 
