@@ -210,7 +210,30 @@ def ranker(name):
     return Case(write, ask)
 
 
+def numeric(method):
+    def ratings(rows):
+        """Numbers made from the stored classes and heights."""
+        votes = labels(rows, INDEPENDENT).to_frame().join(table(rows, ["height"]), on="item")
+        score = pl.col("height").fill_null(0) * 3 + pl.col("label").str.len_chars()
+        return crowdfit.Annotations.from_frame(
+            votes.select("item", "annotator", label=score), kind="numeric"
+        )
+
+    def write(path):
+        true = table(slice(0, 20), ["height"]).select("item", label=pl.col("height") * 2)
+        crowdfit.NumericAggregator(method).fit(ratings(FITTED), true).save(path)
+
+    def ask(path):
+        model, batch = crowdfit.load(path), ratings(LATER)
+        return {"consensus": model.intervals_, "batch": model.predict_interval(batch)}
+
+    return Case(write, ask)
+
+
 CASES = {
+    **{
+        f"numbers-{name}.crowdfit": numeric(name) for name in ("auto", "mean", "median", "gaussian")
+    },
     "pairs-auto.crowdfit": ranker("AutoRanker"),
     "pairs-bradley-terry.crowdfit": ranker("BradleyTerry"),
     "auto-gold.crowdfit": aggregator(INDEPENDENT, True),

@@ -163,8 +163,9 @@ def _check_not_free_text(values: Array, counts: Array) -> None:
         raise InputError(
             f"The label column has {distinct:,} different values in {rows:,} rows "
             f"({show_some(values, 3)}), so it holds ids, measurements or free text rather than "
-            f"classes. Name the column that holds the class with {option('label')} or, if these "
-            f"are the classes (the limit is {MAX_CLASSES:,}), list them with {option('classes')}."
+            f"classes. For measurements, use {option('kind', 'numeric')}. Otherwise name the "
+            f"column that holds the class with {option('label')} or, if these are the classes "
+            f"(the limit is {MAX_CLASSES:,}), list them with {option('classes')}."
         )
 
 
