@@ -2,8 +2,8 @@
 
     label = true grade + bias + noise
 
-Bias is measured from the consensus. Noise is measured from the other annotators' labels, less
-their biases and their own noise, or from gold: an annotator never vouches for themselves.
+Both are measured from the consensus, or from gold. The consensus follows every label a little, so
+whether someone follows the items at all is judged by the other annotators' labels alone.
 """
 
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from crowdfit._annotators.confusion import shrink
 from crowdfit._audit.classes.skill import ratio
 from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
@@ -19,7 +20,6 @@ from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.scales.ordinal import grade_values
 from crowdfit._metrics.kappa import last_votes
 
-_ROUNDS = 4
 _PRIOR_LABELS = 5.0
 _FEWEST_CHECKED = 10
 _AMPLE_CHECKED = 25
@@ -29,6 +29,8 @@ _BIAS_STEPS, _BIAS_SPREAD = 0.35, 0.25
 _NOISE_SPREAD, _NOISE_TYPICAL = 0.65, 1.8
 # Noise under this share of a step is low on any data.
 _NOISE_STEPS = 0.45
+# Someone who agrees with the consensus and not with the others has only made the consensus.
+_LEAST_CORRELATION = 0.35
 # These verdicts on classes hold for grades too.
 _KEPT = ("one-class", "near-copy")
 
@@ -56,7 +58,7 @@ def judge_grading(
         verdict=pl.when(kept).then("verdict").otherwise(pl.Series(verdicts)),
         reason=pl.when(kept).then("reason").otherwise(pl.Series(reasons)),
         **{
-            name: pl.when(pl.Series(grading.checked > 0)).then(pl.Series(getattr(grading, name)))
+            name: pl.when(pl.Series(grading.checked > 1)).then(pl.Series(getattr(grading, name)))
             for name in ("bias", "noise", "within_one")
         },
     )
@@ -76,29 +78,24 @@ def _measure(y: Annotations, proba: Array, values: Array, step: float) -> _Gradi
     def mean(per_label: Array) -> Array:
         return ratio(np.bincount(who, per_label, len(n_labels)), n_labels)
 
-    bias = mean(labels - np.where(gold >= 0, values[gold], proba @ values)[items])
+    known = gold[items] >= 0
+    errors = labels - np.where(gold >= 0, values[gold], proba @ values)[items]
     near = np.abs(codes - np.where(gold >= 0, gold, proba.argmax(axis=1))[items]) <= 1
-    unbiased = labels - (bias * n_labels / (n_labels + 1))[who]
-    known, variance = np.flatnonzero(gold[items] >= 0), np.ones(len(n_labels))
-    for done in range(_ROUNDS):
-        weights = (1 / variance)[who]
-        weighted = weights * unbiased
-        doubt = ratio(np.ones(len(who)), np.bincount(items, weights)[items] - weights)
-        others = (np.bincount(items, weighted)[items] - weighted) * doubt
-        others[known], doubt[known] = values[gold[items[known]]], 0
-        apart = np.maximum(mean((labels - others) ** 2) - mean(labels - others) ** 2, 0)
-        apart *= n_labels / np.maximum(n_labels - 1, 1)
-        # What lies between an annotator and the others is shared out as their variances are.
-        share = variance / (variance + mean(doubt))
-        own = apart * share if not done else np.maximum(apart - mean(doubt), 0)
-        own = (own + apart * share) / 2
-        typical = ratio(own @ n_labels, n_labels.sum())
-        variance = (own * n_labels + _PRIOR_LABELS * typical) / (n_labels + _PRIOR_LABELS)
-        variance = np.maximum(variance, (step / 10) ** 2)
+    bias = mean(errors)
+    apart = (errors - bias[who]) ** 2
+    typical = ratio(apart.sum(), n_labels.sum()) + (step / 10) ** 2
+    weights = (1 / shrink(mean(apart) * n_labels, n_labels, typical, _PRIOR_LABELS))[who]
+    item_weights = np.bincount(items, weights)[items]
+    # The consensus has taken up each label's error in proportion to its weight.
+    squares = n_labels * mean(apart / np.where(known, 1, 1 - weights / item_weights))
+    weighted = weights * (labels - (bias * n_labels / (n_labels + _PRIOR_LABELS))[who])
+    others = np.bincount(items, weighted)[items] - weighted
+    others /= np.where(known, 1, item_weights - weights)
+    others[known] = values[gold[items[known]]]
     spreads = [np.maximum(mean(side**2) - mean(side) ** 2, 0) for side in (labels, others)]
     covariance = mean(labels * others) - mean(labels) * mean(others)
     correlation = ratio(covariance / step**2, np.sqrt(spreads[0] * spreads[1]) / step**2 + 1e-6)
-    return _Grading(n_labels, bias, np.sqrt(own), correlation, mean(near))
+    return _Grading(n_labels, bias, np.sqrt(ratio(squares, n_labels - 1)), correlation, mean(near))
 
 
 def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], list[str]]:
@@ -116,7 +113,7 @@ def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], li
     )
     # With few labels, noise must be clearly on one side of the bar.
     margin = np.where(n_labels >= _AMPLE_CHECKED, 1, 1 + error)
-    steady = follows & (noise * margin <= most_noise)
+    steady = follows & (correlation >= _LEAST_CORRELATION) & (noise * margin <= most_noise)
     biased = np.abs(bias) >= np.maximum(
         max(_BIAS_STEPS * step, _BIAS_SPREAD * spread), 3 * noise * error
     )

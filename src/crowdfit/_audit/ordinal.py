@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdfit._annotators.ordinal import OrdinalModel, OrdinalTuning
+from crowdfit._annotators.shrunk import Shrinkage
 from crowdfit._audit.classes.audit import ClassAudit, audit_classes
 from crowdfit._audit.classes.review import REASONS, SURE
 from crowdfit._audit.grading import judge_grading
 from crowdfit._audit.result import verdict_counts, workings_of
 from crowdfit._columns.ids import id_text
+from crowdfit._copies.weighted_em import WeightedSteps
+from crowdfit._copies.weights import WeightedLabels, no_redundancy
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.scales.ordinal import grade_values
+from crowdfit._store.estimator import Tags, tags_of
 
 GRADE_VERDICTS = ("harsh", "lenient")
 GRADE_REASONS = ("grades far apart", "between neighbouring grades")
@@ -23,6 +28,7 @@ _VAGUE_REASONS = [
 ]
 # On a long scale, labels are neighbours if they lie within this share of it.
 _NEAR_SHARE = 0.2
+_REFIT_ROUNDS, _REFIT_TOL = 10, 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +48,9 @@ class OrdinalAudit(ClassAudit):
 
 def audit_grades(model: Any, given: Annotations, features: Any) -> OrdinalAudit:
     """Assess a model that was fitted to grades. The rows of ``features`` follow the items."""
-    audit = audit_classes(model, given, features, judge_grading)
+    tags = tags_of(model) or Tags()
+    judge = judge_grading if tags.calibrated or tags.uses_features else _judge_by_refit
+    audit = audit_classes(model, given, features, judge)
     workings = workings_of(audit)
     y, rows = workings.y, workings.review_rows
     values = grade_values(y.classes)
@@ -65,6 +73,17 @@ def audit_grades(model: Any, given: Annotations, features: Any) -> OrdinalAudit:
     changes: dict[str, Any] = {"review": review[order], "overview": lines}
     changes["_workings"] = replace(workings, review_rows=rows[order])
     return OrdinalAudit(**vars(audit) | changes)
+
+
+def _judge_by_refit(
+    annotators: pl.DataFrame, y: Annotations, proba: Array
+) -> tuple[pl.DataFrame, Array]:
+    """A consensus that ignores the order would pass one annotator's noise on to the others."""
+    if Shrinkage().affords_confusion(len(y.annotators), len(y.classes)):
+        labels = WeightedLabels(y, no_redundancy(len(y.annotators)))
+        model = OrdinalModel(OrdinalTuning(), labels.summary)
+        proba = WeightedSteps(model, labels).fit(_REFIT_ROUNDS, _REFIT_TOL).proba(labels)
+    return judge_grading(annotators, y, proba)
 
 
 def _reasons(y: Annotations, rows: Array) -> pl.Expr:
