@@ -22,6 +22,8 @@ SETS = (
 )
 PEERS = {"Crowd-Kit DS": "DawidSkene", "Crowd-Kit vote": "MajorityVote"}
 THINNED_LABELS, DRAWS = 3, 5
+# Each simulated crowd is drawn again until about this many items have been scored.
+SIMULATED_ITEMS = 2000
 # Items, annotators, labels an item, grades, the spread of biases and the typical noise.
 SIMULATED = {
     "panel": (400, 5, 5, 5, 0.7, 0.5),
@@ -74,7 +76,7 @@ def thinned(data: Path) -> Iterator[Case]:
 
 def simulated() -> Iterator[Case]:
     for name, (n_items, n_annotators, per_item, n_grades, bias, noise) in SIMULATED.items():
-        for seed in range(DRAWS):
+        for seed in range(SIMULATED_ITEMS // n_items):
             rng = np.random.default_rng(seed)
             truth = rng.binomial(n_grades - 1, rng.beta(2, 2, n_items))
             biases, noises = rng.normal(0, bias, n_annotators), rng.lognormal(0, 0.4, n_annotators)
@@ -103,7 +105,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     report("All labels", real(options.data), not options.no_peers)
     report(f"{THINNED_LABELS} labels an item, {DRAWS} draws", thinned(options.data), False)
-    report(f"Simulated, {DRAWS} draws", simulated(), False)
+    report("Simulated", simulated(), False)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def check(cluster, tmp_path):
                 reading=ReadOptions(**reading),
             )
         wanted = consensus_table(
-            y.items, y.classes, alone.proba_, y.labels_per_item(), has_evidence(y)
+            y.items, y.classes, alone.proba_, y.labels_per_item(), has_evidence(y), kind=y.kind
         )
         found = pl.read_parquet(tmp_path / "consensus")
         assert_frame_equal(found.sort("item"), wanted.sort("item"), rel_tol=0, abs_tol=1e-9)
@@ -255,3 +255,9 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(check, tmp_path, monkeypatch
     labels = write_parts(tmp_path / "labels", crowd().iter_slices(300))
     check(labels, crowdfit.DawidSkene(max_iter=6, tol=0))
     assert killed
+
+
+def test_a_grade_that_gold_adds_in_the_middle_moves_no_label(check, tmp_path):
+    y = simulate.ordinal_annotators([1, 2, 4, 5] * 30, [0.5] * 3, random_state=0)
+    gold = pl.DataFrame({"item": [0, 1], "label": [1, 3]})
+    check(write_parts(tmp_path / "labels", [y.to_frame()]), gold=gold, kind="ordinal")

@@ -7,6 +7,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import crowdfit
 from crowdfit import Annotations, AutoAggregator, simulate
+from crowdfit._aggregate.default.ordinal import towards_bell
 from crowdfit._annotators.ordinal import OrdinalTuning, _climb
 from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 
@@ -130,3 +131,18 @@ def test_the_default_classifier_uses_the_order():
     )
     assert np.abs(ordered.labels_ - truth).mean() < 0.9 * np.abs(blind.labels_ - truth).mean()
     assert "expected" in ordered.consensus_.columns
+
+
+def test_a_split_between_far_grades_favours_those_between():
+    split, peaked = towards_bell(np.array([[0.42, 0.18, 0.4], [0.02, 0.1, 0.88]]), 0.6)
+    assert (split.argmax(), peaked.argmax()) == (1, 2)
+
+
+def test_a_saved_model_keeps_its_own_constants(panel, tmp_path, monkeypatch):
+    y, model = panel
+    model.save(tmp_path / "model.crowdfit")
+    monkeypatch.setattr("crowdfit._aggregate.default.ordinal._BELL_SHARE", 0)
+    monkeypatch.setattr(OrdinalTuning.__init__, "__defaults__", ())
+    assert np.array_equal(
+        crowdfit.load(tmp_path / "model.crowdfit").predict_proba(y), model.predict_proba(y)
+    )

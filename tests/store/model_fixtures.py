@@ -16,6 +16,7 @@ METHODS = {
     **{f"train-{name}": (TRAIN_METHODS, name) for name in TRAIN_METHODS},
 }
 NAMES = [*METHODS, "em-classifier", "text-dense", "text-sparse", "auto-network", "auto-linear"]
+NAMES += ["auto-ordinal"]
 # Narrow networks keep the files small.
 SETTINGS = {"train-annot-mix": {"width": 8, "n_init": 1}, "train-crowd-layer": {"width": 8}}
 
@@ -42,6 +43,9 @@ def predictions(model):
 
 def fit(name):
     y, features = inputs()
+    if name == "auto-ordinal":
+        grades = crowdfit.Annotations.from_frame(y.to_frame(), kind="ordinal", classes=y.classes)
+        return crowdfit.AutoAggregator().fit(grades)
     if name.startswith("text"):
         model = crowdfit.MALFC() if name == "text-dense" else crowdfit.EMClassifier(random_state=0)
         return model.fit(features, y, text="words")

@@ -17,6 +17,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.ndimage import gaussian_filter1d
 
 from crowdfit._annotators.confusion import shrunk_confusion
 from crowdfit._annotators.shrunk import VoteSummary
@@ -39,6 +40,8 @@ class OrdinalTuning:
     slips: float = 0.05
     # Added to the variance of an item's labels to give the crowd's spread, in squared grades.
     extra_variance: float = 0.1
+    # The grades' shares are smoothed over this share of the scale, which matters on long ones.
+    smoothing: float = 0.04
     # ``u`` is linear between at most this many grades.
     knots: int = 7
     # An annotator's fit stops after this many steps, or one that promises less log-likelihood.
@@ -75,6 +78,7 @@ class OrdinalModel:
     def estimate(self, counts: Counts) -> Channel:
         # Left wholly to the fit, the grades would drift along the line, and the biases with them.
         grades = normalize(np.sqrt(self._shares * (counts.states + 1)))
+        grades = normalize(gaussian_filter1d(grades, self.tuning.smoothing * len(grades)))
         within = np.einsum("rxl->x", counts.labels).reshape(-1, self._within)
         prior = grades[:, None] * normalize(within + self.tuning.prior_labels)
         return Channel.from_logs(np.log(prior).ravel(), safe_log(self._chances(counts.labels)))

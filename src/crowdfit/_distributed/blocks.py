@@ -129,7 +129,9 @@ def _place_gold(
 def _attach_gold(
     active: Array, scale: Scale, y: Annotations, rows: Array, codes: Array
 ) -> Annotations:
-    gold = votes_of(y).gold_values
+    earlier = votes_of(y)
+    gold = earlier.gold_values
+    gold = None if gold is None else scale.carry_over(gold, earlier.scale)
     if (known := scale.known(codes)).any():
         gold = np.full(len(y), scale.blank, codes.dtype) if gold is None else gold.copy()
         gold[rows[known]] = codes[known]
@@ -140,6 +142,7 @@ def _attach_gold(
         annotators=np.arange(len(active)),
         scale=scale,
         annotator_codes=new_codes[y.annotator_codes],
+        values=scale.carry_over(earlier.values, earlier.scale),
         gold_values=gold,
     )
 

@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from crowdfit._aggregate.default.ordinal import towards_bell
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._core.arrays import Array, safe_log
 from crowdfit._em.posterior import softmax
@@ -32,6 +33,7 @@ class Blend(NamedTuple):
     class_shift: Array | None = None
     support: float = 1.0  # see ``support.py``
     class_shares: Array | None = None
+    bell_share: float = 0.0  # for grades; see ``towards_bell``
 
     @classmethod
     def without_gold(cls, correlation: float, tuning: Tuning) -> Self:
@@ -48,7 +50,9 @@ class Blend(NamedTuple):
         return softmax(self.sharpness * safe_log(proba) + self.class_shift)
 
     def temper(self, posterior: Array, votes: Array, tuning: Tuning) -> Array:
-        """One model's posterior made less certain, with its top class kept."""
+        """One model's posterior made less certain. Unordered classes keep their top one."""
+        if self.bell_share:
+            posterior = towards_bell(posterior, self.bell_share)
         logs = safe_log(np.ascontiguousarray(posterior.T))
         gaps = (logs.max(axis=0) - logs) * np.clip(
             votes, 1, tuning.most_votes

@@ -7,7 +7,7 @@ import numpy as np
 
 from crowdfit._aggregate.default.blend import Blend
 from crowdfit._aggregate.default.gold import HeldOutGold, hold_out_gold, tune, untypical_gold
-from crowdfit._aggregate.default.ordinal import ORDINAL_SHARE, ordinal_tuning
+from crowdfit._aggregate.default.ordinal import ordinal_blend, ordinal_tuning
 from crowdfit._aggregate.default.support import SHARES, weigh_support
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.ordinal import OrdinalModel, OrdinalTuning
@@ -148,7 +148,7 @@ def fit_batch(
     correlation = dependence.correlation(tuning.usual_correlation, tuning.usual_spread)
     blend = Blend.without_gold(correlation, tuning)
     if ordinal:
-        blend = blend._replace(competence_share=ORDINAL_SHARE)
+        blend = blend._replace(**ordinal_blend(len(y.classes)))
     support = past.support if past else None
     # The check compares labels, and those of one-sided sources say nothing in themselves.
     if tuning.support_labels and not labels.sources.dominant:

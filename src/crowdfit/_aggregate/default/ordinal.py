@@ -1,12 +1,20 @@
 """For ordered grades, the ordinal model takes the competence model's place in the blend."""
 
+from typing import Any
+
+import numpy as np
+
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.ordinal import OrdinalTuning
+from crowdfit._core.arrays import Array, safe_log
 from crowdfit._core.notices import warn
+from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations
 
-# The ordinal model's weight in the consensus, until gold says otherwise.
-ORDINAL_SHARE = 0.95
+_BELL_SHARE = 0.6
+# The confusion model's weight, until gold says otherwise. It falls on scales of more grades than
+# these, where probabilities are small and that model's spike would decide the consensus.
+_CONFUSION_SHARE, _SHORT_SCALE = 0.05, 5
 
 
 def ordinal_tuning(y: Annotations, tuning: Tuning) -> OrdinalTuning | None:
@@ -21,6 +29,25 @@ def ordinal_tuning(y: Annotations, tuning: Tuning) -> OrdinalTuning | None:
         "modelled, so the grades were fitted as classes. Merge grades, or read them as numbers."
     )
     return None
+
+
+def ordinal_blend(n_grades: int) -> dict[str, Any]:
+    """The fields of a ``Blend`` that differ for grades."""
+    confusion_share = _CONFUSION_SHARE * min(1, _SHORT_SCALE / n_grades)
+    return {"competence_share": 1 - confusion_share, "bell_share": _BELL_SHARE}
+
+
+def towards_bell(posterior: Array, share: float) -> Array:
+    """The weighted geometric mean of each row and the normal curve with its mean and variance.
+
+    Where annotators are split between far grades, this favours those in between, which are never
+    far wrong. A row with one peak barely changes.
+    """
+    grades = np.arange(posterior.shape[1])
+    squares = (grades - (posterior @ grades)[:, None]) ** 2
+    # A value that is known only to the nearest step has a variance of 1 / 12.
+    variance = np.einsum("ik,ik->i", posterior, squares)[:, None] + 1 / 12
+    return softmax((1 - share) * safe_log(posterior) - share * squares / (2 * variance))
 
 
 def why_ordinal(share: float) -> str:
