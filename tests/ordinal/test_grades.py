@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from scipy.stats import norm
 from sklearn.metrics import cohen_kappa_score
 
 import crowdfit
@@ -134,7 +135,10 @@ def test_the_default_classifier_uses_the_order():
 
 
 def test_a_split_between_far_grades_favours_those_between():
-    split, peaked = towards_bell(np.array([[0.42, 0.18, 0.4], [0.02, 0.1, 0.88]]), 0.6)
+    given = np.array([0.4, 0.2, 0.4])
+    expected = given**0.4 * norm.pdf([0, 1, 2], 1, np.sqrt(0.8 + 1 / 12)) ** 0.6
+    split, peaked = towards_bell(np.array([given, [0.02, 0.1, 0.88]]), 0.6)
+    assert split == pytest.approx(expected / expected.sum())
     assert (split.argmax(), peaked.argmax()) == (1, 2)
 
 

@@ -16,7 +16,7 @@ from crowdfit._core.notices import warn_first
 from crowdfit._em.blocks import Block, Blocks, LocalBlocks
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import in_classes
-from crowdfit._metrics.coincidences import class_numbers
+from crowdfit._labels.scales.order import class_numbers
 
 # Fewer labels or items than this show no pattern.
 _FEWEST = 10

@@ -21,5 +21,5 @@ def measure_files(
     y = read_labels(labels, reading).annotations
     measured = agreement(y, pair=pair, random_state=seed)
     if every_figure and not measured.order_known:
-        warn(guessed_order(y.classes))
+        warn(guessed_order(measured.per_class["class"].to_numpy()))
     return measured
