@@ -109,6 +109,19 @@ def test_label_studio_csv(read):
     assert labels(read(head + "".join(rows))) == ["x", "y"]
 
 
+@pytest.mark.parametrize("people", [1, 2])
+def test_a_larger_flat_export_whose_answers_are_ids(read, people):
+    head = "annotation_id,annotator,id,lead_time,pick,model_a,model_b\n"
+    rows = [
+        f"{n}{who},{who},{n},2,m{n + who},m{n},m{n + 1}\n"
+        for n in range(40)
+        for who in range(people)
+    ]
+    pairs = read(head + "".join(rows))
+    assert sorted(labels(pairs)) == sorted(row.split(",")[4] for row in rows)
+    assert (len(pairs), pairs.warnings) == (41, [])
+
+
 def test_prodigy_choices_and_compare(read):
     task = {"_input_hash": 1, "_annotator_id": "ana", "answer": "accept"}
     options = [{"id": "new", "text": "hi"}, {"id": "old", "text": "ho"}]

@@ -87,7 +87,16 @@ def collect(
     )
     gold = _gold(rows, questions, set(labels))
     data = _item_data(rows) if options.with_item_data else None
-    return Batch(origins, platform, item, annotator, encode(labels), gold, data)
+    return Batch(
+        origins,
+        platform,
+        item,
+        annotator,
+        encode(labels),
+        gold,
+        data,
+        works=[row.work for row in votes],
+    )
 
 
 def _label(answer: Any, options: ReadOptions) -> str | None:
@@ -183,7 +192,11 @@ def _are_about_different_things(works: list[Work], questions: list[str]) -> bool
 def _check_repeats(item: Encoded, annotator: Encoded, rows: list[_Row], reading: Reading) -> None:
     """Refuse to drop as repeats the votes that a field of the items' data tells apart."""
     options = reading.options
-    if options.repeats is not None or not count_repeats(item, annotator):
+    if (
+        options.repeats is not None
+        or options.kind == "pairwise"
+        or not count_repeats(item, annotator)
+    ):
         return
     names = dict.fromkeys(name for row in rows for name in row.work.data)
     fields = {name: encode([cell_text(row.work.data.get(name)) for row in rows]) for name in names}

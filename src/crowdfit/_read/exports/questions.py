@@ -72,7 +72,7 @@ def _suits(question: Question, form: Form, kind: str) -> bool:
         return question.holds_numbers and form not in _BESIDE
     if kind == "pairwise" and form is Form.TEXT:
         # The winners' names can be as many as the comparisons.
-        return question.declared is None and not question.may_be_data
+        return question.declared is None
     return form in (Form.CHOICE, Form.PAIR) and question.count > 0
 
 

@@ -1,7 +1,9 @@
 """Reads the comparisons in a platform's export. The platform's own reader finds the work."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from crowdfit._columns.encode import encode
@@ -32,17 +34,22 @@ def export_rows(
     platform: str, documents: list[Document], options: ReadOptions, log: ReadLog
 ) -> PairRows:
     """The comparisons in all of one platform's documents."""
-    tasks: list[_Task] = []
+    offered: dict[int, tuple[Any, Any] | None] = {}
+    works: list[Work] = []
 
     def read(document: Document, reading: Reading) -> Iterator[Work]:
-        # Each work is made an item of its own, so that its answer leads back to its pair.
-        for work in PLATFORMS[platform].read(document, reading):
-            work, offered = _plain_work(work, platform)
-            tasks.append(_Task(work.item, work.data, offered))
-            yield replace(work, item=len(tasks) - 1)
+        for given in PLATFORMS[platform].read(document, reading):
+            work, offered[id(work)] = _plain_work(given, platform)
+            works.append(work)
+            yield work
 
     batch = collect(platform, read, documents, options, log)
-    voted = [tasks[int(number)] for number in batch.item.values[batch.item.codes]]
+    # SageMaker keeps a task's data apart from its answers.
+    data = {(work.export, work.item): work.data for work in works if work.data}
+    voted = [
+        _Task(work.item, work.data or data.get((work.export, work.item), {}), offered[id(work)])
+        for work in batch.works
+    ]
     with naming_file(*batch.origins[:3]):
         names = _side_fields(voted, options)
         words = [] if names is None else [names, *filter(None, [side_letters(*names)])]
@@ -55,7 +62,13 @@ def export_rows(
             options.missing,
             lambda row: f"the task {show_some([voted[row].id])}",
         )
-    known = [(_sides(tasks[int(number)], names), label) for number, label in batch.gold]
+    if names is not None:
+        log.note(f"The things compared are in the fields {show_some(names)}.")
+    # An id that several exports give to different pairs cannot place its gold.
+    pairs_of = defaultdict(set)
+    for task in voted if batch.gold else ():
+        pairs_of[task.id].add(_sides(task, names))
+    known = [(min(pairs_of[task]), label) for task, label in batch.gold if len(pairs_of[task]) == 1]
     return PairRows(batch.annotator, left, right, answers, _gold(known, words))
 
 
@@ -98,10 +111,18 @@ def _plain_work(work: Work, platform: str) -> tuple[Work, tuple[Any, Any] | None
     if platform == "prodigy":
         return _prodigy_work(work)
     answers, offered = {}, None
-    for question, answer in work.answers.items():
-        answers[question], ranked = _plain_answer(answer)
-        offered = offered or ranked
+    # A flat export offers the task's own fields as answers too, where nobody disagreed.
+    sides = _side_names(tuple(work.data))
+    for question in work.answers:
+        if question not in sides:
+            answers[question], ranked = _plain_answer(work.answers[question])
+            offered = offered or ranked
     return replace(work, answers=answers), offered
+
+
+@lru_cache(maxsize=16)
+def _side_names(fields: tuple[str, ...]) -> set[str]:
+    return {name for pair in side_candidates(fields) for name in pair}
 
 
 def _plain_answer(answer: Any) -> tuple[Any, tuple[Any, Any] | None]:
