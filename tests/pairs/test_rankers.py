@@ -280,6 +280,13 @@ def test_a_saved_model_predicts_as_the_fitted_one(method, tmp_path):
     assert loaded.consensus_.equals(model.consensus_)
 
 
+def test_a_new_batch_of_the_same_pairs_is_audited_on_its_own_answers():
+    model = AutoRanker().fit(crowd())
+    later = pairwise_annotators(-TRUTH, [1] * 4, 1500, random_state=0)
+    assert np.array_equal(later.labels_per_item(), crowd().labels_per_item())
+    assert crowdfit.audit(model, later).ranking["item"][0] < 2
+
+
 def test_gain_prefers_close_pairs_and_good_annotators():
     model = AutoRanker().fit(crowd([1, 1, 1, 0], 800))
     left, right = np.array([5, 5, 0]), np.array([6, 6, 11])

@@ -48,11 +48,11 @@ class Ranker(Estimator, ABC):
     _tags = Tags(kinds=("pairwise",))
     _state_fields: ClassVar[tuple[str, ...]] = (
         *("items_", "annotators_", "scores_", "groups_", "n_gold_", "n_iter_", "converged_"),
-        *("_pair_information", "_prior_precision", "_shared_error", "_ordered"),
+        *("_pair_information", "_prior_precision", "_shared_error", "_ordered", "_net_wins"),
     )
     _state_axes: ClassVar[Axes] = {
         **SHARED_AXES,
-        **dict.fromkeys(("scores_", "groups_", "_shared_error"), ("item",)),
+        **dict.fromkeys(("scores_", "groups_", "_shared_error", "_net_wins"), ("item",)),
         **dict.fromkeys(("reliability_", "side_bias_", "tie_rate_"), ("annotator",)),
     }
     max_iter: int
@@ -143,6 +143,7 @@ class Ranker(Estimator, ABC):
         )
         self.scores_, self.groups_ = scores.values, number_groups(scores.groups, pairs.items)
         self.n_iter_, self.converged_ = scores.n_iter, scores.converged
+        self._net_wins = _net_wins(pairs)
         self._pair_information = scores.precision.pairs
         self._prior_precision = scores.precision.prior
         self._shared_error, self._ordered = scores.shared_error, scores.ordered
@@ -178,12 +179,18 @@ def ranker_for(model: Ranker, pairs: Preferences) -> Ranker:
 
 
 def was_fitted_to(model: Ranker, pairs: Preferences) -> bool:
-    """Whether the model holds the scores of comparisons with these items, counts and gold."""
+    """Whether the model holds the scores of comparisons with these items, tallies and gold."""
     return (
         np.array_equal(model.items_, pairs.items)
         and np.array_equal(np.asarray(model._n_votes), comparisons_of(pairs).per_item())
+        and np.array_equal(model._net_wins, _net_wins(pairs))
         and model.n_gold_ >= count_gold(pairs)
     )
+
+
+def _net_wins(pairs: Preferences) -> Array:
+    graph = comparisons_of(pairs)
+    return graph.net(graph.outcome)
 
 
 def crowd_of(model: Ranker, annotators: Array) -> Annotators:

@@ -29,7 +29,7 @@ def judge(row: dict[str, Any], ordered: bool) -> tuple[str, str]:
         return "weak", f"calls {percent(row['tie_share'])} of the pairs a tie"
     if agreement is None:
         return "too-few-labels", "no other comparison checks their answers"
-    agrees = f"agrees with the ranking on {percent(agreement)} of the pairs that they decide"
+    agrees = f"in line with the ranking on {percent(agreement)} of the pairs that they decide"
     informed = ordered and row["reliability_low"] > 0
     clear = row["side_bias_low"] > _CLEAR_BIAS or row["side_bias_high"] < -_CLEAR_BIAS
     if clear and abs(row["side_bias"]) > _STRONG_BIAS:
@@ -44,7 +44,7 @@ def judge(row: dict[str, Any], ordered: bool) -> tuple[str, str]:
         verdict = "random" if labels >= _AMPLE_LABELS else "too-few-labels"
         return verdict, "the comparisons show no order against which to check them"
     if row["reliability_high"] < 0 and row["reliability"] < -_RELIABLE_SLOPE / 2:
-        return "reversed", f"tends to pick the worse item, and {agrees}"
+        return "reversed", f"tends to pick the worse item, and is {agrees}"
     if informed:
         good = row["reliability"] >= _RELIABLE_SLOPE and agreement >= _RELIABLE_AGREEMENT
         return "reliable" if good else "weak", agrees
