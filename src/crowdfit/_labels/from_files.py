@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import check_choice
 from crowdfit._labels.annotations import Annotations, as_annotations
 from crowdfit._labels.base import Labels
+from crowdfit._labels.pairs.preferences import Preferences
 from crowdfit._labels.votes import build_votes
 from crowdfit._read.batch import Batch
 from crowdfit._read.exports import PLATFORMS, sagemaker
@@ -64,7 +65,11 @@ def reader_of(kind: str) -> Reader:
     return kind_part(kind, "reader")
 
 
-def read_annotations(
+@overload
+def read_annotations(paths: Paths, *, kind: Literal["pairwise"], **options: Any) -> Preferences: ...
+@overload
+def read_annotations(paths: Paths, **options: Any) -> Annotations: ...
+def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords to this one
     paths: PathLike | Sequence[PathLike],
     *,
     item: str | None = None,
@@ -79,7 +84,7 @@ def read_annotations(
     encoding: str | None = None,
     left: str | None = None,
     right: str | None = None,
-) -> Any:
+) -> Labels:
     """Read crowd labels from tables or from an annotation platform's export.
 
     The file type, encoding, separator and layout are found from the content. Skipped, draft and
