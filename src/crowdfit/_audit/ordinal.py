@@ -80,7 +80,7 @@ def _judge_by_refit(
 ) -> tuple[pl.DataFrame, Array]:
     """A consensus that ignores the order would pass one annotator's noise on to the others."""
     if Shrinkage().affords_confusion(len(y.annotators), len(y.classes)):
-        labels = WeightedLabels(y, no_redundancy(len(y.annotators)))
+        labels = WeightedLabels(y, no_redundancy(len(y.annotators)), Shrinkage())
         model = OrdinalModel(OrdinalTuning(), labels.summary)
         proba = WeightedSteps(model, labels).fit(_REFIT_ROUNDS, _REFIT_TOL).proba(labels)
     return judge_grading(annotators, y, proba)

@@ -61,7 +61,8 @@ def compare(
         How many random splits, and the share of the items that each holds out.
     metric
         The score to rank by: by default accuracy with gold, and agreement without. For numbers
-        it is "rmse" with gold, and "label_rmse", the error from held-out labels, without.
+        it is "rmse" with gold, and "label_rmse", the error from held-out labels, without. Grades
+        also have "mae" and "kappa_quadratic" with gold, and "distance" without.
     text, embed
         As for a classifier's ``fit``.
     folder

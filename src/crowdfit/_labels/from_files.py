@@ -117,7 +117,8 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
         What becomes of an answer with several labels: "error", "drop", or "combine" to make each
         combination a class.
     kind
-        What the labels mean. "nominal" labels are classes without an order, and "numeric"
+        What the labels mean. "nominal" labels are classes without an order, "ordinal" ones are
+        grades in the order of ``classes``, of an ordered column or of their numbers, and "numeric"
         ones are ratings or measurements.
     encoding
         The encoding of text files, such as "cp1250" or "shift_jis". Detected by default, and a
