@@ -10,6 +10,7 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 
 import crowdfit
 from crowdfit import Annotations, NumericAggregator
+from crowdfit._store.estimator import Estimator, Tags
 
 RNG = np.random.default_rng(0)
 TRUTH = RNG.normal(50, 15, 150)
@@ -71,6 +72,27 @@ def test_gold_shows_a_bias_that_all_share():
     assert annotators["verdict"].to_list() == ["biased", "biased", "reliable"]
 
 
+def test_a_regressor_is_audited_by_its_public_results():
+    class Regressor(Estimator):
+        _tags = Tags(kinds=("numeric",), uses_features=True)
+        _kind = "numeric"
+        items_, annotators_, n_gold_, warnings_ = Y.items, Y.annotators, 0, ()
+        consensus_ = NumericAggregator().fit(Y).consensus_
+
+        def fit(self):
+            self.fitted_ = True
+            return self
+
+        def predict(self, X):
+            return X["guess"].to_numpy()
+
+    features = pl.DataFrame({"item": range(150), "guess": TRUTH}).with_columns(
+        pl.col("guess") + 40 * (pl.col("item") == 77)
+    )
+    review = crowdfit.audit(Regressor().fit(), Y, features).review
+    assert review.select("item", "reason").row(1) == (77, "the features suggest another value")
+
+
 def test_aggregate_predict_and_evaluate(folder, run):
     run("aggregate", "labels.csv", "--kind", "numeric", "--out", "out")
     consensus = pl.read_csv("out/consensus.csv")
@@ -102,6 +124,7 @@ def test_aggregate_predict_and_evaluate(folder, run):
         }
     )
     assert "Root mean square error" in run(*command).stdout
+    assert "Use --kind numeric" in run(*command[:-2], status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -243,3 +243,22 @@ def test_many_biased_passers_by_do_not_set_the_level():
         np.mean(NumericAggregator(method).fit_predict(y) - TRUTH) for method in ("auto", "gaussian")
     ]
     assert 0 < off[0] < 0.75 * off[1]
+
+
+def test_honest_disagreement_is_not_taken_for_typos():
+    rng = np.random.default_rng(0)
+    sizes = rng.lognormal(3, 1.2, 600)
+    rates = np.where(rng.random(600) < 0.8, 0, rng.uniform(0.3, 1, 600))
+    for truth, table in (
+        (sizes, sizes[:, None] * rng.normal(1, 0.2, (600, 2))),
+        (100 * rates, 100.0 * (rng.random((600, 5)) < rates[:, None])),
+    ):
+        auto, mean = (rmse(NumericAggregator(method).fit(table), truth) for method in METHODS[:2])
+        assert auto < 1.03 * mean
+
+
+def test_a_typo_is_found_among_labels_that_otherwise_agree_exactly():
+    table = np.tile(TRUTH[:30, None].round(), 3)
+    table[4, 1] *= 10
+    with pytest.warns(CrowdfitWarning, match="very same numbers"):
+        assert NumericAggregator().fit_predict(table) == pytest.approx(table[:, 0], abs=0.1)

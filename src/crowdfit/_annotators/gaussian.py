@@ -45,6 +45,10 @@ class Crowd:
     total_variance: float = _LARGEST**2
     # The variance, from item to item, of a factor on all the variances.
     difficulty: float = 0.0
+    # Where extreme items are noisy: the variance to allow for each squared unit from the mean.
+    growth: float = 0.0
+    # The share of items on which annotators agree exactly, as when most answers are 0.
+    unanimous: float = 0.0
     robust: bool = True  # whether outliers lose their weight
 
     @property
@@ -53,8 +57,12 @@ class Crowd:
 
     @property
     def allowed_variance(self) -> Array:
-        """What an outlier is measured by. A precise annotator is allowed the crowd's noise."""
-        return np.maximum(self.variance, self.typical_variance) + self.bias_variance
+        """What an outlier is measured by. A precise annotator is allowed the crowd's noise.
+
+        Unanimous items make the noise look small, so the usual size of a disagreement counts too.
+        """
+        least = max(self.typical_variance, self.unanimous * min(self.total_variance, 1))
+        return np.maximum(self.variance, least) + self.bias_variance
 
     def tempered(self, power: float) -> Array:
         """Weights from equal, at a ``power`` of 0, to precision, at 1.
@@ -127,7 +135,8 @@ def weigh(crowd: Crowd, block: NumberBlock) -> Weighed:
         rows = rows[~crowd.constant[block.annotators[rows]]]
         variances = allowed[block.annotators[rows]]
         surprise = np.abs(values[rows] - crowd.mean) / np.sqrt(crowd.total_variance + variances)
-        trust[rows] = label_trust(block.items[rows], values[rows], variances, surprise)
+        growth = crowd.growth * (values[rows] - crowd.mean) ** 2
+        trust[rows] = label_trust(block.items[rows], values[rows], variances, surprise, growth)
         if trust[rows].min() < 1:
             weights *= trust
             mean, precision = _posterior(crowd, block, values, weights)

@@ -42,7 +42,7 @@ def survey(block: NumberBlock) -> Survey:
     ranges = np.log((high - low)[contested] / 1.7) - np.log(np.log(block.sizes[contested])) * 2 / 3
     counts = int(np.sum(last > first)), int(contested.sum())
     # Any number that varies from item to item would do.
-    salt = np.frexp(block.by_item(block.values) * np.pi)[0] * contested
+    salt = np.frexp(block.by_item(block.values * np.sqrt(block.annotators + 2.0)))[0] * contested
     totals, marks = map(block.by_annotator, (block.values, block.values * salt[block.items]))
     return Survey(block.by_annotator(), totals, marks, *counts, ranges.sum())
 
@@ -102,7 +102,9 @@ def _start(blocks: NumberBlocks, found: Survey, *, finds_constant: bool) -> Crow
     zeros, ones = np.zeros(len(means)), np.ones(len(means))
     variance = min(max(1.25 * total / unit, 1), 1e30) ** 2
     mean = float(np.clip(mean / unit, -1e60, 1e60))
-    return Crowd(unit, zeros, ones, constant, ones, zeros, ones, mean=mean, total_variance=variance)
+    crowd = Crowd(unit, zeros, ones, constant, ones, zeros, ones)
+    unanimous = max(1 - found.contested / max(found.overlaps, 1), 0)
+    return replace(crowd, mean=mean, total_variance=variance, unanimous=unanimous)
 
 
 def _spread(means: Array, block: NumberBlock) -> _Spread:

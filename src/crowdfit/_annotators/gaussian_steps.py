@@ -25,6 +25,7 @@ _SLIPS = 0.1
 _FEWEST_TO_STAND_APART = 3.01
 # Updating every bias at once overshoots where annotators come in pairs.
 _DAMPING = 2 / 3
+_MOST_GROWTH = 0.1
 
 
 class Sums(NamedTuple):
@@ -37,6 +38,7 @@ class Sums(NamedTuple):
     outliers: Array  # the trust that was lost
     moments: Array  # the items, and their values and squared values about the crowd's mean
     misfit: Array  # of each item's chi-square q with d degrees of freedom: q, d, q^2, d (d + 2)
+    trend: Array  # (3, 3) products of 1, an item's distance from the mean, and its labels' spread
     log_likelihood: float
     crowd: Shared[Crowd]
 
@@ -58,6 +60,11 @@ class GaussianSteps:
         reach = FAR * np.sqrt(crowd.total_variance)
         centred = np.clip(mean[voted] - crowd.mean, -reach, reach)
         lost = np.flatnonzero(trust < 1)
+        # Both are capped, and an outlier counts at the cap, so that no single item makes a trend.
+        apart = np.minimum(np.abs(centred) / np.sqrt(crowd.total_variance), 3)
+        spread = np.minimum(misfit / np.maximum(item_dof, 1), 4)
+        spread[block.items[lost]] = 4
+        trend = np.array([np.ones(len(apart)), apart, spread[voted]])[:, block.sizes[voted] > 1]
         return Sums(
             block.by_annotator(kept),
             block.by_annotator(kept * residuals),
@@ -66,6 +73,7 @@ class GaussianSteps:
             np.bincount(block.annotators[lost], 1 - trust[lost], block.n_annotators),
             np.array([len(centred), centred.sum(), np.sum(centred**2)]),
             np.array([misfit, item_dof, misfit**2, item_dof * (item_dof + 2)]).sum(axis=1),
+            trend @ trend.T,
             -0.5 * float(misfit.sum() + np.log(precision[voted]).sum()),
             Shared(crowd),
         )
@@ -85,6 +93,7 @@ class GaussianSteps:
             mean=crowd.mean + shift,
             total_variance=max(total, new.typical_variance),
             difficulty=max(difficulty, 0),
+            growth=_growth(sums.trend),
         )
 
     def objective(self, crowd: Crowd, sums: Sums) -> float:
@@ -134,6 +143,14 @@ class GaussianSteps:
         return replace(
             crowd, bias=bias, bias_spread=spread, bias_variance=1 / (information + member / spread)
         )
+
+
+def _growth(trend: Array) -> float:
+    """Nothing, unless the labels of extreme items clearly differ more, as sizes and counts do."""
+    n_items = max(trend[0, 0], 1)
+    centred = trend[1:, 1:] - np.outer(trend[0, 1:], trend[0, 1:]) / n_items
+    correlation = centred[0, 1] / np.sqrt(max(centred[0, 0] * centred[1, 1], 1e-9))
+    return _MOST_GROWTH * float(np.clip((correlation - 2 / np.sqrt(n_items) - 0.1) / 0.2, 0, 1))
 
 
 def _alike(crowd: Crowd, variance: float, dof: float) -> Crowd:

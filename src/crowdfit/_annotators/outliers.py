@@ -26,7 +26,9 @@ def order_within(groups: Array, values: Array) -> Array:
     return np.argsort(groups.astype(np.int64) * len(values) + ranks)
 
 
-def label_trust(items: Array, values: Array, variances: Array, surprise: Array) -> Array:
+def label_trust(
+    items: Array, values: Array, variances: Array, surprise: Array, growth: Array
+) -> Array:
     """The share of its weight that each label keeps.
 
     Parameters
@@ -38,6 +40,8 @@ def label_trust(items: Array, values: Array, variances: Array, surprise: Array) 
     surprise : ndarray of shape (n_labels,)
         Standard deviations from the mean of all labels. It decides where an item's labels split
         evenly, and both halves stay if both are usual values.
+    growth : ndarray of shape (n_labels,)
+        More noise to allow the whole item, if this label is its median.
     """
     _, starts, groups, sizes = np.unique(
         items, return_index=True, return_inverse=True, return_counts=True
@@ -45,7 +49,9 @@ def label_trust(items: Array, values: Array, variances: Array, surprise: Array) 
     order, middle = order_within(groups, values), starts + (sizes - 1) // 2
     lower, upper = order[middle], order[starts + sizes // 2]
     centre = np.where(surprise[lower] <= surprise[upper], lower, upper)[groups]
-    distance = np.abs(values - values[centre]) / np.sqrt(variances + variances[centre])
+    distance = np.abs(values - values[centre]) / np.sqrt(
+        variances + (variances + 2 * growth)[centre]
+    )
     # An item on which everyone is far apart is hard, and has no outlier.
     typical = distance[order_within(groups, distance)[middle]]
     distance /= np.maximum(_MAD_TO_SD * typical, 1)[groups]

@@ -41,7 +41,8 @@ def intraclass_correlations(items: Array, annotators: Array, values: Array) -> d
     if len(sizes) < 2 or not np.ptp(values):
         why = "an ICC needs two items with two annotators each, and labels that differ"
         return dict.fromkeys(FORMS, Statistic(None, why=why))
-    values = (values - values.mean()) / values.std()
+    values = (values - values.mean()) / np.ptp(values)  # so that tiny numbers survive squaring
+    values /= values.std()
     indptr, n_labels, n_items = np.append(0, np.cumsum(sizes)), len(values), len(sizes)
     within = values - np.repeat(np.add.reduceat(values, indptr[:-1]) / sizes, sizes)
     noise = _source(within @ within, n_labels - n_items)

@@ -10,7 +10,7 @@ from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import class_key, match_classes
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array, object_array
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._labels.consensus import PROBABILITY_PREFIX
@@ -44,6 +44,11 @@ def score_table(
 ) -> dict[str, Any]:
     """The figures of ``evaluate``. Those that need ``p_<class>`` columns are None without them."""
     item, label = prediction_columns(predictions)
+    if predictions.columns[1:4] == ["label", "low", "high"]:
+        warn(
+            "These predictions are numbers with intervals, but were scored as classes, which must "
+            f"match exactly. Use {option('kind', 'numeric')}."
+        )
     columns, named = _probability_columns(predictions)
     others = label.values[match_classes(label.values, named) < 0].tolist()
     others = list({class_key(value): value for value in others}.values())

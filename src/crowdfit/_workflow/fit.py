@@ -99,8 +99,8 @@ def _model_to_update(path: Path, job: FitJob) -> tuple[str, Any]:
     estimator, tags = type(model).__name__, tags_of(model)
     if not (tags and tags.updates):
         raise InputError(
-            f"{path} holds a {estimator}, which cannot be updated. Fit the first batch with the "
-            "default method of aggregate, or score this batch with crowdfit predict."
+            f"{path} holds a {estimator}, which cannot be updated. Only the default method of "
+            "aggregate for classes can. Fit afresh, or score this batch with crowdfit predict."
         )
     methods = KINDS[tags.kinds[0]].aggregate_methods
     name = next(name for name, method in methods.items() if method.estimator == estimator)

@@ -11,7 +11,7 @@ from crowdfit._aggregate.numeric.values import Z_95, item_means, item_medians, i
 from crowdfit._annotators.gaussian import Crowd
 from crowdfit._annotators.gaussian_fit import Survey, fit_crowd, survey
 from crowdfit._annotators.gaussian_steps import Sums
-from crowdfit._columns.wording import count, percent
+from crowdfit._columns.wording import count, figure, percent
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
@@ -127,10 +127,11 @@ def _explain_gold(correction: Correction, n_gold: int) -> str:
     gold = f"Gold on {count(n_gold, 'item')}"
     if not (correction.shift or correction.stretch):
         return f"{gold} shows no bias or scale that all annotators share."
+    if not correction.stretch:
+        return f"{gold} moves every value by {figure(correction.shift)}."
     return (
-        f"{gold} moves a value of {correction.centre:.4g} to "
-        f"{correction.centre + correction.shift:.4g}, and multiplies differences by "
-        f"{1 + correction.stretch:.3g}."
+        f"{gold} moves a value of {figure(correction.centre, 4)} by {figure(correction.shift)}, "
+        f"and multiplies differences by {figure(1 + correction.stretch)}."
     )
 
 

@@ -16,7 +16,7 @@ from crowdfit._core.arrays import TINY, Array
 VERDICTS = ("reliable", "biased", "noisy", "other-scale", "random", "constant", "too-few-labels")
 _FEWEST_LABELS, _FEWEST_CHECKED, _FEWEST_GOLD = 10, 5, 5
 # A bias matters from this share of the typical noise, and a noise from this multiple of it...
-_BIASED, _NOISY = 0.75, 1.5
+_BIASED, _NOISY = 0.75, 1.8
 # ...unless either is under this share of the items' own standard deviation.
 _TRIFLING = 0.05
 # Labels that rise this many times faster or slower than is typical are on another scale.

@@ -95,7 +95,8 @@ def _precision(audit: NumberAudit, run: dict[str, Any]) -> Finding:
 def _outliers(audit: NumberAudit) -> Iterator[Finding]:
     if n := int(audit.annotators["outliers"].sum()):
         lead = f"{count(n, 'label')} {verb(n, 'is', 'are')} far from the others on the same item."
-        yield Finding("warn", lead, "Look for typos at the top of the review queue.", "review")
+        detail = "Look for typos at the top of the review queue. They distort the agreement too."
+        yield Finding("warn", lead, detail, "review")
 
 
 def _faults(audit: NumberAudit) -> Iterator[Finding]:
