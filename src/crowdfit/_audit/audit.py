@@ -4,7 +4,8 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from crowdfit._audit.result import Audit
+from crowdfit._audit.anonymous import without_annotators
+from crowdfit._audit.result import Audit, workings_of
 from crowdfit._catalogue import check_kind, kind_part
 from crowdfit._core.errors import InputError
 from crowdfit._core.notices import collecting_warnings
@@ -58,4 +59,4 @@ def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit
         features = None if X is None else align_features(X, as_annotations(labels))
         result: Audit[Any] = kind_part(fitted_kind(model), "audit")(model, labels, features)
     result.warnings.extend(dict.fromkeys([*model.warnings_, *own, *labels.warnings]))
-    return result
+    return without_annotators(result) if workings_of(result).log.anonymous else result

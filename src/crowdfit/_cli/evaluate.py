@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from crowdfit._cli.options import KIND_HELP, parse_classes
+from crowdfit._cli.options import ENCODING_HELP, KIND_HELP, parse_classes
 from crowdfit._cli.terminal import say, say_table
 
 _TITLES = {
@@ -36,11 +36,15 @@ def evaluate(
     classes: Annotated[
         str | None, Option(metavar="A,B,C", help="With --kind ordinal: every grade, in order.")
     ] = None,
+    item: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="The gold's column or columns of item ids.")
+    ] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help=ENCODING_HELP)] = None,
 ) -> None:
     """Score predictions or a consensus against true labels."""
     from crowdfit._workflow.evaluate import evaluate
 
-    scores = evaluate(predictions, gold, kind, parse_classes(classes))
+    scores = evaluate(predictions, gold, kind, parse_classes(classes), item, encoding)
     if as_json:
         say(json.dumps(scores))
         return

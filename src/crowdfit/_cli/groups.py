@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from crowdfit._cli.options import KIND_HELP, DropUnmatched, parse_classes
+from crowdfit._cli.options import ENCODING_HELP, KIND_HELP, DropUnmatched, parse_classes
 
 if TYPE_CHECKING:
     from crowdfit._read.options import ReadOptions
@@ -31,7 +31,12 @@ class MultiLabelRule(StrEnum):
 
 
 def read_options(
-    item: Annotated[str | None, _reading(metavar="COLUMN", help="The column of item ids.")] = None,
+    item: Annotated[
+        list[str] | None,
+        _reading(
+            metavar="COLUMN", help="The column of item ids. Repeat it if several name an item."
+        ),
+    ] = None,
     annotator: Annotated[
         str | None, _reading(metavar="COLUMN", help="The column of annotator ids.")
     ] = None,
@@ -43,8 +48,8 @@ def read_options(
         str | None,
         _reading(
             metavar="NAME",
-            help="Detected by default. One of long, wide, per-annotator, label-studio, mturk, "
-            "toloka, prodigy, argilla, doccano, sagemaker, zooniverse, appen.",
+            help="Detected by default. One of long, wide, counts, per-annotator, label-studio, "
+            "mturk, toloka, prodigy, argilla, doccano, sagemaker, zooniverse, appen.",
         ),
     ] = None,
     repeats: Annotated[
@@ -67,6 +72,22 @@ def read_options(
     right: Annotated[
         str | None, _reading(metavar="COLUMN", help="With pairwise: the second thing compared.")
     ] = None,
+    columns: Annotated[
+        list[str] | None,
+        _reading(
+            metavar="PATTERN", help="The columns of a wide table that hold labels, as in 'coder*'."
+        ),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, _reading(metavar="ANNOTATOR", help="An annotator to leave out.")
+    ] = None,
+    sheet: Annotated[
+        list[str] | None, _reading(metavar="NAME", help="A sheet to read. By default all.")
+    ] = None,
+    no_header: Annotated[
+        bool, _reading("--no-header", help="The first row is data. Columns are called 1, 2, ...")
+    ] = False,
+    encoding: Annotated[str | None, _reading(metavar="NAME", help=ENCODING_HELP)] = None,
 ) -> "ReadOptions":
     """The flags of every command that reads labels."""
     from crowdfit._read.options import ReadOptions
@@ -83,6 +104,11 @@ def read_options(
         kind=kind,
         left=left,
         right=right,
+        columns=columns or (),
+        exclude=exclude or (),
+        sheet=sheet or (),
+        no_header=no_header,
+        encoding=encoding,
     )
 
 

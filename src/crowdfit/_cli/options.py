@@ -11,6 +11,7 @@ from typer import Argument, Option
 from crowdfit._catalogue import KINDS
 from crowdfit._core.errors import InputError
 
+ENCODING_HELP = "The encoding of text files, such as cp1250 or shift_jis. Detected by default."
 KIND_HELP = f"What the labels mean: {', '.join(KINDS)}."
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 

@@ -9,6 +9,8 @@ import polars as pl
 
 from crowdfit._core.arrays import Array
 
+# Joins the parts of an id that several columns or fields make up.
+BETWEEN_PARTS = " | "
 _DECIMAL = re.compile(r"[+-]?(0|[1-9][0-9]*)\.[0-9]+")
 
 

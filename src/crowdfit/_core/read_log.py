@@ -1,10 +1,11 @@
 """The account of what was read: every row is used, or dropped for a stated reason."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, SupportsInt
 
-from crowdfit._core.errors import InputError, option
+from crowdfit._core.errors import InputError, option, show_some
 
 
 @dataclass
@@ -18,6 +19,19 @@ class ReadLog:
     sources: list[dict[str, str]] = field(default_factory=list)
     # The reading options that were not left at their defaults.
     options: dict[str, Any] = field(default_factory=dict)
+    # For each layout met, the columns that were taken for each role, and those left out.
+    columns: list[dict[str, list[str]]] = field(default_factory=list)
+    # Whether the annotators are made up, as those of a table of counts are.
+    anonymous: bool = False
+
+    def take(self, roles: Mapping[str, Sequence[Any]], left_out: Sequence[Any] = ()) -> None:
+        """Record the columns that play each role. Ids without a column number the rows."""
+        taken = {role: [str(name) for name in names] for role, names in roles.items()}
+        record = taken | {"left_out": [str(name) for name in left_out]}
+        if record not in self.columns:
+            self.columns.append(record)
+        if left_out or any(names != [role] for role, names in taken.items()):
+            self.note(describe_columns(record))
 
     def drop(self, reason: str, rows: SupportsInt = 1) -> None:
         """Count ``rows`` as dropped for ``reason``."""
@@ -32,6 +46,8 @@ class ReadLog:
     def absorb(self, other: "ReadLog") -> None:
         """Take over the drops and notes of ``other``."""
         self.dropped.update(other.dropped)
+        self.columns += [record for record in other.columns if record not in self.columns]
+        self.anonymous |= other.anonymous
         for text in other.notes:
             self.note(text)
 
@@ -39,11 +55,24 @@ class ReadLog:
         """The account as it stands in ``summary.json``."""
         return {
             "sources": self.sources,
+            "columns": self.columns,
             "rows_read": rows_used + self.dropped.total(),
             "rows_used": rows_used,
             "rows_dropped": dict(self.dropped),
             "notes": self.notes,
         }
+
+
+def describe_columns(record: Mapping[str, list[str]]) -> str:
+    """One of ``ReadLog.columns`` as a sentence."""
+    parts = []
+    for role, names in record.items():
+        in_cells = role == "label" and names in (record.get("item"), record.get("annotator"))
+        shown = "their cells" if in_cells else show_some(names, 8) or "the row"
+        if role != "left_out":
+            parts.append(f"{role}s are {shown}" if len(names) > 1 else f"{role} is {shown}")
+    unused = f" Not used: {show_some(record['left_out'], 30)}." if record["left_out"] else ""
+    return f"Columns: {'; '.join(parts)}.{unused}"
 
 
 def no_votes(log: ReadLog) -> InputError:

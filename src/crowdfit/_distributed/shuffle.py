@@ -22,6 +22,7 @@ from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.tasks import Future, run_each
 from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.exclude import check_excluded
 from crowdfit._labels.scales.base import LabelError, Scale, scale_type
 from crowdfit._labels.votes import drop_blanks, group_by_item, locate, merge_ids
 from crowdfit._read.options import ReadOptions
@@ -58,6 +59,7 @@ def shuffle_by_item(
     for message in next((piece.log.warnings for piece in found if piece.log.warnings), []):
         warn(message)
     annotators = merge_ids(_distinct([piece.annotators for piece in found]), "annotator", log)
+    check_excluded(options.exclude, annotators.values, log)
     given = _distinct([piece.labels for piece in found])
     counts = np.zeros(len(given.values), dtype=np.int64)
     np.add.at(counts, given.codes, np.concatenate([piece.label_counts for piece in found]))

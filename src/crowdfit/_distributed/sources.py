@@ -15,6 +15,7 @@ from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.shuffle import Columns, shuffle_by_item
 from crowdfit._distributed.tasks import Future, run_and_relay
 from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.exclude import without_excluded
 from crowdfit._labels.from_files import read_label_files
 from crowdfit._read.exports import PLATFORMS
 from crowdfit._read.files.documents import Document, parse_sources
@@ -78,7 +79,9 @@ def _long_parquet(
     paths: Sequence[PathLike], options: ReadOptions, log: ReadLog
 ) -> list[Document] | None:
     """Scans of the files if every row of each can be read apart from the others, else None."""
-    if options.input_format not in (None, "long") or not all(map(_holds_only_parquet, paths)):
+    if options.columns or options.input_format not in (None, "long"):
+        return None
+    if not all(map(_holds_only_parquet, paths)):
         return None
     sources = [
         replace(source, content=source.content.absolute())
@@ -136,7 +139,7 @@ def _read_piece(options: ReadOptions, piece: list[_Rows], log: ReadLog) -> Colum
         concat([getattr(batch, role) for batch in batches])
         for role in ("item", "annotator", "label")
     )
-    return item, annotator, label
+    return without_excluded(item, annotator, label, options.exclude, log)
 
 
 def _read_whole(options: ReadOptions, paths: list[Path], log: ReadLog) -> Annotations:

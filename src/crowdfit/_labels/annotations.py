@@ -15,7 +15,7 @@ from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
-from crowdfit._core.settings import check_number
+from crowdfit._core.settings import check_choice, check_number
 from crowdfit._labels.base import Labels
 from crowdfit._labels.gold import join_gold
 from crowdfit._labels.scales.base import not_on_single_items
@@ -24,7 +24,7 @@ from crowdfit._labels.votes import Votes, build_votes
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.pairs.tables import suggesting_pairwise
 from crowdfit._read.tables.long import long_columns
-from crowdfit._read.tables.wide import wide_columns
+from crowdfit._read.tables.settle_wide import wide_columns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,14 +57,15 @@ class Annotations(Labels):
         cls,
         frame: Any,
         *,
-        item: str | None = None,
+        item: str | Sequence[str] | None = None,
         annotator: str | None = None,
         label: str | None = None,
         classes: Sequence[Any] | None = None,
-        repeats: str = "last",
+        repeats: str | None = None,
         missing: Sequence[Any] = (),
         multi_label: str = "error",
         kind: str = "nominal",
+        exclude: Any = (),
     ) -> Self:
         """Build from a pandas or Polars frame with one row per label.
 
@@ -72,45 +73,71 @@ class Annotations(Labels):
         ----------
         item, annotator, label
             Column names. Usual ones, such as task, worker and answer, are found unaided.
+            Several columns may name the item together, and ``label`` may be one of the questions
+            that a column lists.
         classes
             Every class, in order. By default the labels that occur, sorted.
         repeats
-            Which of an annotator's labels for one item count: "last", "first" or "all".
-        missing, multi_label, kind
+            Which of an annotator's labels for one item count: "last", "first" or "all". By default
+            the last, unless another column shows that the rows are no repeats.
+        missing, multi_label, kind, exclude
             As in :func:`crowdfit.read_annotations`.
         """
         options = ReadOptions(
-            item, annotator, label, classes, None, repeats, missing, multi_label, kind
+            item,
+            annotator,
+            label,
+            classes,
+            None,
+            repeats,
+            missing,
+            multi_label,
+            kind,
+            exclude=exclude,
         )
         log = ReadLog()
         frames = [frame] if is_frame(frame) else []
         with collecting_warnings() as log.warnings, suggesting_pairwise(frames, options):
-            columns = long_columns(frame, item, annotator, label, log, kind)
-            return cls(build_votes(*columns, options, log, numbered=True), log)
+            columns = long_columns(frame, options, log)
+            return cls(build_votes(*columns, options, log, numbered=not log.dropped), log)
 
     @classmethod
     def from_wide(
         cls,
         table: Any,
         *,
-        item: str | None = None,
+        item: str | Sequence[str] | None = None,
         classes: Sequence[Any] | None = None,
         missing: Sequence[Any] = (),
         multi_label: str = "error",
         kind: str = "nominal",
+        annotator: str | None = None,
+        label: str | None = None,
+        columns: str | Sequence[str] = (),
+        input_format: str = "wide",
+        repeats: str | None = None,
+        exclude: Any = (),
     ) -> Self:
         """Build from a frame or array with a row per item and a column per annotator.
 
         None, NaN, empty text and the labels in ``missing`` are no vote. Items keep the order of
         the rows. Their ids come from the ``item`` column, or else a pandas index or a first column
-        of ids, or else count from 0. Columns of text, notes or gold are not annotators.
+        of ids, or else count from 0. Columns of text, notes, gold or totals are not annotators.
+
+        Parameters
+        ----------
+        annotator
+            The column of names in a frame that has a row per annotator instead.
+        input_format
+            "wide", or "counts" if each column holds the number of votes for one class.
+        item, classes, missing, multi_label, kind, label, columns, repeats, exclude
+            As in :func:`crowdfit.read_annotations`.
         """
-        options = ReadOptions(
-            item, classes=classes, missing=missing, multi_label=multi_label, kind=kind
-        )
-        log = ReadLog()
+        check_choice("input_format", input_format, ("wide", "counts"))
+        given = (item, annotator, label, classes, input_format, repeats, missing, multi_label, kind)
+        options, log = ReadOptions(*given, columns=columns, exclude=exclude), ReadLog()
         with collecting_warnings() as log.warnings:
-            return cls(build_votes(*wide_columns(table, item, log, kind), options, log), log)
+            return cls(build_votes(*wide_columns(table, options, log), options, log), log)
 
     @property
     def kind(self) -> str:

@@ -72,7 +72,7 @@ def read_annotations(paths: Paths, **options: Any) -> Annotations: ...
 def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords to this one
     paths: PathLike | Sequence[PathLike],
     *,
-    item: str | None = None,
+    item: str | Sequence[str] | None = None,
     annotator: str | None = None,
     label: str | None = None,
     classes: Sequence[Any] | None = None,
@@ -84,6 +84,10 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
     encoding: str | None = None,
     left: str | None = None,
     right: str | None = None,
+    columns: str | Sequence[str] = (),
+    no_header: bool = False,
+    sheet: str | Sequence[str] = (),
+    exclude: Any = (),
 ) -> Labels:
     """Read crowd labels from tables or from an annotation platform's export.
 
@@ -99,14 +103,18 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
         be CSV, TSV, xlsx, Parquet, JSON or JSON Lines, and may be compressed.
     item, annotator
         The columns, or an export's fields, that hold the ids. Usual names are found unaided.
+        Several may name the item together. In a wide table, ``annotator`` says that each row is an
+        annotator's and each column an item.
     label
-        The column or the question that holds the class.
+        The column or the question that holds the class. A question can be a value in a column of
+        a long table, or a part of a wide table's column names, as "G" is of "G_Ana".
     classes
         Every class, in order. By default the labels that occur, sorted, with spellings that
         differ only in case, spacing or a trailing ".0" merged.
     input_format
-        "long" (a row per label), "wide" (a column per annotator), "per-annotator" (a table per
-        annotator), "label-studio", "mturk", "toloka", "prodigy", "argilla", "doccano",
+        "long" (a row per label), "wide" (a column per annotator), "counts" (a column per class,
+        holding counts of anonymous votes), "per-annotator" (a table per annotator),
+        "label-studio", "mturk", "toloka", "prodigy", "argilla", "doccano",
         "sagemaker", "zooniverse" or "appen". Detected by default.
     repeats
         Which of an annotator's labels for one item count: "last", "first" or "all". By default
@@ -126,6 +134,14 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
     left, right
         With ``kind="pairwise"``, the columns or fields that name the two items compared. Usual
         names are found unaided.
+    columns
+        The columns of a wide table that hold labels: names, or patterns with * and ?.
+    no_header
+        Whether the first row is data. The columns are then called "1", "2" and so on.
+    sheet
+        The sheet or sheets of a workbook to read. By default all that are visible.
+    exclude
+        An annotator to leave out, or several. A name that is not in the input is an error.
 
     Returns
     -------
@@ -151,6 +167,10 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
         encoding=encoding,
         left=left,
         right=right,
+        columns=columns,
+        no_header=no_header,
+        sheet=sheet,
+        exclude=exclude,
     )
     return reader_of(kind).files(paths, options).annotations
 
@@ -174,7 +194,7 @@ def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions)
 
 def _read_gold(path: PathLike, options: ReadOptions) -> pl.DataFrame:
     item, label, missing = options.item, options.label, options.missing
-    return read_gold(path, item=item, label=label, missing=missing)
+    return read_gold(path, item=item, label=label, missing=missing, encoding=options.encoding)
 
 
 READER = Reader(read_label_files, as_annotations, _read_gold)
@@ -219,9 +239,15 @@ def documents_by_platform(
 ) -> dict[str | None, list[Document]]:
     """Parse the files, and sort them by the platform that wrote them. Plain tables have None."""
     found, input_format = _as_paths(paths), _format_name(options.input_format)
+    if options.columns and input_format not in (None, "wide", "counts"):
+        raise InputError(
+            f"{option('columns')} chooses among the columns of a wide table. With "
+            f"{option('input_format', input_format)}, use {option('label')}."
+        )
+    input_format = input_format or ("wide" if options.columns else None)
     sources = [source for path in found for source in sagemaker.job_files(load_sources(path, log))]
     groups: dict[str | None, list[Document]] = defaultdict(list)
-    for document in parse_sources(sources, log, options.encoding):
+    for document in parse_sources(sources, log, options):
         with naming_file(document.name):
             groups[_platform(document, input_format)].append(document)
     return groups

@@ -12,6 +12,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog, no_votes
+from crowdfit._labels.exclude import check_excluded, without_excluded
 from crowdfit._labels.scales.base import LabelError, Scale, scale_type
 from crowdfit._read.options import ReadOptions
 
@@ -48,8 +49,10 @@ def build_votes(
 
     ``numbered`` says that the rows are those of the user's table, so a message may number them.
     """
-    given = (item.codes, annotator.codes, label.codes) if numbered else None
+    given = (item.codes, annotator.codes, label.codes) if numbered and not options.exclude else None
     options = replace(options, column_order=label.order)
+    item, annotator, label = without_excluded(item, annotator, label, options.exclude, log)
+    check_excluded(options.exclude, annotator.values, log)
     item, annotator = merge_ids(item, "item", log), merge_ids(annotator, "annotator", log)
     item, annotator, label = drop_blanks(item, annotator, label, log)
     try:

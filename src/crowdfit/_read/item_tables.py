@@ -1,6 +1,8 @@
 """Reads feature, gold and prediction tables, which have one row per item."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,11 +13,13 @@ from crowdfit._columns.ids import class_key, id_text
 from crowdfit._columns.numbers import type_columns
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
-from crowdfit._core.notices import warn
+from crowdfit._core.notices import note, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.documents import Document, parse_sources
 from crowdfit._read.files.json_text import limiting_depth
 from crowdfit._read.files.sources import load_sources
+from crowdfit._read.files.text import is_utf8
+from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import (
     find_name,
     is_aside,
@@ -25,6 +29,7 @@ from crowdfit._read.tables.headers import (
     ranked_names,
 )
 from crowdfit._read.tables.long import find_column
+from crowdfit._read.tables.view import Table, with_one_item
 
 
 def read_table(path: PathLike, *, encoding: str | None = None) -> pl.DataFrame:
@@ -35,7 +40,7 @@ def read_table(path: PathLike, *, encoding: str | None = None) -> pl.DataFrame:
 def read_gold(
     path: PathLike,
     *,
-    item: str | None = None,
+    item: Any = None,
     label: str | None = None,
     missing: Sequence[object] = (),
     encoding: str | None = None,
@@ -46,10 +51,11 @@ def read_gold(
     no gold.
     """
 
-    def read(document: Document) -> pl.DataFrame:
-        label_name = _gold_column(document, item, label)
+    def read(whole: Document) -> pl.DataFrame:
+        document, named = _with_one_item(whole, item)
+        label_name = _gold_column(document, named, label)
         others = [name for name in document.columns if name != label_name]
-        id_name = _id_column(document, others, item)
+        id_name = _id_column(document, others, named)
         if id_name is None and len(others) != 1:
             raise _no_ids(document)
         ids = document[others[0] if id_name is None else id_name]
@@ -61,7 +67,7 @@ def read_gold(
 def read_features(
     path: PathLike,
     *,
-    item: str | None = None,
+    item: Any = None,
     keep_text: tuple[str, ...] = (),
     need_ids: bool = True,
     encoding: str | None = None,
@@ -71,8 +77,9 @@ def read_features(
     ``item`` is a further name to try for the id column. Columns in ``keep_text`` stay text.
     """
 
-    def read(document: Document) -> pl.DataFrame:
-        id_name = _feature_ids(document, item, keep_text, need_ids=need_ids)
+    def read(whole: Document) -> pl.DataFrame:
+        document, named = _with_one_item(whole, item)
+        id_name = _feature_ids(document, named, keep_text, need_ids=need_ids)
         columns = {} if id_name is None else {"item": document[id_name]}
         wanted = {find_name(document.columns, name): name for name in keep_text}
         for column in document.table:
@@ -94,21 +101,36 @@ def _read_parts(
 ) -> pl.DataFrame:
     """Read a file, one sheet of a workbook, or a folder whose files continue one another."""
     log = ReadLog()
-    documents = parse_sources(load_sources(path, log), log, encoding)
-    for note in log.notes:
-        warn(note)
+    sources = load_sources(path, log)
+    # The name was given for all of a command's files, and this one may have been saved otherwise.
+    in_utf8 = encoding is not None and all(is_utf8(source.content) for source in sources)
+    documents = parse_sources(sources, log, ReadOptions(encoding="utf-8" if in_utf8 else encoding))
+    for message in log.notes:
+        warn(message)
     if all(document.source is documents[0].source for document in documents):
         documents = [_choose_sheet(documents, kind)]
     parts = []
     for document in documents:
         with naming_file(document.name), limiting_depth():
             parts.append(read(document))
+            for message in document.log.notes:
+                note(f"{document.name}: {message}")
             if set(parts[-1].columns) != set(parts[0].columns):
                 raise InputError(
                     f"Its columns are not those of {documents[0].name!r}. Give one file, or a "
                     "folder that holds only the parts of one table."
                 )
     return parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed")
+
+
+def _with_one_item(document: Document, item: Any) -> tuple[Document, str | None]:
+    """Join the columns that name an item together. A table without them has the joined ids."""
+    if not isinstance(item, list | tuple):
+        return document, item
+    if not document.has(*item):
+        return document, None
+    table, name = with_one_item(Table.of(document), tuple(item), ReadLog())
+    return replace(document, content=pl.DataFrame({n: table[n] for n in table.columns})), name
 
 
 def _choose_sheet(sheets: list[Document], kind: str) -> Document:

@@ -12,4 +12,8 @@ MAX_COLUMNS = 100_000
 MAX_TABLE_CELLS = 2_000_000_000
 # A sheet, and a table that Python has to fill out with blanks, cost more per cell.
 MAX_SHEET_CELLS = 50_000_000
+# Past this many, a sheet must also have a filled cell in every thousand.
+MAX_EMPTY_SHEET_CELLS = 10_000_000
 MAX_PADDING_CELLS = 200_000_000
+# A table of counts is spread out to a row for each vote.
+MAX_COUNTED_VOTES = 50_000_000

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from crowdfit._catalogue import KINDS
+from crowdfit._columns.cells import as_values
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.settings import check_choice
 
@@ -40,7 +41,8 @@ class SeveralQuestions(InputError):
 class ReadOptions:
     """The keywords of ``read_annotations``, which documents them."""
 
-    item: str | None = None
+    # A column, or a tuple of several.
+    item: Any = None
     annotator: str | None = None
     label: str | None = None
     classes: Sequence[Any] | None = None
@@ -54,10 +56,21 @@ class ReadOptions:
     encoding: str | None = None
     left: str | None = None
     right: str | None = None
+    columns: Sequence[Any] = ()
+    no_header: bool = False
+    sheet: Sequence[str] = ()
+    exclude: Sequence[Any] = ()
     # The categories of the label column, if its type puts them in order.
     column_order: Any = None
 
     def __post_init__(self) -> None:
+        for name in ("columns", "sheet", "exclude"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, () if given is None else tuple(as_values(given)))
+        if isinstance(item := self.item, list | tuple):
+            object.__setattr__(
+                self, "item", tuple(item) if len(item) > 1 else next(iter(item), None)
+            )
         check_choice("repeats", "last" if self.repeats is None else self.repeats, REPEAT_RULES)
         check_choice("kind", self.kind, KINDS)
         check_choice("multi_label", self.multi_label, MULTI_LABEL_RULES)

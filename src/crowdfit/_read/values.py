@@ -20,13 +20,13 @@ _WORDS_IN_A_SENTENCE = 4
 
 def never_varies(column: Encoded) -> bool:
     """Whether every filled cell is the same, as a project's name or a form's language is."""
-    return np.count_nonzero(column.counts()) <= 1
+    return int(np.count_nonzero(column.counts())) <= 1
 
 
 def mostly_distinct(column: Encoded, at_least: int = 10) -> bool:
     """Whether ``at_least`` cells are filled and nearly all differ, as ids and times do."""
     filled = column.count_filled()
-    return filled >= at_least and np.count_nonzero(column.counts()) >= 0.8 * filled
+    return filled >= at_least and int(np.count_nonzero(column.counts())) >= 0.8 * filled
 
 
 def is_free_text(column: Encoded) -> bool:
@@ -89,7 +89,7 @@ def separating_fields(
 
     found = [name for name, field in fields.items() if shared(field.codes[rows])]
     if single := [name for name in found if separates([name])]:
-        return single[:1]
+        return [min(single, key=lambda name: _count(fields[name].codes[rows]))]
     if not separates(found):
         return []
     for name in found[::-1]:

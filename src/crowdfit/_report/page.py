@@ -37,6 +37,8 @@ def write_report(
         )
     about = run.describe(audit, summary or {})
     content = kind_part(workings_of(audit).y.kind, "report")(audit, about)
+    if about["anonymous"]:
+        content["findings"] = [f for f in content["findings"] if f.section != "annotators"]
     script = _asset("script.js")
     page = (
         _environment()

@@ -25,6 +25,7 @@ def describe(audit: Audit[Any], summary: dict[str, Any]) -> dict[str, Any]:
         "convergence": fitted.get("convergence") or {},
         "choices": _choices(fitted),
         "warnings": summary.get("warnings") or audit.warnings,
+        "anonymous": workings.log.anonymous,
         "simulated": bool(summary.get("simulated")),
         "tables": summary.get("output_format", "csv") if summary else None,
         "reading": reading,

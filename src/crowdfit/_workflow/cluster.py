@@ -16,6 +16,8 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
     tables = [f"{name}.{job.output_format}" for name in ("annotators", "review")]
     out = job.folder().check([*tables, "consensus", "model.crowdfit"])
     require_extra("dask", "--scheduler")
+    if job.reading.input_format == "counts":
+        raise InputError("Counts of votes are fitted on one machine. Leave out --scheduler.")
     methods, default, aggregate = kind_part(kind, "cluster")
     if (method := job.method or default) not in methods:
         raise InputError(

@@ -12,7 +12,12 @@ from crowdfit._read.options import ReadOptions
 
 
 def evaluate(
-    predictions: Path, gold: Path, kind: str = "nominal", classes: list[str] | None = None
+    predictions: Path,
+    gold: Path,
+    kind: str = "nominal",
+    classes: list[str] | None = None,
+    item: list[str] | None = None,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """Score one file against the other."""
     score = kind_part(kind, "score")
@@ -20,6 +25,7 @@ def evaluate(
         if kind != "ordinal":
             raise InputError("--classes gives the order of grades here. Add --kind ordinal.")
         score = partial(score, classes=classes)
-    table, truth = read_table(predictions), reader_of(kind).gold(gold, ReadOptions(kind=kind))
+    table = read_table(predictions, encoding=encoding)
+    truth = reader_of(kind).gold(gold, ReadOptions(item, kind=kind, encoding=encoding))
     with naming_file(predictions, gold):
         return score(table, truth)

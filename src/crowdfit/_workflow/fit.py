@@ -54,7 +54,12 @@ class FitJob:
 def aggregate(job: FitJob, update: Path | None = None) -> Results:
     """Fit to the labels alone, afresh or carrying on from the model at ``update``."""
     out = job.folder().check(result_names(job.output_format))
-    method = job.method or "auto"
+    # Anonymous votes give no annotator to weigh.
+    anonymous = (
+        job.reading.input_format == "counts"
+        and "majority" in KINDS[job.reading.kind].aggregate_methods
+    )
+    method = job.method or ("majority" if anonymous else "auto")
     method, model = (method, job.make(method)) if update is None else _model_to_update(update, job)
     with collecting_warnings() as warnings:
         read = partial(read_labels, job.labels)

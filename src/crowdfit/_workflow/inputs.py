@@ -13,7 +13,7 @@ from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import note, warn
 from crowdfit._core.progress import progress
-from crowdfit._core.read_log import ReadLog
+from crowdfit._core.read_log import ReadLog, describe_columns
 from crowdfit._features.join import align_features, feature_rows
 from crowdfit._labels.annotations import Annotations, as_annotations, read_log, rebuild
 from crowdfit._labels.base import AnyLabels
@@ -86,7 +86,7 @@ def _read_with(
 
 def note_log(log: ReadLog) -> None:
     """Print how the input was understood, and what was dropped."""
-    for message in log.notes:
+    for message in dict.fromkeys([*log.notes, *map(describe_columns, log.columns)]):
         note(message)
     if log.dropped:
         reasons = ", ".join(f"{reason} ({rows:,})" for reason, rows in log.dropped.items())
@@ -121,7 +121,9 @@ def read_training_data(
     if features.min_share is not None:
         y = y.with_min_share(features.min_share)
     if path is not None:
-        table = read_features(path, item=reading.item, keep_text=(text,) if text else ())
+        table = read_features(
+            path, item=reading.item, keep_text=(text,) if text else (), encoding=reading.encoding
+        )
     elif text is not None:
         table = _item_text(files.item_data, text, labels[0])
     else:

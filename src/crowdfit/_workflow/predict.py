@@ -45,7 +45,11 @@ def predict(
         featurizer = featurizer_of(model)
         as_text = featurizer.text_columns if featurizer else ()
         table = read_as_fitted(
-            model, reading, lambda how: read_features(features, item=how.item, keep_text=as_text)
+            model,
+            reading,
+            lambda how: read_features(
+                features, item=how.item, keep_text=as_text, encoding=how.encoding
+            ),
         )
     if labels:
         y, joined = read_as_fitted(model, reading, partial(read_labels, labels)).annotations, None

@@ -32,7 +32,7 @@ def read_pair_files(paths: Paths, options: ReadOptions) -> LabelFiles:
             origins = dict.fromkeys(document.source.origin for document in documents)
             log.sources += [{"file": name, "format": platform or "pairs"} for name in origins]
         with naming_file(*dict.fromkeys(source["file"] for source in log.sources[:3])):
-            pairs = Preferences(*clean_rows(parts, log), log)
+            pairs = Preferences(*clean_rows(parts, log, options.exclude), log)
         if gold := [pair for part in parts for pair in part.gold]:
             try:
                 pairs = pairs.with_gold(pl.DataFrame(gold, ["winner", "loser"], orient="row"))
@@ -54,6 +54,7 @@ def _check_options(options: ReadOptions) -> None:
     """Refuse an option that would otherwise be passed over in silence."""
     given = {
         "item": options.item is not None,
+        "columns": bool(options.columns),
         "classes": options.classes is not None,
         "repeats": options.repeats not in (None, "all"),
         "input_format": options.input_format in ("wide", "counts"),

@@ -14,6 +14,7 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._labels.base import Labels
+from crowdfit._labels.exclude import check_excluded, kept_rows
 from crowdfit._labels.pairs.comparisons import LEFT_WINS, RIGHT_WINS, TIE, Comparisons
 from crowdfit._labels.pairs.gold import KnownOrder, join_order
 from crowdfit._labels.votes import merge_ids, warn_of_votes
@@ -193,14 +194,17 @@ def gold_of(pairs: Preferences) -> KnownOrder | None:
     return pairs._gold
 
 
-def clean_rows(parts: list[PairRows], log: ReadLog) -> tuple[Array, Array, Comparisons]:
+def clean_rows(
+    parts: list[PairRows], log: ReadLog, exclude: Sequence[Any] = ()
+) -> tuple[Array, Array, Comparisons]:
     """The items, annotators and comparisons. Rows that are none are counted in ``log``."""
     item = concat([part.left for part in parts] + [part.right for part in parts])
     item = merge_ids(item, "item", log)
     annotator = merge_ids(concat([part.annotator for part in parts]), "annotator", log)
     answers = np.concatenate([part.answers for part in parts])
     left, right = np.split(item.codes, 2)
-    kept = np.ones(len(answers), dtype=bool)
+    kept = kept_rows(annotator, exclude, log) if exclude else np.ones(len(answers), dtype=bool)
+    check_excluded(exclude, annotator.values, log)
     for reason, rows in {
         "blank label": answers == BLANK,
         "missing label": answers == MISSING,

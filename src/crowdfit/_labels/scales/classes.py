@@ -78,6 +78,7 @@ def clean_classes(values: Array, counts: Array, options: ReadOptions, log: ReadL
     _check_limit(len(cleaned.values), MAX_CLASSES)
     if declared is None:
         _warn_of_markers(cleaned.values)
+        _warn_of_garbling(cleaned.values)
     return cleaned
 
 
@@ -175,6 +176,17 @@ def _check_limit(distinct: int, most: int) -> None:
             f"The label column has {distinct:,} different values, and the limit is {MAX_CLASSES:,} "
             f"classes. Name the column that holds the class with {option('label')}."
         )
+
+
+def _warn_of_garbling(classes: Array) -> None:
+    """UTF-8 that was once opened as Windows-1252 and saved again is valid, but spelled anew."""
+    texts = {value for value in classes.tolist() if isinstance(value, str) and not value.isascii()}
+    for text in sorted(texts):
+        if (twin := text.encode(errors="replace").decode("cp1252", errors="replace")) in texts:
+            warn(
+                f"{show_some([text, twin])} were read as two classes, but look like one in two "
+                "encodings. Correct the garbled spelling."
+            )
 
 
 def _warn_of_markers(classes: Array) -> None:

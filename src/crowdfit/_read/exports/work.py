@@ -8,6 +8,7 @@ from typing import Any
 
 from crowdfit._columns.cells import MISSING_MARKERS, listed_labels
 from crowdfit._columns.encode import is_blank
+from crowdfit._columns.ids import BETWEEN_PARTS
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.json_text import Record, cell_text
@@ -147,7 +148,7 @@ def first_filled(*values: Any) -> Any:
 def joined(data: Record) -> str | None:
     """An item's inputs as one id, or None if all are blank."""
     texts = [cell_text(value) or "" for value in data.values()]
-    return " | ".join(texts) if any(map(str.strip, texts)) else None
+    return BETWEEN_PARTS.join(texts) if any(map(str.strip, texts)) else None
 
 
 def prefixed(names: Iterable[str], prefix: str) -> dict[str, str]:

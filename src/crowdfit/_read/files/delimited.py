@@ -15,7 +15,13 @@ import polars as pl
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
-from crowdfit._read.files.grid import HEAD_ROWS, check_size, find_header, name_columns
+from crowdfit._read.files.grid import (
+    HEAD_ROWS,
+    check_size,
+    find_header,
+    name_columns,
+    number_columns,
+)
 from crowdfit._read.tables.headers import count_roles, is_text
 
 _SEPARATORS = ",;\t| "
@@ -32,12 +38,15 @@ class _Dialect:
     title_lines: int
     # Whether spaces surround the separators.
     padded: bool
+    above: list[str]
 
 
-def read_delimited(data: bytes, log: ReadLog) -> tuple[pl.DataFrame, str]:
+def read_delimited(data: bytes, log: ReadLog, *, header: bool = True) -> tuple[pl.DataFrame, str]:
     """The table in UTF-8 ``data``, and its separator."""
     with _long_fields():
-        dialect = _find_dialect(data, log)
+        if not header:
+            data = _with_header(data)
+        dialect = _find_dialect(data, log, titled=header)
         check_size(1, len(dialect.header))
         _check_padding(data, dialect)
         body = _parse_regular(data, dialect)
@@ -45,9 +54,23 @@ def read_delimited(data: bytes, log: ReadLog) -> tuple[pl.DataFrame, str]:
             body = _parse_irregular(data, dialect)
     if dialect.padded:
         body = body.select(pl.all().str.strip_chars(" "))
+    if not header:
+        return number_columns(body), dialect.separator
     # R's write.table numbers the rows, and gives that column no header.
-    header = ["", *dialect.header] if body.width > len(dialect.header) else dialect.header
-    return name_columns(header, body, log), dialect.separator
+    names = ["", *dialect.header] if body.width > len(dialect.header) else dialect.header
+    return name_columns(dialect.above, names, body, log), dialect.separator
+
+
+def _with_header(data: bytes) -> bytes:
+    """Put a header, as wide as the widest of the first rows, over a file that has none."""
+    declared = _SEPARATOR_LINE.match(data)
+    data = data[declared.end() :].lstrip(b"\r\n") if declared else data
+    sample = data[:_SAMPLE_BYTES]
+    separator = declared[1].decode() if declared else _guess_separator(sample)
+    if separator == _NO_SEPARATOR:
+        separator = " "
+    width = max(map(len, _head(sample, separator).values()), default=1)
+    return f"sep={separator}\n{separator.join('c' * width)}\n".encode() + data
 
 
 @contextmanager
@@ -76,7 +99,7 @@ def _head(sample: bytes, separator: str, *, skip_spaces: bool = True) -> dict[in
     return rows
 
 
-def _find_dialect(data: bytes, log: ReadLog) -> _Dialect:
+def _find_dialect(data: bytes, log: ReadLog, *, titled: bool) -> _Dialect:
     end = data.find(b"\n", _SAMPLE_BYTES)
     sample = data if end < 0 else data[: end + 1]
     declared = _SEPARATOR_LINE.match(sample)
@@ -87,7 +110,7 @@ def _find_dialect(data: bytes, log: ReadLog) -> _Dialect:
     rows = _head(sample, separator)
     if not rows:
         raise InputError("The file is empty. Export or save it again.")
-    position = find_header(list(rows.values()))
+    position = find_header(list(rows.values())) if titled else 0
     log.drop("title row", position)
     title_lines = list(rows)[position]
     raw = _head(sample, separator, skip_spaces=False)
@@ -97,7 +120,8 @@ def _find_dialect(data: bytes, log: ReadLog) -> _Dialect:
         or sum(cell.startswith(" ") for cell in cells) > 0.6 * len(cells)
         or any(cell != cell.strip(" ") for cell in raw.get(title_lines, ()))
     )
-    return _Dialect(separator, rows[title_lines], title_lines, padded)
+    above = list(rows.values())[position - 1] if position else []
+    return _Dialect(separator, rows[title_lines], title_lines, padded, above)
 
 
 def _guess_separator(sample: bytes) -> str:

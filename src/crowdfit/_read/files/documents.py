@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from crowdfit._columns.formulas import restore
-from crowdfit._core.errors import InputError, naming_file, show_some
+from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.delimited import read_delimited
@@ -26,6 +26,7 @@ from crowdfit._read.files.sources import (
 )
 from crowdfit._read.files.text import to_utf8
 from crowdfit._read.files.workbook import OLD_EXCEL_MAGIC, read_sheets
+from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import find_name
 
 # Enough records to show which keys a JSON file has.
@@ -113,13 +114,17 @@ class Document:
 
 
 def parse_sources(
-    sources: list[Source], log: ReadLog, encoding: str | None = None
+    sources: list[Source], log: ReadLog, options: ReadOptions | None = None
 ) -> list[Document]:
     """Every document in the files. An empty file is an error, unless it came with others."""
-    documents = []
+    documents, options = [], options or ReadOptions()
     for source in sources:
         with naming_file(source.name):
-            found = _parse(source, encoding, log)
+            found = _parse(source, options, log)
+            if options.sheet and not _is_workbook(source) and len(sources) == 1:
+                raise InputError(
+                    f"It is no workbook, and has no sheets. Leave out {option('sheet')}."
+                )
             if not found and (not source.is_member or len(sources) == 1):
                 raise InputError("The file is empty. Export or save it again.")
         if not found:
@@ -150,17 +155,22 @@ def annotator_names(documents: Sequence[Document]) -> list[str]:
         )
 
 
-def _parse(source: Source, encoding: str | None, log: ReadLog) -> list[Document]:
+def _is_workbook(source: Source) -> bool:
+    data = source.content
+    return isinstance(data, bytes) and data.startswith((ZIP_MAGIC, OLD_EXCEL_MAGIC))
+
+
+def _parse(source: Source, options: ReadOptions, log: ReadLog) -> list[Document]:
     data = source.content
     if isinstance(data, Path) or data.startswith(PARQUET_MAGIC):
         return [_scan_parquet(source)]
-    if data.startswith((ZIP_MAGIC, OLD_EXCEL_MAGIC)):
-        sheets = list(read_sheets(data))
+    if _is_workbook(source):
+        sheets = list(read_sheets(data, options.sheet, header=not options.no_header))
         return [
             Document(source, restore(table), dropped, name if len(sheets) > 1 else None)
             for name, table, dropped in sheets
         ]
-    text = to_utf8(data, source.name, encoding, log)
+    text = to_utf8(data, source.name, options.encoding, log)
     if _NO_CELLS.fullmatch(text):
         return []
     if _WEB_PAGE.match(text):
@@ -173,7 +183,7 @@ def _parse(source: Source, encoding: str | None, log: ReadLog) -> list[Document]
         records = read_records(text)
         return [Document(source, records)] if any(records) else []
     dropped = ReadLog()
-    table, separator = read_delimited(text, dropped)
+    table, separator = read_delimited(text, dropped, header=not options.no_header)
     table = restore(table) if b"'" in text else table
     unended = not text.endswith((b"\n", b"\r"))
     return [Document(source, table, dropped, separator=separator, ends_in_a_cell=unended)]

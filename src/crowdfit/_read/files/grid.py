@@ -9,15 +9,13 @@ from crowdfit._columns.encode import is_blank, unnamed
 from crowdfit._core.errors import InputError
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
+from crowdfit._read.files.footer import count_footer
+from crowdfit._read.files.header_rows import Row, join_header
 from crowdfit._read.tables.headers import count_roles, positional_name
-
-Row = Sequence[str | None]
 
 # How far down the header may be.
 HEAD_ROWS = 50
 
-_TOTAL = re.compile(r"(Grand |GRAND )?(Totals?|TOTALS?|Sum|Average|Mean):?")
-_NUMBER = re.compile(r"[+-]?[\d.,]+%?")
 _RULE = re.compile(r":?-+:?")
 
 
@@ -55,10 +53,17 @@ def check_size(rows: int, columns: int, most: int = limits.MAX_TABLE_CELLS) -> N
         )
 
 
-def name_columns(header: Row, body: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
+def number_columns(body: pl.DataFrame) -> pl.DataFrame:
+    """Call the columns of a table without a header 1, 2, 3. Its blank rows may be items."""
+    return pl.DataFrame({str(number): column for number, column in enumerate(body, 1)})
+
+
+def name_columns(above: Row, header: Row, body: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     """Name the columns of ``body``, and drop the rows and columns that are only layout."""
-    names = [(cell or "").strip() for cell in header]
-    names += [""] * (body.width - len(names))
+    body = _drop_empty_rows(body, log)
+    names, more = join_header(above, header, body)
+    log.drop("further header row", more)
+    body = body[more:]
     columns: dict[str, pl.Series] = {}
     for position, (name, column) in enumerate(zip(names, body.get_columns(), strict=True)):
         if not name and _blank_cells(column).all():
@@ -68,8 +73,8 @@ def name_columns(header: Row, body: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
         columns[name] = column
     if not columns:
         return pl.DataFrame()
-    table = _drop_empty_rows(pl.DataFrame(columns), log)
-    return _drop_edges(_drop_repeated_headers(table, log), log)
+    table = _drop_rule(_drop_repeated_headers(pl.DataFrame(columns), log), log)
+    return table[: len(table) - count_footer(table.get_columns(), log)]
 
 
 def _blank_cells(column: pl.Series) -> pl.Series:
@@ -104,8 +109,8 @@ def _drop_repeated_headers(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     return table.filter(~repeated)
 
 
-def _drop_edges(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
-    """Drop a row of dashes under the header, and a row of totals."""
+def _drop_rule(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
+    """Drop a row of dashes under the header."""
     if (
         len(table) > 1
         and table.width > 1
@@ -113,13 +118,4 @@ def _drop_edges(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     ):
         log.drop("empty row")
         table = table[1:]
-    if len(table) > 2 and table.width > 1:
-        first, *others = table.row(-1)
-        if (
-            _TOTAL.fullmatch(str(first).strip())
-            and all(is_blank(cell) or _NUMBER.fullmatch(str(cell).strip()) for cell in others)
-            and (table.to_series() == first).sum() == 1
-        ):
-            log.drop("totals row")
-            table = table[:-1]
     return table

@@ -8,6 +8,7 @@ import chardet
 import polars as pl
 
 from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 
 # Offered every encoding that it knows, the detector misreads many short Western files.
@@ -16,6 +17,7 @@ _ENCODINGS = (
     *("utf-32-le", "utf-32-be", "cp1252", "cp1251", "cp1253", "cp1255", "cp1256"),
     *("cp932", "cp949", "gb18030", "big5hkscs"),
 )
+_WORD = r"[A-Za-z]*([^\x00-\x7f][A-Za-z]*)+"
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes:
@@ -26,6 +28,7 @@ def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes
     # The detector names none for what looks binary, as a header that starts "BMI" does.
     detect = partial(chardet.detect, include_encodings=_ENCODINGS, compat_names=False)
     codec = encoding or detect(data, max_bytes=len(data) + 1)["encoding"] or "utf-8"
+    raw = data
     try:
         text = data.decode(codec)
         if codecs.lookup(codec).name not in ("ascii", "utf-8"):
@@ -43,7 +46,8 @@ def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes
     if text.startswith(("\0", "%PDF")):
         raise InputError("The file is binary. Give CSV, TSV, xlsx, Parquet, JSON or JSON Lines.")
     if not (encoding or codec.startswith("utf") or text.isascii()):
-        words = pl.Series([text]).str.extract_all(r"[A-Za-z]*([^\x00-\x7f][A-Za-z]*)+")[0]
+        words = pl.Series([text]).str.extract_all(_WORD)[0]
+        _check_one_encoding(raw, codec, name)
         log.note(
             f"The encoding of {name!r} was guessed to be {codec}, which gives "
             f"{show_some(words.unique(maintain_order=True))}. If that is wrong, name it with "
@@ -57,3 +61,30 @@ def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes
     if data.endswith((b"\n\n", b"\n\r\n", b"\r\r", b"\x1a")):
         data = data.rstrip(b"\r\n\x1a") + b"\n"
     return data
+
+
+def is_utf8(data: object) -> bool:
+    """Whether these are bytes beyond ASCII that are valid UTF-8, as others hardly ever are."""
+    return (
+        isinstance(data, bytes)
+        and not data.isascii()
+        and data.decode(errors="ignore").encode() == data
+    )
+
+
+def _check_one_encoding(data: bytes, codec: str, name: str) -> None:
+    """A file that was added to in UTF-8 can have a sound and a garbled spelling of one word."""
+    found = pl.Series([data.decode("latin-1")]).str.extract_all(_WORD)[0].unique()
+    words = {word.encode("latin-1") for word in found}
+    in_utf8 = sorted(word.decode() for word in words if is_utf8(word))
+    for word in in_utf8:
+        if any(word.encode(other, errors="replace") in words for other in (codec, "cp1252")):
+            raise InputError(
+                f"The file mixes two encodings: {word!r} is in it both as UTF-8 and in another. "
+                "Save each part as UTF-8 before joining them, or give them as separate files."
+            )
+    if in_utf8 and codec == "cp1252":
+        warn(
+            f"{name!r} seems to mix UTF-8 with {codec}, so {show_some(in_utf8)} will be garbled. "
+            "Save each part as UTF-8 before joining them."
+        )

@@ -1,41 +1,46 @@
 """Reads the sheets of Excel and OpenDocument workbooks."""
 
-import io
-import re
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from crowdfit._columns.cells import as_text
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.read_log import ReadLog
-from crowdfit._read import limits
-from crowdfit._read.files.grid import HEAD_ROWS, check_size, find_header, name_columns
-from crowdfit._read.files.sources import ZIP_MAGIC, unpacking
+from crowdfit._read.files.extent import check_extent
+from crowdfit._read.files.grid import HEAD_ROWS, find_header, name_columns, number_columns
+from crowdfit._read.tables.headers import find_name
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
 OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 
-_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,7})(\d{1,12})["'][^>]*(?<!/)>""")
 
+def read_sheets(
+    data: bytes, chosen: Sequence[str] = (), *, header: bool = True
+) -> Iterator[tuple[str, pl.DataFrame, ReadLog]]:
+    """The name and table of each sheet that has cells, and the rows dropped from it.
 
-def read_sheets(data: bytes) -> Iterator[tuple[str, pl.DataFrame, ReadLog]]:
-    """The name and table of each visible sheet that has cells, and the rows dropped from it."""
+    The sheets are the ``chosen`` ones, or else all that are visible.
+    """
     import fastexcel
 
-    if data.startswith(ZIP_MAGIC):
-        _check_extent(data)
+    check_extent(data)
     with _reading_workbook():
         book = fastexcel.read_excel(data)
-    for name in book.sheet_names:
+    names = [find_name(book.sheet_names, name) for name in chosen]
+    if None in names:
+        raise InputError(
+            f"There is no sheet {chosen[names.index(None)]!r} ({option('sheet')}). The sheets are "
+            f"{show_some(book.sheet_names, 20)}."
+        )
+    for name in [name for name in book.sheet_names if name in names or not chosen]:
         log = ReadLog()
         with _reading_workbook():
-            table = _read_sheet(book, name, log)
+            table = _read_sheet(book, name, log, header=header, hidden_too=bool(chosen))
         if table is not None:
             yield name, table, log
 
@@ -57,37 +62,20 @@ def _reading_workbook() -> Iterator[None]:
         ) from error
 
 
-def _check_extent(data: bytes) -> None:
-    """The parser allocates every cell up to the farthest one, however few are filled."""
-    with unpacking(), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        for entry in archive.infolist():
-            if "worksheets/" not in entry.filename:
-                continue
-            with archive.open(entry) as file:
-                sheet = file.read(entry.file_size)
-            rows, letters = 0, set()
-            for cell in _FILLED_CELL.finditer(sheet):
-                letters.add(cell[1])
-                rows = max(rows, int(cell[2]))
-            check_size(rows, max(map(_column_number, letters), default=0), limits.MAX_SHEET_CELLS)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-
-
-def _read_sheet(book: "ExcelReader", name: str, log: ReadLog) -> pl.DataFrame | None:
+def _read_sheet(
+    book: "ExcelReader", name: str, log: ReadLog, *, header: bool, hidden_too: bool
+) -> pl.DataFrame | None:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-    if sheet.visible != "visible" or not sheet.width:
+    if not (sheet.visible == "visible" or hidden_too) or not sheet.width:
         return None
     grid = pl.DataFrame(sheet)
     filled = grid.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     head = filled.arg_true()[:HEAD_ROWS]
     if head.is_empty():
         return None
-    position = find_header(grid[head].rows())
+    position = find_header(grid[head].rows()) if header else 0
     log.drop("title row", position)
-    start = head[position] + 1
+    start = head[position] + header
     texts = grid[start:].get_columns()
     # As text, numbers are rounded to nine decimals, so their columns are read again.
     numeric = [
@@ -106,7 +94,10 @@ def _read_sheet(book: "ExcelReader", name: str, log: ReadLog) -> pl.DataFrame | 
         for index, column in zip(numeric, pl.DataFrame(typed), strict=True):
             texts[index] = _with_numbers(texts[index], column)
     body = pl.DataFrame([_plain_dates(column) for column in texts])
-    return name_columns(grid.row(start - 1), body, log)
+    if not header:
+        return number_columns(body)
+    above = grid.row(head[position - 1]) if position else ()
+    return name_columns(above, grid.row(start - 1), body, log)
 
 
 def _with_numbers(text: pl.Series, typed: pl.Series) -> pl.Series:

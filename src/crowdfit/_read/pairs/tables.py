@@ -90,7 +90,7 @@ def suggesting_pairwise(frames: Iterable[Any], options: ReadOptions) -> Iterator
     try:
         yield
     except InputError as error:
-        raise InputError(f"{error} {advice}") from error
+        raise error.reworded(f"{error} {advice}") from error
     warn(f"{advice} Read as {options.kind} labels, answers that name a side mean little.")
 
 

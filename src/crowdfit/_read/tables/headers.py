@@ -60,6 +60,8 @@ _ASIDE_WORDS = _keys(
     "remarks feedback reason rationale explanation confidence weight time timestamp date "
     "created updated duration seconds"
 )
+# Joins the names from a header's two rows.
+LEVELS = " / "
 _POSITION = re.compile(r"\(column \d+\)$")
 _PUNCTUATION = re.compile(r"[\W_]")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")

@@ -1,55 +1,36 @@
 """Reads labels from plain tables: long, wide, or one for each annotator."""
 
-import re
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import replace
+from itertools import combinations, pairwise
 
 import numpy as np
-import polars as pl
 
-from crowdfit._columns.cells import as_text, decoded_text
-from crowdfit._columns.encode import Encoded, concat, encode
-from crowdfit._columns.ids import class_key, id_texts, match_ids, natural_order
-from crowdfit._columns.measured import encode_labels
+from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.ids import class_key, id_texts, match_classes, match_ids, natural_order
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.batch import Batch
 from crowdfit._read.files.documents import Document, annotator_names
-from crowdfit._read.options import ReadOptions
-from crowdfit._read.tables.headers import (
-    find_name,
-    is_reference,
-    name_key,
-    names_items,
-    ranked_names,
-)
-from crowdfit._read.tables.long import find_roles
-from crowdfit._read.tables.reshape import question_column, select_question, stack_pairs, transpose
-from crowdfit._read.tables.spans import holds_words
-from crowdfit._read.tables.wide import WideTable, survey_wide
+from crowdfit._read.options import ReadOptions, SeveralQuestions
+from crowdfit._read.tables.headers import is_reference, name_key, ranked_names
+from crowdfit._read.tables.item_data import item_data
+from crowdfit._read.tables.layout import Plan, plan_table
+from crowdfit._read.tables.long import LongTable
+from crowdfit._read.tables.settle_wide import encode_wide, settle_wide
+from crowdfit._read.tables.view import Table
+from crowdfit._read.tables.wide import WideTable
 
-SHAPES = ("long", "wide", "per-annotator")
+SHAPES = ("long", "wide", "counts", "per-annotator")
 
 _STATUS_COLUMNS = ("status", "state", "assignmentstatus", "reviewstatus")
 _NOT_VOTES = {"rejected", "skipped", "draft", "discarded", "cancelled", "canceled", "expired"}
-_PERSONAL = re.compile(r"(user|client)?ip(address)?|e?mail(address)?|city|region|country")
-
-
-@dataclass(eq=False)
-class _Plan:
-    """How one table is to be read."""
-
-    document: Document
-    shape: str
-    log: ReadLog
-    roles: dict[str, str] = field(default_factory=dict)
-    wide: WideTable | None = None
-    numbered: bool = False  # whether the document still has the file's rows
 
 
 def read_plain(documents: list[Document], options: ReadOptions, log: ReadLog) -> list[Batch]:
     """The votes in each table."""
+    if options.columns and options.input_format is None:
+        options = replace(options, input_format="wide")
     several = len(documents) > 1 or options.input_format == "per-annotator"
     plans = _plan_all(documents, options, several=several)
     if options.input_format is None:
@@ -61,24 +42,27 @@ def read_plain(documents: list[Document], options: ReadOptions, log: ReadLog) ->
     batches = []
     for plan in plans:
         with naming_file(plan.document.name):
-            if plan.wide is None:
-                batch = _read_long(plan, names.get(plan), options)
+            if isinstance(plan.layout, LongTable):
+                batch = _read_long(plan, plan.layout, names.get(plan), options)
             else:
-                batch = _read_wide(plan, plan.wide, options, several=len(plans) > 1)
+                batch = _read_wide(plan, plan.layout, options, several=len(plans) > 1)
         log.absorb(plan.log)
         batches.append(batch)
+    some_wide = any(plan.shape == "wide" for plan in plans)
+    if some_wide and not options.sheet and options.kind != "numeric":
+        _check_sheets_agree(plans, batches)
     return batches
 
 
-def _plan_all(documents: list[Document], options: ReadOptions, *, several: bool) -> list[_Plan]:
+def _plan_all(documents: list[Document], options: ReadOptions, *, several: bool) -> list[Plan]:
     """Plan each table. A workbook may have sheets that hold no labels; a file may not."""
     plans, failures = [], []
     for document in documents:
         try:
             with naming_file(document.name):
-                plans.append(_plan(document, options, several=several))
+                plans.append(plan_table(document, options, several=several))
         except InputError as error:
-            if document.sheet is None:
+            if document.sheet is None or options.sheet:
                 raise
             failures.append((document, error))
     with_names = [plan for plan in plans if plan.shape != "per-annotator"]
@@ -102,81 +86,72 @@ def _plan_all(documents: list[Document], options: ReadOptions, *, several: bool)
         # One table without annotators is not enough to tell that it is one person's.
         alone = plans[0].document if plans else documents[0]
         with naming_file(alone.name):
-            return [_plan(alone, options, several=False)]
+            return [plan_table(alone, options, several=False)]
     if left_out:
         names = ", ".join(repr(document.name) for document in left_out)
         warn(f"These hold no crowd labels that crowdfit can read, and were left out: {names}.")
     return plans
 
 
-def _plan(document: Document, options: ReadOptions, *, several: bool) -> _Plan:
-    log = ReadLog(dropped=document.log.dropped.copy())
-    shape, whole = options.input_format, document
-    if shape is None:
-        document = stack_pairs(document, options, log)
-    elif shape == "wide" and options.annotator is not None:
-        document = transpose(document, options.annotator, options.kind)
-    names = document.columns
-    named = options.annotator is not None or bool(ranked_names(names, "annotator", sure=True))
-    labelled = options.label is not None or bool(ranked_names(names, "label"))
-    if shape == "wide" or (shape is None and not named and not labelled):
-        wide = survey_wide(document, options.item, options.kind)
-        if shape == "wide" or wide.is_plausible():
-            return _Plan(document, "wide", log, wide=wide)
-    if shape is None:
-        unnamed = not named and not ranked_names(names, "annotator")
-        shape = "per-annotator" if unnamed and several else "long"
-    given = {"item": options.item, "annotator": options.annotator, "label": options.label}
-    if shape == "per-annotator":
-        del given["annotator"]
-    question = question_column(document, options)
-    if question is not None and options.label and find_name(names, options.label) is None:
-        document, given["label"] = select_question(document, question, options.label, log), None
-    roles = find_roles(document, given, log)
-    return _Plan(document, shape, log, roles, numbered=document is whole and not log.dropped)
-
-
-def _check_columns_are_annotators(plans: list[_Plan]) -> None:
+def _check_columns_are_annotators(plans: list[Plan]) -> None:
     """Tables with the same columns and the same items are people's answers to several questions."""
-    wide = [(plan.document, plan.wide) for plan in plans if plan.wide and plan.wide.id_name]
+    wide = [
+        (p.document, p.layout)
+        for p in plans
+        if isinstance(p.layout, WideTable) and p.layout.id_name
+    ]
     for (_, first), (document, second) in pairwise(wide):
         shared = match_ids(second.ids.values, first.ids.values) >= 0
-        if set(first.votes) == set(second.votes) and shared.mean() > 0.5:
+        if set(first.votes) == set(second.votes) and shared.mean() > 0.5 and not first.by_rows:
+            sheet = f"if each sheet is a question, choose one with {option('sheet')}; "
             with naming_file(document.name):
-                raise InputError(
-                    f"Another table has the same items and columns ({show_some(first.votes)}). If "
-                    f"each table is one annotator's, choose the question with {option('label')}; "
-                    f"if the columns are annotators, use {option('input_format', 'wide')}."
+                raise SeveralQuestions(
+                    list(first.votes),
+                    "Another table has the same items and columns. If each table is one "
+                    "annotator's, these are questions",
+                    f"{sheet if document.sheet else ''}if the columns are annotators, use "
+                    f"{option('input_format', 'wide')}.".replace("if", "If", 1),
                 )
 
 
-def _read_long(plan: _Plan, annotator_name: str | None, options: ReadOptions) -> Batch:
-    document, roles = plan.document, plan.roles
-    item = encode(document[roles["item"]])
-    if annotator_name is None:
-        annotator = encode(document[roles["annotator"]])
-    else:
-        annotator = Encoded(np.zeros_like(item.codes), encode([annotator_name]).values)
+def _check_sheets_agree(plans: list[Plan], batches: list[Batch]) -> None:
+    """A sheet whose values are not another's classes is a summary, or another question."""
+    sheets = [
+        (p.document, b.label) for p, b in zip(plans, batches, strict=True) if p.document.sheet
+    ]
+    for (first, one), (second, other) in combinations(sheets[:20], 2):
+        if first.source is second.source and max(_shared(one, other), _shared(other, one)) < 0.5:
+            with naming_file(first.source.name):
+                raise InputError(
+                    f"The sheets {first.sheet!r} and {second.sheet!r} hold different classes. "
+                    f"Choose those that hold the labels with {option('sheet')}."
+                )
+
+
+def _shared(labels: Encoded, others: Encoded) -> float:
+    counts = labels.counts()
+    found = counts[match_classes(labels.values, others.values) >= 0].sum()
+    return float(found / counts.sum()) if counts.sum() >= 5 else 1.0
+
+
+def _read_long(plan: Plan, long: LongTable, name: str | None, options: ReadOptions) -> Batch:
+    document, table, roles = plan.document, long.table, long.roles
+    item, annotator, label = long.encode(options, plan.log)
+    if name is not None:
+        annotator = Encoded(np.zeros_like(item.codes), encode([name]).values)
         if options.input_format is None and item.count_filled() >= 1.5 * len(item.values) > 0:
             raise InputError(
                 f"There is no annotator column among {show_some(document.columns, 20)}, and items "
                 f"have several rows. Name the column with {option('annotator')} or, if the whole "
                 f"file is one person's, use {option('input_format', 'per-annotator')}."
             )
-    others = [name for name in document.columns if name not in roles.values()]
-    question = question_column(document, options)
-    if question in others:
-        _check_one_question(item, annotator, encode(document[question]), question)
-    _warn_of_unused(document, others, plan.log)
-    data = None
-    if options.with_item_data:
-        data = _item_data(document, item, [roles["item"], *others])
-    label = encode_labels(document[roles["label"]], options.kind)
+    _warn_of_unused(table, long.others, plan.log)
+    data = item_data(table, item, [roles["item"], *long.others]) if options.with_item_data else None
     at_end = document.ends_in_a_cell and roles["label"] == document.columns[-1]
     if at_end and options.kind != "numeric":
         _warn_if_cut(label, document.name)
-    origins = [document.source.origin]
-    return Batch(origins, plan.shape, item, annotator, label, [], data, plan.numbered)
+    numbered = table.frame is document and not plan.log.dropped
+    return Batch([document.source.origin], plan.shape, item, annotator, label, [], data, numbered)
 
 
 def _warn_if_cut(label: Encoded, name: str) -> None:
@@ -189,17 +164,7 @@ def _warn_if_cut(label: Encoded, name: str) -> None:
         warn(f"{name!r} may be truncated: it ends with {last!r}, the start of another label.")
 
 
-def _check_one_question(item: Encoded, annotator: Encoded, asked: Encoded, name: str) -> None:
-    rows = pl.DataFrame({"item": item.codes, "annotator": annotator.codes, "asked": asked.codes})
-    if rows.n_unique() > rows.drop("asked").n_unique():
-        raise InputError(
-            f"The rows answer several questions about each item: the column {name!r} has "
-            f"{show_some(asked.values, 20)}. Choose one with {option('label')} or, if that column "
-            f"names the items, say so with {option('item')}."
-        )
-
-
-def _warn_of_unused(document: Document, others: list[str], log: ReadLog) -> None:
+def _warn_of_unused(table: Table, others: list[str], log: ReadLog) -> None:
     for name in others:
         if ranked_names([name], "gold"):
             log.note(
@@ -207,7 +172,7 @@ def _warn_of_unused(document: Document, others: list[str], log: ReadLog) -> None
                 "too."
             )
         elif name_key(name) in _STATUS_COLUMNS:
-            states = encode(document[name]).values.tolist()
+            states = encode(table[name]).values.tolist()
             if found := [state for state in states if class_key(state) in _NOT_VOTES]:
                 warn(
                     f"Rows whose {name!r} is {show_some(found)} were counted as votes. "
@@ -215,56 +180,19 @@ def _warn_of_unused(document: Document, others: list[str], log: ReadLog) -> None
                 )
 
 
-def _read_wide(plan: _Plan, wide: WideTable, options: ReadOptions, *, several: bool) -> Batch:
-    document = plan.document
+def _read_wide(plan: Plan, wide: WideTable, options: ReadOptions, *, several: bool) -> Batch:
+    wide = settle_wide(wide, options, plan.log)
     if wide.id_name is None and several:
         raise InputError(
-            f"Each of several wide tables needs item ids. Name the column with {option('item')}."
+            f"Each of several wide tables needs ids. Name the column with {option('item')}."
         )
-    if options.input_format is None:
-        wide = wide.without_strangers()
-        _check_has_header(wide)
-    item, annotator, label = wide.encode(plan.log)
+    item, annotator, label = encode_wide(wide, options, plan.log)
     item, annotator = (ids.keep(natural_order(ids.values)) for ids in (item, annotator))
-    plan.log.note("The table is wide, so each annotator's cell counts as a row.")
-    _warn_of_unused(document, wide.left_out, plan.log)
+    if plan.shape == "wide":
+        plan.log.note("The table is wide, so each annotator's cell counts as a row.")
+    _warn_of_unused(wide.table, wide.left_out, plan.log)
     data = None
-    if options.with_item_data:
+    if options.with_item_data and not wide.by_rows:
         ids = [] if wide.id_name is None else [wide.id_name]
-        data = _item_data(document, wide.ids, [*ids, *wide.left_out])
-    return Batch([document.source.origin], "wide", item, annotator, label, item_data=data)
-
-
-def _check_has_header(wide: WideTable) -> None:
-    """Refuse to take a row of votes for the annotators' names."""
-    if wide.id_name is not None and names_items(wide.id_name):
-        return
-    names = [name_key(name) for name in wide.votes]
-    if wide.kind == "numeric":
-        classes = set() if holds_words(encode(list(wide.votes))) else set(names)
-    else:
-        classes = {name_key(value) for value in concat(list(wide.votes.values())).values.tolist()}
-    numbered = any(names == list(map(str, range(first, first + len(names)))) for first in (0, 1))
-    if set(names) <= classes | {""} and not numbered:
-        raise InputError(
-            "The first row holds labels, not the annotators' names. Add a header row or, if those "
-            f"are their names, use {option('input_format', 'wide')}."
-        )
-
-
-def _item_data(document: Document, item: Encoded, names: list[str]) -> pl.DataFrame:
-    """The columns that have one value for each item, as text."""
-    ids = decoded_text(item)
-    columns = {"item": ids}
-    for name in names:
-        if name == "item" or _PERSONAL.fullmatch(name_key(name)) or is_reference(name):
-            continue
-        cells = as_text(document[name])
-        pairs = pl.DataFrame(
-            {"item": item.codes, "cell": cells.str.strip_chars().replace("", None)}
-        )
-        distinct = pairs.drop_nulls().unique()
-        # A stray edit must not hide an item's text, but a column that varies is the vote's.
-        if len(distinct) <= 1.02 * distinct["item"].n_unique():
-            columns[name] = cells
-    return pl.DataFrame(columns)
+        data = item_data(wide.table, wide.ids, [*ids, *wide.left_out])
+    return Batch([plan.document.source.origin], plan.shape, item, annotator, label, item_data=data)

@@ -1,150 +1,243 @@
-"""Reads a table with one row per item and one column per annotator."""
+"""Proposes the ids and the annotators of a table with a row per item and a column per annotator."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from crowdfit._columns.encode import Encoded, Numbers, concat, encode, is_frame, is_pandas
-from crowdfit._columns.ids import class_key
+from crowdfit._columns.encode import Encoded, Numbers, encode
+from crowdfit._columns.ids import class_key, id_text
 from crowdfit._columns.measured import encode_labels
-from crowdfit._core.arrays import object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.limits import MAX_CLASSES
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
+from crowdfit._read.options import ReadOptions
+from crowdfit._read.tables.crossed import question_columns
 from crowdfit._read.tables.headers import (
     find_name,
     is_aside,
     is_index,
     is_reference,
     is_text,
-    name_key,
     names_items,
     ranked_names,
 )
+from crowdfit._read.tables.sample import Sample
 from crowdfit._read.tables.spans import holds_words, numbers_items, sample_numbers, span_overlap
+from crowdfit._read.tables.view import Table, with_one_item
+from crowdfit._read.values import is_free_text, mostly_distinct
 
 # With fewer cells than this, it can be chance that they are all different or all unusual.
 _FEW = 5
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 
 
 @dataclass(frozen=True)
 class WideTable:
     """A table's columns, sorted by what they hold."""
 
+    table: Table
+    kind: str
+    columns: dict[Any, Encoded]
     id_name: Any | None
     ids: Encoded
+    # The columns that the options and the header allow, and those of them that may hold votes.
+    proposed: dict[Any, Encoded]
     votes: dict[Any, Encoded]
-    # For each column of ``votes``, the share of its cells whose value another column has too.
-    overlap: dict[Any, float]
-    left_out: list[Any]
+    # The columns of a chosen question, each with the rest of its name.
+    renamed: dict[Any, str] = field(default_factory=dict)
+    # Whether the rows are those of a chosen question.
+    answers_question: bool = False
+    # Whether the rows are annotators and the columns items.
+    by_rows: bool = False
     # Whether the ids were guessed from a few rows.
-    unsure_of_ids: bool
-    kind: str
+    unsure_of_ids: bool = False
+
+    @cached_property
+    def overlap(self) -> dict[Any, float]:
+        """For each column of ``votes``, the share of its cells whose value another has too."""
+        return overlap_of(self.votes, self.kind)
 
     @property
-    def _words(self) -> str:
-        return "range of numbers" if self.kind == "numeric" else "classes"
+    def left_out(self) -> list[Any]:
+        return [name for name in self.columns if name not in self.votes and name != self.id_name]
 
-    def strangers(self) -> list[Any]:
-        """The columns that hardly use the others' classes, while those agree among themselves."""
-        if sum(share >= 0.5 for share in self.overlap.values()) < 2:
-            return []
-        return [
+    def name_of(self, column: Any) -> Any:
+        """The annotator whose votes a column holds."""
+        return self.renamed.get(column, column)
+
+    def keeping(self, names: Sequence[Any]) -> "WideTable":
+        """The table with votes in just these columns."""
+        if list(names) == list(self.votes):
+            return self
+        return replace(self, votes={n: self.votes.get(n) or self.columns[n] for n in names})
+
+    def turned(self, people: Any | None) -> "WideTable":
+        """The table with a row per annotator, whom the column ``people`` names."""
+        ids = self.table.row_ids() if people is None else encode(self.table[people], sort=False)
+        votes = {name: column for name, column in self.votes.items() if name != people}
+        return replace(
+            self, id_name=people, ids=ids, votes=votes, by_rows=True, unsure_of_ids=False
+        )
+
+    def checked_for_strangers(self, *, declared: bool, spared: Collection[str]) -> "WideTable":
+        """Warn of columns that hardly use the others' classes. They stay only if ``declared``."""
+        strangers = [
             name
             for name, share in self.overlap.items()
-            if share < 0.1 and self.votes[name].count_filled() >= _FEW
+            if share < 0.1
+            and self.votes[name].count_filled() >= _FEW
+            and id_text(self.name_of(name)) not in spared
         ]
-
-    def without_strangers(self) -> "WideTable":
-        """Leave the strangers out, with a warning."""
-        if not (strangers := self.strangers()):
+        if not strangers or sum(share >= 0.5 for share in self.overlap.values()) < 2:
             return self
-        warn(
-            f"The columns {show_some(strangers)} hardly use the others' {self._words}, and "
-            f"were left out. If they are annotators, use {option('input_format', 'wide')}."
-        )
-        votes = {name: column for name, column in self.votes.items() if name not in strangers}
-        left_out = [*self.left_out, *strangers]
-        return replace(self, votes=votes, overlap=_overlap(votes, self.kind), left_out=left_out)
+        words = "range of numbers" if self.kind == "numeric" else "classes"
+        cause = f"The columns {show_some(strangers)} hardly use the others' {words}"
+        if declared:
+            warn(f"{cause}, but were read as annotators. Choose others with {option('columns')}.")
+            return self
+        warn(f"{cause}, and were left out. If they are annotators, use {option('columns')}.")
+        return self.keeping([name for name in self.votes if name not in strangers])
+
+    def shares_classes(self) -> bool:
+        """Whether two columns or more use each other's values."""
+        return sum(share >= 0.5 for share in self.overlap.values()) >= 2
 
     def is_plausible(self) -> bool:
         """Whether the cells show that the table is wide, where nobody has said so."""
         shares = list(self.overlap.values())
-        sharing = sum(share >= 0.5 for share in shares) >= 2
         if self.id_name is None:
-            return sharing and min(shares) >= 0.5 and not self.left_out
+            return self.shares_classes() and min(shares) >= 0.5 and not self.left_out
         distinct = len(self.ids.values) / max(self.ids.count_filled(), 1)
-        if sharing:
+        if self.shares_classes():
             return distinct > 0.6
         # A few rows need not agree at all, so their header has to decide.
         few = distinct == 1 and len(self.ids.values) < (_FEW if any(shares) else 3)
         named = names_items(self.id_name) and not ranked_names(self.votes, "annotator")
         return few and named and len(self.votes) >= 2
 
-    def encode(self, log: ReadLog) -> tuple[Encoded, Encoded, Encoded]:
-        """The item, annotator and label of every cell."""
-        if not self.votes:
-            raise InputError(
-                f"No column holds votes: {show_some(self.left_out, 20)} hold ids, text or numbers "
-                "that differ on every row. A wide table needs a column of labels per annotator."
-            )
-        if self.id_name is not None and name_key(self.id_name) != "item":
-            log.note(f"The item ids are in the column {self.id_name!r}.")
-        if self.unsure_of_ids:
-            warn(
-                f"The first column, {self.id_name!r}, was taken for item ids, since its values "
-                "all differ. If it is an annotator, add a column called 'item'."
-            )
-        if self.left_out:
-            log.note(f"Columns that are not annotators: {show_some(self.left_out, 20)}.")
-        if strangers := self.strangers():
-            warn(
-                f"The columns {show_some(strangers)} were read as annotators, but hardly use the "
-                f"others' {self._words}. Remove them if they hold something else."
-            )
-        return _cells(self.ids, list(self.votes), concat(list(self.votes.values())))
 
-
-def survey_wide(frame: Any, item: str | None, kind: str) -> WideTable:
-    """Tell the ids and the annotators of a frame from its text, notes and gold."""
-    names = list(frame.columns)
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+def propose_wide(table: Table, options: ReadOptions, log: ReadLog) -> WideTable:
+    """Tell the ids and the annotators of a table from its text, notes and gold."""
+    if repeated := [name for name, count in Counter(table.columns).items() if count > 1]:
         raise InputError(f"Several columns are called {show_some(repeated)}. Rename them.")
+    kind, by_rows = options.kind, options.annotator is not None
+    if by_rows:
+        given = table.named(options.annotator, "annotator")
+    else:
+        table, given = with_one_item(table, options.item, log)
+    names = table.columns
+    chosen = _chosen(names, options.columns) or names
+    renamed = {} if options.label is None else question_columns(chosen, options.label)
+    chosen = list(renamed) or chosen
     plain = [name for name in names if not (is_index(name) or is_aside(name))]
-    may_be_ids = [*plain[:1], None if item is None else find_name(names, item)]
     columns = {
-        name: encode(frame[name], sort=False)
-        if name in may_be_ids or names_items(name)
-        else encode_labels(frame[name], kind, sort=False)
+        name: encode(table[name], sort=False)
+        if name in (*plain[:1], names[0], given) or names_items(name)
+        else encode_labels(table[name], kind, sort=False)
         for name in names
     }
-    index: Any = frame.index if is_pandas(frame) else np.arange(len(frame))
-    indexed = is_pandas(frame) and (index.name is not None or index.dtype.kind != "i")
-    id_name = _id_name(columns, item, kind, indexed=indexed)
-    ids = encode(index, sort=False) if id_name is None else columns[id_name]
-    votes = {
-        name: column
-        for name, column in columns.items()
-        if not (name == id_name or is_index(name) or is_aside(name) or is_reference(name))
-    }
-    guessed = item is None and id_name is not None and not names_items(id_name)
-    unsure = guessed and len(ids.codes) < 2 * _FEW
+    id_name = given
+    if given is None:
+        taken = set(chosen) if len(chosen) < len(names) else set()
+        id_name = _id_name(table, columns, taken, options)
+    ids = table.row_ids() if id_name is None else columns[id_name]
+    proposed = {name: columns[name] for name in chosen if name != id_name}
+    guessed = given is None and id_name is not None and not names_items(id_name)
+    unsure = guessed and len(ids.codes) < 2 * _FEW and id_name in plain[:1] and chosen == names
+    votes = proposed
+    if not options.columns:
+        proposed = _by_name_and_value(proposed, renamed, options, log)
+        votes = _less_ids_and_text(proposed, kind)
     if kind == "numeric":
-        votes = _number_columns(frame, [name for name in votes if not holds_words(votes[name])])
+        votes = _number_columns(table, list(votes))
         if guessed and len(steps := np.unique(np.diff(sample_numbers(ids)))) > 1:
             unsure |= steps[0] > 0 and span_overlap(columns)[id_name] >= 0.5
-    else:
-        overlap = _overlap(votes, kind)
-        votes = {
-            name: column
-            for name, column in votes.items()
-            if not (_mostly_distinct(column, 2 * _FEW) and overlap[name] < 0.5)
-        }
-    left_out = [name for name in columns if name not in votes and name != id_name]
-    return WideTable(id_name, ids, votes, _overlap(votes, kind), left_out, unsure, kind)
+    return WideTable(
+        table,
+        kind,
+        columns,
+        id_name,
+        ids,
+        proposed,
+        votes,
+        renamed,
+        by_rows=by_rows,
+        unsure_of_ids=unsure,
+    )
+
+
+def _chosen(names: list[Any], patterns: Sequence[Any]) -> list[Any]:
+    """The columns that the user names. In a pattern, only * and ? are special."""
+    chosen = set()
+    for pattern in patterns:
+        glob = str(pattern).casefold().replace("[", "[[]")
+        found = [name for name in names if name == pattern]
+        found = found or [name for name in names if fnmatchcase(str(name).casefold(), glob)]
+        if not found and (name := find_name(names, pattern)) is not None:
+            found = [name]
+        if not found:
+            raise InputError(
+                f"No column matches {pattern!r} ({option('columns')}). The columns are "
+                f"{show_some(names, 20)}."
+            )
+        chosen.update(found)
+    return [name for name in names if name in chosen]
+
+
+def _by_name_and_value(
+    columns: dict[Any, Encoded], renamed: dict[Any, str], options: ReadOptions, log: ReadLog
+) -> dict[Any, Encoded]:
+    """Leave out gold, and what is named as a note or a time unless its cells are plainly votes."""
+    columns = {n: c for n, c in columns.items() if not is_reference(renamed.get(n, n))}
+    aside = [n for n in columns if is_index(renamed.get(n, n)) or is_aside(renamed.get(n, n))]
+    if not aside:
+        return columns
+    sample = Sample.of(columns, options.missing)
+    everyone = range(len(columns))
+    voters = [
+        j
+        for j in everyone
+        if sample.names[j] not in aside and not mostly_distinct(columns[sample.names[j]], _FEW)
+    ][:20]
+    usual = sample.mean_accord([(a, b) for a in voters for b in voters if a < b])
+    for j, name in enumerate(sample.names):
+        others = voters or [k for k in everyone if k != j]
+        if name not in aside or sample.share_within(j, others) < 0.9 or len(sample.classes(j)) < 2:
+            continue
+        if any(
+            str(name).startswith(str(sample.names[k]))
+            for k in voters
+            if len(str(sample.names[k])) > 1
+        ):
+            continue
+        agrees = sample.mean_accord([(j, k) for k in others]) >= max(0.4, usual - 0.2)
+        counted = options.input_format == "counts" and not is_index(name)
+        if (
+            not counted
+            and not mostly_distinct(columns[name], _FEW)
+            and (agrees or not voters or not sample.is_numeric([j]))
+        ):
+            aside.remove(name)
+            log.note(f"The column {name!r} was read as labels, since it holds the others' classes.")
+    return {name: column for name, column in columns.items() if name not in aside}
+
+
+def _less_ids_and_text(columns: dict[Any, Encoded], kind: str) -> dict[Any, Encoded]:
+    if kind == "numeric":
+        return {name: column for name, column in columns.items() if not holds_words(column)}
+    overlap = overlap_of(columns, kind)
+    return {
+        name: column
+        for name, column in columns.items()
+        if not (mostly_distinct(column) and overlap[name] < 0.5)
+    }
 
 
 def _number_columns(frame: Any, names: list[Any]) -> dict[Any, Encoded]:
@@ -155,58 +248,41 @@ def _number_columns(frame: Any, names: list[Any]) -> dict[Any, Encoded]:
     return {name: encode(frame[name], sort=False) for name in names}
 
 
-def wide_columns(
-    table: Any, item: str | None, log: ReadLog, kind: str
-) -> tuple[Encoded, Encoded, Encoded]:
-    """Encode a wide frame or array."""
-    if is_frame(table):
-        return survey_wide(table, item, kind).encode(log)
-    cells = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
-    if cells.ndim != 2:
-        raise InputError("A wide table needs one row per item and one column per annotator.")
-    n_items, n_annotators = cells.shape
-    labels = encode_labels(cells.T.ravel(), kind)
-    return _cells(encode(np.arange(n_items)), list(range(n_annotators)), labels)
-
-
-def _cells(ids: Encoded, names: list[Any], labels: Encoded) -> tuple[Encoded, Encoded, Encoded]:
-    """Spread ids and names over labels that are listed column by column."""
-    annotators = encode(object_array(names), sort=False)
-    return (
-        Encoded(np.tile(ids.codes, len(names)), ids.values),
-        Encoded(np.repeat(annotators.codes, len(ids.codes)), annotators.values),
-        labels,
-    )
-
-
 def _id_name(
-    columns: dict[Any, Encoded], item: str | None, kind: str, *, indexed: bool
+    table: Table, columns: dict[Any, Encoded], taken: set[Any], options: ReadOptions
 ) -> Any | None:
-    if item is not None:
-        if (name := find_name(columns, item)) is None:
-            raise InputError(
-                f"There is no column {item!r} ({option('item')}). The columns are "
-                f"{show_some(columns, 20)}."
-            )
-        return name
+    """The column of ids. One that is ``taken`` for labels is it only if its name says so."""
     if sure := ranked_names(columns, "item", sure=True):
         return max(sure[0], key=lambda name: len(columns[name].values))
-    if indexed:
+    if table.index is not None:
         return None
-    candidates = [name for group in ranked_names(columns, "item") for name in group]
+    named = [name for group in ranked_names(columns, "item") for name in group]
     plain = {name: columns[name] for name in columns if not (is_index(name) or is_aside(name))}
-    if len(plain) > 1 and _starts_with_ids(plain, kind):
-        candidates.append(next(iter(plain)))
-    candidates += [name for name in columns if is_index(name)]
-    candidates += [name for name in columns if is_text(name)]
-    return next((name for name in candidates if _mostly_distinct(columns[name], 1)), None)
+    first = list(plain)[:1] if len(plain) > 1 and _starts_with_ids(plain, options.kind) else []
+    candidates = [*named, *first, *filter(is_index, columns), *filter(is_text, columns)]
+    if options.input_format is None or taken:
+        # Any other column of names will do, where row numbers would only be a guess.
+        overlap = overlap_of(columns, options.kind)
+        spare = [
+            n
+            for n, c in columns.items()
+            if overlap.get(n, 1) < 0.1 and mostly_distinct(c, _FEW) and holds_words(c)
+        ]
+        candidates += sorted(spare, key=lambda name: (is_aside(name), is_free_text(columns[name])))
+    candidates += [name for name in list(columns)[:1] if _holds_dates(columns[name])]
+    free = [name for name in candidates if name not in taken]
+    return next((name for name in free if mostly_distinct(columns[name], 1)), None)
+
+
+def _holds_dates(column: Encoded) -> bool:
+    return all(_DATE.match(str(value)) for value in column.values[:20])
 
 
 def _starts_with_ids(columns: dict[Any, Encoded], kind: str) -> bool:
     name, first = next(iter(columns.items()))
-    if not isinstance(name, str) or not _mostly_distinct(first, 1):
+    if not isinstance(name, str) or not mostly_distinct(first, 1):
         return False
-    overlap = _overlap(columns, kind).get(name, 0)
+    overlap = overlap_of(columns, kind).get(name, 0)
     if kind == "numeric":
         return numbers_items(first, overlap)
     if len(first.codes) < 4:
@@ -217,12 +293,7 @@ def _starts_with_ids(columns: dict[Any, Encoded], kind: str) -> bool:
     return overlap < 0.5 or (counting and len(keys) > max(others))
 
 
-def _mostly_distinct(column: Encoded, at_least: int) -> bool:
-    filled = column.count_filled()
-    return filled >= at_least and len(column.values) >= 0.8 * filled
-
-
-def _overlap(columns: dict[Any, Encoded], kind: str) -> dict[Any, float]:
+def overlap_of(columns: dict[Any, Encoded], kind: str) -> dict[Any, float]:
     """For each column that has cells, the share of them whose value another column has too."""
     if kind == "numeric":
         return span_overlap(columns)

@@ -19,9 +19,9 @@ def content(audit: ClassAudit, run: dict[str, Any]) -> dict[str, Any]:
         "classes": items.class_balance(audit),
         "changes": items.changes(audit),
         "queue": items.queue(audit),
-        "people": annotators.table(audit),
+        "people": {"grids": [], "rows": []} if run["anonymous"] else annotators.table(audit),
         "crowd": annotators.crowd_confusion(audit),
-        "similarity": annotators.similarity(audit),
+        "similarity": None if run["anonymous"] else annotators.similarity(audit),
         "maps": training.reliability_maps(audit),
         "curves": training.curves(audit),
     }

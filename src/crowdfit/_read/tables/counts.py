@@ -1,0 +1,116 @@
+"""Recognises and reads a table with a column for each class, holding counts of votes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from crowdfit._columns.cells import filled_text
+from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.ids import id_texts
+from crowdfit._columns.numbers import parse_numbers
+from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.notices import collecting_warnings
+from crowdfit._core.read_log import ReadLog
+from crowdfit._read import limits
+from crowdfit._read.tables.sample import Sample
+
+
+def holds_counts(columns: Mapping[Any, Encoded], votes: list[Any]) -> list[Any]:
+    """The columns that are counts, if they and not ``votes`` in words are what the table holds.
+
+    Annotators' numbers rise and fall together. Counts rise at one another's cost.
+    """
+    sample = Sample.of(columns)
+    words = [
+        j for j, name in enumerate(sample.names) if name in votes and not sample.is_numeric([j])
+    ]
+    if sum(sample.share_within(j, [k for k in words[:20] if k != j]) > 0.5 for j in words[:20]) > 1:
+        return []
+    names = _whole_numbers(sample)
+    shared = [name for name in names if name in votes]
+    return next((own for own in (names, shared) if _compete(sample.only(own).numbers)), [])
+
+
+def _compete(numbers: Array) -> bool:
+    x = np.nan_to_num(numbers[np.isfinite(numbers).any(axis=1)])
+    if len(x) < 4 or x.shape[1] < 2 or x.min() < 0 or not (apart := x.var(axis=0).sum()):
+        return False
+    totals = x.sum(axis=1)
+    if np.ptp(totals) <= 0.02 * totals.max():
+        # Pivot tables leave a count of none blank.
+        varied = len(np.unique(numbers[np.isfinite(numbers)])) > 1
+        return varied and (len(x) >= 8 or (x.max() > 2 and x.min() == 0))
+    if np.isnan(numbers).mean() > 0.02 or len(x) < 10:
+        return False
+    # Were the columns unrelated, this ratio would be near 1, and its cube root nearly normal.
+    ratio, noise = totals.var() / apart, 2 / (9 * (len(x) - 1))
+    if ratio < 0.7 and np.cbrt(ratio) < 1 - noise - 3 * noise**0.5:
+        return True
+    lopsided = np.mean(x.max(axis=1) / np.maximum(totals, 1)) > 0.5 + 0.6 / x.shape[1]
+    return bool(ratio < 1.1 and lopsided and x.max() > 5 and np.mean(x == 0) > 0.15)
+
+
+def _totals(numbers: Array) -> Array:
+    """Mark the columns that are the sum of the others."""
+    x = np.nan_to_num(numbers)
+    return (2 * x == x.sum(axis=1, keepdims=True)).all(axis=0) & (x.shape[1] > 2)
+
+
+def count_columns(columns: Mapping[Any, Encoded]) -> list[Any]:
+    """The columns that can hold counts: those of whole numbers, less any total."""
+    return _whole_numbers(Sample.of(columns))
+
+
+def _whole_numbers(sample: Sample) -> list[Any]:
+    numeric = [
+        name
+        for j, name in enumerate(sample.names)
+        if sample.is_numeric([j]) or not len(sample.classes(j))
+    ]
+    x = sample.only(numeric).numbers
+    whole = ~(np.nan_to_num(x) % 1).any(axis=0)
+    if whole.sum() > 1:
+        numeric, x = [name for name, kept in zip(numeric, whole, strict=True) if kept], x[:, whole]
+    return [name for name, total in zip(numeric, _totals(x), strict=True) if not total]
+
+
+def expand_counts(
+    ids: Encoded, columns: Mapping[Any, Encoded], log: ReadLog
+) -> tuple[Encoded, Encoded, Encoded]:
+    """A row for each vote. The annotators are places: an item's first vote, its second, ..."""
+    counts = np.column_stack([_counts(name, column) for name, column in columns.items()])
+    if counts.sum() > limits.MAX_COUNTED_VOTES:
+        raise InputError(
+            f"The counts add up to {counts.sum():,.0f} votes, and the limit is "
+            f"{limits.MAX_COUNTED_VOTES:,}. Choose the columns of counts with {option('columns')}."
+        )
+    cells = np.repeat(np.arange(counts.size), counts.astype(np.int64).ravel())
+    rows, labels = np.divmod(cells, len(columns))
+    items = ids.codes[rows]
+    # Shuffled, so that no place leans to a class.
+    order = np.argsort(items + np.random.default_rng(0).random(len(items)) / 2)
+    items, labels = items[order], labels[order].astype(np.int32)
+    places = (np.arange(len(items)) - np.searchsorted(items, items)).astype(np.int32)
+    names = object_array([f"anonymous {n + 1}" for n in range(places.max(initial=-1) + 1)])
+    log.anonymous = True
+    log.note("The votes are anonymous, so no annotator is judged.")
+    classes = encode(object_array(list(columns)))
+    return (
+        Encoded(items, ids.values),
+        Encoded(places, names),
+        Encoded(classes.codes[labels], classes.values),
+    )
+
+
+def _counts(name: Any, column: Encoded) -> Array:
+    texts = id_texts(column.values)
+    with collecting_warnings(quietly=True):
+        numbers = np.where(filled_text(texts).is_null().to_numpy(), 0, parse_numbers(texts))
+    if (wrong := ~((numbers >= 0) & (numbers < 2**53) & (numbers == numbers.round()))).any():
+        raise InputError(
+            f"The column {name!r} holds {show_some(column.values[wrong], 3)}, and counts of votes "
+            f"are whole numbers. Choose the columns of counts with {option('columns')}."
+        )
+    return np.append(numbers, 0)[column.codes]

@@ -1,0 +1,111 @@
+"""Tells a sheet with a row per annotator, as survey forms write it, and finds its items."""
+
+from typing import Any
+
+import numpy as np
+
+from crowdfit._columns.encode import Encoded
+from crowdfit._columns.ids import id_texts
+from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.notices import warn
+from crowdfit._read.tables.headers import is_reference, ranked_names
+from crowdfit._read.tables.sample import Sample, numbered_alike
+from crowdfit._read.tables.wide import WideTable, overlap_of
+from crowdfit._read.values import mostly_distinct
+
+_ADDRESS = r"^[^@\s]+@[^@\s]+\.\w+$"
+_MOMENT = r"^\d+[-/.]\d+[-/.]\d+,?[ T]\d+[:.]\d\d"
+
+
+def respondents(wide: WideTable) -> tuple[Any | None, bool]:
+    """The column that would name a form's annotators, and whether the table is marked as a form.
+
+    The marks are a column of people, of their addresses or of the moments at which they answered.
+    """
+    spare = {
+        name: c
+        for name, c in wide.columns.items()
+        if name not in wide.votes or wide.overlap.get(name, 0) < 0.1
+    }
+    times = [name for name, column in spare.items() if _holds(column, _MOMENT)]
+    keys = [
+        name for name, c in spare.items() if mostly_distinct(c, max(2, int(0.8 * len(c.codes))))
+    ]
+    people = [name for group in ranked_names(keys, "annotator") for name in group]
+    people += [name for name in keys if _holds(spare[name], _ADDRESS)]
+    words = [name for name in keys if name not in times and _holds(spare[name], r"^\D")]
+    own = [name for name in keys if name == wide.id_name and name not in times]
+    return next(iter(people + own + words + [n for n in times if n in keys]), None), bool(
+        people or times
+    )
+
+
+def _holds(column: Encoded, pattern: str) -> bool:
+    matches = id_texts(column.values[:50]).str.contains(pattern)
+    return bool(len(matches) and matches.sum() >= 0.8 * len(matches))
+
+
+def leaning(sample: Sample) -> float:
+    """How much more the cells of a column are alike than those of a row, where that is clear."""
+    varied = [name for j, name in enumerate(sample.names) if len(sample.classes(j)) > 1]
+    # Constant columns are alike in themselves, whether they are items or metadata.
+    sample = sample.only(varied) if len(varied) >= 3 else sample
+    if len(sample.names) < 3 or len(sample.codes) < 3 or (sample.codes >= 0).sum() < 24:
+        return 0.0
+    in_rows, in_columns = sample.likeness()
+    noise = 1.5 / np.sqrt((sample.codes >= 0).sum())
+    return (
+        in_columns - in_rows
+        if in_columns > max(2 * in_rows, noise) or in_rows > in_columns
+        else 0.0
+    )
+
+
+def item_columns(wide: WideTable, missing: Any) -> list[Any]:
+    """The block of columns that holds the answers, without the survey's own around it."""
+    columns = {n: c for n, c in wide.columns.items() if n != wide.id_name and not is_reference(n)}
+    sample, names = Sample.of(columns, missing), list(columns)
+    constant = {name for j, name in enumerate(names) if len(sample.classes(j)) < 2}
+    core = [
+        n
+        for n in wide.votes
+        if n in columns and n not in constant and wide.overlap.get(n, 0) >= 0.5
+    ]
+    family = numbered_alike(names)
+    if len(set(family) & set(core)) >= max(2, 0.6 * len(core)):
+        core = [name for name in family if name in wide.votes or name in core]
+    else:
+        family = []
+    if len(core) < 2:
+        return list(wide.votes)
+    block, answers = (
+        [j for j, name in enumerate(names) if name in core],
+        {n: columns[n] for n in core},
+    )
+
+    def fits(j: int) -> bool:
+        if wide.kind == "numeric":
+            return (
+                overlap_of(answers | {names[j]: columns[names[j]]}, wide.kind).get(names[j], 0)
+                >= 0.9
+            )
+        return sample.share_within(j, block) >= 0.9
+
+    first, last = block[0], block[-1]
+    kept = [j for j in range(first, last + 1) if names[j] in wide.votes or fits(j)]
+    doubtful = []
+    for side in (range(first - 1, -1, -1), range(last + 1, len(names))):
+        adjoins = True
+        for j in side:
+            number = sample.is_numeric([j])
+            adjoins &= fits(j) and not (number and bool(family) and names[j] in constant)
+            if adjoins or (fits(j) and not number):
+                kept.append(j)
+                if family or (number and names[j] in constant):
+                    doubtful.append(names[j])
+    if doubtful:
+        cause = f"The columns {show_some(doubtful)} may be the survey's own data rather than items."
+        if not family and len(sample.codes) >= 8 and not constant & set(names[first:last]):
+            raise InputError(f"{cause} They never vary. Choose the items with {option('columns')}.")
+        warn(f"{cause} They were read as items; {option('columns')} chooses others.")
+    return [names[j] for j in sorted(kept)]

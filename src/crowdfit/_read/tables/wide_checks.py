@@ -1,0 +1,115 @@
+"""Checks by their values that the columns proposed for a wide table are annotators'."""
+
+from typing import Any
+
+import numpy as np
+
+from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.notices import warn
+from crowdfit._core.read_log import ReadLog
+from crowdfit._read.tables.derived import find_derived
+from crowdfit._read.tables.sample import Sample, numbered_alike
+
+# With fewer rows than this, an annotator's labels can look like anything.
+_ENOUGH_ROWS = 10
+# An agreement beyond chance that is no better than that of unrelated columns.
+_UNRELATED = 0.2
+
+
+def doubt(cause: str, *, settled: bool) -> None:
+    """Ask which columns hold the labels, or only warn if the user has already said."""
+    if not settled:
+        raise InputError(
+            f"{cause} Name the columns that hold labels with {option('columns')}, or leave one "
+            f"out with {option('exclude')}."
+        )
+    warn(f"{cause} All were read as annotators; {option('columns')} chooses others.")
+
+
+def computed_columns(sample: Sample, log: ReadLog, *, chosen: bool, by_rows: bool) -> list[Any]:
+    """The columns that can only have been computed. One that could be a person's is never."""
+    left_out = []
+    for column in find_derived(sample):
+        cause = f"The column {column.name!r} equals the {column.function} of other columns"
+        if column.verdict == "sure" and not chosen:
+            log.note(f"{cause}, and was left out.")
+            left_out.append(column.name)
+        elif by_rows:
+            continue
+        elif column.verdict == "possible" or chosen:
+            if not chosen or column.verdict == "sure":
+                warn(
+                    f"{cause}, and was read as an annotator. If it was computed, leave it out "
+                    f"with {option('exclude')}."
+                )
+            else:
+                log.note(f"{cause}, and was read as an annotator.")
+        else:
+            doubt(f"{cause} on every row, so it may have been computed from them.", settled=False)
+    return left_out
+
+
+def metadata_columns(sample: Sample, *, declared: bool) -> list[Any]:
+    """The constants beside a numbered set of annotators. Other misfits are asked about."""
+    n_rows, n_columns = sample.codes.shape
+    if n_rows < _ENOUGH_ROWS or n_columns < 3:
+        return []
+    family, left_out = numbered_alike(sample.names), []
+    for column in np.flatnonzero((sample.codes >= 0).mean(axis=0) > 0.95)[:200].tolist():
+        name, others = sample.names[column], [j for j in range(n_columns) if j != column][:20]
+        if name in family or not (sign := _sign_of_metadata(sample, column, others)):
+            continue
+        if sample.mean_accord([(column, other) for other in others]) >= _UNRELATED:
+            continue
+        numbers = sample.is_numeric([column])
+        if (
+            numbers
+            and len(family) == n_columns - 1
+            and len(sample.classes(column)) == 1
+            and not declared
+        ):
+            warn(f"The column {name!r} {sign}, and was left out. {option('columns')} keeps it.")
+            left_out.append(name)
+        else:
+            doubt(
+                f"The column {name!r} {sign} and is unrelated to the others, so it may describe "
+                "the items rather than hold somebody's labels.",
+                settled=declared or not numbers,
+            )
+    return left_out
+
+
+def _sign_of_metadata(sample: Sample, column: int, others: list[int]) -> str | None:
+    own, rest = sample.codes[:, column], sample.codes[:, others]
+    own, classes = own[own >= 0], sample.classes(column)
+    if sample.share_within(column, others) < 0.1:
+        return None
+    if len(classes) == 1:
+        # Where one class is the rule, a careful annotator may give no other.
+        return "never varies" if np.mean(rest[rest >= 0] == own[0]) < 0.8 else None
+    if not sample.is_numeric([column]) or len(np.unique(rest)) > 15:
+        return None
+    if np.count_nonzero(np.diff(own)) < len(classes) and np.bincount(own).max() < 0.7 * len(own):
+        return "changes only from one block of rows to the next"
+    if len(np.setdiff1d(classes, rest)) > 2 and sample.share_within(column, others) < 0.75:
+        return "has numbers that no other column has"
+    return None
+
+
+def check_one_scale(sample: Sample, *, declared: bool) -> None:
+    """Sets of columns that share no classes answer different questions, or hold other data."""
+    full = np.flatnonzero(
+        (sample.codes >= 0).sum(axis=0) >= max(_ENOUGH_ROWS, len(sample.codes) / 2)
+    )
+    groups: list[tuple[set[int], list[Any]]] = []
+    for column in full[:200].tolist():
+        classes, names = set(sample.classes(column).tolist()), [sample.names[column]]
+        for group in [group for group in groups if group[0] & classes]:
+            groups.remove(group)
+            classes, names = classes | group[0], group[1] + names
+        groups.append((classes, names))
+    if len(several := [names for _, names in groups if len(names) > 1]) > 1:
+        doubt(
+            f"The columns {show_some(several[0])} share no class with {show_some(several[1])}.",
+            settled=declared,
+        )
