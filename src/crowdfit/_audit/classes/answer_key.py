@@ -68,8 +68,8 @@ class AnswerKey:
 
     def right(self) -> Array:
         """(label,) the chance that each label is the true class."""
-        return self.blocks.rows(
-            lambda block: self.proba(block)[label_items(block), block.label_codes]
+        return np.concatenate(
+            list(self.blocks.map(lambda part: self.proba(part)[label_items(part), part.label_codes]))
         )
 
 
