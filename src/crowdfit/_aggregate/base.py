@@ -21,6 +21,7 @@ from crowdfit._labels.fitting import (
     check_fittable,
     count_gold,
     has_evidence,
+    has_gold,
     recode_batch,
     top_labels,
 )
@@ -221,7 +222,7 @@ class Aggregator(Estimator):
         self.items_, self.annotators_, self.classes_ = y.items, y.annotators, y.classes
         self._labelled = has_evidence(y)
         self._votes_kept, self._assumed_competence = False, ASSUMED_COMPETENCE
-        self.n_gold_ = count_gold(y)
+        self.n_gold_, self._gold_rows = count_gold(y), has_gold(y).nonzero()[0]
         self.n_iter_, self.converged_ = 0, True
         self.objectives_: list[float] = []
 

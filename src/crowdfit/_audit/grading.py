@@ -56,6 +56,9 @@ def judge_grading(
     kept = pl.col("verdict").is_in(_KEPT) | (pl.col("labels") < _FEWEST_CHECKED)
     table = annotators.with_columns(
         verdict=pl.when(kept).then("verdict").otherwise(pl.Series(verdicts)),
+        quality=pl.when((pl.col("quality") == "one-class") | (pl.col("labels") < _FEWEST_CHECKED))
+        .then("quality")
+        .otherwise(pl.Series(verdicts)),
         reason=pl.when(kept).then("reason").otherwise(pl.Series(reasons)),
         **{
             name: pl.when(pl.Series(grading.checked > 1)).then(pl.Series(getattr(grading, name)))

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from crowdfit._checks.sums import PairSums, pair_weights, without_repeats
+from crowdfit._checks.sums import PairSums, pair_weights, sum_pairs, without_repeats
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.counts import count_votes
@@ -13,12 +13,15 @@ from crowdfit._em.incidence import by_annotator, label_items
 
 # Standard errors above chance, which random labels reach about once in 2,000 crowds.
 _ABOVE_CHANCE = 3.3
+_SUGGESTIVE = 2.8
 # Agreement is said to be at chance only where a kappa of this size is ruled out.
 _USEFUL_KAPPA, _FEWEST_ITEMS = 0.3, 20
 # Past this share of one class, good annotators who never met another class look the same.
 _ONE_COMMON_CLASS = 0.85
+# Perfect agreement is suspect once chance would have split this many items.
+_SPLITS_EXPECTED = 40
 
-ChanceLevel = Literal["above", "at", "unclear"]
+ChanceLevel = Literal["perfect", "above", "at", "unclear"]
 
 
 class _Excess(NamedTuple):
@@ -26,18 +29,27 @@ class _Excess(NamedTuple):
     squares: float
 
 
+def unordered_pairs(blocks: Blocks) -> PairSums:
+    """The sums over pairs, for a caller to whom the order of the classes is nothing."""
+    return blocks.total(partial(sum_pairs, np.zeros(blocks.n_classes)))
+
+
 def chance_level(blocks: Blocks, pairs: PairSums) -> ChanceLevel:
-    """Clearly above chance; at chance, on enough labels to show it; or neither."""
+    """Too perfect to believe, clearly above chance, at chance on ample labels, or unclear."""
     if not pairs.pairs or pairs.chance == 1:
         return "unclear"
+    if not pairs.contested.any() and pairs.items * (1 - pairs.chance) >= _SPLITS_EXPECTED:
+        return "perfect"
     # Few matches, as among many classes, have the long upper tail of a count.
     margin = pairs.kappa_error * (1 - pairs.chance) * _ABOVE_CHANCE
     if pairs.kappa * (1 - pairs.chance) > margin + margin**2 / (6 * pairs.chance):
         return "above"
     # Annotators who favour different classes pull kappa down, and can hide those who do agree.
     excess = blocks.total(partial(_excess, normalize(pairs.used)))
-    if excess.total > _ABOVE_CHANCE * np.sqrt(excess.squares) + 1:
+    if excess.total > _ABOVE_CHANCE * np.sqrt(excess.squares) + 1e-6:
         return "above"
+    if excess.total > _SUGGESTIVE * np.sqrt(excess.squares) + 1e-6:
+        return "unclear"
     clear = pairs.items >= _FEWEST_ITEMS and pairs.kappa + 1.645 * pairs.kappa_error < _USEFUL_KAPPA
     return "at" if clear and pairs.shares.max() <= _ONE_COMMON_CLASS else "unclear"
 

@@ -27,9 +27,7 @@ _KAPPA_OF_CLASSES = 0.4
 _NEARLY_ALL_ITEMS = 0.98
 # A class that takes nearly all items is suspect if others have this much of the vote, or of labels.
 _OTHERS_BY_VOTE, _OTHERS_BY_LABELS = 0.1, 0.25
-_MANY_OVERTURNED = 0.1
-# Perfect agreement is suspect once chance would have split this many items.
-_SPLITS_EXPECTED = 40
+_MANY_OVERTURNED = 0.2
 # A label that an annotator uses this rarely, beside their commonest, is a slip.
 _SLIP = 0.05
 
@@ -37,7 +35,7 @@ _SLIP = 0.05
 def check_fit(y: Annotations, classes: Array, proba: Array) -> None:
     """Check the (item, class) consensus of ``y``, whose columns follow ``classes``."""
     if y.n_labels:
-        y = in_classes(y, classes)
+        y = in_classes(y, classes, y.kind)
         check_blocks(y, LocalBlocks(y), lambda block: block.rows_of(proba))
 
 
@@ -52,10 +50,11 @@ def check_blocks(header: Annotations, blocks: Blocks, proba: Callable[[Block], A
         warn_first([message])
         return
     sums = blocks.total(partial(sum_consensus, proba))
-    at_chance = not near_misses and chance_level(blocks, pairs) == "at"
+    level = chance_level(blocks, pairs)
+    at_chance = level == "at" and not near_misses
     messages = [
         _vocabulary(pairs, header.annotators, classes) or (_chance(pairs) if at_chance else ""),
-        _never_differ(pairs),
+        _never_differ(pairs) if level == "perfect" else "",
         _one_class(sums, classes),
         _overturned(sums),
     ]
@@ -140,8 +139,6 @@ def _chance(pairs: PairSums) -> str:
 
 
 def _never_differ(pairs: PairSums) -> str:
-    if pairs.contested.any() or pairs.items * (1 - pairs.chance) < _SPLITS_EXPECTED:
-        return ""
     return (
         f"The annotators never once differ on the {count(pairs.items, 'item')} that they share. "
         "Independent annotators do, so these labels are probably copies of one answer, and the "

@@ -118,16 +118,22 @@ def pair_weights(block: Block) -> Array:
     return _MOST_PARTNERS / np.maximum(np.diff(block.indptr) - 1, _MOST_PARTNERS)
 
 
-def first_labels(block: Block) -> Array:
+def _first_labels(block: Block) -> Array:
     """Mark each annotator's first label on an item. Their repeats follow it."""
     first = np.diff(block.annotator_codes, prepend=-1) != 0
     first[block.indptr[:-1][block.voted]] = True
     return first
 
 
+def label_shares(block: Block) -> Array:
+    """(label,) 1, or ``1 / n`` for each of the ``n`` labels that one annotator gave one item."""
+    runs = np.diff(np.flatnonzero(_first_labels(block)), append=len(block.label_codes))
+    return np.repeat(1 / runs, runs)
+
+
 def without_repeats(block: Block) -> Block:
     """The block with one label for each annotator of an item."""
-    if (kept := first_labels(block)).all():
+    if (kept := _first_labels(block)).all():
         return block
     return replace(
         block,

@@ -54,6 +54,11 @@ def near_copies(y: Annotations, proba: Array) -> list[NearCopy]:
     ``proba`` is any (item, class) consensus. It only starts a fit of the annotators' accuracy,
     because a bloc of copies may have captured it. Large inputs are sampled.
     """
+    return copies_and_dependence(y, proba)[0]
+
+
+def copies_and_dependence(y: Annotations, proba: Array) -> tuple[list[NearCopy], Dependence]:
+    """``near_copies``, and how far the other annotators err on the same items."""
     shrinkage, start = Shrinkage(), proba[sample_rows(y, _SAMPLE_LABELS)]
     roomy = shrinkage.affords_confusion(len(y.annotators), len(y.classes))
 
@@ -62,7 +67,8 @@ def near_copies(y: Annotations, proba: Array) -> list[NearCopy]:
         trusted = None if labels.redundancy.nnz else start
         return WeightedSteps(model, labels).fit(_REFERENCE_ROUNDS, _REFERENCE_TOL, trusted)
 
-    return search_copies(sample(y, _SAMPLE_LABELS), fit, shrinkage)[0]
+    copies, *_, dependence = search_copies(sample(y, _SAMPLE_LABELS), fit, shrinkage)
+    return copies, dependence
 
 
 def search_copies(

@@ -62,6 +62,7 @@ class ClusterFit:
     n_ties: int  # items on which several classes are equally likely
     krippendorff_alpha: float | None
     review: pl.DataFrame
+    checked: bool  # whether annotators agree beyond chance, or most items have gold
 
 
 def aggregate_on_cluster(
@@ -80,6 +81,8 @@ def aggregate_on_cluster(
     with on_cluster(paths, scheduler, gold, reading or ReadOptions(), LocalBlocks) as opened:
         client, blocks, log = opened
         fit_blocks(estimator, blocks.header, blocks, blocks.n_gold, blocks.identifiable)
+        agree = chance_level(blocks, unordered_pairs(blocks)) == "above"
+        checked = agree or 2 * blocks.n_gold > blocks.n_items
         write = partial(write_consensus, estimator)
         findings = write_parts(client, blocks, folder, write, Findings.add)
     return ClusterFit(
@@ -91,6 +94,7 @@ def aggregate_on_cluster(
         findings.ties,
         findings.krippendorff_alpha(),
         findings.review,
+        checked,
     )
 
 
@@ -98,7 +102,9 @@ def _aggregate_classes(
     paths: Sequence[PathLike], model: ChannelAggregator, folder: PathLike, **where: Any
 ) -> ClusterResults:
     fit = aggregate_on_cluster(paths, model, folder, **where)
-    annotators = annotator_table(model.annotators_, model.classes_, fit.label_counts)
+    annotators = annotator_table(
+        model.annotators_, model.classes_, fit.label_counts, checked=fit.checked
+    )
     summary: dict[str, Any] = {"krippendorff_alpha": fit.krippendorff_alpha}
     if "ties" in fit_summary(model):  # the model counts only its own items, and has none
         summary["ties"] = fit.n_ties

@@ -47,11 +47,11 @@ def recode_annotators(y: Annotations, annotators: Array) -> Annotations:
     return rebuild(y, annotators=ids, annotator_codes=known[y.annotator_codes])
 
 
-def in_classes(y: Annotations, classes: Array) -> Annotations:
+def in_classes(y: Annotations, classes: Array, kind: str) -> Annotations:
     """Express ``y`` in a fitted model's classes, keeping its own annotators."""
-    if y.classes is classes or y.classes.tolist() == classes.tolist():
+    if y.kind == kind and y.classes.tolist() == classes.tolist():
         return y
-    return rebuild(recode_batch(y, y.annotators, classes), annotators=y.annotators)
+    return rebuild(recode_batch(y, y.annotators, classes, kind), annotators=y.annotators)
 
 
 def has_evidence(y: Annotations) -> Array:

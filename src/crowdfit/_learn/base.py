@@ -23,7 +23,7 @@ from crowdfit._em.scoring import confusion_channel, counts_under, mean_log_likel
 from crowdfit._features.join import item_ids
 from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations
 from crowdfit._labels.consensus import consensus_table
-from crowdfit._labels.fitting import has_evidence, recode_batch
+from crowdfit._labels.fitting import has_evidence, has_gold, recode_batch
 from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
 
 # A classifier is too sure of the items it was trained on. Mixing in this much of the uniform
@@ -201,6 +201,7 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
 
     def _record_axes(self, y: Annotations) -> None:
         super()._record_axes(y)
+        self._gold_rows = np.flatnonzero(has_gold(y))
         self.classes_, self._doubt = y.classes, _DOUBT
 
     def _fit_consensus(self, features: Matrix, y: Annotations, held_out: Array | None) -> None:

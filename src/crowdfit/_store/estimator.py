@@ -42,7 +42,13 @@ class Estimator(BaseEstimator):
     """
 
     # The attributes that this class adds to those saved by its bases.
-    _state_fields: ClassVar[tuple[str, ...]] = ("warnings_", "_n_votes", "_kind", "_reading")
+    _state_fields: ClassVar[tuple[str, ...]] = (
+        "warnings_",
+        "_n_votes",
+        "_gold_rows",
+        "_kind",
+        "_reading",
+    )
     # The fitted attributes that go into ``summary.json``.
     _summary_fields: ClassVar[tuple[str, ...]] = ()
     # The axes of saved arrays, which loading checks against each other.
@@ -54,6 +60,8 @@ class Estimator(BaseEstimator):
     _reading: dict[str, Any] | None = None
     # For each fitted item. Files of format version 1 do not have it.
     _n_votes: Array | None = None
+    # The fitted items whose consensus is gold, where the model keeps them.
+    _gold_rows: Array | None = None
 
     @property
     def consensus_(self) -> pl.DataFrame:
@@ -151,6 +159,11 @@ def inner_fits() -> Iterator[None]:
 def tags_of(model: object) -> Tags | None:
     """A crowdfit estimator's tags; None for anything else."""
     return model._tags if isinstance(model, Estimator) else None
+
+
+def gold_rows(model: Estimator) -> Array | None:
+    """The positions of the fitted items that had gold, if the model kept them."""
+    return model._gold_rows
 
 
 def fitted_kind(model: Estimator) -> str:

@@ -68,7 +68,13 @@ def _learner_from_version_1(estimator: str, state: State) -> State:
 
 
 def _from_version_1(estimator: str, state: State) -> State:
-    state = state | {"warnings_": [], "_n_votes": None, "_kind": "nominal", "_reading": None}
+    state = state | {
+        "warnings_": [],
+        "_n_votes": None,
+        "_gold_rows": None,
+        "_kind": "nominal",
+        "_reading": None,
+    }
     if "featurizer" in state:
         state = _learner_from_version_1(estimator, state)
     if "_votes_kept" in state:

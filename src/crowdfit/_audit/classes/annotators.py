@@ -5,44 +5,53 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from crowdfit._audit.classes.skill import Skill, commonest_confusions, spammer_scores
+from crowdfit._audit.classes.skill import (
+    Skill,
+    commonest_confusions,
+    confusion_shares,
+    spammer_scores,
+)
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._audit.classes.verdicts import judge
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import quote
 from crowdfit._core.arrays import Array
-from crowdfit._labels.annotations import Annotations
 
 
-def annotator_table(annotator_ids: Array, classes: Array, label_counts: Array) -> pl.DataFrame:
+def annotator_table(
+    annotator_ids: Array, classes: Array, label_counts: Array, *, checked: bool = True
+) -> pl.DataFrame:
     """The ranked table from expected (annotator, true class, given label) counts alone.
 
     Counts do not show how doubtful each item was, nor who labelled it. So the intervals take the
-    consensus as certain, and near-copies are not found.
+    consensus as certain, and near-copies are not found. Unless the labels are ``checked``, by
+    agreeing beyond chance, they are no evidence.
     """
     tally = Tally.from_dense(label_counts)
-    skill = Skill.from_tally(tally, tally.by_annotator(tally.sizes))
+    skill = Skill.from_tally(tally, checked * tally.by_annotator(tally.sizes))
     table = describe_annotators(annotator_ids, classes, tally, skill, {})
     return table[ranking(skill)]
 
 
 def ranking(skill: Skill) -> Array:
     """Annotators by the low end of their interval, so that luck on a few labels ranks low."""
-    return np.lexsort((-skill.labels, -skill.low.round(9)))
+    return np.lexsort((-skill.labels, -skill.interval[0].round(9)))
 
 
 def describe_annotators(
     ids: Array, classes: Array, tally: Tally, skill: Skill, copy_reasons: Mapping[int, str]
 ) -> pl.DataFrame:
     """One row per annotator, in the order of ``ids``."""
-    verdicts, reasons = judge(tally, skill, [quote(name) for name in classes], copy_reasons)
+    verdicts, reasons, qualities = judge(
+        tally, skill, [quote(name) for name in classes], copy_reasons
+    )
     true, given, mistakes = commonest_confusions(tally)
     class_ids = id_series("class", classes)
     confusion = pl.DataFrame(
         {
             "confused_class": class_ids.gather(true),
             "confused_with": class_ids.gather(given),
-            "confused_share": mistakes / np.maximum(tally.met[np.arange(len(ids)), true], 0.5),
+            "confused_share": confusion_shares(tally, true, given, mistakes),
         }
     ).select(pl.when(pl.Series(mistakes >= 0.5)).then(pl.all()))
     table = pl.DataFrame(
@@ -50,24 +59,11 @@ def describe_annotators(
             "annotator": id_series("annotator", ids),
             "labels": skill.labels,
             "accuracy": skill.accuracy,
-            "accuracy_low": skill.low,
-            "accuracy_high": skill.high,
+            "accuracy_low": skill.interval[0],
+            "accuracy_high": skill.interval[1],
             "verdict": verdicts,
             "reason": reasons,
             "spammer_score": pl.Series(spammer_scores(tally), nan_to_null=True),
         }
     )
-    return table.hstack(confusion)
-
-
-def gold_scores(y: Annotations) -> pl.DataFrame:
-    """How many of each annotator's labels have gold, and the share of those that match it."""
-    n_annotators = len(y.annotators)
-    labels = right = np.zeros(n_annotators, dtype=np.int64)
-    if y.gold_codes is not None:
-        known = y[np.flatnonzero(y.gold_codes >= 0)]
-        labels = known.labels_per_annotator()
-        matches = known.label_codes == y.gold_codes[y.gold_codes >= 0][known.item_codes]
-        right = np.bincount(known.annotator_codes[matches], minlength=n_annotators)
-    accuracy = pl.Series(right / np.where(labels > 0, labels, np.nan), nan_to_null=True)
-    return pl.DataFrame({"gold_labels": labels, "gold_accuracy": accuracy})
+    return table.hstack(confusion).with_columns(quality=pl.Series(qualities))

@@ -5,17 +5,22 @@ tempered ones drag everyone towards the middle. So the key is refitted from them
 matrix per annotator in which an item does not vouch for its own labels:
 
     log key[n, k] = log prior[k] + sum over n's labels of weight * log P(label | k, other items)
+
+An annotator's repeats on an item share one label's weight. Of a rule that gives one class or
+abstains, what counts is whether it spoke.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from crowdfit._annotators.confusion import SkillPrior, crowd_confusion, leave_one_out
+from crowdfit._annotators.one_sided import Sources
+from crowdfit._annotators.overlap import ASSUMED_COMPETENCE
 from crowdfit._audit.classes.skill import (
     SKILL_PSEUDO_LABELS,
     crowd_accuracy,
@@ -23,6 +28,7 @@ from crowdfit._audit.classes.skill import (
     shrunk_accuracy,
 )
 from crowdfit._audit.classes.tally import Tally
+from crowdfit._checks.sums import label_shares
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.driver import run_em
@@ -33,11 +39,15 @@ from crowdfit._labels.fitting import clamp_gold
 
 # Draws each row of a matrix towards the crowd's pattern of mistakes at the annotator's accuracy.
 _ROW_PSEUDO_LABELS = 8.0
+# Where mistakes are rarer than this, a hundred labels without one are no sign of perfection. The
+# prior then grows, until it holds this many mistakes.
+_RARE_MISTAKES, _PSEUDO_MISTAKES = 0.1, 4.0
 # The weights of a bloc of near-copies add up to a little more than 1.
 _ONE_SOURCE = 1.25
 # The refit runs only as long as it takes to undo the bias of its start. Where annotators err
 # together, more rounds would drift towards whatever the largest group has in common.
 _FIRST_ROUNDS = 4
+_START_POWER = 8
 _BIAS_LEFT = 0.01
 _SLOWEST = 0.9
 # Large data gets fewer rounds: at most this many (label, class) products in all.
@@ -53,7 +63,9 @@ class AnswerKey:
 
     blocks: LocalBlocks
     proba: Key
+    without_gold: Key  # the opinion that an item's labels alone give
     tally: Tally
+    distinct: Array  # (annotator,) the items that they labelled
     checked: Array  # (annotator,) labels that another source, gold or features can check
     lost: Array  # (annotator,) the fraction of missing information, as the classes are uncertain
 
@@ -69,7 +81,9 @@ class AnswerKey:
     def right(self) -> Array:
         """(label,) the chance that each label is the true class."""
         return np.concatenate(
-            list(self.blocks.map(lambda part: self.proba(part)[label_items(part), part.label_codes]))
+            list(
+                self.blocks.map(lambda part: self.proba(part)[label_items(part), part.label_codes])
+            )
         )
 
 
@@ -79,13 +93,23 @@ def key_from_features(y: Annotations, proba: Array) -> AnswerKey:
     return steps.grade(key, steps.blocks.total(partial(steps.e_step, key)))
 
 
+def key_from_shares(y: Annotations, shares: Array) -> AnswerKey:
+    """For labels that say nothing: every item without gold has the classes' ``shares``."""
+    proba = np.broadcast_to(shares, (len(y), len(shares)))
+    return replace(key_from_features(y, proba), without_gold=lambda block: block.rows_of(proba))
+
+
 def key_by_refit(y: Annotations, proba: Array | None, weights: Array) -> AnswerKey:
     """Refit the key from a model's ``proba``, or with None from the vote.
 
     ``weights`` has one for each annotator: a bloc of near-copies shares about 1.
     """
     steps = _KeySteps(y, weights)
-    key = partial(_weighted_vote, weights) if proba is None else partial(_given_key, proba)
+    key = partial(_weighted_vote, weights)
+    # A model that reads only which label was given learns nothing from rules.
+    if proba is not None and not steps.sources.dominant:
+        key = partial(_given_key, proba)
+    key = partial(_sharpened, key)
     affordable = max(int(_WORK / (len(y.classes) * (y.n_labels + 10 * len(steps.label)))), 1)
     refit = partial(run_em, steps, steps.blocks, tol=0)
     run = refit(
@@ -107,6 +131,7 @@ class _Counts(NamedTuple):
 
 
 class _Checked(NamedTuple):
+    distinct: Array
     labels: Array
     variance: Array  # of whether each label is right, summed
 
@@ -119,22 +144,42 @@ class _KeySteps:
 
     def __init__(self, y: Annotations, weights: Array | None) -> None:
         self.blocks, self._weights = LocalBlocks(y), weights
-        used = np.zeros((len(y.annotators), len(y.classes)), dtype=bool)
-        for block in self.blocks.blocks:
-            used[block.annotator_codes, block.label_codes] = True
+        shape = (len(y.annotators), len(y.classes))
+        given = sum(
+            self.blocks.map(lambda block: np.bincount(block.cells, minlength=block.n_cells))
+        )
+        used = np.reshape(given, shape) > 0
         self.annotator, self.label = np.nonzero(used)
         self._numbers = np.cumsum(used, dtype=np.int32) - 1
+        self.sources = Sources.find(np.reshape(given, shape).astype(float))
+        # By each block's first item, for the blocks that have repeats.
+        shares = zip(self.blocks.blocks, self.blocks.map(label_shares), strict=True)
+        self._shares = {block.first_item: one for block, one in shares if np.any(one < 1)}
 
     def e_step(self, parameters: Key, block: Block) -> _Counts:
         answers = parameters(block)
         return _Counts(self._incidence(block).T @ answers, block.voted @ answers)
 
     def m_step(self, statistics: _Counts) -> Key:
-        table = _log_likelihoods(self._tally(statistics))
+        tally, log_prior = self._tally(statistics), np.log(normalize(statistics.classes + 1))
+        table = _log_likelihoods(tally)
+        if len(self.sources.annotators):
+            cells = np.searchsorted(self.annotator, self.sources.annotators)
+            spoke = (tally.correct[cells], tally.sizes[cells], statistics.classes + 1)
+            right, wrong, silence = self.sources.log_weights(
+                *spoke, ASSUMED_COMPETENCE, SKILL_PSEUDO_LABELS
+            )
+            table[cells] = wrong[:, None]
+            table[cells, self.label[cells]] = right
+            log_prior += silence
         if self._weights is not None:
             table *= self._weights[self.annotator, None]
-        log_prior = np.log(normalize(statistics.classes + 1))
-        return lambda block: softmax(self._incidence(block) @ table + log_prior, block.gold_codes)
+
+        def key(block: Block) -> Array:
+            labels = self._incidence(block, self._shares.get(block.first_item))
+            return softmax(labels @ table + log_prior, block.gold_codes)
+
+        return key
 
     def objective(self, parameters: Key, statistics: _Counts) -> float:
         """The expected number of right labels: leaving labels out gives no bound to climb."""
@@ -142,23 +187,41 @@ class _KeySteps:
 
     def grade(self, key: Key, statistics: _Counts) -> AnswerKey:
         tally = self._tally(statistics)
-        labels, variance = self.blocks.total(partial(_count_checked, key, self._weights))
+        distinct, labels, variance = self.blocks.total(partial(_count_checked, key, self._weights))
         accuracy = shrunk_accuracy(tally)
         lost = np.minimum(ratio(variance, labels * accuracy * (1 - accuracy)), 1)
-        return AnswerKey(self.blocks, key, tally, labels, lost)
+
+        def without_gold(block: Block) -> Array:
+            return refitted()(replace(block, gold_codes=None))
+
+        refitted = cache(partial(self.m_step, statistics))
+        return AnswerKey(self.blocks, key, without_gold, tally, distinct, labels, lost)
 
     def _tally(self, statistics: _Counts) -> Tally:
         return Tally(self.blocks.n_annotators, self.annotator, self.label, statistics.cells)
 
-    def _incidence(self, block: Block) -> sparse.csr_array:
+    def _incidence(self, block: Block, shares: Array | None = None) -> sparse.csr_array:
         cells = self._numbers.take(block.cells)
-        entries = (np.ones(len(cells)), cells, block.indptr.astype(np.int32))
+        entries = (
+            np.ones(len(cells)) if shares is None else shares,
+            cells,
+            block.indptr.astype(np.int32),
+        )
         return sparse.csr_array(entries, shape=(block.n_items, len(self.label)))
 
 
 def _weighted_vote(weights: Array, block: Block) -> Array:
-    entries = (weights[block.annotator_codes], block.label_codes, block.indptr)
+    entries = (
+        weights[block.annotator_codes] * label_shares(block),
+        block.label_codes,
+        block.indptr,
+    )
     return clamp_gold(normalize(sparse.csr_array(entries, block.shape).toarray()), block.gold_codes)
+
+
+def _sharpened(key: Key, block: Block) -> Array:
+    """A little doubt on every item outweighs a rare class, and EM is slow to take it back."""
+    return normalize(key(block) ** _START_POWER)
 
 
 def _given_key(proba: Array, block: Block) -> Array:
@@ -175,22 +238,23 @@ def _log_likelihoods(tally: Tally) -> Array:
     right = tally.by_annotator(tally.correct)[who] - tally.correct / tally.sizes
     others = tally.by_annotator(tally.sizes)[who] - 1
     crowd, typical = crowd_confusion(tally.crowd[None]), crowd_accuracy(tally)
-    prior = SkillPrior.from_accuracy(crowd, typical, right, others, SKILL_PSEUDO_LABELS)
-    expected = prior.column(tally.label)
-    return np.log(leave_one_out(tally.counts, tally.met[who], own, expected, _ROW_PSEUDO_LABELS))
+    more = _PSEUDO_MISTAKES * max(1 / (1 - typical) - 1 / _RARE_MISTAKES, 0)
+    prior = SkillPrior.from_accuracy(crowd, typical, right, others, SKILL_PSEUDO_LABELS + more)
+    expected, strength = prior.column(tally.label), _ROW_PSEUDO_LABELS + 2 * more
+    return np.log(leave_one_out(tally.counts, tally.met[who], own, expected, strength))
 
 
 def _count_checked(key: Key, weights: Array | None, block: Block) -> _Checked:
     """Count the labels that gold, features or an independent annotator can check."""
-    items, annotators = label_items(block), block.annotator_codes
+    items, annotators, shares = label_items(block), block.annotator_codes, label_shares(block)
     checked = np.ones(block.n_items, dtype=bool)
     if weights is not None:
-        distinct = np.diff(items * len(weights) + annotators, prepend=-1) != 0
-        checked = np.bincount(items, weights[annotators] * distinct, block.n_items) > _ONE_SOURCE
+        checked = np.bincount(items, weights[annotators] * shares, block.n_items) > _ONE_SOURCE
     if block.gold_codes is not None:
         checked |= block.gold_codes >= 0
-    right, counted = key(block)[items, block.label_codes], checked[items]
+    right, counted = key(block)[items, block.label_codes], checked[items] * shares
     return _Checked(
+        np.bincount(annotators, shares, block.n_annotators),
         np.bincount(annotators, counted, block.n_annotators),
         np.bincount(annotators, counted * right * (1 - right), block.n_annotators),
     )

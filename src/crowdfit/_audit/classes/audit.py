@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._audit.classes.annotators import describe_annotators, gold_scores, ranking
-from crowdfit._audit.classes.answer_key import key_by_refit, key_from_features
+from crowdfit._audit.classes.annotators import describe_annotators, ranking
+from crowdfit._audit.classes.assessment import Start, assess_annotators
 from crowdfit._audit.classes.copies import describe_copies
+from crowdfit._audit.classes.gold import gold_scores
 from crowdfit._audit.classes.regions import weak_regions
 from crowdfit._audit.classes.review import (
     SURE,
@@ -20,20 +21,19 @@ from crowdfit._audit.classes.review import (
     queue_order,
     review_queue,
 )
-from crowdfit._audit.classes.skill import Skill
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._audit.classes.verdicts import VERDICTS, trusted
 from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
-from crowdfit._copies.search import NearCopy, near_copies
+from crowdfit._copies.dependence import USUAL_CORRELATION, USUAL_SPREAD
+from crowdfit._copies.search import NearCopy, copies_and_dependence
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
-from crowdfit._labels.fitting import count_gold, has_evidence, recode_batch
+from crowdfit._labels.fitting import has_evidence, in_classes
 from crowdfit._metrics.agreement import agreement
 from crowdfit._metrics.agreement_result import Agreement
-from crowdfit._store.estimator import Tags, fitted_kind, tags_of
+from crowdfit._store.estimator import Tags, fit_summary, fitted_kind, gold_rows, tags_of
 
-_GOLD_TO_ARBITRATE = 30
 # (annotator table, labels, consensus) -> the table with other verdicts, and its ranking
 Rejudge = Callable[[pl.DataFrame, Annotations, Array], tuple[pl.DataFrame, Array]]
 
@@ -89,21 +89,17 @@ def audit_classes(
     model: Any, given: Annotations, features: Any, rejudge: Rejudge | None = None
 ) -> ClassAudit:
     """Assess a model whose consensus is a class. The rows of ``features`` follow the items."""
-    labels, tags = _in_classes_of(model, given), tags_of(model) or Tags()
+    labels = _with_fitted_gold(model, in_classes(given, model.classes_, fitted_kind(model)))
+    tags = tags_of(model) or Tags()
     proba, from_features = _consensus(model, given, features, tags.uses_features)
 
-    copies = describe_copies(labels, _near_copies(model, labels, proba, tags))
-    if from_features:
-        key = key_from_features(labels, proba)
-    else:
-        # Near-copies may have captured the consensus of a model that does not discount them.
-        captured = len(copies.pairs) and not tags.discounts_copies
-        key = key_by_refit(labels, None if captured else proba, copies.weights)
-    skill = Skill.from_tally(key.tally, key.evidence)
+    found, correlation = _dependence(model, labels, proba, tags)
+    copies = describe_copies(labels, found)
     measured = agreement(given if given.kind == labels.kind else labels)
-    only_two = np.count_nonzero(skill.labels) == 2
-    if only_two and not from_features and count_gold(labels) < _GOLD_TO_ARBITRATE:
-        skill = skill.between_two(measured.raw.value or 0, measured.items)
+    # Near-copies may have captured the consensus of a model that does not discount them.
+    captured = len(found) and not (tags.discounts_copies or from_features)
+    start = Start(None if captured else proba, from_features, copies.weights, correlation)
+    key, skill = assess_annotators(labels, start, measured)
     regions = weak_regions(labels, features, key)
     annotators = describe_annotators(
         labels.annotators, labels.classes, key.tally, skill, copies.reasons
@@ -111,6 +107,7 @@ def audit_classes(
     if features is not None:
         where = regions.select("annotator", weak_where="where")
         annotators = annotators.join(where, on="annotator", how="left", maintain_order="left")
+    annotators = annotators.select(pl.exclude("quality"), "quality")
 
     annotators, order = (
         rejudge(annotators, labels, proba) if rejudge else (annotators, ranking(skill))
@@ -155,11 +152,16 @@ def overview(
     return lines | {"Annotators": verdict_line(annotators)}
 
 
-def _in_classes_of(model: Any, y: Annotations) -> Annotations:
-    if _same(y.classes, model.classes_) and y.kind == fitted_kind(model):
+def _with_fitted_gold(model: Any, y: Annotations) -> Annotations:
+    """Add the gold that the fit was given, where ``y`` is the fitted items and has none itself."""
+    rows = gold_rows(model)
+    if rows is None or not len(rows) or not _same(y.items, model.items_):
         return y
-    recoded = recode_batch(y, y.annotators, model.classes_, fitted_kind(model))
-    return rebuild(recoded, annotators=y.annotators)
+    gold = np.full(len(y), -1, np.int32)
+    gold[rows] = model.proba_[rows].argmax(axis=1)
+    if y.gold_codes is not None:
+        gold = np.where(y.gold_codes >= 0, y.gold_codes, gold)
+    return rebuild(y, gold_values=gold)
 
 
 def _consensus(model: Any, y: Annotations, features: Any, classifies: bool) -> tuple[Array, bool]:
@@ -171,12 +173,17 @@ def _consensus(model: Any, y: Annotations, features: Any, classifies: bool) -> t
     return model.predict_proba(y), False
 
 
-def _near_copies(model: Any, y: Annotations, proba: Array, tags: Tags) -> list[NearCopy]:
+def _dependence(
+    model: Any, y: Annotations, proba: Array, tags: Tags
+) -> tuple[list[NearCopy], float]:
+    """The near-copies, and the correlation of the other annotators' errors."""
     fitted = _same(y.items, model.items_) and _same(y.annotators, model.annotators_)
     # The default aggregator has already searched these labels.
     if fitted and tags.discounts_copies:
-        return model.near_copies_
-    return near_copies(y, proba)
+        choices = fit_summary(model).get("auto", {})
+        return model.near_copies_, choices.get("error_correlation", USUAL_CORRELATION)
+    copies, dependence = copies_and_dependence(y, proba)
+    return copies, dependence.correlation(USUAL_CORRELATION, USUAL_SPREAD)
 
 
 def _same(first: Array, second: Array) -> bool:

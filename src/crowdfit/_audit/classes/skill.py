@@ -1,11 +1,13 @@
 """The figures behind each annotator's row and verdict, all from a tally."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from crowdfit._annotators.confusion import shrink
+from crowdfit._annotators.one_sided import Sources
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._core.arrays import Array, normalize
 
@@ -13,6 +15,13 @@ from crowdfit._core.arrays import Array, normalize
 SKILL_PSEUDO_LABELS = 2.0
 _Z_95 = 1.96
 _TINY = 1e-9
+# Where annotators' errors are strongly correlated, the key may be wrong on this share of the items
+# without its showing. ``benchmarks.intervals`` checks it.
+_SHARED_ERRORS = 0.25
+# An annotator may do this much better or worse on those items than their accuracy suggests.
+_SHARED_SPREAD = 1 / 3
+# A row of a confusion matrix with fewer labels than this is made up with the crowd's.
+_FULL_ROW = 10
 
 
 def wilson(share: Array, n: Array, z: float = _Z_95) -> tuple[Array, Array]:
@@ -23,7 +32,7 @@ def wilson(share: Array, n: Array, z: float = _Z_95) -> tuple[Array, Array]:
     return low, high
 
 
-def ratio(part: Array, whole: Array) -> Array:
+def ratio(part: Array | float, whole: Array) -> Array:
     """``part / whole``, and zero where both are zero."""
     return part / np.maximum(whole, _TINY)
 
@@ -45,33 +54,85 @@ class Skill:
 
     labels: Array
     evidence: Array
-    accuracy: Array
+    share: Array  # of their labels that are right
+    accuracy: Array  # that share, drawn a little towards the crowd's
+    # The interval if annotators err independently, and how far shared errors may move the truth.
     low: Array
     high: Array
+    shared_below: Array
+    shared_above: Array
     # The accuracy of the same labels, shuffled among the same items.
     chance: Array
     # 0 at chance and 1 when perfect; for two classes, sensitivity + specificity - 1.
     informedness: Array
     # Its standard error, if labels had nothing to do with the true class.
     informedness_error: Array
+    # How many of their items are not of the class that they met most.
+    variety: Array
+    # Whether they give one class or abstain. Their labels are then shuffled among all items.
+    one_sided: Array
     # The accuracy of the annotator behind the median label.
     typical: float
 
     @classmethod
-    def from_tally(cls, tally: Tally, evidence: Array) -> Self:
+    def from_tally(cls, tally: Tally, evidence: Array, share: Array | None = None) -> Self:
+        """``share`` takes the place of the tally's own share of right labels."""
         labels = tally.by_annotator(tally.sizes)
-        share = ratio(tally.by_annotator(tally.correct), labels)
+        if share is None:
+            share = ratio(tally.by_annotator(tally.correct), labels)
         low, high = wilson(share, evidence)
-        accuracy = np.clip(shrunk_accuracy(tally), low, high)
-        given, true = normalize(tally.by_label(tally.sizes)), normalize(tally.met)
-        chance = np.sum(given * true, axis=1)
+        # Less than half a mistake may well be none.
+        high[labels * (1 - share) < 0.5] = 1
+        crowd = (share @ labels + 1) / (labels.sum() + 2)
+        accuracy = np.clip(shrink(share * labels, labels, crowd, SKILL_PSEUDO_LABELS), low, high)
+        given, true = tally.by_label(tally.sizes), normalize(tally.met)
+        one_sided = np.isin(np.arange(len(labels)), Sources.find(given).annotators)
+        given, true[one_sided] = normalize(given), normalize(tally.met.sum(axis=0))
+        chance, room = np.sum(given * true, axis=1), 1 - np.sum(true**2, axis=1)
         # The null variance is from Fleiss, Cohen & Everitt, Psychological Bulletin 72(5), 1969.
         variance = chance + chance**2 - np.sum(given * true * (given + true), axis=1)
-        room = 1 - np.sum(true**2, axis=1)
-        error = ratio(np.sqrt(ratio(np.maximum(variance, _TINY), evidence)), room)
-        typical = float(np.quantile(accuracy, 0.5, weights=labels, method="inverted_cdf"))
-        informedness, labels = ratio(share - chance, room), labels.round().astype(np.int64)
-        return cls(labels, evidence, accuracy, low, high, chance, informedness, error, typical)
+        variance = np.where(one_sided, chance * (1 - chance), np.maximum(variance, _TINY))
+        room = np.where(one_sided, 1 - chance, room)
+        return cls(
+            labels=labels.round().astype(np.int64),
+            evidence=evidence,
+            share=share,
+            accuracy=accuracy,
+            low=low,
+            high=high,
+            shared_below=np.zeros(len(labels)),
+            shared_above=np.zeros(len(labels)),
+            chance=chance,
+            informedness=ratio(share - chance, room),
+            informedness_error=ratio(np.sqrt(ratio(variance, evidence)), room),
+            variety=labels * (1 - true.max(axis=1)),
+            one_sided=one_sided,
+            typical=float(np.quantile(accuracy, 0.5, weights=labels, method="inverted_cdf")),
+        )
+
+    @cached_property
+    def interval(self) -> tuple[Array, Array]:
+        """The 95% interval of the accuracy, allowing for errors that annotators share."""
+        below = np.hypot(self.accuracy - self.low, self.shared_below)
+        above = np.hypot(self.high - self.accuracy, self.shared_above)
+        return np.maximum(self.accuracy - below, 0), np.minimum(self.accuracy + above, 1)
+
+    @cached_property
+    def informedness_high(self) -> Array:
+        """Its one-sided 95% bound. Few items of the rarer classes say little, whatever the rest."""
+        least_error = np.sqrt(ratio(0.5, self.variety * ratio(self.evidence, self.labels)))
+        return self.informedness + 1.645 * np.maximum(self.informedness_error, least_error)
+
+    def with_shared_errors(self, strength: Array | float, n_classes: int) -> Self:
+        """Allow for items on which most annotators, and so the key, are wrong together.
+
+        There a label that seems right is wrong, and one that seems wrong may be right.
+        ``strength`` runs from 0, for independent annotators, to 1.
+        """
+        items = _SHARED_ERRORS * strength * np.ones(len(self.labels))
+        fall = np.maximum(self.accuracy - (1 - self.accuracy) / (n_classes - 1), 0)
+        below = items * (_SHARED_SPREAD + (1 - _SHARED_SPREAD) * fall)
+        return replace(self, shared_below=below, shared_above=items * _SHARED_SPREAD)
 
     def between_two(self, agreement: float, n_items: int) -> Self:
         """Widen two annotators' intervals, since either could be at fault where they differ."""
@@ -98,3 +159,9 @@ def commonest_confusions(tally: Tally) -> tuple[Array, Array, Array]:
     counts = mistakes[cells, true]
     best = tally.best_cells(counts)
     return true[best], tally.label[best], counts[best] * tally.met.any(axis=1)
+
+
+def confusion_shares(tally: Tally, true: Array, given: Array, counts: Array) -> Array:
+    """The share of a class's items that get a label. One miss in one item is not a rate of 100%."""
+    met = tally.met[np.arange(len(true)), true]
+    return shrink(counts, met, normalize(tally.crowd)[true, given], np.maximum(_FULL_ROW - met, 0))

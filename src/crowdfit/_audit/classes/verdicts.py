@@ -24,6 +24,9 @@ _FEWEST_LABELS = 10
 _LEAST_EVIDENCE = 4
 # With this much evidence the estimate decides between reliable and weak, whatever the interval.
 _AMPLE_EVIDENCE = 25
+# Of an annotator's items, about three must lie outside the commonest class.
+_LEAST_VARIETY = 2.5
+_FEWEST_MISSED = 3.5
 _RELIABLE_ACCURACY = 2 / 3
 _RELIABLE_INFORMEDNESS = 1 / 3
 _FAR_BELOW_TYPICAL = 0.15
@@ -37,8 +40,11 @@ class _Rule(NamedTuple):
 
 def judge(
     tally: Tally, skill: Skill, class_names: list[str], copy_reasons: Mapping[int, str]
-) -> tuple[list[str], list[str]]:
-    """Each annotator's verdict and reason. The first rule that applies decides."""
+) -> tuple[list[str], list[str], list[str]]:
+    """Each annotator's verdict, its reason, and their verdict if copying is left aside.
+
+    The first rule that applies decides.
+    """
     copies = np.isin(np.arange(tally.n_annotators), list(copy_reasons))
     rules = [
         _Rule("too-few-labels", skill.labels < _FEWEST_LABELS, lambda at: _few(skill.labels[at])),
@@ -47,14 +53,23 @@ def judge(
         _Rule(
             "too-few-labels",
             skill.evidence < _LEAST_EVIDENCE,
-            lambda at: "too few of their labels can be checked against other annotators or gold",
+            lambda at: (
+                "too few of their labels can be checked against gold, or against independent "
+                "annotators who agree beyond chance"
+            ),
         ),
         _swaps(tally, skill, class_names),
         _random(skill),
         *_by_accuracy(skill),
+        *_undecided(tally, skill, class_names),
     ]
     first = np.argmax([rule.applies for rule in rules], axis=0).tolist()
-    return [rules[n].verdict for n in first], [rules[n].reason(at) for at, n in enumerate(first)]
+    aside = np.argmax([rule.applies & (rule.verdict != "near-copy") for rule in rules], axis=0)
+    return (
+        [rules[n].verdict for n in first],
+        [rules[n].reason(at) for at, n in enumerate(first)],
+        [rules[n].verdict for n in aside.tolist()],
+    )
 
 
 def trusted(annotators: pl.DataFrame) -> Array:
@@ -73,7 +88,7 @@ def _one_class(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
     """One label nearly always, also on items of other classes, which a rare class can hide."""
     cell = tally.best_cells(tally.sizes)
     label = tally.label[cell]
-    share = ratio(tally.sizes[cell], skill.labels)
+    share = ratio(tally.sizes[cell].round(), skill.labels)
     others = np.maximum(skill.labels - tally.met[np.arange(len(cell)), label], 0)
     stuck = np.minimum(ratio(tally.sizes[cell] - tally.correct[cell], others), 1)
     crowd = tally.crowd
@@ -83,13 +98,19 @@ def _one_class(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
     applies = (share >= 0.85) & (stuck >= 0.75) & neglects_others
     # Someone who swaps a common class with a rare one also gives one label nearly always.
     applies &= (tally.correct[cell] + 1) / (skill.labels - others + 1) >= 0.6
-    applies &= surely_stuck > np.minimum(crowd_stuck[label], 0.5)
+    # Missing the only few items of a rare class can happen to anyone.
+    applies &= (surely_stuck > np.minimum(crowd_stuck[label], 0.5)) & (others >= _FEWEST_MISSED)
+    # A rule that speaks mostly on its own class says something by where it speaks.
+    selects = skill.informedness > np.clip(
+        3 * skill.informedness_error, 0.1, _RELIABLE_INFORMEDNESS
+    )
+    applies &= ~(skill.one_sided & selects)
     return _Rule(
         "one-class",
         applies,
         lambda at: (
-            f"answers {names[label[at]]} on {share[at]:.0%} of items, though about "
-            f"{others[at] / skill.labels[at]:.0%} of them belong to another class"
+            f"answers {names[label[at]]} on {percent(share[at])} of items, though about "
+            f"{others[at]:,.0f} of their {skill.labels[at]:,} belong to another class"
         ),
     )
 
@@ -129,49 +150,62 @@ def _random(skill: Skill) -> _Rule:
     like_chance |= np.abs(skill.informedness) < 0.05
     return _Rule(
         "random",
-        like_chance & (skill.informedness + 1.645 * error < 0.5),
-        lambda at: f"{_right(skill, at)}; guessing would give {skill.chance[at]:.0%}",
+        like_chance & (skill.informedness_high < 0.5),
+        lambda at: (
+            f"{_right(skill, at)}, which cannot be told from the "
+            f"{percent(skill.chance[at])} of guessing"
+        ),
     )
 
 
 def _by_accuracy(skill: Skill) -> list[_Rule]:
     lags = (skill.accuracy < skill.typical - _FAR_BELOW_TYPICAL) & (skill.high < skill.typical)
     accurate = (skill.accuracy >= _RELIABLE_ACCURACY) & ~lags
-    informed = skill.informedness >= _RELIABLE_INFORMEDNESS
+    informed = (skill.informedness >= _RELIABLE_INFORMEDNESS) & (skill.variety >= _LEAST_VARIETY)
     ample = skill.evidence >= _AMPLE_EVIDENCE
-    # Where one class dominates, many labels can pass before the others have been met.
-    misses_classes = skill.informedness + 1.645 * skill.informedness_error < 0.6
 
-    def bar(at: int) -> str:
+    def short(at: int) -> str:
         if lags[at]:
-            return f"the typical annotator gets {skill.typical:.0%}"
-        return f"the bar for reliable is {_RELIABLE_ACCURACY:.0%}"
+            return f"{_right(skill, at)}; the typical annotator gets {percent(skill.typical)}"
+        # Rounding must not lift the figure to the bar.
+        return f"{_right(skill, at, 0.66)}; the bar for reliable is {_RELIABLE_ACCURACY:.0%}"
 
     return [
         _Rule(
             "reliable",
-            accurate & ((informed & (skill.low > 0.5)) | (ample & ~misses_classes)),
+            accurate & informed & (ample | (skill.low > 0.5)),
             lambda at: _right(skill, at),
         ),
         _Rule(
             "weak",
-            accurate & ample,
-            lambda at: f"{_right(skill, at)}, but guessing would give {skill.chance[at]:.0%}",
+            accurate & ample & (skill.informedness_high < 0.6),
+            lambda at: f"{_right(skill, at)}, but guessing would give {percent(skill.chance[at])}",
         ),
+        _Rule("weak", lags | (~accurate & (ample | (skill.high < 0.8))), short),
+    ]
+
+
+def _undecided(tally: Tally, skill: Skill, names: list[str]) -> list[_Rule]:
+    """Where one class dominates, many labels can pass before the others have been met."""
+    low, high = skill.interval
+    common = np.where(skill.one_sided, tally.met.sum(axis=0).argmax(), tally.met.argmax(axis=1))
+    return [
         _Rule(
-            "weak",
-            lags | (~accurate & (ample | (skill.high < 0.8))),
-            lambda at: f"{_right(skill, at)}; {bar(at)}",
+            "too-few-labels",
+            (skill.evidence >= _AMPLE_EVIDENCE) | (skill.low > 0.5),
+            lambda at: (
+                f"about {skill.variety[at]:,.0f} of their {skill.labels[at]:,} items are not "
+                f"{names[common[at]]}: too few to show that they tell the classes apart"
+            ),
         ),
         _Rule(
             "too-few-labels",
-            np.ones(len(ample), dtype=bool),
-            lambda at: (
-                f"accuracy could be anywhere from {skill.low[at]:.0%} to {skill.high[at]:.0%}"
-            ),
+            np.ones(len(low), dtype=bool),
+            lambda at: f"accuracy could be anywhere from {low[at]:.0%} to {high[at]:.0%}",
         ),
     ]
 
 
-def _right(skill: Skill, at: int) -> str:
-    return f"right on about {percent(skill.accuracy[at])} of {skill.labels[at]:,} labels"
+def _right(skill: Skill, at: int, most: float = 1) -> str:
+    share = percent(min(skill.accuracy[at], most))
+    return f"right on {'about ' * share[0].isdigit()}{share} of {skill.labels[at]:,} labels"

@@ -82,11 +82,14 @@ def _faults(audit: ClassAudit) -> Iterator[Finding]:
 def _copies(audit: ClassAudit) -> Iterator[Finding]:
     if n_pairs := len(audit.near_copies):
         first, second, *_ = audit.near_copies.row(0)
+        copies = with_verdict(audit, "near-copy")
+        good = len(copies.filter(quality="reliable"))
         yield Finding(
             "warn",
             f"{count(n_pairs, 'pair')} of annotators {verb(n_pairs, 'is', 'are')} near-copies.",
             f"{quote(first)} and {quote(second)}{verb(n_pairs, '', ', for example,')} make the "
-            "same mistakes, so their agreement is not a second opinion.",
+            "same mistakes, so their agreement is not a second opinion. Copying aside, "
+            f"{good:,} of the {len(copies):,} would be rated reliable.",
             "similarity",
         )
 

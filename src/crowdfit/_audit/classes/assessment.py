@@ -1,0 +1,71 @@
+"""Chooses the answer key, and how far to believe what it says of each annotator."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from crowdfit._audit.classes.answer_key import (
+    AnswerKey,
+    key_by_refit,
+    key_from_features,
+    key_from_shares,
+)
+from crowdfit._audit.classes.gold import estimate_with_gold
+from crowdfit._audit.classes.skill import Skill
+from crowdfit._checks.chance import chance_level, unordered_pairs
+from crowdfit._copies.dependence import STRONG_CORRELATION
+from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import LocalBlocks
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import count_gold
+from crowdfit._metrics.agreement_result import Agreement
+
+_GOLD_TO_ARBITRATE = 30
+# The chance that any pair among guessers is taken to agree, or to differ, by more than luck.
+_FALSE_PAIRS = 0.0002
+
+
+class Start(NamedTuple):
+    """What is known before the annotators are assessed."""
+
+    proba: Array | None  # the model's consensus; None to start from the vote
+    from_features: bool
+    weights: Array  # (annotator,) a bloc of near-copies shares about 1
+    correlation: float  # between two annotators' errors on one item
+
+
+def assess_annotators(y: Annotations, start: Start, measured: Agreement) -> tuple[AnswerKey, Skill]:
+    """The key, and each annotator's skill by it and by any gold."""
+    key, believed = _choose_key(y, start, measured)
+    strength, n_classes = min(start.correlation / STRONG_CORRELATION, 1), len(y.classes)
+    skill = Skill.from_tally(key.tally, key.evidence * believed)
+    skill = skill.with_shared_errors(strength, n_classes)
+    if estimate := estimate_with_gold(y, key, skill):
+        skill = Skill.from_tally(key.tally, estimate.evidence, estimate.accuracy)
+        skill = skill.with_shared_errors(strength * estimate.key_share, n_classes)
+    only_two = np.count_nonzero(skill.labels) == 2
+    if only_two and not start.from_features and count_gold(y) < _GOLD_TO_ARBITRATE:
+        skill = skill.between_two(measured.raw.value or 0, measured.items)
+    return key, skill
+
+
+def _choose_key(y: Annotations, start: Start, measured: Agreement) -> tuple[AnswerKey, bool]:
+    """The key, and whether it is evidence. Any fit finds experts among guessers, by luck."""
+    blocks = LocalBlocks(y)
+    pairs = unordered_pairs(blocks)
+    level = chance_level(blocks, pairs)
+    # A few who agree, or who always differ, can be lost in the crowd's average.
+    bar = -ndtri(_FALSE_PAIRS / max(len(measured.pairs), 1))
+    clear = (pl.col("kappa").abs() * pl.col("items").sqrt() > bar).any()
+    if level in ("at", "unclear") and measured.pairs.select(clear).item():
+        level = "above"
+    if level == "at":
+        return key_from_shares(y, pairs.shares), False
+    if not start.from_features:
+        return key_by_refit(y, start.proba, start.weights), level == "above"
+    assert start.proba is not None
+    # Where annotators seldom meet, it is the features that check their labels.
+    believed = level == "above" or (level == "unclear" and 2 * pairs.items < len(y))
+    return key_from_features(y, start.proba), believed

@@ -1,0 +1,124 @@
+"""What gold says of each annotator: their plain score, and their accuracy over all their labels.
+
+The estimate is prediction-powered (Angelopoulos et al., Science 382, 2023). With the key's opinion
+formed as if an item had no gold,
+
+    accuracy[r] = mean(predicted right) + correction[r]
+
+and ``correction[r]`` is the mean of ``right - predicted right`` over r's gold labels. It is drawn
+towards the crowd's correction only as far as the key has earned, so with much gold, or a key that
+gold contradicts, the gold decides.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from crowdfit._audit.classes.answer_key import AnswerKey, Key
+from crowdfit._audit.classes.skill import Skill, ratio
+from crowdfit._checks.sums import label_shares
+from crowdfit._core.arrays import Array
+from crowdfit._core.notices import warn
+from crowdfit._em.blocks import Block
+from crowdfit._em.incidence import label_items
+from crowdfit._labels.annotations import Annotations
+
+# An annotator's variance is taken as known from this many more labels, that vary as the crowd's.
+_PSEUDO_LABELS = 5.0
+_LEAST_VARIANCE = 0.03
+# Gold this many standard errors harder than the other items was not drawn at random.
+_HAND_PICKED = 3.0
+
+
+class GoldEstimate(NamedTuple):
+    """Arrays with one value per annotator."""
+
+    accuracy: Array
+    evidence: Array  # how many labels with a known answer would say as much
+    key_share: Array  # how much of the estimate still rests on the key
+
+
+def estimate_with_gold(y: Annotations, key: AnswerKey, skill: Skill) -> GoldEstimate | None:
+    """Correct the ``skill`` that the key gives. None if no gold can speak for the other items."""
+    if y.gold_codes is None:
+        return None
+    parts = key.blocks.map(partial(_gold_labels, key.without_gold))
+    item, who, weight, right, predicted = map(np.concatenate, zip(*parts, strict=True))
+    if not len(item):
+        return None
+    item = np.unique(item, return_inverse=True)[1]
+
+    def total(per_label: Array) -> Array:
+        return np.bincount(who, weight * per_label, len(skill.labels))
+
+    residual, n_gold = right - predicted, total(np.ones(len(who)))
+    # The key's own figure has the gold labels as certain. Put its predictions in their place.
+    guess = skill.share - ratio(np.bincount(who, residual, len(n_gold)), skill.labels)
+    unseen = 1 - ratio(np.bincount(who, minlength=len(n_gold)), skill.labels)
+    ease = np.bincount(item, weight * (predicted - guess[who]))
+    if 2 * len(ease) < len(y) and ease.sum() < -_HAND_PICKED * np.sqrt(ease @ ease) - 1:
+        warn(
+            "The gold items are harder than the others, as those from the top of the review queue "
+            "are, so annotators' accuracy on them is not taken for their accuracy overall. "
+            "Gold on items drawn at random would show that."
+        )
+        return None
+
+    # A wrong key costs each annotator in proportion to their lead over guessing.
+    lead = guess - skill.chance
+    expected = lead * _crowd_slope(item, weight * residual, weight * lead[who])
+    own = ratio(total(residual), n_gold)
+    squares = total((residual - own[who]) ** 2)
+    usual = max(np.average(residual**2, weights=weight), _LEAST_VARIANCE)
+    variance = (squares + _PSEUDO_LABELS * usual) / (np.maximum(n_gold - 1, 0) + _PSEUDO_LABELS)
+    own_error = ratio(variance * unseen, n_gold)
+
+    spread = np.maximum(guess * (1 - guess), _LEAST_VARIANCE)
+    key_error = spread * np.maximum(ratio(1.0, skill.evidence) - ratio(1.0, key.distinct), 0)
+    key_error += expected**2 + (n_gold > 0) * np.maximum((own - expected) ** 2 - 3 * own_error, 0)
+    doubt = key_error + (skill.shared_below / 2) ** 2
+    key_share = np.where(n_gold > 0, ratio(own_error, own_error + doubt), 1)
+    accuracy = np.clip(guess + key_share * expected + (1 - key_share) * own, 0, 1)
+    error = key_share**2 * key_error + (1 - key_share) ** 2 * own_error
+    spread = np.maximum(accuracy * (1 - accuracy), _LEAST_VARIANCE)
+    return GoldEstimate(accuracy, 1 / (error / spread + ratio(1.0, key.distinct)), key_share)
+
+
+def gold_scores(y: Annotations) -> pl.DataFrame:
+    """How many of each annotator's labels have gold, and the share of those that match it."""
+    n_annotators = len(y.annotators)
+    labels = right = np.zeros(n_annotators, dtype=np.int64)
+    if y.gold_codes is not None:
+        known = y[np.flatnonzero(y.gold_codes >= 0)]
+        labels = known.labels_per_annotator()
+        matches = known.label_codes == y.gold_codes[y.gold_codes >= 0][known.item_codes]
+        right = np.bincount(known.annotator_codes[matches], minlength=n_annotators)
+    accuracy = pl.Series(right / np.where(labels > 0, labels, np.nan), nan_to_null=True)
+    return pl.DataFrame({"gold_labels": labels, "gold_accuracy": accuracy})
+
+
+def _gold_labels(key: Key, block: Block) -> tuple[Array, ...]:
+    """Each gold label's item, annotator and weight, if it is right, and the key's guess."""
+    assert block.gold_codes is not None
+    items = label_items(block)
+    kept = block.gold_codes[items] >= 0
+    items, labels = items[kept], block.label_codes[kept]
+    return (
+        items + block.first_item,
+        block.annotator_codes[kept],
+        label_shares(block)[kept],
+        labels == block.gold_codes[items],
+        key(block)[items, labels],
+    )
+
+
+def _crowd_slope(item: Array, residual: Array, lead: Array) -> float:
+    """The share of their lead that annotators gain on gold, drawn to 0 where it may be luck."""
+    residuals, leads = np.bincount(item, residual), np.bincount(item, lead)
+    whole = max(leads.sum(), 0.1 * len(item))
+    slope = residuals.sum() / whole
+    # Labels of one item err together, and a handful of items do not show their own variance.
+    variance = np.sum((residuals - slope * leads) ** 2) / whole**2 + 10 / len(leads) ** 2
+    return float(slope**3 / (slope**2 + 2 * variance))
