@@ -13,6 +13,7 @@ import polars as pl
 from crowdfit._aggregate.base import ChannelAggregator, fit_blocks
 from crowdfit._audit.classes.annotators import annotator_table
 from crowdfit._audit.classes.audit import overview
+from crowdfit._checks.chance import chance_level, unordered_pairs
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike

@@ -24,7 +24,7 @@ from crowdfit._metrics.agreement_result import Agreement
 
 _GOLD_TO_ARBITRATE = 30
 # The chance that any pair among guessers is taken to agree, or to differ, by more than luck.
-_FALSE_PAIRS = 0.0002
+_FALSE_PAIRS = 1e-5
 
 
 class Start(NamedTuple):
