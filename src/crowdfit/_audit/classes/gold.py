@@ -77,7 +77,9 @@ def estimate_with_gold(y: Annotations, key: AnswerKey, skill: Skill) -> GoldEsti
 
     spread = np.maximum(guess * (1 - guess), _LEAST_VARIANCE)
     key_error = spread * np.maximum(ratio(1.0, skill.evidence) - ratio(1.0, key.distinct), 0)
-    key_error += expected**2 + (n_gold > 0) * np.maximum((own - expected) ** 2 - 3 * own_error, 0)
+    key_error += (expected / 2) ** 2 + (n_gold > 0) * np.maximum(
+        (own - expected) ** 2 - 3 * own_error, 0
+    )
     doubt = key_error + (skill.shared_below / 2) ** 2
     key_share = np.where(n_gold > 0, ratio(own_error, own_error + doubt), 1)
     accuracy = np.clip(guess + key_share * expected + (1 - key_share) * own, 0, 1)
