@@ -152,8 +152,8 @@ def _random(skill: Skill) -> _Rule:
         "random",
         like_chance & (skill.informedness_high < 0.5),
         lambda at: (
-            f"{_right(skill, at)}, which cannot be told from the "
-            f"{percent(skill.chance[at])} of guessing"
+            f"{_right(skill, at)}, no clear gain on the "
+            f"{percent(skill.chance[at])} that guessing would give"
         ),
     )
 
