@@ -41,6 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument(
         "--slow-repeats", type=_count, help="of the Gaussian-process methods on Segmentation"
     )
+    parser.add_argument("--search-repeats", type=_count, help="of rcdnn-paper")
     parser.add_argument("--out", type=Path, help="by default under benchmarks/results/")
     parser.add_argument(
         "--docs", action="store_true", help="rewrite docs/reproduction.md's results"
@@ -56,6 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
         plan,
         repeats=options.repeats or plan.repeats,
         slow_repeats=options.slow_repeats or plan.slow_repeats,
+        search_repeats=options.search_repeats or plan.search_repeats,
     )
     for name in options.only:
         report = EXPERIMENTS[name](plan)

@@ -20,6 +20,8 @@ class Plan:
     repeats: int = 30
     # For the Gaussian-process methods on Segmentation.
     slow_repeats: int = 3
+    # For rcdnn-paper, which trains 27 networks to search its grid.
+    search_repeats: int = 8
     attacked_set: str = "pima"
     attack_repeats: int = 3
     spammers: tuple[int, ...] = (0, 5, 10, 20, 35, 50, 65)

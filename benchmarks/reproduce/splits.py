@@ -31,6 +31,7 @@ CROWD_METHODS = (
     "lkaar-svm",
     "lkaar-gpc",
     "rcdnn",
+    "rcdnn-paper",
 )
 METHODS = GOLD_METHODS + CROWD_METHODS
 REAL_SETS = ("polarity", "music")
@@ -60,6 +61,9 @@ class Split:
             oracle = crowdfit.Annotations.from_wide(self.train_truth[:, None])
             return crowdfit.GPCMV().fit(self.train, oracle)
         model = make_estimator(TRAIN_METHODS, method, seed=self.seed)
+        # Only test items are scored, so the consensus needs no out-of-fold predictions.
+        if "cv" in model.get_params():
+            model.set_params(cv=0)
         # KAAR and LKAAR-GPC have the same members, and the three forms of LKAAR the same weights.
         if method in ("kaar", "lkaar-gpc"):
             self._share(model, "_fit_members")

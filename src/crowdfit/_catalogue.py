@@ -57,9 +57,22 @@ AGGREGATE_METHODS = {
     "ibcc": Method("IBCC"),
     "ebcc": Method("EBCC"),
 }
+# The paper's widths and grid. What it leaves unsaid is taken from its authors' code.
+_RCDNN_AS_PUBLISHED = {
+    "n_init": 1,
+    "search": True,
+    "clip_widths": False,
+    "input_dropout": 0.0,
+    "warm_up": 0.0,
+    "dropout": 0.2,
+    "epochs": 150,
+    "batch_size": 256,
+    "learning_rate": 0.05,
+}
 TRAIN_METHODS = {
     "auto": Method("AutoClassifier"),
     "rcdnn": Method("RCDNN"),
+    "rcdnn-paper": Method("RCDNN", _RCDNN_AS_PUBLISHED),
     "gpc-mv": Method("GPCMV"),
     "ma-lfc": Method("MALFC"),
     "ma-dgrl": Method("MADGRL"),

@@ -60,6 +60,8 @@ class RCDNN(NeuralClassifier):
         Choose ``rho`` and ``penalty`` from the paper's grid, by held-out crowd labels.
     width : int or "auto", default="auto"
         Units in the second layer. "auto" is one a class plus one an annotator, up to 32 of those.
+    clip_widths : bool, default=True
+        False counts every feature and every annotator in the two widths, as the paper does.
     first_activation, activation : str, default="linear" and "tanh"
         Of the two layers: "linear", "tanh", "relu", "selu", "elu", "gelu" or "sigmoid".
     dropout, passes : float and int, default=0.05 and 100
@@ -127,6 +129,7 @@ class RCDNN(NeuralClassifier):
     penalty: float = 0.01
     search: bool = False
     width: int | str = "auto"
+    clip_widths: bool = True
     first_activation: str = "linear"
     activation: str = "tanh"
     dropout: float = 0.05
@@ -183,6 +186,7 @@ class RCDNN(NeuralClassifier):
         check_number("penalty", self.penalty)
         check_choice("search", self.search, [False, True])
         check_number("width", self.width, 1, integer=True, also=["auto"])
+        check_choice("clip_widths", self.clip_widths, [False, True])
         check_choice("first_activation", self.first_activation, ACTIVATIONS)
         check_choice("activation", self.activation, ACTIVATIONS)
         check_number("input_dropout", self.input_dropout, 0, 0.95)
@@ -220,8 +224,11 @@ class RCDNN(NeuralClassifier):
         """``cells`` gives each member a rho and a penalty of its own."""
         rhos, penalties = zip(*(cells or [(self.rho_, self.penalty_)]), strict=True)
         first: Design = {"n_inputs": None, "width": n_inputs, "activation": "linear"}
+        counted, n_annotators = n_inputs, len(y.annotators)
+        if self.clip_widths:
+            counted = int(np.clip(counted, *_FEATURES_COUNTED))
+            n_annotators = min(n_annotators, _ANNOTATORS_COUNTED)
         if self.backbone is None:
-            counted = int(np.clip(n_inputs, *_FEATURES_COUNTED))
             widths = [max(round(rho * counted), 1) for rho in rhos]
             first = {
                 "n_inputs": n_inputs,
@@ -229,10 +236,9 @@ class RCDNN(NeuralClassifier):
                 "member_widths": widths if cells else None,
                 "activation": self.first_activation,
             }
-        automatic = len(y.classes) + min(len(y.annotators), _ANNOTATORS_COUNTED)
         second = {
             "n_inputs": first["width"],
-            "width": automatic if self.width == "auto" else int(self.width),
+            "width": len(y.classes) + n_annotators if self.width == "auto" else int(self.width),
             "activation": self.activation,
         }
         regularised = {"normalize_first": False, "dropout": self.dropout, "alpha": True}
