@@ -47,7 +47,7 @@ def data(tmp_path):
 
 
 def test_quick_mode_reports_every_method_and_resumes(data, tmp_path, capsys, monkeypatch):
-    methods = [method for method in splits.METHODS if method != "rcdnn"]
+    methods = [method for method in splits.METHODS if not method.startswith("rcdnn")]
     out = tmp_path / "out"
     arguments = [str(data), "--quick", "--out", str(out), "--methods", *methods]
     main(arguments)

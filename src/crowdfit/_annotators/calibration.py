@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from crowdfit._core.arrays import Array
-from crowdfit._em.posterior import posterior
+from crowdfit._em.posterior import posterior, softmax
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,18 @@ class Calibration:
     def logits(self, scores: Sequence[Array] | Array) -> Array:
         """The (item, class) logits from (source, item, class) scores."""
         return np.tensordot(self.weights, np.asarray(scores), 1) + self.offsets
+
+
+def temper(logs: Array, factors: Array, linear_log_odds: float, uniform_share: float) -> Array:
+    """Probabilities that are less certain than (item, class) ``logs``, in the same order.
+
+    Each item's log-odds are multiplied by its factor, and grow only logarithmically beyond
+    ``linear_log_odds``. Then ``uniform_share`` is spread over all the classes.
+    """
+    by_class = np.ascontiguousarray(logs.T)
+    gaps = (by_class.max(axis=0) - by_class) * factors
+    tempered = softmax(-linear_log_odds * np.arcsinh(gaps.T / linear_log_odds))
+    return (1 - uniform_share) * tempered + uniform_share / len(by_class)
 
 
 def fit_calibration(

@@ -1,15 +1,16 @@
 """Turns features into a scaled matrix, the same way at fitting and at prediction."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from crowdfit._columns.numbers import type_columns
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._features import cells
 from crowdfit._features.columns import choose_columns
@@ -94,6 +95,8 @@ class Featurizer:
 
     def transform(self, features: object) -> Any:
         """The (item, feature) matrix. Each row depends on that item alone."""
+        if self.text is not None and _is_one_column(features):
+            features = array_frame(object_array(list(features))[:, None], [self.text])
         table, locate = _read(features)
         table = self._match(table)
         if isinstance(table, pl.DataFrame):
@@ -176,6 +179,12 @@ def _read(features: object) -> tuple[Table, cells.Locate]:
     if isinstance(table, np.ndarray):
         table = table.reshape(len(table), int(np.prod(table.shape[1:])))
     return table, _name_rows
+
+
+def _is_one_column(features: object) -> TypeGuard[Iterable[object]]:
+    if isinstance(features, list | tuple):
+        return all(cell is None or isinstance(cell, str | float) for cell in features)
+    return len(getattr(features, "shape", ())) == 1
 
 
 def _holds_objects(table: Table) -> bool:

@@ -1,34 +1,48 @@
 """What every classifier shares: predictions, the consensus and the score.
 
-P(class | item, labels) ~ P(class | features) * prod confusion[annotator, class, label]
+    P(class | item, labels) ~ P(class | features) * prod confusion[annotator, class, label]
+
+That posterior is then tempered, by ``tempering``.
 """
 
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
+from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.validation import check_is_fitted
 
-from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS, crowd_confusion
-from crowdfit._annotators.noisy_channel import NoisyChannel
+from crowdfit._annotators.calibration import Calibration
 from crowdfit._checks.check import check_fit
+from crowdfit._columns.encode import encode
+from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array, normalize, safe_log
+from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._em.blocks import LocalBlocks
-from crowdfit._em.counts import Channel, class_posterior, vote_counts
-from crowdfit._em.driver import run_em
-from crowdfit._em.scoring import confusion_channel, counts_under, mean_log_likelihood
+from crowdfit._em.counts import Channel, class_posterior
+from crowdfit._em.posterior import softmax
+from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
 from crowdfit._features.join import item_ids
 from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence, has_gold, recode_batch
+from crowdfit._learn.alternation import Alternation, vote_start
+from crowdfit._learn.annotator_model import AnnotatorFit, fit_annotators, sum_by_item
+from crowdfit._learn.held_out import assess, not_estimated, says_nothing
 from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
+from crowdfit._learn.stacking import stack
+from crowdfit._learn.tempering import Tempering
+from crowdfit._learn.tuning import Tuning
 
 # A classifier is too sure of the items it was trained on. Mixing in this much of the uniform
 # distribution leaves the votes able to overrule it.
 _DOUBT = 0.02
+# Past this many classes, work that grows with their square is refused before it starts.
+MANY_CLASSES = 500
+_MAX_CONFUSION_CELLS = 2**24
 
 
 class CrowdClassifier(ClassifierMixin, CrowdLearner):
@@ -48,6 +62,8 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         Stands for annotators who were not in the fit.
     class_prior_ : ndarray of shape (class,)
         The share of each class.
+    held_out_ : dict
+        The estimated ``accuracy`` on new items, that of a ``constant_guess``, and the ``method``.
     n_gold_ : int
         How many gold labels matched an item.
     warnings_ : list of str
@@ -57,8 +73,14 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
     _state_fields: ClassVar[tuple[str, ...]] = (
         *("classes_", "proba_", "class_prior_"),
         *("confusion_", "newcomer_confusion_", "_doubt"),
+        *("held_out_", "_pooling", "_tempering"),
     )
-    _summary_fields = ("classes_", "class_prior_")
+    _summary_fields = ("classes_", "class_prior_", "held_out_")
+    _tuning = Tuning()
+    # How the classifier's scores and the labels are scaled before they are added, and the fields of
+    # a ``Tempering``. A file of format version 1 has neither.
+    _pooling: dict[str, Any] | None = None
+    _tempering: dict[str, float] | None = None
 
     @property
     def labels_(self) -> Array:
@@ -128,7 +150,8 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         """
         batch = self._recode(y)
         if X is None:
-            return self._combine_with_votes(np.tile(self.class_prior_, (len(batch), 1)), batch)
+            prior = np.tile(self.class_prior_, (len(batch), 1))
+            return self._combine_with_votes(self._doubting_log(prior), batch)
         return self._consensus(self._features(self._align(X, batch)), batch)
 
     def score(
@@ -141,7 +164,8 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         X : data frame, array or sparse matrix of shape (item, feature)
             Features like those of the fit.
         y : Annotations, long data frame, or array
-            Crowd labels, or a plain (item,) array of true classes.
+            Crowd labels, or a plain (item,) array of true classes. Those are matched to
+            ``classes_`` as gold is, so 1 is the class "1". Blank ones are left out.
         sample_weight : array of shape (item,), optional
             Weights for the accuracy. Crowd labels are not weighted.
 
@@ -149,21 +173,39 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         -------
         float
             The log-likelihood per crowd label or, for true classes, the accuracy.
+
+        Raises
+        ------
+        InputError
+            If none of the true classes is a class of the model.
         """
         if not isinstance(y, Annotations) and np.ndim(y) == 1:
-            weights = None if sample_weight is None else np.asarray(sample_weight)
-            return float(np.average(self.predict(X) == np.asarray(y), weights=weights))
+            return _accuracy(self.predict_proba(X).argmax(axis=1), self.classes_, y, sample_weight)
         batch = self._recode(y)
         log_prior = safe_log(self.predict_proba(self._align(X, batch)))
         return mean_log_likelihood(self._channel(), batch, log_prior)
 
+    def _check(self, y: Annotations) -> None:
+        super()._check(y)
+        n_classes, most = len(y.classes), _MAX_CONFUSION_CELLS // len(y.classes) ** 2
+        if n_classes > MANY_CLASSES and len(y.annotators) > most:
+            raise InputError(
+                f"A classifier keeps a class-by-class matrix for each annotator, so with "
+                f"{n_classes:,} classes it takes at most {most:,} annotators; there are "
+                f"{len(y.annotators):,}. Merge classes, keep the busiest annotators with "
+                f"{option('min_share')}, or aggregate the labels, which needs no such matrices."
+            )
+
     def _fit(self, features: Matrix, y: Annotations) -> Array | None:
         known = has_evidence(y)
-        held_out = self._fit_labelled(features[known], y[known])
-        if held_out is None or known.all():
-            return held_out
+        if known.all():
+            return self._fit_labelled(features, y)
+        held_out = self._fit_labelled(take_rows(features, np.flatnonzero(known)), y[known])
+        if held_out is None:
+            return None
         proba = np.empty((len(y), len(y.classes)))
-        proba[known], proba[~known] = held_out, self._predict_proba(features[~known])
+        proba[known] = held_out
+        proba[~known] = self._predict_proba(take_rows(features, np.flatnonzero(~known)))
         return proba
 
     def _fit_labelled(self, features: Matrix, y: Annotations) -> Array | None:
@@ -205,31 +247,69 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         self.classes_, self._doubt = y.classes, _DOUBT
 
     def _fit_consensus(self, features: Matrix, y: Annotations, held_out: Array | None) -> None:
-        """Fit confusion matrices by EM, with the classifier as each item's prior."""
+        """Model the annotators as the default classifier does, with these scores held fixed."""
         prior = self._predict_proba(features) if held_out is None else held_out
-        blocks = LocalBlocks(y, self._doubting_log(prior))
-        typical, start = blocks.total(vote_counts), counts_under(y, prior)
-        # By the vote a lone label is always right, and a prior that believed that would flatter
-        # every annotator. So the first fit only serves to centre the prior of the second.
-        for _ in range(2):
-            pseudo_counts = CROWD_PSEUDO_LABELS * crowd_confusion(typical.labels)
-            steps = NoisyChannel(
-                pseudo_counts, np.zeros(len(y.annotators), bool), learns_prior=False
-            )
-            run = run_em(steps, blocks, [start], max_iter=20, tol=1e-5)
-            typical = start = run.statistics
-        self.confusion_ = np.exp(run.parameters.log_table).transpose(0, 2, 1)
-        self.newcomer_confusion_ = crowd_confusion(run.statistics.labels)
-        self.class_prior_ = normalize(run.statistics.states)
-        self.proba_ = blocks.rows(partial(class_posterior, run.parameters))
+        known, tuning = has_evidence(y), self._tuning
+        labelled, scores = y[known], self._doubting_log(prior[known])
+        crowd = Alternation(labelled, lambda _: scores, tuning).run(vote_start(labelled))
+        calibration = stack([scores], crowd.class_prior, crowd.evidence)
+        self._pooling = {"calibration": vars(calibration), "softening": tuning.softening}
+        posterior = softmax(crowd.logits + crowd.evidence)
+        annotators = fit_annotators(labelled, posterior, crowd.by_votes, None, tuning)
+        logits, weights = calibration.logits([scores]), np.ones(y.n_labels)
+        self.proba_ = np.array(prior, dtype=float)
+        self.proba_[known] = self._calibrate(labelled, logits, annotators, weights)
+        if why_not := self._why_not_held_out(held_out):
+            self.held_out_ = not_estimated(why_not)
+        else:
+            self.held_out_ = assess(labelled, scores, crowd.evidence)
+
+    def _why_not_held_out(self, held_out: Array | None) -> str | None:
+        """Why the classifier's view of a training item depends on that item's labels, if so."""
+        return "the classifier was not cross-validated (cv)" if held_out is None else None
+
+    def _calibrate(
+        self, y: Annotations, logits: Array, annotators: AnnotatorFit, weights: Array
+    ) -> Array:
+        """Keep the matrices, fit the tempering, and return the consensus of the labelled items."""
+        confusion, tuning = annotators.model.confusion, self._tuning
+        self.confusion_, self.newcomer_confusion_ = confusion[:-1], confusion[-1]
+        evidence = sum_by_item(y, weights[:, None] * np.log(annotators.chances))
+        proba = softmax(logits + tuning.softening * evidence, y.gold_codes)
+        self.class_prior_ = normalize(proba.sum(axis=0))
+        if says_nothing(y, logits):
+            self._tempering = Tempering.to_chance(tuning)._asdict()
+        else:
+            fitted = Tempering.fit(y, logits, annotators.chances, weights, tuning)
+            self._tempering = fitted._asdict()
+        return self._tempered(proba, sum_by_item(y, weights), y)
+
+    def _tempered(self, proba: Array, votes: Array, y: Annotations) -> Array:
+        if self._tempering is None:
+            return proba
+        return Tempering(**self._tempering).apply(proba, votes, y.gold_codes)
+
+    def _summary(self) -> dict[str, Any]:
+        # Unless it is held out, the classifier repeats an item's labels, and they count twice.
+        calibrated = self.held_out_["accuracy"] is not None
+        return super()._summary() | {"consensus_calibrated": calibrated}
 
     def _consensus(self, features: Matrix, batch: Annotations) -> Array:
         """Combine features with labels in the model's codes, newcomers having the last code."""
-        return self._combine_with_votes(self._predict_proba(features), batch)
+        prior = self._predict_proba(features)
+        if self._pooling is None:
+            return self._combine_with_votes(self._doubting_log(prior), batch)
+        logits = Calibration(**self._pooling["calibration"]).logits([self._doubting_log(prior)])
+        return np.where(
+            has_evidence(batch)[:, None], self._combine_with_votes(logits, batch), prior
+        )
 
-    def _combine_with_votes(self, prior: Array, batch: Annotations) -> Array:
-        blocks = LocalBlocks(batch, self._doubting_log(prior))
-        return blocks.rows(partial(class_posterior, self._channel()))
+    def _combine_with_votes(self, logits: Array, batch: Annotations) -> Array:
+        channel = self._channel()
+        if self._pooling is not None:
+            channel.log_table[:] *= self._pooling["softening"]
+        proba = LocalBlocks(batch, logits).rows(partial(class_posterior, channel))
+        return self._tempered(proba, batch.labels_per_item(), batch)
 
     def _channel(self) -> Channel:
         no_prior = np.zeros(len(self.classes_))
@@ -241,3 +321,21 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
 
     def _doubting_log(self, proba: Array) -> Array:
         return np.log((1 - self._doubt) * proba.astype(float) + self._doubt / proba.shape[1])
+
+
+def _accuracy(predicted: Array, classes: Array, y: Any, weights: ArrayLike | None) -> float:
+    """The share of the known true classes ``y`` that the ``predicted`` class codes get right."""
+    truth = encode(y)
+    if len(truth.codes) != len(predicted):
+        raise InputError(
+            f"There are {len(predicted):,} rows of features and {len(truth.codes):,} true classes. "
+            "Give one for each row, in the same order."
+        )
+    positions, known = match_classes(truth.values, classes), truth.codes >= 0
+    if not (positions >= 0).any():
+        raise InputError(
+            f"None of the true classes ({show_some(truth.values)}) is a class of the model "
+            f"({show_some(classes)}). Spell them the same way in both."
+        )
+    right = positions[truth.codes[known]] == predicted[known]
+    return float(np.average(right, weights=None if weights is None else np.asarray(weights)[known]))

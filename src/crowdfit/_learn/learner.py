@@ -75,6 +75,7 @@ class CrowdLearner(Estimator):
             # Featurising text can take minutes, so anything that can be refused is refused first.
             self._check(annotations)
             table = self._align(X, annotations)
+            self._choose_input(table, annotations, text, embed)
             try:
                 features = self._fit_features(table, text, embed)
             except InputError as error:
@@ -104,6 +105,15 @@ class CrowdLearner(Estimator):
     def _align(self, X: FeaturesLike, y: Annotations) -> Any:
         return align_features(X, y)
 
+    def _choose_input(
+        self, table: Any, y: Annotations, text: str | None, embed: str | None
+    ) -> None:
+        """Decide whether the table is featurised, or goes to a user's own part as it is."""
+
+    def _matrix(self, features: Any) -> Any:
+        """The result of ``_features`` as numbers."""
+        return features
+
     def _fit_features(self, table: Any, text: str | None, embed: str | None) -> Any:
         dense = not self._accepts_sparse
         self._featurizer = Featurizer.fit(table, dense=dense, text=text, embed=embed)
@@ -132,7 +142,7 @@ def featurizer_of(model: object) -> Featurizer | None:
 
 def feature_matrix(model: CrowdLearner, X: FeaturesLike) -> Any:
     """The rows as the numbers that the model sees."""
-    return model._features(X)
+    return model._matrix(model._features(X))
 
 
 def training_curves(model: object) -> dict[str, list[float]]:

@@ -15,7 +15,7 @@ from crowdfit._em.posterior import posterior, softmax
 
 # Standard deviations of the logits, from a classifier that knows nothing to a certain one.
 _SPREADS = np.geomspace(0.18, 5.6, 11)
-_MAX_SCALE_ITEMS = 5_000
+_MAX_SCALE_ITEMS, _MAX_SCALE_CELLS = 5_000, 100_000
 
 
 def log_likelihood(logits: Array, evidence: Array) -> float:
@@ -25,7 +25,7 @@ def log_likelihood(logits: Array, evidence: Array) -> float:
 
 def best_scale(scores: Array, shares: Array, evidence: Array) -> tuple[float, float]:
     """Roughly the factor that best turns scores into logits, and the log-likelihood with it."""
-    step = -(-len(scores) // _MAX_SCALE_ITEMS)
+    step = -(-len(scores) // min(_MAX_SCALE_ITEMS, _MAX_SCALE_CELLS // scores.shape[1]))
     scores, evidence = scores[::step] - scores.mean(axis=0), evidence[::step]
     scales, fits = _SPREADS / max(scores.std(), 1e-3), []
     for scale in scales:

@@ -1,4 +1,4 @@
-"""The tuned constants of the default classifier, some of which ``EMClassifier`` shares."""
+"""The tuned constants of the default classifier, some of which the others share."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,11 @@ class Tuning:
     softening
         The power on the likelihood of an item's labels. Annotators err together, so their labels
         say less than independent ones would.
+    usual_discount, discount_spread
+        The centre and scale of the prior on the discount by which the consensus is tempered.
+    linear_log_odds, uniform_share
+        The consensus's log-odds grow only logarithmically beyond the first, and the second is
+        spread over all classes: even a unanimous crowd can be wrong.
     shared_bias
         The standard deviation of the bias, common to all annotators, in a class's log share. It
         sets the pull towards equal shares, and 0 turns that off.
@@ -77,6 +82,10 @@ class Tuning:
     """
 
     softening: float = 0.75
+    usual_discount: float = 0.3
+    discount_spread: float = 0.3
+    linear_log_odds: float = 5.0
+    uniform_share: float = 0.02
     shared_bias: float = 0.35
     max_tilt: float = 1.5
     discount_copies: bool = True

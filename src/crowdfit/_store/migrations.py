@@ -41,12 +41,22 @@ _TUNING_OF_VERSION_1 = {
     "support_rounds": 0,
 }
 
+_NOT_ESTIMATED = {
+    "accuracy": None,
+    "constant_guess": None,
+    "method": "not estimated: the model was fitted by an earlier release",
+}
+
 
 def _learner_from_version_1(estimator: str, state: State) -> State:
-    state = state | {"_doubt": 0.02}
+    state = state | {"_doubt": 0.02, "_pooling": None, "_tempering": None}
+    state["held_out_"] = _NOT_ESTIMATED.copy()
+    if estimator == "EMClassifier":
+        state["regions"] = None
     if estimator in ("KAAR", "LKAAR"):
         state["_classifiers"] = state["_members"]
     if "_design" in state:
+        state["_keeps_integers"] = False
         layers = [layer | {"epsilon": 1e-3} for layer in state["_design"]["layers"]]
         state["_design"] = state["_design"] | {"layers": layers}
     if estimator != "AutoClassifier":
@@ -111,4 +121,5 @@ def migrate(estimator: str, state: State, version: int) -> State:
 
 def migrate_attributes(attributes: State) -> State:
     """The attributes of a fitted estimator from a skops file or a pickle, which has no version."""
-    return {"warnings_": [], "_doubt": 0.02, "_floor": 0.01} | attributes
+    added = {"warnings_": [], "_doubt": 0.02, "_floor": 0.01, "held_out_": _NOT_ESTIMATED.copy()}
+    return added | attributes

@@ -122,11 +122,14 @@ def audit_classes(
     assessed = assess_items(opinions)
     queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)
     confidence = proba.max(axis=1)[has_evidence(labels) | from_features]
+    lines = overview(labels.classes, measured.headline.value, annotators, confidence)
+    if tags.uses_features:
+        lines = _with_classifier(lines, model.held_out_)
     shown = (order, queued, changed)
     return ClassAudit(
         annotators=annotators[order],
         review=review_queue(labels, queued, opinions, assessed, order),
-        overview=overview(labels.classes, measured.headline.value, annotators, confidence),
+        overview=lines,
         changed=changed_items(labels, changed, proba, assessed),
         near_copies=copies.pairs,
         weak_regions=regions,
@@ -150,6 +153,20 @@ def overview(
             f"{np.sum(confidence < SURE):,} of the items are below {SURE:.0%}"
         )
     return lines | {"Annotators": verdict_line(annotators)}
+
+
+def _with_classifier(lines: dict[str, str], held_out: dict[str, Any]) -> dict[str, str]:
+    if held_out["accuracy"] is None:
+        return lines | {
+            "Consensus": f"{lines['Consensus']} (not calibrated, and likely too high)",
+            "Classifier": f"accuracy {held_out['method']}",
+        }
+    return lines | {
+        "Classifier": (
+            f"estimated accuracy {held_out['accuracy']:.0%} on held-out items; "
+            f"a constant guess has {held_out['constant_guess']:.0%}"
+        )
+    }
 
 
 def _with_fitted_gold(model: Any, y: Annotations) -> Annotations:

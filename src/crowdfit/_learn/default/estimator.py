@@ -1,9 +1,4 @@
-"""The default classifier: an annotator model, then a stacked ensemble trained on its consensus.
-
-    P(class | item, labels) ~ ensemble(class | features) * prod P(label | class, item)**(s * w)
-
-``s`` is the softening, and ``w`` shares one vote among a group of near-copies.
-"""
+"""The default classifier: an annotator model, then a stacked ensemble trained on its consensus."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,24 +7,17 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._annotators.label_switching import warn_if_ambiguous
-from crowdfit._copies.groups import bloc_weights, find_blocs, one_label_a_bloc
-from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.arrays import Array
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._em.posterior import softmax
-from crowdfit._em.scoring import counts_under
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.alternation import CrowdFit, vote_start
-from crowdfit._learn.annotator_model import AnnotatorModel, fit_annotators, sum_by_item
-from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.default.budget import Budget
 from crowdfit._learn.default.crowd_search import REGIONAL, CrowdChoice, CrowdSearch
 from crowdfit._learn.default.ensemble import Ensemble, EnsembleTrainer
 from crowdfit._learn.default.network import check_device
-from crowdfit._learn.default.regions import Regions
 from crowdfit._learn.kernel_ridge import KernelLearner
 from crowdfit._learn.learner import Matrix, absolute_correlation
-from crowdfit._learn.local_accuracy import LocalAccuracy
-from crowdfit._learn.tuning import Tuning
+from crowdfit._learn.mapped import MappedClassifier
 
 _CROWD_TIME_SHARE = 0.4
 _ENSEMBLE_TIME_SHARE = 0.85
@@ -37,7 +25,7 @@ _CORRELATION_ITEMS = 256
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class AutoClassifier(CrowdClassifier):
+class AutoClassifier(MappedClassifier):
     """The best classifier that crowdfit can train from crowd labels, chosen without gold.
 
     It first models the annotators, with one confusion matrix each or with an accuracy that varies
@@ -51,6 +39,9 @@ class AutoClassifier(CrowdClassifier):
         Seconds to aim at, not counting the preparation of features. Rounds, trees and epochs are
         cut to fit, but one round and the kernel classifier always run. A budget makes the result
         depend on the machine's speed.
+    equalize_shares : bool, default=True
+        With four or more classes, draw their shares towards equality, against a bias that all
+        annotators may have in common. Turn it off if your classes are truly unequal.
     device : str, default="cpu"
         Where the networks train: "cpu", "auto", or a torch device such as "cuda".
     random_state : int, Generator or RandomState, optional
@@ -72,6 +63,8 @@ class AutoClassifier(CrowdClassifier):
         The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
     class_prior_ : ndarray of shape (class,)
         The share of each class.
+    held_out_ : dict
+        The estimated ``accuracy`` on new items, that of a ``constant_guess``, and the ``method``.
     n_gold_ : int
         How many gold labels matched an item.
     warnings_ : list of str
@@ -89,14 +82,11 @@ class AutoClassifier(CrowdClassifier):
     ['low', 'high']
     """
 
-    _state_fields = (
-        *("selection_", "ambiguous_", "_curve", "_convergence"),
-        *("_probes", "_blocs", "_softening"),
-    )
+    _state_fields = ("selection_", "ambiguous_", "_curve", "_convergence", "_probes")
     _accepts_sparse = True
-    _tuning = Tuning()
 
     time_budget: float | None = None
+    equalize_shares: bool = True
     device: str = "cpu"
     random_state: Seed = None
 
@@ -107,18 +97,16 @@ class AutoClassifier(CrowdClassifier):
         return absolute_correlation(self._annotator_model.reliability(*self._probes).T)
 
     def _check(self, y: Annotations) -> None:
+        super()._check(y)
         check_number("time_budget", self.time_budget, above=True, also=[None])
         check_device(self.device)
 
     def _fit_labelled(self, features: Matrix, y: Annotations) -> Array:
-        tuning, budget, rng = self._tuning, Budget(self.time_budget), make_rng(self.random_state)
-        kernel, self._regions = KernelLearner(features, rng), Regions.fit(features, rng, tuning)
-        basis, self._softening = self._regions.basis(features), tuning.softening
-        no_blocs = np.full(len(y.annotators) + 1, -1)
-        self._blocs = find_blocs(y, vote_start(y)) if tuning.discount_copies else no_blocs
-        distinct = one_label_a_bloc(y, self._blocs, rng)
-        search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE), tuning)
-        crowd = search.choose(features, self._regions, basis, rng)
+        budget, rng = Budget(self.time_budget), make_rng(self.random_state)
+        kernel = KernelLearner(features, rng)
+        regions, basis, distinct = self._survey(features, y, rng)
+        search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE), self._tuned())
+        crowd = search.choose(features, regions, basis, rng)
         fit, self._curve = crowd.fit, crowd.fit.curve
         rounds, last = len(fit.curve), fit.curve[-1]
         self._convergence = {"converged": fit.converged, "iterations": rounds, "objective": last}
@@ -129,43 +117,10 @@ class AutoClassifier(CrowdClassifier):
         self.selection_ = _describe(crowd, record, int(np.count_nonzero(self._blocs >= 0)))
         probes = rng.permutation(len(y))[:_CORRELATION_ITEMS]
         self._probes = softmax(logits[probes]), basis[probes]
-        return self._combine(logits, self._map_annotators(y, fit, logits, basis, budget), y)
+        return self._conclude(y, fit, logits, basis, budget)
 
-    def _map_annotators(
-        self, y: Annotations, crowd: CrowdFit, logits: Array, basis: Array, budget: Budget
-    ) -> Array:
-        """Judge every annotator against the ensemble. Return the (label, class) chances."""
-        local = LocalAccuracy(y, basis, self._regions.groups(), self._tuning)
-        posterior = softmax(logits + crowd.evidence)
-        for _ in range(self._tuning.map_rounds):
-            if not budget.spent():
-                local.update(posterior[y.item_codes, y.label_codes])
-        fit = fit_annotators(y, posterior, crowd.by_votes, local, self._tuning)
-        self._annotator_model = fit.model
-        return fit.chances
-
-    def _combine(self, logits: Array, chances: Array, y: Annotations) -> Array:
-        evidence = sum_by_item(y, bloc_weights(y, self._blocs)[:, None] * np.log(chances))
-        return softmax(logits + self._softening * evidence, y.gold_codes)
-
-    def _fit_consensus(self, features: Matrix, y: Annotations, held_out: Array | None) -> None:
-        # The fit has already combined the classifier with the votes.
-        assert held_out is not None
-        self.proba_, self.class_prior_ = held_out, normalize(counts_under(y, held_out).states)
-        confusion = self._annotator_model.confusion
-        self.confusion_, self.newcomer_confusion_ = confusion[:-1], confusion[-1]
-
-    def _predict_proba(self, features: Matrix) -> Array:
-        return softmax(self._ensemble.logits(features))
-
-    def _predict_reliability(self, features: Matrix) -> Array:
-        """The chance that the annotator gives the item's true class."""
-        basis = self._regions.basis(features)
-        return self._annotator_model.reliability(self._predict_proba(features), basis)
-
-    def _consensus(self, features: Matrix, batch: Annotations) -> Array:
-        chances = self._annotator_model.chances(batch, self._regions.basis(features))
-        return self._combine(self._ensemble.logits(features), chances, batch)
+    def _logits(self, features: Matrix) -> Array:
+        return self._ensemble.logits(features)
 
     def _training_curves(self) -> dict[str, list[float]]:
         return {"held-out log-likelihood per label": self._curve}
@@ -178,20 +133,11 @@ class AutoClassifier(CrowdClassifier):
         }
 
     def _get_state(self) -> dict[str, Any]:
-        maps = dict(vars(self._annotator_model))
-        del maps["confusion"]  # saved as confusion_ and newcomer_confusion_
-        return super()._get_state() | {
-            "ensemble": self._ensemble.to_state(),
-            "accuracy_maps": maps,
-            "regions": vars(self._regions),
-        }
+        return super()._get_state() | {"ensemble": self._ensemble.to_state()}
 
     def _set_state(self, state: dict[str, Any]) -> None:
         super()._set_state(state)
-        confusion = np.concatenate([self.confusion_, self.newcomer_confusion_[None]])
-        self._annotator_model = AnnotatorModel(confusion, **state["accuracy_maps"])
         self._ensemble = Ensemble.from_state(state["ensemble"])
-        self._regions = Regions(**state["regions"])
 
 
 def _describe(crowd: CrowdChoice, record: dict[str, Any], n_copies: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.settings import check_choice, check_number
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold, has_evidence
-from crowdfit._learn.base import CrowdClassifier
+from crowdfit._learn.base import MANY_CLASSES, CrowdClassifier
 from crowdfit._learn.kernel.kernel import KernelSearch
 from crowdfit._learn.kernel.process import Processes, ProcessFit
 from crowdfit._learn.learner import Matrix
@@ -23,8 +23,16 @@ class Baseline(CrowdClassifier):
     n_iter_: int
     converged_: bool
 
+    def _check(self, y: Annotations) -> None:
+        if len(y.classes) > MANY_CLASSES:
+            raise InputError(
+                f"{type(self).__name__} takes at most {MANY_CLASSES} classes; there are "
+                f"{len(y.classes):,}. Merge classes, or use the method auto."
+            )
+
     def _summary(self) -> dict[str, Any]:
-        return {"convergence": {"converged": self.converged_, "iterations": self.n_iter_}}
+        convergence = {"converged": self.converged_, "iterations": self.n_iter_}
+        return super()._summary() | {"convergence": convergence}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -43,6 +51,7 @@ class KernelBaseline(Baseline):
 
     def _check(self, y: Annotations) -> None:
         """Refuse bad settings, and data that would take too long."""
+        super()._check(y)
         check_choice("per_feature", self.per_feature, [False, True])
         check_number("search_items", self.search_items, 2, integer=True, also=[None])
         check_number("max_items", self.max_items, 1, integer=True)

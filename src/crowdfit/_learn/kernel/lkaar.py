@@ -56,6 +56,8 @@ class LKAAR(Committee):
         The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
     class_prior_ : ndarray of shape (class,)
         The share of each class.
+    held_out_ : dict
+        The estimated ``accuracy`` on new items, that of a ``constant_guess``, and the ``method``.
     n_gold_ : int
         How many gold labels matched an item.
     warnings_ : list of str
@@ -84,6 +86,9 @@ class LKAAR(Committee):
         check_number("tol", self.tol)
         self._item_weights, self.n_iter_, self.converged_ = self._fit_weights(y)
         return self._fit_committee(y, self.base, search)
+
+    def _why_not_held_out(self, held_out: Array | None) -> str:
+        return "LKAAR weighs annotators on an item by that item's own labels"
 
     def _fit_weights(self, y: Annotations) -> tuple[Array, int, bool]:
         """The (item, annotator) weights, the number of steps, and whether they sufficed."""

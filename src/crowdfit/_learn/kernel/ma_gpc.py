@@ -62,6 +62,8 @@ class MAGPC(ProcessBaseline):
         The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
     class_prior_ : ndarray of shape (class,)
         The share of each class.
+    held_out_ : dict
+        The estimated ``accuracy`` on new items, that of a ``constant_guess``, and the ``method``.
     n_gold_ : int
         How many gold labels matched an item.
     warnings_ : list of str

@@ -3,6 +3,7 @@
 objective = log P(labels | coefficients, annotators) - penalty / 2 * |slopes|**2 + their prior
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -13,9 +14,11 @@ from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.driver import run_em
 from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import has_evidence
 from crowdfit._learn.kernel.base import Baseline, vote_shares
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.linear.softmax import fit_softmax, log_prior, log_proba
+from crowdfit._learn.out_of_fold import can_cross_validate, check_cv, out_of_fold
 
 # EM climbs as long as each M-step gains, so a warm-started one need not run to its end.
 STEPS_PER_ROUND = 15
@@ -87,9 +90,30 @@ class LinearEM(Baseline):
     penalty: float = 1.0
     max_iter: int = 100
     tol: float = 1e-4
+    cv: int = 3
 
     def _check(self, y: Annotations) -> None:
+        super()._check(y)
         check_number("penalty", self.penalty, above=True)
+        check_cv(self.cv)
+
+    def _fit(self, features: Matrix, y: Annotations) -> Array | None:
+        super()._fit(features, y)
+        known = np.flatnonzero(has_evidence(y))
+        if not can_cross_validate(len(known), self.cv):
+            return None
+
+        def fit_and_score(training: Array, held_out: Array) -> Array:
+            model = copy(self)
+            model._fit_labelled(features[known[training]], y[known[training]])
+            return model._predict_proba(features[known[held_out]])
+
+        # Dealt in an order of the features, the folds need no seed and ignore the order of rows.
+        places = features[known] @ np.sqrt(np.arange(features.shape[1]) + 1)
+        folds = np.argsort(np.argsort(places, kind="stable")) % self.cv
+        proba = self._predict_proba(features)
+        proba[known] = out_of_fold(fit_and_score, folds, len(y.classes))
+        return proba
 
     def _climb(self, steps: LinearSteps) -> Array:
         """Keep the regression, and return the annotators' parameters."""

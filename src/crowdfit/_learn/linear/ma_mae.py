@@ -34,6 +34,9 @@ class MAMAE(LinearEM):
         Stop when a round gains less than ``tol`` per label. ``tol=0`` runs ``max_iter`` rounds.
     annotator_penalty : float, default=10.0
         As ``penalty``, for each annotator's regression.
+    cv : int, default=3
+        Folds for the held-out predictions that calibrate the consensus and give ``held_out_``.
+        They do not change the classifier. 0 saves their time.
 
     Attributes
     ----------
@@ -49,6 +52,8 @@ class MAMAE(LinearEM):
         The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
     class_prior_ : ndarray of shape (class,)
         The share of each class.
+    held_out_ : dict
+        The estimated ``accuracy`` on new items, that of a ``constant_guess``, and the ``method``.
     n_gold_ : int
         How many gold labels matched an item.
     warnings_ : list of str

@@ -55,6 +55,9 @@ class AnnotMix(PerceptronClassifier):
         "auto" follows the size of the data.
     learning_rate, backbone_learning_rate : float, default=0.01 and 0.001
         Adam's peak rates. A backbone's rate of 0 keeps its weights fixed.
+    cv : int or "auto", default="auto"
+        Folds for the held-out predictions that calibrate the consensus and give ``held_out_``.
+        They do not change the classifier. "auto" is 3, or with a backbone 0, which skips them.
     device : str, default="cpu"
         "cuda", any other torch device, or "auto" for a GPU where there is one.
     random_state : int, Generator or RandomState, optional
@@ -72,6 +75,8 @@ class AnnotMix(PerceptronClassifier):
         The matrices with which labels are weighed. ``newcomer_confusion_`` stands for others.
     class_prior_ : ndarray of shape (class,)
         The share of each class.
+    held_out_ : dict
+        The estimated ``accuracy`` on new items, that of a ``constant_guess``, and the ``method``.
     n_gold_ : int
         How many gold labels matched an item.
     warnings_ : list of str
@@ -100,6 +105,7 @@ class AnnotMix(PerceptronClassifier):
     batch_size: int | str = "auto"
     learning_rate: float = 0.01
     backbone_learning_rate: float = 0.001
+    cv: int | str = "auto"
     device: str = "cpu"
     random_state: Seed = None
 

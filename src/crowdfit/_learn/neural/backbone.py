@@ -39,6 +39,20 @@ def output_width(backbone: nn.Module, inputs: Tensor) -> int:
     return outputs[0].numel()
 
 
+def takes_integers(backbone: Any, example: Tensor) -> bool:
+    """Whether the backbone can read integers. A linear or convolutional first layer cannot."""
+    with torch.random.fork_rng([]):
+        (copy,) = copy_backbone(backbone, 1)
+        # With an embedding, a failure has another cause, which the user should hear of.
+        if any(isinstance(part, nn.Embedding | nn.EmbeddingBag) for part in copy.modules()):
+            return True
+        try:
+            output_width(copy, example)
+        except InputError:
+            return False
+    return True
+
+
 @contextmanager
 def private_seed(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch for the user's dropout and augmentation, and put its state back afterwards."""

@@ -9,10 +9,12 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
+from torch.utils.data import Dataset
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_number, make_rng
+from crowdfit._features.join import as_table
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
 from crowdfit._learn.learner import CrowdLearner
@@ -22,6 +24,7 @@ from crowdfit._learn.neural.backbone import (
     output_width,
     private_seed,
     require_device,
+    takes_integers,
 )
 from crowdfit._learn.neural.batches import Split
 from crowdfit._learn.neural.design import (
@@ -31,7 +34,7 @@ from crowdfit._learn.neural.design import (
     network_weights,
     penalties,
 )
-from crowdfit._learn.neural.inputs import count_rows, is_raw, read_rows
+from crowdfit._learn.neural.inputs import Integers, count_rows, holds_integers, is_raw, read_rows
 from crowdfit._learn.neural.layers import reset_all
 from crowdfit._learn.neural.network import Network
 from crowdfit._learn.neural.optimizer import Descent
@@ -51,7 +54,10 @@ Plan = Callable[[int, Annotations], Design]
 class NeuralLearner(CrowdLearner):
     """An average of networks that were trained as one batched program."""
 
-    _state_fields: ClassVar[tuple[str, ...]] = ("n_epochs_", "_design", "_losses", "_raw_shape")
+    _state_fields: ClassVar[tuple[str, ...]] = (
+        *("n_epochs_", "_design", "_losses"),
+        *("_raw_shape", "_keeps_integers"),
+    )
     # The automatic schedule on a small table, and the automatic number of members.
     _steps: ClassVar[int]
     _batch_rows: ClassVar[int]
@@ -70,6 +76,7 @@ class NeuralLearner(CrowdLearner):
     random_state: Seed
     # The shape of one input that goes to the backbone unprepared; None for a table.
     _raw_shape: tuple[int, ...] | None = None
+    _keeps_integers = False
 
     def _plan(self, n_inputs: int, y: Annotations) -> Design:
         """The architecture, for ``n_inputs`` features or outputs of the backbone."""
@@ -83,6 +90,7 @@ class NeuralLearner(CrowdLearner):
         return np.arange(trainer.network.members)
 
     def _check(self, y: Annotations) -> None:
+        super()._check(y)
         check_number("dropout", self.dropout, 0, 0.95)
         check_number("epochs", self.epochs, 1, integer=True, also=["auto"])
         check_number("batch_size", self.batch_size, 2, integer=True, also=["auto"])
@@ -90,10 +98,11 @@ class NeuralLearner(CrowdLearner):
         check_number("backbone_learning_rate", self.backbone_learning_rate)
         check_number("n_init", self.n_init, 1, integer=True, also=["auto"])
 
-    def _fit(self, features: Any, y: Annotations) -> None:
+    def _fit(self, features: Any, y: Annotations) -> Array | None:
         self._prepare(features, y)
         trainer, design, losses = self._train(features, y, Split.none(len(y), self._n_members()))
         self._keep(trainer.network, design, losses, self._choose_members(trainer))
+        return None
 
     def _n_members(self) -> int:
         if self.n_init != "auto":
@@ -209,8 +218,17 @@ class NeuralLearner(CrowdLearner):
             )
         return X
 
+    def _choose_input(
+        self, table: Any, y: Annotations, text: str | None, embed: str | None
+    ) -> None:
+        self._keeps_integers = (
+            self.backbone is not None
+            and holds_integers(table)
+            and takes_integers(self.backbone, Integers(table)[np.zeros(2, dtype=int)])
+        )
+
     def _fit_features(self, table: Any, text: str | None, embed: str | None) -> Any:
-        self._raw_shape = None
+        self._raw_shape, table = None, Integers(table) if self._keeps_integers else table
         if not is_raw(table):
             return super()._fit_features(table, text, embed)
         if self.backbone is None or text is not None or embed is not None:
@@ -225,6 +243,14 @@ class NeuralLearner(CrowdLearner):
 
     def _features(self, X: Any) -> Any:
         check_is_fitted(self)
+        if self._keeps_integers and not isinstance(X, Dataset):
+            X = X if isinstance(X, Tensor) else as_table(X)
+            if not holds_integers(X):
+                raise InputError(
+                    "The model was fitted on an array of integers, which its backbone reads as "
+                    "they are. Give such an array, with a row for each item."
+                )
+            X = Integers(X)
         if self._raw_shape is None and not is_raw(X):
             return super()._features(X)
         if self._raw_shape is None:

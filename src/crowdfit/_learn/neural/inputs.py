@@ -15,6 +15,29 @@ from crowdfit._core.errors import InputError, show_some
 _LARGEST_FEATURE = 1e6
 
 
+class Integers(Dataset[Tensor]):
+    """An array of whole numbers, such as token ids, that is neither scaled nor made float."""
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Tensor:
+        values = self.values[rows]
+        values = values if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
+        # An embedding takes no other types, and arithmetic on narrow ones would wrap round.
+        return values if values.dtype == torch.int32 else values.long()
+
+
+def holds_integers(X: Any) -> bool:
+    """Whether ``X`` is an array or tensor of integers, with a row for each item."""
+    if isinstance(X, Tensor):
+        return X.ndim > 1 and not (X.is_floating_point() or X.dtype == torch.bool)
+    return isinstance(X, np.ndarray) and X.ndim > 1 and X.dtype.kind in "iu"
+
+
 def is_raw(X: Any) -> bool:
     """Whether ``X`` goes to a backbone as it is, instead of being prepared as a table."""
     return isinstance(X, Dataset) or len(getattr(X, "shape", ())) > 2
@@ -34,6 +57,8 @@ def read_rows(features: Any, rows: Array, device: torch.device) -> Tensor:
     if not is_raw(features):
         scaled = np.clip(features[rows], -_LARGEST_FEATURE, _LARGEST_FEATURE)
         return torch.from_numpy(scaled.astype(np.float32, copy=False)).to(device)
+    if isinstance(features, Integers):
+        return features[rows].to(device)
     if isinstance(features, Dataset):
         values = _stack([features[row] for row in rows.tolist()])
     elif isinstance(features, Tensor):

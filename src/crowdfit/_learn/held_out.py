@@ -1,0 +1,118 @@
+"""Estimates a classifier's accuracy on new items from crowd labels alone.
+
+    P(labels of item n) = sum_k table[predicted[n], k] * exp(evidence[n, k])
+
+``predicted[n]`` was made without item ``n``, and ``evidence`` is what its labels say of its class.
+EM fits ``table``, the chance of each true class given the prediction, and the accuracy is the mass
+on its diagonal. The classifier's confidence plays no part, so it cannot vouch for itself, and
+unlike agreement with the vote the estimate does not count the annotators' errors against it.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import entr
+from scipy.stats import binom
+
+from crowdfit._checks.chance import chance_level
+from crowdfit._checks.sums import sum_pairs
+from crowdfit._core.arrays import Array, normalize, safe_log
+from crowdfit._core.notices import warn
+from crowdfit._em.blocks import LocalBlocks
+from crowdfit._em.posterior import softmax
+from crowdfit._labels.annotations import Annotations
+from crowdfit._learn.stacking import log_likelihood, stack
+
+_ROUNDS = 40
+_MAX_CELLS = 1_000_000
+# Features must raise the log-likelihood by more nats than the choice of a classifier gains by luck,
+# and by this share of the classes' entropy. With very few items, not even perfect ones could.
+_LUCKY_GAIN, _LEAST_SHARE, _FEWEST_ITEMS = 5.0, 0.005, 20
+# The chance that random labels are taken to follow gold or a classifier.
+_RARE = 1e-3
+_ADD_NOTHING = (
+    "The features add nothing: on held-out items the classifier predicts the labels no better than "
+    "the class shares do. Do not rely on its predictions. Check that the features belong to these "
+    "items, or find more telling ones."
+)
+
+
+def not_estimated(why: str) -> dict[str, Any]:
+    """The record of a classifier that has no held-out predictions."""
+    return {"accuracy": None, "constant_guess": None, "method": f"not estimated: {why}"}
+
+
+def assess(y: Annotations, logits: Array, evidence: Array) -> dict[str, Any]:
+    """The record of held-out (item, class) logits. Warns if the features add nothing."""
+    if says_nothing(y, logits):
+        warn(_ADD_NOTHING)
+        # A model of such annotators has fitted noise, so their labels are taken as they are.
+        matches = np.mean(logits.argmax(axis=1)[y.item_codes] == y.label_codes)
+        commonest = np.bincount(y.label_codes).max() / y.n_labels
+        method = "held-out predictions were matched with the labels, which seem to be random"
+        return {"accuracy": float(matches), "constant_guess": float(commonest), "method": method}
+    step = 1 + logits.size // _MAX_CELLS
+    logits, evidence = logits[::step], evidence[::step]
+    shares, predicted = _class_shares(evidence), logits.argmax(axis=1)
+    table = _true_classes(predicted, evidence, shares)
+    accuracy, constant = float(table[predicted, predicted].mean()), float(shares.max())
+    if len(logits) >= _FEWEST_ITEMS and not _features_help(logits, evidence):
+        warn(_ADD_NOTHING)
+    method = (
+        f"{len(logits):,} items were each predicted by a classifier that had not seen them, and "
+        "checked against their own labels, allowing for the annotators' estimated errors"
+    )
+    return {"accuracy": accuracy, "constant_guess": constant, "method": method}
+
+
+def says_nothing(y: Annotations, logits: Array) -> bool:
+    """Whether the labels agree no more than by chance with one another, gold or the features.
+
+    EM finds patterns in any labels, so this looks at the votes themselves.
+    """
+    blocks = LocalBlocks(y)
+    pairs = blocks.total(partial(sum_pairs, np.arange(len(y.classes), dtype=float)))
+    if chance_level(blocks, pairs) != "at":
+        return False
+    if y.gold_codes is not None and _someone_agrees(y, y.gold_codes):
+        return False
+    return not _someone_agrees(y, logits.argmax(axis=1))
+
+
+def _someone_agrees(y: Annotations, classes: Array) -> bool:
+    """Whether an annotator, or the whole crowd, clearly follows the items' ``classes`` (or -1)."""
+    n_classes, of_label = len(y.classes), classes[y.item_codes]
+    known = of_label >= 0
+    who, said, of_label = y.annotator_codes[known], y.label_codes[known], of_label[known]
+    used, met = np.zeros((2, len(y.annotators), n_classes))
+    np.add.at(used, (who, said), 1)
+    np.add.at(met, (who, of_label), 1)
+    tries, hits = used.sum(axis=1), np.bincount(who, said == of_label, len(used))
+    expected = np.sum(used * met, axis=1) / np.maximum(tries, 1)
+    tries, hits, expected = (np.append(one, one.sum()) for one in (tries, hits, expected))
+    luck = binom.sf(hits - 1, tries, expected / np.maximum(tries, 1))
+    return bool(luck[:-1].min() * len(used) < _RARE or luck[-1] < _RARE)
+
+
+def _features_help(logits: Array, evidence: Array) -> bool:
+    shares = _class_shares(evidence)
+    scaled = stack([logits], shares, evidence).logits([logits])
+    blind = np.broadcast_to(safe_log(shares), logits.shape)
+    gain = log_likelihood(scaled, evidence) - log_likelihood(blind, evidence)
+    return bool(gain > max(_LUCKY_GAIN, _LEAST_SHARE * len(logits) * entr(shares).sum()))
+
+
+def _class_shares(evidence: Array) -> Array:
+    n_items, n_classes = evidence.shape
+    return _true_classes(np.zeros(n_items, int), evidence, np.full(n_classes, 1 / n_classes))[0]
+
+
+def _true_classes(groups: Array, evidence: Array, prior: Array) -> Array:
+    """The (group, true class) shares, with one item of ``prior`` added to each group."""
+    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    likelihood, table = softmax(evidence), np.tile(prior, (members.shape[0], 1))
+    for _ in range(_ROUNDS):
+        table = normalize(members @ normalize(table[groups] * likelihood) + prior)
+    return table
