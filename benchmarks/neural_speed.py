@@ -33,7 +33,7 @@ def seconds(work, clock):
 
 
 def train_batched(X, y, cells, epochs):
-    model = RCDNN(epochs=epochs, input_dropout=0, warm_up=0, random_state=0)
+    model = RCDNN(epochs=epochs, input_dropout=0, warm_up=0, cv=0, random_state=0)
     model._prepare(X, y)
     model._train(X, y, Split.none(len(y), len(cells)), partial(model._plan, cells=cells))
 
@@ -78,7 +78,7 @@ def peer(data, clock):
     music = load_learning(data, "music")
     X, y = scale(music.train.drop("item").to_numpy().astype(float)), music.y.with_min_share(0.15)
     other = AnnotatorLogisticRegression(classes=range(10), missing_label=-1, random_state=0)
-    ours = seconds(partial(RCDNN(random_state=0).fit, X, y), clock)
+    ours = seconds(partial(RCDNN(cv=0, random_state=0).fit, X, y), clock)
     theirs = seconds(partial(other.fit, X, wide_labels(y).numpy()), clock)
     yield "Music, a default fit, against AnnotatorLogisticRegression", ours, theirs
 

@@ -1,5 +1,6 @@
 import json
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -176,6 +177,8 @@ def test_retuning_does_not_move_a_saved_model(halves, family, tmp_path, monkeypa
     # The model is fitted with other values than the shipped ones, and opened under those.
     retuned = Tuning(
         softening=0.4,
+        linear_log_odds=2.0,
+        uniform_share=0.1,
         max_local_accuracy=0.7,
         step_steepness=4.0,
         forest_floor=0.2,
@@ -200,6 +203,7 @@ def test_the_published_confusion_is_the_one_that_weighs_labels():
     model, batch = fit(features, y), Annotations.from_wide([[2, 1]], classes=range(3))
     likelihood = model.confusion_[0, :, 2] * model.confusion_[1, :, 1]
     expected = model.predict_proba(features[:1]) * likelihood**QUICK.softening
+    model._tempering = None
     consensus = model.predict_consensus(features[:1], batch)
     np.testing.assert_allclose(consensus, expected / expected.sum())
 
@@ -273,6 +277,7 @@ def test_thirty_items_are_enough(spoil):
 def test_constant_features_leave_the_votes_standing(n_items):
     truth = np.arange(n_items) % 2
     y = Annotations.from_wide(np.tile(truth[:, None], 3), classes=[0, 1, 2])
-    model = fit(np.ones((n_items, 2)), y)
+    with pytest.warns(CrowdfitWarning, match="add nothing") if n_items > 2 else nullcontext():
+        model = AutoClassifier(random_state=0).fit(np.ones((n_items, 2)), y)
     np.testing.assert_array_equal(model.labels_, truth)
     assert np.isfinite(model.predict_reliability(np.zeros((2, 2)))).all()

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from crowds import blobs
 from scipy import sparse
+from sklearn.datasets import make_moons
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -115,3 +116,16 @@ def test_gold_that_only_lists_corrections_does_not_invert_an_honest_crowd():
     model = EMClassifier(random_state=0).fit(features, y, gold=dict(enumerate(1 - truth[:8])))
     assert model.score(features, truth) > 0.9
     np.testing.assert_array_equal(model.labels_[:8], 1 - truth[:8])
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("estimator", [None, SVC()], ids=["default", "svm"])
+def test_skill_that_varies_by_region_does_not_lose_to_the_vote(estimator, seed):
+    features, truth = make_moons(400, noise=0.2, random_state=seed)
+    new, new_truth = make_moons(500, noise=0.2, random_state=9)
+    regions = simulate.clusters(features, random_state=seed)
+    y = simulate.biased_coin(truth, regions, random_state=seed)
+    model = EMClassifier(estimator, random_state=0).fit(features, y)
+    vote = y.vote_counts().argmax(axis=1)
+    assert np.mean(model.labels_ == truth) > np.mean(vote == truth) + 0.1
+    assert model.score(new, new_truth) > SVC().fit(features, vote).score(new, new_truth)

@@ -123,3 +123,56 @@ def test_unusable_input_is_explained(backbone, X, message):
 def test_prediction_needs_the_shape_of_the_training_input(trained, X):
     with pytest.raises(InputError, match=r"shape \(1, 8, 8\)"):
         trained[0].predict(X)
+
+
+class Recurrent(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding, self.gru = nn.Embedding(6, 8), nn.GRU(8, 12, batch_first=True)
+
+    def forward(self, tokens):
+        return self.gru(self.embedding(tokens))[1][-1]
+
+
+def test_a_recurrent_backbone_learns_the_order_of_token_ids(tmp_path):
+    rng = np.random.default_rng(0)
+    tokens = rng.permuted(np.tile(np.arange(1, 6), (300, 1)), axis=1)
+    truth = 1 * ((tokens == 1).argmax(axis=1) < (tokens == 2).argmax(axis=1))
+    y = simulate.confusion_annotators(truth[:200], [0.9, 0.8, 0.7], random_state=0)
+    torch.manual_seed(0)
+    model = RCDNN(backbone=Recurrent(), epochs=20, backbone_learning_rate=0.02, random_state=0)
+    assert model.fit(tokens[:200], y).score(tokens[200:], truth[200:]) > 0.9
+
+    model.save(tmp_path / "model")
+    loaded = crowdfit.load(tmp_path / "model", backbone=Recurrent())
+    for same in (tokens.astype(np.uint8), tokens.tolist(), torch.tensor(tokens).int()):
+        np.testing.assert_allclose(loaded.predict_proba(same), model.predict_proba(tokens))
+    with pytest.raises(InputError, match="array of integers"):
+        loaded.predict(tokens / 2)
+
+
+class Recorder(nn.Module):
+    seen = None
+
+    def forward(self, values):
+        Recorder.seen = values
+        return values.float()
+
+
+@pytest.mark.parametrize("shape", [(20, 3), (20, 3, 2)])
+@pytest.mark.parametrize("container", [np.asarray, torch.tensor])
+def test_integers_are_neither_scaled_nor_rounded(container, shape):
+    values = 2**24 + np.arange(np.prod(shape)).reshape(shape)
+    model = CrowdLayer(backbone=Recorder(), epochs=1).fit(container(values), Y[:20])
+    model.predict(container(values))
+    assert Recorder.seen.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("pixels", [DIGITS.images[:40, None], DIGITS.data[:40]], ids=np.ndim)
+def test_a_backbone_that_needs_floats_still_gets_them_from_integers(pixels):
+    backbone = convolutional() if pixels.ndim > 2 else nn.Linear(64, 4)
+    said = [
+        RCDNN(backbone=backbone, epochs=1, random_state=0).fit(X, Y[:40]).predict_proba(X)
+        for X in (pixels.astype(np.uint8), pixels)
+    ]
+    np.testing.assert_allclose(*said, atol=1e-5)

@@ -134,7 +134,8 @@ def test_unusable_settings_are_named(blobs, unusable, message):
 
 
 @pytest.mark.parametrize("name", ["crowd-layer", "annot-mix", "matrix"])
-def test_too_large_an_annotator_model_is_refused(name):
+def test_too_large_an_annotator_model_is_refused(name, monkeypatch):
+    monkeypatch.setattr("crowdfit._learn.base._MAX_CLASSES", 2000)
     y = Annotations.from_wide(np.arange(2000).reshape(-1, 40), classes=range(2000))
     with pytest.raises(InputError, match="or use RCDNN"):
         clone(MODELS[name]).fit(np.arange(50)[:, None], y)

@@ -6,6 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from crowdfit import RCDNN, CrowdfitWarning, simulate
+from crowdfit._catalogue import TRAIN_METHODS, make_estimator
 
 
 @pytest.fixture(scope="module")
@@ -90,3 +91,17 @@ def test_pipelines_and_grid_searches_need_no_gold(blobs):
 def test_a_gpu_learns_too(blobs):
     model = RCDNN(device="cuda", random_state=0).fit(blobs.X, blobs.y.with_gold({0: 0}))
     assert model.score(blobs.X, blobs.truth) > 0.93
+
+
+@pytest.mark.filterwarnings("ignore::crowdfit._core.errors.CrowdfitWarning")
+@pytest.mark.parametrize(("n_features", "n_annotators"), [(4, 3), (80, 40)])
+def test_the_published_method_is_one_network_of_the_papers_widths(n_features, n_annotators):
+    rng = np.random.default_rng(0)
+    y = simulate.confusion_annotators(np.arange(30) % 3, [0.8] * n_annotators, random_state=0)
+    model = make_estimator(TRAIN_METHODS, "rcdnn-paper", {"epochs": 2, "cv": 0}, seed=0)
+    design = model.fit(rng.normal(size=(30, n_features)), y)._design
+    assert (design["members"], design["input_dropout"], model.warm_up) == (1, 0, 0)
+    widths = [layer["width"] for layer in design["layers"]]
+    assert widths == [round(model.rho_ * n_features), 3 + n_annotators]
+    grid = [(rho, penalty) for rho in (0.5, 1, 1.5) for penalty in (0.001, 0.01, 0.1)]
+    assert [(cell["rho"], cell["penalty"]) for cell in model.search_scores_] == grid

@@ -20,7 +20,7 @@ from crowdfit._checks.check import check_fit
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array, normalize, safe_log
-from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.errors import InputError, show_some
 from crowdfit._em.blocks import LocalBlocks
 from crowdfit._em.counts import Channel, class_posterior
 from crowdfit._em.posterior import softmax
@@ -40,9 +40,7 @@ from crowdfit._learn.tuning import Tuning
 # A classifier is too sure of the items it was trained on. Mixing in this much of the uniform
 # distribution leaves the votes able to overrule it.
 _DOUBT = 0.02
-# Past this many classes, work that grows with their square is refused before it starts.
-MANY_CLASSES = 500
-_MAX_CONFUSION_CELLS = 2**24
+_MAX_CLASSES = 500
 
 
 class CrowdClassifier(ClassifierMixin, CrowdLearner):
@@ -187,13 +185,11 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
 
     def _check(self, y: Annotations) -> None:
         super()._check(y)
-        n_classes, most = len(y.classes), _MAX_CONFUSION_CELLS // len(y.classes) ** 2
-        if n_classes > MANY_CLASSES and len(y.annotators) > most:
+        if len(y.classes) > _MAX_CLASSES:
             raise InputError(
-                f"A classifier keeps a class-by-class matrix for each annotator, so with "
-                f"{n_classes:,} classes it takes at most {most:,} annotators; there are "
-                f"{len(y.annotators):,}. Merge classes, keep the busiest annotators with "
-                f"{option('min_share')}, or aggregate the labels, which needs no such matrices."
+                f"A classifier takes at most {_MAX_CLASSES} classes, since it keeps a "
+                f"class-by-class matrix for each annotator; there are {len(y.classes):,}. Merge "
+                "classes, or aggregate the labels and train a model of your own on the consensus."
             )
 
     def _fit(self, features: Matrix, y: Annotations) -> Array | None:

@@ -3,9 +3,9 @@
     P(labels of item n) = sum_k table[predicted[n], k] * exp(evidence[n, k])
 
 ``predicted[n]`` was made without item ``n``, and ``evidence`` is what its labels say of its class.
-EM fits ``table``, the chance of each true class given the prediction, and the accuracy is the mass
-on its diagonal. The classifier's confidence plays no part, so it cannot vouch for itself, and
-unlike agreement with the vote the estimate does not count the annotators' errors against it.
+EM fits ``table``, the chance of each true class given the prediction, and the accuracy is the
+expected share of items on its diagonal. The classifier's confidence plays no part, so it cannot
+vouch for itself. Unlike agreement with the vote, this does not count annotators' slips against it.
 """
 
 from functools import partial
@@ -26,7 +26,7 @@ from crowdfit._labels.annotations import Annotations
 from crowdfit._learn.stacking import log_likelihood, stack
 
 _ROUNDS = 40
-_MAX_CELLS = 1_000_000
+_MAX_CELLS = 2_000_000
 # Features must raise the log-likelihood by more nats than the choice of a classifier gains by luck,
 # and by this share of the classes' entropy. With very few items, not even perfect ones could.
 _LUCKY_GAIN, _LEAST_SHARE, _FEWEST_ITEMS = 5.0, 0.005, 20
@@ -57,7 +57,8 @@ def assess(y: Annotations, logits: Array, evidence: Array) -> dict[str, Any]:
     logits, evidence = logits[::step], evidence[::step]
     shares, predicted = _class_shares(evidence), logits.argmax(axis=1)
     table = _true_classes(predicted, evidence, shares)
-    accuracy, constant = float(table[predicted, predicted].mean()), float(shares.max())
+    right = normalize(table[predicted] * softmax(evidence))[np.arange(len(logits)), predicted]
+    accuracy, constant = float(right.mean()), float(shares.max())
     if len(logits) >= _FEWEST_ITEMS and not _features_help(logits, evidence):
         warn(_ADD_NOTHING)
     method = (

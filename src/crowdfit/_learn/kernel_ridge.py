@@ -16,7 +16,7 @@ from sklearn.utils.extmath import row_norms
 
 from crowdfit._core.arrays import Array
 from crowdfit._learn.learner import Matrix
-from crowdfit._learn.stacking import best_scale
+from crowdfit._learn.stacking import best_scale, scale_step
 
 # The kernel is exp(-sharpness * squared distance / mean squared distance). The first is so wide
 # that the fit is close to linear.
@@ -59,13 +59,13 @@ class Smoother:
             chunks = _kernel_chunks(features, landmarks, gamma)
             self.basis = np.vstack([chunk @ self.to_weights for chunk in chunks])
 
-    def held_out(self, targets: Array, penalties: Array) -> Iterator[Array]:
-        """Leave-one-out (item, class) scores, for each penalty in turn."""
-        projected = self.basis.T @ targets
+    def held_out(self, targets: Array, penalties: Array, step: int = 1) -> Iterator[Array]:
+        """Leave-one-out (item, class) scores of one item in ``step``, for each penalty in turn."""
+        projected, basis, targets = self.basis.T @ targets, self.basis[::step], targets[::step]
         for penalty in penalties:
             kept = self.values / (self.values + penalty)
-            leverage = np.einsum("nm,nm,m->n", self.basis, self.basis, kept)[:, None]
-            yield (self.basis @ (kept[:, None] * projected) - leverage * targets) / (1 - leverage)
+            leverage = np.einsum("nm,nm,m->n", basis, basis, kept)[:, None]
+            yield (basis @ (kept[:, None] * projected) - leverage * targets) / (1 - leverage)
 
     def fit(self, targets: Array, penalty: float) -> KernelRidge:
         """The model of all the training items."""
@@ -138,8 +138,9 @@ def mean_squared_distance(features: Matrix) -> float:
 
 
 def _best_penalty(smoother: Smoother, targets: Array, evidence: Array) -> tuple[float, float]:
-    held_out = smoother.held_out(_centred(targets), _PENALTIES)
-    fits = [best_scale(scores, targets.mean(axis=0), evidence)[1] for scores in held_out]
+    step, shares = scale_step(targets), targets.mean(axis=0)
+    held_out = smoother.held_out(_centred(targets), _PENALTIES, step)
+    fits = [step * best_scale(scores, shares, evidence[::step])[1] for scores in held_out]
     return max(fits), float(_PENALTIES[np.argmax(fits)])
 
 

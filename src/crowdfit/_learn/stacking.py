@@ -23,9 +23,14 @@ def log_likelihood(logits: Array, evidence: Array) -> float:
     return float(np.sum(posterior(logits + evidence)[1] - posterior(logits)[1]))
 
 
+def scale_step(scores: Array) -> int:
+    """``best_scale`` reads one row in this many."""
+    return -(-len(scores) // min(_MAX_SCALE_ITEMS, _MAX_SCALE_CELLS // int(scores.shape[1])))
+
+
 def best_scale(scores: Array, shares: Array, evidence: Array) -> tuple[float, float]:
     """Roughly the factor that best turns scores into logits, and the log-likelihood with it."""
-    step = -(-len(scores) // min(_MAX_SCALE_ITEMS, _MAX_SCALE_CELLS // scores.shape[1]))
+    step = scale_step(scores)
     scores, evidence = scores[::step] - scores.mean(axis=0), evidence[::step]
     scales, fits = _SPREADS / max(scores.std(), 1e-3), []
     for scale in scales:

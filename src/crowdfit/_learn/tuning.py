@@ -73,6 +73,8 @@ class Tuning:
         For the families that have no cheaper held-out scores.
     min_items, min_network_items
         The labelled items needed for any family but "kernel", and for the network.
+    max_network_classes
+        The network has a matrix for each annotator and fold, and is left out beyond this.
     max_dense_columns
         Sparse features with no more columns than this are treated as dense.
     n_trees
@@ -117,6 +119,7 @@ class Tuning:
     n_folds: int = 5
     min_items: int = 20
     min_network_items: int = 300
+    max_network_classes: int = 200
     max_dense_columns: int = 1_000
     n_trees: int = 200
     forest_floor: float = 0.02

@@ -123,6 +123,8 @@ class EnsembleTrainer:
             return None if family == "linear" else "the features are wide and sparse"
         if is_network and len(self._y) < tuning.min_network_items:
             return f"fewer than {tuning.min_network_items} labelled items"
+        if is_network and len(self._y.classes) > tuning.max_network_classes:
+            return f"more than {tuning.max_network_classes} classes"
         if is_network and budget.left < _MIN_NETWORK_SECONDS:
             return _NO_TIME
         return "on dense features the widest kernel stands for it" if family == "linear" else None

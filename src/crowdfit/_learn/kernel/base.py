@@ -10,7 +10,7 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.settings import check_choice, check_number
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold, has_evidence
-from crowdfit._learn.base import MANY_CLASSES, CrowdClassifier
+from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.kernel.kernel import KernelSearch
 from crowdfit._learn.kernel.process import Processes, ProcessFit
 from crowdfit._learn.learner import Matrix
@@ -22,13 +22,6 @@ class Baseline(CrowdClassifier):
     _state_fields: ClassVar[tuple[str, ...]] = ("n_iter_", "converged_")
     n_iter_: int
     converged_: bool
-
-    def _check(self, y: Annotations) -> None:
-        if len(y.classes) > MANY_CLASSES:
-            raise InputError(
-                f"{type(self).__name__} takes at most {MANY_CLASSES} classes; there are "
-                f"{len(y.classes):,}. Merge classes, or use the method auto."
-            )
 
     def _summary(self) -> dict[str, Any]:
         convergence = {"converged": self.converged_, "iterations": self.n_iter_}
