@@ -261,3 +261,17 @@ def test_a_grade_that_gold_adds_in_the_middle_moves_no_label(check, tmp_path):
     y = simulate.ordinal_annotators([1, 2, 4, 5] * 30, [0.5] * 3, random_state=0)
     gold = pl.DataFrame({"item": [0, 1], "label": [1, 3]})
     check(write_parts(tmp_path / "labels", [y.to_frame()]), gold=gold, kind="ordinal")
+
+
+def test_an_annotator_is_excluded_from_every_piece(cluster, tmp_path):
+    votes = crowd()
+    name, folder = votes["annotator"][0], write_parts(tmp_path / "labels", votes.iter_slices(500))
+
+    def fit(exclude):
+        reading, model = ReadOptions(exclude=exclude), crowdfit.MajorityVote()
+        address = cluster.scheduler_address
+        return aggregate_on_cluster([folder], model, tmp_path, scheduler=address, reading=reading)
+
+    assert fit([name]).n_labels == (votes["annotator"] != name).sum()
+    with pytest.raises(InputError, match="no annotator 'nobody'"):
+        fit([name, "nobody"])

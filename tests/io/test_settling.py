@@ -73,6 +73,7 @@ SURE = {
     "écart": X.std(axis=1, ddof=1).round(1),
     "spread": np.ptp(X, axis=1),
     "einig": (np.ptp(X, axis=1) == 0).astype(int),
+    "A=B": (X[:, 0] == X[:, 1]).astype(int),
     "delta": X[:, 0] - X[:, 1],
     "fives": (X == 5).sum(axis=1),
 }
@@ -280,6 +281,20 @@ def test_counts_of_votes(write, read):
             assert np.array_equal(y.vote_counts(), counts)
     assert np.array_equal(
         Annotations.from_wide(COUNTS, input_format="counts").vote_counts(), COUNTS
+    )
+    frame = sheet(COUNTS, ["image", "link", "text"], "item").assign(words=np.arange(40) % 7)
+    assert (
+        read(
+            write(frame.drop(columns="words").rename(columns={"link": "map"})),
+            input_format="counts",
+        ).y.n_labels
+        == 280
+    )
+    assert (
+        read(
+            write(frame.rename(columns={"link": "map", "text": "plot"})), input_format="counts"
+        ).y.n_labels
+        == 280
     )
     for cell, cause in ((-1, "whole numbers"), (10**9, "limit")):
         with pytest.raises(InputError, match=cause):

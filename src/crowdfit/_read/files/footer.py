@@ -1,5 +1,6 @@
 """Finds the rows at the foot of a table that sum up the others, by what their cells hold."""
 
+import re
 from collections import Counter
 from functools import cached_property
 
@@ -21,6 +22,7 @@ _MOST_ROWS = 10
 _LONG = 50_000
 # Below so many rows, a last one can be their sum by chance.
 _FEW = 5
+_NUMBERS = re.compile(r"\d+")
 _TYPICAL = {"median", "mode", "min", "max"}
 
 
@@ -90,6 +92,12 @@ class _Column:
         numbers = [float(number) for number in (*self.first, cell)]
         return numbers == sorted(numbers) and (len(numbers) > _FEW or numbers[0] < 2)
 
+    def is_like(self, word: str) -> bool:
+        """Whether ``word`` is made as the column's ids are."""
+        shapes = {_NUMBERS.sub("0", cell) for cell in self.first}
+        misfit = len(shapes) == 1 and _NUMBERS.sub("0", word) not in shapes
+        return self.is_coded and not (misfit or self.stands_out(word))
+
     def stands_out(self, word: str) -> bool:
         spaced = " " in word and not any(" " in cell for cell in self.first)
         return self.is_coded and (spaced or not DIGIT.search(word))
@@ -131,7 +139,7 @@ def _is_word(cell: str) -> bool:
 def _may_be_footer(row: list[str], heads: list[_Column], long: bool) -> bool:
     """A quick look, which most rows fail since they have an id like the others'."""
     words = [(cell, head) for cell, head in zip(row, heads, strict=True) if _is_word(cell)]
-    if any(head.is_coded and not head.stands_out(cell) for cell, head in words):
+    if any(head.is_like(cell) for cell, head in words):
         return False
     if any(head.counts_up_to(cell) for cell, head in zip(row, heads, strict=True)):
         return False

@@ -1,6 +1,6 @@
 """Recognises and reads a table with a column for each class, holding counts of votes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,11 @@ def _compete(numbers: Array) -> bool:
         return varied and (len(x) >= 8 or (x.max() > 2 and x.min() == 0))
     if np.isnan(numbers).mean() > 0.02 or len(x) < 10:
         return False
+    if (
+        np.median(np.cov(x[:, :100].T)[np.triu_indices(min(x.shape[1], 100), 1)])
+        > 0.1 * apart / x.shape[1]
+    ):
+        return False
     # Were the columns unrelated, this ratio would be near 1, and its cube root nearly normal.
     ratio, noise = totals.var() / apart, 2 / (9 * (len(x) - 1))
     if ratio < 0.7 and np.cbrt(ratio) < 1 - noise - 3 * noise**0.5:
@@ -58,9 +63,20 @@ def _totals(numbers: Array) -> Array:
     return (2 * x == x.sum(axis=1, keepdims=True)).all(axis=0) & (x.shape[1] > 2)
 
 
-def count_columns(columns: Mapping[Any, Encoded]) -> list[Any]:
-    """The columns that can hold counts: those of whole numbers, less any total."""
-    return _whole_numbers(Sample.of(columns))
+def count_columns(columns: Mapping[Any, Encoded], proposed: Collection[Any]) -> list[Any]:
+    """The columns of counts: those proposed that hold whole numbers, less any total.
+
+    If one column more or fewer would give every item as many votes, that settles it.
+    """
+    sample = Sample.of(columns)
+    whole = _whole_numbers(sample)
+    names = _whole_numbers(sample.only([name for name in columns if name in proposed]))
+    choices = [[n for n in whole if (n in names) != (n == other)] for other in whole[:50]]
+    for own in [names, *choices] if len(sample.codes) >= 5 else []:
+        x = np.nan_to_num(sample.only(own).numbers)
+        if len(own) > 1 and not np.ptp(x.sum(axis=1)) and np.ptp(x, axis=0).any():
+            return own
+    return names
 
 
 def _whole_numbers(sample: Sample) -> list[Any]:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations, permutations
 from typing import Any, Literal
 
 import numpy as np
@@ -66,10 +66,14 @@ def _examine(sample: Sample, column: int, kept: list[int], in_family: bool) -> D
                 return Derived(name, function, "sure")
             if (function in _LIKE_A_VOTE and in_family) or len(base) < (len(kept) - 1) / 2:
                 continue
-            telling = enough and misses >= (3 if last else 6) and (varied > 2 or misses >= 6)
+            telling = (
+                enough
+                and misses >= (3 if last else 4 if column == kept[0] else 5)
+                and (varied > 2 or misses >= 6)
+            )
             if telling or name_key(name)[:4] == function[:4]:
                 likely = likely or Derived(name, function, "likely")
-            elif misses >= 1 and last and (enough or function in _LIKE_A_VOTE):
+            elif misses >= (1 if last else 2) and (enough or function in _LIKE_A_VOTE):
                 possible = possible or Derived(name, function, "possible")
     return likely or possible
 
@@ -115,10 +119,13 @@ def _functions(sample: Sample, column: int, base: list[int]) -> Iterator[tuple[s
         yield "majority", clear | tied if unvoted[tied].all() else clear
     if not complete:
         return
-    agreed = top == n_votes
-    flags = [np.unique(own[rows & (n_votes > 1) & side]) for side in (agreed, ~agreed)]
-    if len(flags[0]) == len(flags[1]) == 1 and flags[0] != flags[1]:
-        yield "agreement", rows & (n_votes > 1)
+    comparisons = [(top == n_votes, n_votes > 1)]
+    if 2 < len(base) < 6:
+        comparisons += [(a == b, (a >= 0) & (b >= 0)) for a, b in combinations(codes.T, 2)]
+    for agreed, compared in comparisons if len(np.unique(own[rows])) == 2 else ():
+        flags = [np.unique(own[rows & compared & side]) for side in (agreed, ~agreed)]
+        if len(flags[0]) == len(flags[1]) == 1 and flags[0] != flags[1]:
+            yield "agreement", rows & compared
     if sample.is_numeric([column]):
         numbers = sample.numbers[:, column]
         rows = rows & np.isfinite(numbers)
@@ -153,7 +160,7 @@ def _statistics(
             yield from {"variance": variance, "standard deviation": np.sqrt(variance)}.items()
         if len(base) < 5:
             for first, second in permutations(x.T, 2):
-                yield "difference", first - second
+                yield from {"difference": first - second, "distance": abs(first - second)}.items()
     yield "number of votes", n_votes
     for agreement in (top, n_votes - top, top / n_votes, 100 * top / n_votes):
         yield "agreement", agreement

@@ -247,7 +247,8 @@ def _no_column(frame: Any, role: str) -> InputError:
     if role == "annotator":
         message += (
             f" If each annotator has a column, use {option('input_format', 'wide')} (or "
-            "Annotations.from_wide). If each has a file, give all the files, or use "
+            f"Annotations.from_wide), and if each class has, {option('input_format', 'counts')}. "
+            "If each annotator has a file, give all the files, or use "
             f"{option('input_format', 'per-annotator')}. If the first row is no header, use "
             f"{option('no_header', True)}."
         )

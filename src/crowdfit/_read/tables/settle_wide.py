@@ -111,7 +111,9 @@ def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTabl
     chosen, declared = bool(options.columns), options.input_format is not None
     check_one_row_each(wide, options, log)
     if options.input_format == "counts":
-        return wide if chosen else wide.keeping(count_columns(wide.proposed))
+        others = {n: c for n, c in wide.columns.items() if n != wide.id_name}
+        found = count_columns(wide.proposed if wide.renamed else others, wide.proposed)
+        return wide if chosen else wide.keeping(found)
 
     def sample() -> Sample:
         names = [n for n in wide.votes if id_text(wide.name_of(n)) not in excluded]

@@ -27,7 +27,7 @@ def doubt(cause: str, *, settled: bool) -> None:
 
 
 def computed_columns(sample: Sample, log: ReadLog, *, chosen: bool, by_rows: bool) -> list[Any]:
-    """The columns that can only have been computed. One that could be a person's is never."""
+    """The columns that can only have been computed. One that could be a person's stays."""
     left_out = []
     for column in find_derived(sample):
         cause = f"The column {column.name!r} equals the {column.function} of other columns"
@@ -36,16 +36,13 @@ def computed_columns(sample: Sample, log: ReadLog, *, chosen: bool, by_rows: boo
             left_out.append(column.name)
         elif by_rows:
             continue
-        elif column.verdict == "possible" or chosen:
-            if not chosen or column.verdict == "sure":
-                warn(
-                    f"{cause}, and was read as an annotator. If it was computed, leave it out "
-                    f"with {option('exclude')}."
-                )
-            else:
-                log.note(f"{cause}, and was read as an annotator.")
-        else:
+        elif column.verdict == "likely" and not chosen:
             doubt(f"{cause} on every row, so it may have been computed from them.", settled=False)
+        elif column.verdict == "sure" or not chosen:
+            warn(
+                f"{cause}, and was read as an annotator. If it was computed, leave it out with "
+                f"{option('exclude')}."
+            )
     return left_out
 
 
