@@ -134,12 +134,13 @@ def test_numbers_read_as_classes():
     for n_items, step in [(25, 1), (300, 1), (100, 10)]:
         sliders = rng.uniform(0, 100, (n_items, 1)) + rng.normal(0, 12, (n_items, 3))
         assert "kind='numeric'" in said(np.clip(sliders // step * step, 0, 100).astype(int))
+    assert "kind='numeric'" in said(rng.lognormal(6, 1, (20, 5)).astype(int))
     for top in (5, 10):
         grades = rng.uniform(1, top, (200, 1)) + rng.normal(0, 1, (200, 3))
         assert said(np.clip(grades.round(), 1, top).astype(int)) == ""
     for accuracy in (0.4, 0.9):
         ids = simulate.confusion_annotators(np.arange(600) % 60, [accuracy] * 3, random_state=0)
-        assert said(ids) == ""
+        assert said(ids) == said(ids.label_codes.reshape(-1, 3) * 101) == ""
 
 
 @pytest.mark.parametrize("seed", range(20))

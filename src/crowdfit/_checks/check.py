@@ -24,6 +24,7 @@ _FEWEST = 10
 _FEWEST_NUMBERS, _WIDEST_SCALE = 7, 12
 # Annotators who match exactly this often are choosing among classes, whatever those are called.
 _KAPPA_OF_CLASSES = 0.4
+_KAPPA_OF_GUESSES, _GAPS = 0.1, 3
 _NEARLY_ALL_ITEMS = 0.98
 # A class that takes nearly all items is suspect if others have this much of the vote, or of labels.
 _OTHERS_BY_VOTE, _OTHERS_BY_LABELS = 0.1, 0.25
@@ -77,7 +78,10 @@ def _numbers(pairs: PairSums, numbers: Array | None, near_misses: bool) -> str:
     if numbers is None or (pairs.pairs and pairs.kappa > _KAPPA_OF_CLASSES):
         return ""
     given = numbers[pairs.shares > 0]
-    measured = np.any(given % 1) or (near_misses and np.ptp(given) > _WIDEST_SCALE)
+    # Ids run without wide gaps, or else annotators agree on them. Guesses at a quantity do neither.
+    scattered = pairs.pairs >= _FEWEST and pairs.kappa < _KAPPA_OF_GUESSES
+    scattered &= len(given) >= 2 * _FEWEST and np.ptp(given) > _GAPS * len(given)
+    measured = np.any(given % 1) or scattered or (near_misses and np.ptp(given) > _WIDEST_SCALE)
     if len(given) < _FEWEST_NUMBERS or not measured:
         return ""
     return (
