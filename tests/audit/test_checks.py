@@ -134,7 +134,7 @@ def test_numbers_read_as_classes():
     for n_items, step in [(25, 1), (300, 1), (100, 10)]:
         sliders = rng.uniform(0, 100, (n_items, 1)) + rng.normal(0, 12, (n_items, 3))
         assert "kind='numeric'" in said(np.clip(sliders // step * step, 0, 100).astype(int))
-    assert "kind='numeric'" in said(rng.lognormal(6, 1, (20, 5)).astype(int))
+    assert "kind='numeric'" in said(rng.lognormal(3, 1, (20, 30)).astype(int) * 10)
     for top in (5, 10):
         grades = rng.uniform(1, top, (200, 1)) + rng.normal(0, 1, (200, 3))
         assert said(np.clip(grades.round(), 1, top).astype(int)) == ""
