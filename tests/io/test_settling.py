@@ -196,7 +196,7 @@ def test_an_unmarked_sheet_with_a_row_per_annotator_is_asked_about(write, read):
 def test_a_row_of_wordings_under_a_surveys_header(write, read):
     frame = FORM.assign(Finished=1, Who=[f"R_{n}x" for n in range(9)])
     wordings = pd.DataFrame([[f"About {name}?" for name in frame]], columns=frame.columns)
-    y = read(write(pd.concat([wordings, frame])), annotator="Who").y
+    y = read(write(pd.concat([wordings, frame]).assign(notes=None)), annotator="Who").y
     assert (y.items.tolist(), y.n_labels) == (QUESTIONS, 108)
 
 
@@ -349,7 +349,7 @@ def test_files_without_a_header(save, read):
         read(swapped, no_header=True)
     y = read(swapped, no_header=True, item="2", annotator="1", label="3").y
     assert as_text(y) == votes_of(CLEAN)
-    y = read(save("a,b,a\n,,\nb,b,\n"), no_header=True, input_format="wide").y
+    y = read(save("Spring labels\n\na,b,a\n,,\nb,b,\n"), no_header=True, input_format="wide").y
     assert y.labels_per_item().tolist() == [3, 0, 2]
     first = pd.DataFrame(X[1:], columns=X[0])
     y = read(save(workbook(A=first), "labels.xlsx"), no_header=True).y

@@ -55,7 +55,7 @@ def read_delimited(data: bytes, log: ReadLog, *, header: bool = True) -> tuple[p
     if dialect.padded:
         body = body.select(pl.all().str.strip_chars(" "))
     if not header:
-        return number_columns(body), dialect.separator
+        return number_columns(body, log), dialect.separator
     # R's write.table numbers the rows, and gives that column no header.
     names = ["", *dialect.header] if body.width > len(dialect.header) else dialect.header
     return name_columns(dialect.above, names, body, log), dialect.separator

@@ -53,8 +53,18 @@ def check_size(rows: int, columns: int, most: int = limits.MAX_TABLE_CELLS) -> N
         )
 
 
-def number_columns(body: pl.DataFrame) -> pl.DataFrame:
+def number_columns(body: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     """Call the columns of a table without a header 1, 2, 3. Its blank rows may be items."""
+    titles = 0
+    for position, (first, *others) in enumerate(
+        body.head(HEAD_ROWS).rows() if body.width > 1 else ()
+    ):
+        alone = " " in str(first).strip() and (body.to_series() == first).sum() == 1
+        if not all(map(is_blank, others)) or not (alone or (titles and is_blank(first))):
+            break
+        titles = position + 1
+    log.drop("title row", titles)
+    body = body[titles:]
     return pl.DataFrame({str(number): column for number, column in enumerate(body, 1)})
 
 

@@ -85,19 +85,16 @@ def _is_lower_level(upper: list[str], lower: list[str], rows: list[list[str]]) -
 
 def _are_wordings(first: list[list[str]], rows: list[list[str]]) -> bool:
     """Whether rows describe the columns: other words in every cell, over numbers or classes."""
-    for row in first:
-        if len(rows) < 2 or not all(row) or any(map(NUMBER.fullmatch, row)):
-            return False
-        if len(set(row)) < 0.5 * len(row):
-            return False
-    if not first:
+    if not first or len(rows) < 2:
         return False
-    seen = {cell for row in rows for cell in row}
-    closed = 0
-    for column in zip(*rows, strict=True):
+    closed = []
+    for position, column in enumerate(zip(*rows, strict=True)):
         cells = [cell for cell in column if cell]
-        closed += bool(cells) and (
-            len(set(cells)) <= len(cells) / 2 or all(map(NUMBER.fullmatch, cells))
-        )
-    unseen = not any(cell in seen for row in first for cell in row)
-    return unseen and closed >= max(3, len(first[0]) / 3)
+        if cells and (len(set(cells)) <= len(cells) / 2 or all(map(NUMBER.fullmatch, cells))):
+            closed.append(position)
+    seen = {"", *(cell for row in rows for cell in row)}
+    for row in first:
+        words = {row[i] for i in closed if row[i] not in seen and not NUMBER.fullmatch(row[i])}
+        if len(words) < max(3, 0.8 * len(closed), sum(map(bool, row)) / 3):
+            return False
+    return True

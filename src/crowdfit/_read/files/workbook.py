@@ -95,7 +95,7 @@ def _read_sheet(
             texts[index] = _with_numbers(texts[index], column)
     body = pl.DataFrame([_plain_dates(column) for column in texts])
     if not header:
-        return number_columns(body)
+        return number_columns(body, log)
     above = grid.row(head[position - 1]) if position else ()
     return name_columns(above, grid.row(start - 1), body, log)
 

@@ -37,17 +37,20 @@ def _compete(numbers: Array) -> bool:
     x = np.nan_to_num(numbers[np.isfinite(numbers).any(axis=1)])
     if len(x) < 4 or x.shape[1] < 2 or x.min() < 0 or not (apart := x.var(axis=0).sum()):
         return False
-    totals = x.sum(axis=1)
+    totals, rest = x.sum(axis=1), np.delete(x, x.var(axis=0).argmax(), axis=1)
+    if len(np.unique(rest)) == 2 and rest.sum(axis=1).var() > rest.var(axis=0).sum() + 1e-9:
+        # Annotators of two classes, beside a count of the lower one.
+        return False
     if np.ptp(totals) <= 0.02 * totals.max():
         # Pivot tables leave a count of none blank.
         varied = len(np.unique(numbers[np.isfinite(numbers)])) > 1
         return varied and (len(x) >= 8 or (x.max() > 2 and x.min() == 0))
     if np.isnan(numbers).mean() > 0.02 or len(x) < 10:
         return False
-    if (
-        np.median(np.cov(x[:, :100].T)[np.triu_indices(min(x.shape[1], 100), 1)])
-        > 0.1 * apart / x.shape[1]
-    ):
+    covariance = np.cov(x[:, :100].T)
+    spreads = np.sqrt(np.diag(covariance))
+    together = covariance > 0.2 * np.outer(spreads, spreads)
+    if together[np.triu_indices_from(together, 1)].mean() >= 0.5:
         return False
     # Were the columns unrelated, this ratio would be near 1, and its cube root nearly normal.
     ratio, noise = totals.var() / apart, 2 / (9 * (len(x) - 1))
@@ -96,14 +99,17 @@ def expand_counts(
     ids: Encoded, columns: Mapping[Any, Encoded], log: ReadLog
 ) -> tuple[Encoded, Encoded, Encoded]:
     """A row for each vote. The annotators are places: an item's first vote, its second, ..."""
-    counts = np.column_stack([_counts(name, column) for name, column in columns.items()])
+    classes = encode(object_array(list(columns)))
+    counts = np.zeros((len(ids.codes), len(classes.values)))
+    for code, (name, column) in zip(classes.codes, columns.items(), strict=True):
+        counts[:, code] += _counts(name, column)
     if counts.sum() > limits.MAX_COUNTED_VOTES:
         raise InputError(
             f"The counts add up to {counts.sum():,.0f} votes, and the limit is "
             f"{limits.MAX_COUNTED_VOTES:,}. Choose the columns of counts with {option('columns')}."
         )
     cells = np.repeat(np.arange(counts.size), counts.astype(np.int64).ravel())
-    rows, labels = np.divmod(cells, len(columns))
+    rows, labels = np.divmod(cells, len(classes.values))
     items = ids.codes[rows]
     # Shuffled, so that no place leans to a class.
     order = np.argsort(items + np.random.default_rng(0).random(len(items)) / 2)
@@ -112,11 +118,10 @@ def expand_counts(
     names = object_array([f"anonymous {n + 1}" for n in range(places.max(initial=-1) + 1)])
     log.anonymous = True
     log.note("The votes are anonymous, so no annotator is judged.")
-    classes = encode(object_array(list(columns)))
     return (
         Encoded(items, ids.values),
         Encoded(places, names),
-        Encoded(classes.codes[labels], classes.values),
+        Encoded(labels, classes.values),
     )
 
 
