@@ -29,16 +29,14 @@ class Calibration:
         return np.tensordot(self.weights, np.asarray(scores), 1) + self.offsets
 
 
-def temper(logs: Array, factors: Array, linear_log_odds: float, uniform_share: float) -> Array:
-    """Probabilities that are less certain than (item, class) ``logs``, in the same order.
+def temper(gaps: Array, linear_log_odds: float, uniform_share: float) -> Array:
+    """Probabilities from the (item, class) log-odds by which each class trails the top one.
 
-    Each item's log-odds are multiplied by its factor, and grow only logarithmically beyond
-    ``linear_log_odds``. Then ``uniform_share`` is spread over all the classes.
+    The gaps grow only logarithmically beyond ``linear_log_odds``, and then ``uniform_share`` is
+    spread over all the classes. Their order stays.
     """
-    by_class = np.ascontiguousarray(logs.T)
-    gaps = (by_class.max(axis=0) - by_class) * factors
-    tempered = softmax(-linear_log_odds * np.arcsinh(gaps.T / linear_log_odds))
-    return (1 - uniform_share) * tempered + uniform_share / len(by_class)
+    tempered = softmax(-linear_log_odds * np.arcsinh(gaps / linear_log_odds))
+    return (1 - uniform_share) * tempered + uniform_share / gaps.shape[1]
 
 
 def fit_calibration(

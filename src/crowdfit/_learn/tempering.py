@@ -57,6 +57,7 @@ class Tempering(NamedTuple):
 
     def apply(self, proba: Array, votes: Array, gold_codes: Array | None) -> Array:
         """The (item, class) posterior, tempered where it rests on votes."""
-        factors = (1.0 + votes) ** -self.vote_discount
-        tempered = temper(safe_log(proba), factors, self.linear_log_odds, self.uniform_share)
+        logs, factors = safe_log(proba), (1.0 + votes[:, None]) ** -self.vote_discount
+        gaps = (logs.max(axis=1, keepdims=True) - logs) * factors
+        tempered = temper(gaps, self.linear_log_odds, self.uniform_share)
         return clamp_gold(np.where(votes[:, None] > 0, tempered, proba), gold_codes)

@@ -18,6 +18,7 @@ import numpy as np
 
 from crowdfit._aggregate.default.ordinal import towards_bell
 from crowdfit._aggregate.default.tuning import Tuning
+from crowdfit._annotators.calibration import temper
 from crowdfit._core.arrays import Array, safe_log
 from crowdfit._em.posterior import softmax
 
@@ -59,8 +60,7 @@ class Blend(NamedTuple):
         ) ** -self.vote_discount
         if self.class_shares is not None and self.support < 1:
             gaps = self._towards_shares(gaps, np.log(self.class_shares))
-        tempered = softmax(-tuning.linear_log_odds * np.arcsinh(gaps.T / tuning.linear_log_odds))
-        return (1 - tuning.uniform_share) * tempered + tuning.uniform_share / len(logs)
+        return temper(gaps.T, tuning.linear_log_odds, tuning.uniform_share)
 
     def _towards_shares(self, gaps: Array, log_shares: Array) -> Array:
         """(class, item) gaps at the support. The top class is lifted if it would be overtaken."""
