@@ -50,7 +50,7 @@ class Sources(NamedTuple):
         """
         own = self.classes[:, None] == np.arange(len(class_totals))
         chance = normalize(class_totals)[self.classes]
-        beyond_chance = max(np.sum(right - spoken * chance), 0)
+        beyond_chance = np.maximum(np.sum(right - spoken * chance), 0)
         common = shrink(beyond_chance, spoken @ (1 - chance), competence, strength)
         # The precision that each would have if all multiplied the odds of their class alike.
         usual = common + (1 - common) * chance

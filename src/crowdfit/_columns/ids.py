@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Array, object_array
 
 # Joins the parts of an id that several columns or fields make up.
 BETWEEN_PARTS = " | "
@@ -68,6 +68,18 @@ def match_ids(ids: Array, known: Array) -> Array:
         # pandas writes every id of a column as 12.0 once one of them is missing.
         return _look_up(texts.str.strip_suffix(".0"), known_texts.str.strip_suffix(".0"))
     return positions
+
+
+def join_ids(known: Array, ids: Array) -> tuple[Array, Array]:
+    """``known`` followed by the ``ids`` that it lacks, and the position there of each id."""
+    if not len(known):
+        return ids, np.arange(len(ids))
+    positions = match_ids(ids, known)
+    new = positions < 0
+    positions[new] = len(known) + np.arange(np.count_nonzero(new))
+    if ids.dtype == known.dtype:
+        return np.concatenate([known, ids[new]]), positions
+    return object_array(known.tolist() + ids[new].tolist()), positions
 
 
 def match_classes(values: Array, classes: Array) -> Array:

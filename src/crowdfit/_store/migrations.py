@@ -36,6 +36,7 @@ _TUNING_OF_VERSION_1 = {
     "kept_per_checked": 0.0,
     "most_typical_items": 1e18,
     "source_false_alarms": 0.0,
+    "gold_standard_errors": -1e18,
     "most_votes": 1e18,
     "support_labels": 0,
     "support_rounds": 0,
@@ -99,6 +100,14 @@ def _aggregator_from_version_1(estimator: str, state: State) -> State:
     if estimator == "AutoAggregator":
         renamed = {"survey": "votes", "trials": "gold", "calibration": "blend"}
         parts = {renamed.get(name, name): part for name, part in state.pop("knowledge").items()}
+        # It counted only the labels that had a second opinion, and kept no score on gold.
+        given = np.round(parts["counts"][-1]["given"]).astype(np.int64)
+        state["batches"] = {
+            "earlier_items": np.zeros(0, dtype=np.int64),
+            "digests": [],
+            "given": given,
+            "gold": np.zeros((len(given), 2), dtype=np.int64),
+        }
         state["ensemble"] = parts | {
             "ordinal": None,
             "support": None,

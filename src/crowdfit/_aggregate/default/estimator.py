@@ -11,13 +11,19 @@ from typing import Any, Self
 import numpy as np
 
 from crowdfit._aggregate.base import Aggregator
+from crowdfit._aggregate.default.batches import (
+    Batches,
+    digest,
+    warn_of_known_items,
+    warn_of_repeated_batch,
+)
 from crowdfit._aggregate.default.explain import VOTES_KEPT, explain
 from crowdfit._aggregate.default.fitting import Ensemble, fit_batch
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.overlap import warn_if_unidentifiable
-from crowdfit._columns.ids import match_ids
+from crowdfit._columns.ids import join_ids
 from crowdfit._copies.search import NearCopy
-from crowdfit._core.arrays import Array, normalize, object_array
+from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import InputError
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations, rebuild
 from crowdfit._store.codec import is_fitted
@@ -29,8 +35,10 @@ class AutoAggregator(Aggregator):
 
     It counts each bloc of near-copies about once, and fits two models that draw annotators with
     few labels towards the crowd: one with confusion matrices and one with a single competence.
-    How far annotators err on the same items then sets the blend and how much it is softened. Gold
-    is clamped in the fit, and tunes the blend. The result is the same on every run.
+    How far annotators err on the same items then sets the blend and how much it is softened, and
+    skill that held-out labels do not bear out earns no confidence. It holds when items were chosen
+    for more labels by their first ones, and when sources give one class or abstain. Gold is clamped
+    in the fit, and tunes the blend. The result is the same on every run.
 
     For ordinal labels the second model is one of positions on the scale, in which each annotator
     has a bias and a precision, and it carries nearly all the weight.
@@ -86,8 +94,9 @@ class AutoAggregator(Aggregator):
         """Learn from one more batch, with all earlier ones as the prior.
 
         Afterwards ``items_`` and ``proba_`` describe this batch, while ``annotators_`` and
-        ``confusion_`` cover everyone so far. Its items are taken to be new, and its classes must
-        be among the first batch's. An unfitted model is simply fitted.
+        ``confusion_`` cover everyone so far. Its items are taken to be new, with a warning if
+        their ids were seen before, and a batch that is given again is not counted twice. Its
+        classes must be among the first batch's. An unfitted model is simply fitted.
 
         Parameters
         ----------
@@ -106,18 +115,27 @@ class AutoAggregator(Aggregator):
             return self.fit(y, gold)
         batch = as_annotations(y, gold)
         with self._fitting(self._recode(batch)):
-            batch, past = self._with_newcomers(batch), self._ensemble
-            ensemble = fit_batch(batch, past, past.tuning, self.max_iter, self.tol)
-            votes_kept = self._votes_kept and warn_if_unidentifiable(batch)
+            batch, batches = self._with_newcomers(batch), self._batches.after(self.items_)
+            ensemble, votes_kept, n_batches = self._ensemble, self._votes_kept, self._n_batches
+            if self._has_learned(batch, mark := digest(batch)):
+                warn_of_repeated_batch()
+            else:
+                if not isinstance(y, np.ndarray | list):  # whose ids are only row numbers
+                    warn_of_known_items(batch.items, batches.earlier_items)
+                ensemble = fit_batch(batch, ensemble, ensemble.tuning, self.max_iter, self.tol)
+                votes_kept = votes_kept and warn_if_unidentifiable(batch)
+                batches, n_batches = batches.joined(Batches.of(batch, mark)), n_batches + 1
             assumed = self._assumed_competence
             self._start_fit(batch)
-            self._adopt(ensemble, self._n_batches + 1)
+            self._adopt(ensemble, batches, n_batches)
             self._votes_kept, self._assumed_competence = votes_kept, assumed
             self.proba_ = self._batch_proba(batch)
         return self
 
     def _fit(self, y: Annotations) -> Array:
-        self._adopt(fit_batch(y, None, Tuning(), self.max_iter, self.tol), 1)
+        self._adopt(
+            fit_batch(y, None, Tuning(), self.max_iter, self.tol), Batches.of(y, digest(y)), 1
+        )
         return self._posterior(y)
 
     def _posterior(self, batch: Annotations) -> Array:
@@ -127,21 +145,26 @@ class AutoAggregator(Aggregator):
         """``y`` in the model's codes, with its new annotators added after the known ones."""
         if y.n_labels == 0:
             raise InputError("The batch has no votes. Give at least one labelled item.")
-        codes = match_ids(y.annotators, self.annotators_)
-        new = codes < 0
-        codes[new] = len(self.annotators_) + np.arange(np.count_nonzero(new))
-        if y.annotators.dtype == self.annotators_.dtype:
-            annotators = np.concatenate([self.annotators_, y.annotators[new]])
-        else:
-            annotators = object_array(self.annotators_.tolist() + y.annotators[new].tolist())
+        annotators, codes = join_ids(self.annotators_, y.annotators)
         return rebuild(
             self._recode(y),
             annotators=annotators,
             annotator_codes=codes.astype(np.int32)[y.annotator_codes],
         )
 
-    def _adopt(self, ensemble: Ensemble, n_batches: int) -> None:
-        self._ensemble, self._n_batches = ensemble, n_batches
+    def _has_learned(self, batch: Annotations, mark: str) -> bool:
+        if self._batches.digests or self._votes_kept:
+            return mark in self._batches.digests
+        # A file of format version 1 knows its last batch only by the items and their consensus.
+        known = len(batch.annotators) == len(self.annotators_)
+        if not (known and np.array_equal(batch.items, self.items_)):
+            return False
+        free = self.proba_.max(axis=1) < 1  # not gold
+        same = np.allclose(self._posterior(batch)[free], self.proba_[free], rtol=0, atol=1e-9)
+        return same and bool(free.any())
+
+    def _adopt(self, ensemble: Ensemble, batches: Batches, n_batches: int) -> None:
+        self._ensemble, self._batches, self._n_batches = ensemble, batches, n_batches
         self.n_iter_ = max(fit.n_iter for fit in ensemble.fits)
         self.converged_ = all(fit.converged for fit in ensemble.fits)
         described = ensemble.fits[-1 if ensemble.ordinal else 0]
@@ -151,11 +174,13 @@ class AutoAggregator(Aggregator):
         self.class_prior_ = normalize(counts.states)
 
     def _get_state(self) -> dict[str, Any]:
-        return super()._get_state() | {"ensemble": self._ensemble.to_plain()}
+        parts = {"ensemble": self._ensemble.to_plain(), "batches": self._batches._asdict()}
+        return super()._get_state() | parts
 
     def _set_state(self, state: dict[str, Any]) -> None:
         super()._set_state(state)
         self._ensemble = Ensemble.from_plain(state["ensemble"])
+        self._batches = Batches(**state["batches"])
 
     def _summary(self) -> dict[str, Any]:
         choices = explain(self._ensemble, self.annotators_)

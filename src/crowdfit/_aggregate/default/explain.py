@@ -9,6 +9,7 @@ from crowdfit._core.arrays import Array
 
 _MOST_PAIRS = 50
 _EXAMPLE_VOTES = 10
+_FULL_SUPPORT = 0.95
 VOTES_KEPT = (
     "No item was labelled by two annotators or has gold, so nobody's quality could be measured. "
     "The votes are kept, with an assumed confidence."
@@ -24,6 +25,7 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
         f"Annotators' errors on one item have a correlation of about {correlation:.3f}, where 0 "
         f"is independent, so {_EXAMPLE_VOTES} votes are counted as {worth:.1f}.",
         why_ordinal(share) if ensemble.ordinal else _why_blend(ensemble, share),
+        _why_support(blend.support),
         _why_copies(ensemble),
         _why_gold(ensemble),
     ]
@@ -41,6 +43,7 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
         "weights": {"confusion": 1 - share, "ordinal" if ensemble.ordinal else "competence": share},
         "error_correlation": correlation,
         "vote_discount": blend.vote_discount,
+        "support": blend.support,
         "near_copies": pairs,
         "calibration_gold": 0 if ensemble.gold is None else len(ensemble.gold.gold),
         "sharpness": blend.sharpness,
@@ -60,6 +63,15 @@ def _why_blend(ensemble: Ensemble, share: float) -> str:
     )
 
 
+def _why_support(support: float) -> str:
+    if support > _FULL_SUPPORT:
+        return "Held-out labels gave no reason to doubt the annotators' fitted skill."
+    return (
+        f"Held-out labels bear out only {support:.0%} of the annotators' fitted skill, so the "
+        "confidence was moved towards the class shares."
+    )
+
+
 def _why_copies(ensemble: Ensemble) -> str:
     if not ensemble.copies:
         return "No annotators were found to agree far more than their accuracy explains."
@@ -73,9 +85,13 @@ def _why_copies(ensemble: Ensemble) -> str:
 def _why_gold(ensemble: Ensemble) -> str:
     if ensemble.gold is None:
         return "Without gold, an error that the whole crowd shares cannot be seen."
-    tuned = (
-        "The weights, the confidence and the balance of the classes were"
-        if ensemble.gold.typical.all()
-        else "The gold has an untypical mix of classes, so only the weights and the confidence were"
-    )
-    return f"{tuned} tuned on held-out predictions of {len(ensemble.gold.gold):,} gold items."
+    shift, n_gold = ensemble.blend.class_shift, len(ensemble.gold.gold)
+    if not ensemble.gold.typical.all():
+        tuned = (
+            "The gold has an untypical mix of classes, so not their balance but the confidence was"
+        )
+    elif shift is not None and shift.any():
+        tuned = "The weights, the confidence and the balance of the classes were"
+    else:
+        tuned = "Nothing clearly called for other labels, so only the confidence was"
+    return f"{tuned} tuned on held-out predictions of {n_gold:,} gold items."

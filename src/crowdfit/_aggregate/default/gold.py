@@ -25,6 +25,7 @@ _MOST_GOLD = 5_000
 _SHARES = np.linspace(0.025, 0.975, 20)
 _LEAST_SHARPNESS = 0.02
 _UNTYPICAL_BELOW = 0.02
+_LIKELIER_BELOW = 0.01
 
 
 class HeldOutGold(NamedTuple):
@@ -34,6 +35,10 @@ class HeldOutGold(NamedTuple):
     votes: Array
     gold: Array
     typical: Array  # marks the items whose batch's gold had the batch's mix of classes
+
+    def proba(self, blend: Blend, tuning: Tuning) -> Array:
+        """Their consensus under ``blend``."""
+        return blend.apply(list(self.posteriors.swapaxes(0, 1)), self.votes, tuning)
 
     def joined(self, later: "HeldOutGold") -> "HeldOutGold":
         """Both sets of predictions, less the oldest if there are too many."""
@@ -103,10 +108,26 @@ def untypical_gold(y: Annotations) -> Array:
 
 
 def tune(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> Blend:
-    """Move from ``blend`` as far as the gold justifies."""
+    """Move from ``blend`` as far as the gold justifies.
+
+    The sharpness changes no label, and is always tuned. The models' weights and the balance of the
+    classes do, and are tuned only if the gold is then clearly predicted better.
+    """
+    sharpened = _calibrate(blend, held_out, tuning, shift=False)
     if held_out.posteriors.shape[1] > 1:
         blend = blend._replace(competence_share=_fit_share(blend, held_out, tuning))
-    logs = safe_log(blend.apply(list(held_out.posteriors.swapaxes(0, 1)), held_out.votes, tuning))
+    tuned = _calibrate(blend, held_out, tuning, shift=bool(held_out.typical.all()))
+    before, after = (held_out.proba(one, tuning) for one in (sharpened, tuned))
+    gold, rows = held_out.gold, np.arange(len(before))
+    gains = (after.argmax(axis=1) == gold).astype(int) - (before.argmax(axis=1) == gold)
+    more_right = gains.sum() > tuning.gold_standard_errors * np.sqrt(max(gains @ gains, 1))
+    log_ratio = np.sum(safe_log(after[rows, gold]) - safe_log(before[rows, gold]))
+    likelier = chdtrc(before.shape[1], 2 * max(log_ratio, 0)) < _LIKELIER_BELOW
+    return tuned if more_right or likelier else sharpened
+
+
+def _calibrate(blend: Blend, held_out: HeldOutGold, tuning: Tuning, *, shift: bool) -> Blend:
+    logs = safe_log(held_out.proba(blend, tuning))
     best = fit_calibration(
         logs[None],
         rule_out(np.zeros_like(logs), held_out.gold),
@@ -114,7 +135,7 @@ def tune(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> Blend:
         weight_precision=tuning.sharpness_spread**-2,
         offset_precision=tuning.shift_spread**-2,
         least_weight=_LEAST_SHARPNESS,
-        fit_offsets=bool(held_out.typical.all()),
+        fit_offsets=shift,
     )
     return blend._replace(sharpness=best.weights.item(), class_shift=best.offsets)
 

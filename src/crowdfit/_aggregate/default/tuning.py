@@ -39,3 +39,5 @@ class Tuning(Shrinkage):
     share_prior_items: float = 8.0
     sharpness_spread: float = 0.25
     shift_spread: float = 0.5
+    # Gold changes labels only if it then gets this many standard errors more of itself right.
+    gold_standard_errors: float = 1.0

@@ -1,0 +1,76 @@
+"""What an updated model remembers of its batches, besides the models' counts."""
+
+import hashlib
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from crowdfit._columns.ids import id_texts, join_ids, match_ids
+from crowdfit._copies.pairs import as_block
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import show_some
+from crowdfit._core.notices import warn
+from crowdfit._labels.annotations import Annotations
+
+
+class Batches(NamedTuple):
+    """Annotators and classes are in the model's codes."""
+
+    earlier_items: Array  # the ids in the batches before the last, whose own are ``items_``
+    digests: list[str]  # of each batch's labels; files of format version 1 have none
+    given: Array  # (annotator, given label) counts
+    gold: Array  # (annotator, 2) their labels on gold items that were wrong, and right
+
+    @classmethod
+    def of(cls, y: Annotations, mark: str) -> Self:
+        """The record of one batch, whose ``digest`` is ``mark``."""
+        block = as_block(y)
+        given = np.bincount(block.cells, minlength=block.n_cells).reshape(-1, block.n_classes)
+        gold = np.zeros((len(given), 2), dtype=np.int64)
+        if y.gold_codes is not None:
+            known = (truth := y.gold_codes[y.item_codes]) >= 0
+            right = (y.label_codes == truth)[known].astype(int)
+            np.add.at(gold, (y.annotator_codes[known], right), 1)
+        return cls(y.items[:0], [mark], given, gold)
+
+    def after(self, items: Array) -> Self:
+        """The record once the batch of ``items`` is no longer the last."""
+        return self._replace(earlier_items=join_ids(self.earlier_items, items)[0])
+
+    def joined(self, later: Self) -> Self:
+        """Add a batch whose annotators start with these."""
+        newcomers = ((0, len(later.given) - len(self.given)), (0, 0))
+        return self._replace(
+            digests=self.digests + later.digests,
+            given=np.pad(self.given, newcomers) + later.given,
+            gold=np.pad(self.gold, newcomers) + later.gold,
+        )
+
+
+def digest(y: Annotations) -> str:
+    """The same for two batches only if each item has the same labels from the same annotators."""
+    hashed = hashlib.sha256(id_texts(y.items).str.join("\0").item().encode())
+    hashed.update(np.ascontiguousarray(y.indptr, "<i8").data)
+    # Sorted within each item, as an annotator's repeated labels may come in any order.
+    cells = as_block(y).cells
+    if np.any(np.diff(cells)[np.diff(y.item_codes) == 0] < 0):
+        cells = cells[np.lexsort((cells, y.item_codes))]
+    hashed.update(np.ascontiguousarray(cells, "<i8").data)
+    return hashed.hexdigest()
+
+
+def warn_of_repeated_batch() -> None:
+    warn(
+        "This batch is identical to one that the model has already learned from, so it was not "
+        "counted again. Its consensus comes from the model as it was."
+    )
+
+
+def warn_of_known_items(items: Array, earlier: Array) -> None:
+    if len(again := items[match_ids(items, earlier) >= 0]):
+        warn(
+            f"{len(again):,} of this batch's {len(items):,} item ids ({show_some(again)}) were in "
+            "an earlier batch. An update takes them for new items, so their consensus ignores "
+            "their earlier votes. If they are the same items, refit on all the files together "
+            "instead of updating. If ids restart in each batch, nothing is wrong."
+        )
