@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
+from crowdfit._aggregate.collapse import anchored_if_collapsed, warn_if_one_sided
 from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE, unchecked_votes, warn_if_unidentifiable
 from crowdfit._checks.check import check_blocks, check_fit
@@ -76,6 +77,8 @@ class Aggregator(Estimator):
         "objectives_",
     )
     _summary_fields = ("classes_", "class_prior_")
+    # Whether ``fit`` applies the mends in ``collapse.py``.
+    _can_collapse: ClassVar[bool] = True
     max_iter: int
     tol: float
     confusion_: Array
@@ -108,7 +111,13 @@ class Aggregator(Estimator):
             check_fittable(annotations)
             self._start_fit(annotations)
             self._votes_kept = warn_if_unidentifiable(annotations)
+            if self._can_collapse and not self._votes_kept:
+                self._votes_kept = warn_if_one_sided(annotations)
             proba = self._fit(annotations)
+            at_risk = self._can_collapse and not self._votes_kept
+            if at_risk and (anchored := anchored_if_collapsed(annotations, proba)) is not None:
+                self._fit(anchored)
+                proba = self._posterior(self._recode(annotations))
             self.proba_ = self._unchecked_votes(annotations) if self._votes_kept else proba
         return self
 

@@ -5,23 +5,36 @@
 Annotators are independent given the subtype ``m``, and so can err together given only the class.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from crowdfit._aggregate.ibcc import IBCCSteps, confusion_prior
-from crowdfit._aggregate.variational import VariationalAggregator, dirichlet_update
+from crowdfit._aggregate.variational import Variational, VariationalAggregator, dirichlet_update
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
+from crowdfit._core.notices import warn
 from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._em.blocks import Block, Blocks
-from crowdfit._em.counts import Counts, count_labels, vote_counts, vote_shares
+from crowdfit._em.counts import (
+    Channel,
+    Counts,
+    class_posterior,
+    count_labels,
+    vote_counts,
+    vote_shares,
+)
+from crowdfit._em.driver import run_em
 
 # The Dirichlet mass over a class's subtypes. Being small, it lets unneeded ones die out.
 _SUBTYPE_MASS = 0.1
 # A round holds several tables of (annotator, class, subtype, label); this is 1 GiB each.
 _MAX_CELLS = 2**27
+# Starts that differ on this share of the items, and on this many, have found different answers.
+_MOST_CHANGED, _FEWEST_CHANGED = 0.04, 5
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,17 @@ def _random_start(seed: int, n_subtypes: int, block: Block) -> Counts:
     return count_labels(block, states.reshape(block.n_items, -1))
 
 
+class _Changes(NamedTuple):
+    items: int
+    changed: int
+
+
+def _count_changes(channels: list[Channel], block: Block) -> _Changes:
+    """The labelled items, and those whose class is not the same under all the channels."""
+    classes = np.stack([class_posterior(channel, block).argmax(axis=1) for channel in channels])
+    return _Changes(int(block.voted.sum()), np.count_nonzero(np.ptp(classes, axis=0)[block.voted]))
+
+
 class EBCC(VariationalAggregator):
     """Each class has subtypes with their own confusion rows, so annotators can err together.
 
@@ -59,7 +83,8 @@ class EBCC(VariationalAggregator):
     prior_wrong : float, default=1.0
         The pseudo-count off the diagonal. Both defaults are those of Li, Rubinstein and Cohn.
     n_init : int, default=3
-        The number of random starts. The highest evidence bound wins. The paper uses 40.
+        The number of random starts. The highest evidence bound wins, with a warning if the starts
+        end in different answers. The paper uses 40.
     max_iter : int, default=500
         The most rounds to run.
     tol : float, default=1e-6
@@ -121,9 +146,31 @@ class EBCC(VariationalAggregator):
         steps = EBCCSteps(class_prior, np.repeat(prior, n_subtypes, axis=0))
         seeds = make_rng(self.random_state).integers(2**32, size=self.n_init).tolist()
         starts = (blocks.total(partial(_random_start, seed, n_subtypes)) for seed in seeds)
-        fitted, counts = self._run_em(steps, blocks, starts)
+        fitted, counts = self._best_run(steps, blocks, starts)
         states = counts.states.reshape(n_classes, n_subtypes).sum(axis=1)
         labels = counts.labels.reshape(-1, n_classes, n_subtypes, n_classes).sum(axis=2)
         self._describe_annotators(Counts(states, labels, 0.0))
         newcomer = np.repeat(self.newcomer_confusion_, n_subtypes, axis=0)
         self._keep_channel(fitted.channel, newcomer)
+
+    def _best_run(
+        self, steps: EBCCSteps, blocks: Blocks, starts: Iterable[Counts]
+    ) -> tuple[Variational, Counts]:
+        """Labels say little of which class a subtype belongs to, so starts can end far apart."""
+        runs = (
+            run_em(steps, blocks, [one], max_iter=self.max_iter, tol=self.tol) for one in starts
+        )
+        best, change = next(runs), _Changes(0, 0)
+        for run in runs:
+            channels = [best.parameters.channel, run.parameters.channel]
+            change = max(change, blocks.total(partial(_count_changes, channels)))
+            best = max(best, run, key=lambda one: one.objectives[-1])
+        if change.changed >= max(_MOST_CHANGED * change.items, _FEWEST_CHANGED):
+            warn(
+                f"EBCC's random starts disagree on {change.changed:,} of {change.items:,} items, "
+                "so its result depends on the seed, as is common where annotators copy one "
+                f"another. Raise n_init, or use {option('method', 'auto')}, which has no seed."
+            )
+        self.n_iter_, self.converged_ = len(best.objectives), best.converged
+        self.objectives_ = best.objectives
+        return best.parameters, best.statistics

@@ -33,6 +33,8 @@ class MajorityVote(ChannelAggregator):
     (['b', 'a'], [False, True])
     """
 
+    _can_collapse = False
+
     @property
     def ties_(self) -> Array:
         """Marks the items on which several classes share the most votes."""

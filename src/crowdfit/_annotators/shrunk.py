@@ -54,7 +54,7 @@ class Shrinkage:
     # Fixed-point steps that solve for each annotator's skill, and for their competence.
     skill_steps: int = 3
     competence_steps: int = 8
-    # The same for their leaning towards some labels. With 0, the prior has no leaning.
+    # The same for their leaning towards one of two labels. With 0, the prior has no leaning.
     leaning_steps: int = 3
     # The class shares are drawn towards the vote's by this many items, and the crowd's competence
     # by this share of the way. With few labels an item, both would drift until one class took all.
@@ -66,6 +66,9 @@ class Shrinkage:
     most_typical_items: float = 10.0
     # The chance of taking anyone in an ordinary crowd for a one-sided source.
     source_false_alarms: float = SOURCE_FALSE_ALARMS
+    # Where the crowd shares its errors, experts too agree against it. Only pairs with under this
+    # share of the expected disagreement are then taken for copies.
+    strict_copy_ratio: float = 0.05
     # Past this many (annotator, class, class) cells a round would take seconds, and only the
     # competence model is fitted.
     most_confusion_cells: int = 2**24
@@ -143,7 +146,8 @@ class ConfusionModel:
     def estimate(self, counts: Counts) -> Channel:
         prior, seen = self._prior(counts), np.einsum("rkl->rk", counts.labels)[:, :, None]
         shrinkage, grown = self.shrinkage, self._growth(counts.labels, prior, seen) * seen
-        strength, steps = shrinkage.prior_labels, shrinkage.leaning_steps
+        # With more classes a leaning is not mistaken for skill, and fitting one only adds noise.
+        strength, steps = shrinkage.prior_labels, shrinkage.leaning_steps * (len(self.pattern) == 2)
         # The part that grows has no leaning: it is there to hold the classes' meaning.
         own = leaning_prior(self.pattern, counts.labels, strength, steps) if steps else prior
         confusion = shrink(counts.labels + grown * prior, seen + grown, own, strength)

@@ -32,9 +32,6 @@ from crowdfit._labels.annotations import Annotations
 _SAMPLE_LABELS = 1_000_000
 # The chance of naming any pair in a crowd of independent annotators.
 _FALSE_ALARMS = 0.01
-# Where the rest of the crowd shares its errors, experts too agree against it. Only pairs that are
-# all but identical are then taken for copies.
-_STRICT_RATIO = 0.15
 _REFERENCE_ROUNDS, _REFERENCE_TOL = 30, 1e-4
 
 
@@ -90,7 +87,9 @@ def search_copies(
     fit = fit_to(labels)
     dependence = measure_dependence(y, fit, labels)
     proba = fit.proba(labels if part is y else WeightedLabels(part, labels.redundancy))
-    found = _confirm(pairs, fit, proba, dependence.correlation(0, USUAL_SPREAD))
+    ratios = [COPY_RATIO, shrinkage.strict_copy_ratio]
+    ratio = np.interp(dependence.correlation(0, USUAL_SPREAD), [0, STRONG_CORRELATION], ratios)
+    found = _confirm(pairs, fit, proba, float(ratio))
     # Two sources of one class cannot but agree.
     one_sided = set(labels.sources.annotators.tolist())
     found = [pair for pair in found if not one_sided.issuperset(pair[:2])]
@@ -105,12 +104,11 @@ def redundancy_of(copies: Sequence[NearCopy], n_annotators: int) -> sparse.csr_a
     return upper + upper.T
 
 
-def _confirm(pairs: Pairs, fit: Fit, proba: Array, correlation: float) -> list[NearCopy]:
+def _confirm(pairs: Pairs, fit: Fit, proba: Array, ratio: float) -> list[NearCopy]:
     """The pairs that agree too well, the closest first."""
     first, second = np.nonzero(np.triu(pairs.shared[:-1, :-1].round() >= MIN_SHARED))
     shared = pairs.shared[first, second]
     observed = np.minimum(pairs.agreed[first, second] / shared, 1)
-    ratio = float(np.interp(correlation, [0, STRONG_CORRELATION], [COPY_RATIO, _STRICT_RATIO]))
     too_close = partial(_too_close, ratio, _FALSE_ALARMS / max(len(first), 1))
     # Two innocent reasons to agree: the shared items are easy, or the two have one bias.
     expected = _expected_from_errors(pairs, proba, first, second)

@@ -12,7 +12,7 @@ from crowdfit._copies.selection import Census
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.counts import count_votes
-from crowdfit._em.incidence import label_items
+from crowdfit._em.incidence import given_counts, label_items
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
@@ -75,7 +75,7 @@ def weighted_shares(block: Block) -> Array:
 
 def _take_census(block: Block) -> Census:
     shares, checked = weighted_shares(block), checked_items(block)
-    given = np.bincount(block.cells, minlength=block.n_cells).reshape(-1, block.n_classes)
+    given = given_counts(block)
     log_sizes = float(np.log(np.diff(block.indptr)[block.voted]).sum())
     totals = np.stack([checked, block.voted & ~checked]).astype(float) @ shares
     return Census(totals[0], totals[1], given.astype(float), log_sizes)

@@ -17,6 +17,11 @@ def label_slots(block: Block) -> Array:
     return block.label_codes.astype(np.intp) * block.n_items + label_items(block)
 
 
+def given_counts(block: Block) -> Array:
+    """How often each annotator gave each label."""
+    return np.bincount(block.cells, minlength=block.n_cells).reshape(-1, block.n_classes)
+
+
 def by_annotator(block: Block) -> sparse.csr_array:
     """Label counts as a sparse (item, annotator) matrix."""
     parts = (np.ones(len(block.label_codes)), block.annotator_codes, block.indptr)

@@ -37,6 +37,7 @@ _TUNING_OF_VERSION_1 = {
     "most_typical_items": 1e18,
     "source_false_alarms": 0.0,
     "gold_standard_errors": -1e18,
+    "strict_copy_ratio": 0.15,
     "most_votes": 1e18,
     "support_labels": 0,
     "support_rounds": 0,

@@ -10,6 +10,7 @@ from crowdfit._copies.pairs import as_block
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._core.notices import warn
+from crowdfit._em.incidence import given_counts
 from crowdfit._labels.annotations import Annotations
 
 
@@ -24,8 +25,7 @@ class Batches(NamedTuple):
     @classmethod
     def of(cls, y: Annotations, mark: str) -> Self:
         """The record of one batch, whose ``digest`` is ``mark``."""
-        block = as_block(y)
-        given = np.bincount(block.cells, minlength=block.n_cells).reshape(-1, block.n_classes)
+        given = given_counts(as_block(y))
         gold = np.zeros((len(given), 2), dtype=np.int64)
         if y.gold_codes is not None:
             known = (truth := y.gold_codes[y.item_codes]) >= 0

@@ -80,6 +80,7 @@ class AutoAggregator(Aggregator):
 
     _state_fields = ("_n_batches",)
     _tags = Tags(calibrated=True, discounts_copies=True, updates=True)
+    _can_collapse = False
 
     def __init__(self, *, max_iter: int = 200, tol: float = 1e-5) -> None:
         self.max_iter = max_iter
