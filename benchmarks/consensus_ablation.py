@@ -25,6 +25,7 @@ OTHER_TUNINGS = {
     "Near-copies are not looked for": {"searched_annotators": 0},
     "The prior ignores the annotator's skill": {"skill_steps": 0},
     "The prior does not grow with the labels": {"prior_growth": 0},
+    "The prior has no leaning": {"leaning_steps": 0},
     "The correlation is assumed, not measured": {"usual_spread": 1e-9},
     "Votes are not discounted": {"full_discount": 0},
     "Large log-odds are not compressed": {"linear_log_odds": 1e9},

@@ -25,10 +25,10 @@ from crowdfit._copies.weights import WeightedLabels, effective_votes
 # Fields of Tuning. The middle value of each is the one in use.
 FIT_GRID = {"prior_labels": (5, 10, 20), "prior_growth": (0.1, 0.3, 0.6)}
 BLEND_GRID = {
-    "strong_correlation": (0.03, 0.046, 0.07),
-    "full_discount": (0.4, 0.6, 0.8),
+    "strong_correlation": (0.025, 0.035, 0.05),
+    "full_discount": (0.3, 0.5, 0.7),
     "linear_log_odds": (3, 5, 10),
-    "uniform_share": (0, 0.02, 0.05),
+    "uniform_share": (0.01, 0.03, 0.05),
 }
 
 
@@ -46,7 +46,9 @@ def predictions(crowd: Crowd, fitting: dict, blends: list[dict]) -> Iterator[np.
     votes = labels.rows(effective_votes)
     for constants in blends:
         tuning = replace(ensemble.tuning, **constants)
-        yield Blend.without_gold(ensemble.correlation, tuning).apply(posteriors, votes, tuning)
+        blend = Blend.without_gold(ensemble.correlation, tuning)
+        blend = blend.with_support(ensemble.blend.support, ensemble.votes.class_shares)
+        yield blend.apply(posteriors, votes, tuning)
 
 
 def brier_scores(crowd: Crowd) -> list[float]:

@@ -19,14 +19,17 @@ from crowdfit._labels.fitting import count_gold, has_gold
 _MOST_MOVED, _FEWEST_MOVED = 0.08, 5
 # This many gold items outrank the votes: a fit that follows them may overturn any number.
 _DECISIVE_GOLD = 10
+# Below this share of labels from one-sided sources, a model can go by the other annotators.
+_NEARLY_ALL = 0.9
 
 
 def warn_if_one_sided(y: Annotations) -> bool:
-    """Warn, and return True, if most labels come from sources that give one class or abstain."""
-    if not Sources.find(given_counts(as_block(y))).dominant:
+    """Warn, and return True, if nearly all labels come from one-sided sources."""
+    given = given_counts(as_block(y))
+    if given[Sources.find(given).annotators].sum() <= _NEARLY_ALL * y.n_labels:
         return False
     warn(
-        "Most labels come from sources that only ever give one class, as rules and detectors do. "
+        "Nearly all labels come from sources that only ever give one class, as rules do. "
         "This method cannot learn from them, so the votes are kept, with an assumed confidence. "
         f"The default, {option('method', 'auto')}, takes whether a source spoke as evidence."
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from crowdfit._annotators.shrunk import AnnotatorModel
-from crowdfit._copies.weights import WeightedLabels, item_weights, weighted_shares
+from crowdfit._copies.weights import WeightedLabels, item_weights
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, add_statistics
 from crowdfit._em.counts import by_class
@@ -79,7 +79,7 @@ class WeightedSteps:
         model, labels = self.model, self.labels
 
         def from_start(block: Block) -> Any:
-            proba = weighted_shares(block) if start is None else block.rows_of(start)
+            proba = labels.vote(block) if start is None else block.rows_of(start)
             return model.count(block, proba * item_weights(block)[:, None])
 
         def from_gold(block: Block) -> Any:

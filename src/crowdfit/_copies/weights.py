@@ -18,6 +18,8 @@ from crowdfit._labels.fitting import clamp_gold
 
 # Below this many effective votes an item has one source, which nothing checks.
 _CHECKED_FROM_VOTES = 1.5
+# A label of this weight decides the vote only on items that have no other kind.
+_MUTED = 1e-3
 
 
 def no_redundancy(n_annotators: int) -> sparse.csr_array:
@@ -94,9 +96,17 @@ def item_weights(block: Block) -> Array:
     return checked_items(block).astype(float) if block.item_weights is None else block.item_weights
 
 
-def _summarize(block: Block) -> VoteSummary:
-    shares, weights = weighted_shares(block), item_weights(block)
-    pattern = (sparse.csr_array(count_votes(block)).T @ (shares * weights[:, None])).T
+def _muted(voices: Array | None, block: Block) -> Block:
+    if voices is None:
+        return block
+    weights = voices[block.annotator_codes]
+    return replace(block, weights=weights if block.weights is None else weights * block.weights)
+
+
+def _summarize(voices: Array | None, block: Block) -> VoteSummary:
+    shares, weights = weighted_shares(_muted(voices, block)), item_weights(block)
+    votes = count_votes(block, None if voices is None else voices[block.annotator_codes])
+    pattern = (sparse.csr_array(votes).T @ (shares * weights[:, None])).T
     return VoteSummary(pattern, weights @ shares, (block.voted * (1 - weights)) @ shares)
 
 
@@ -115,14 +125,23 @@ class WeightedLabels(LocalBlocks):
 
         super().__init__(y)
         self.blocks, self.redundancy = list(self.map(weigh)), redundancy
+        self._voices: Array | None = None
         if shrinkage is not None:
             census = self.total(_take_census)
             self.most_labels = census.most_labels(shrinkage)
             self.sources = Sources.find(census.given, shrinkage.source_false_alarms)
+            if self.sources.dominant:
+                # They may be annotators who always give one class, and would capture the vote.
+                self._voices = np.ones(self.n_annotators)
+                self._voices[self.sources.annotators] = _MUTED
             weights = census.lone_weights(shrinkage)
             self.blocks = list(self.map(partial(_weigh_items, weights, self.most_labels)))
+
+    def vote(self, block: Block) -> Array:
+        """The (item, class) shares of the weighted vote, from which a fit starts."""
+        return weighted_shares(_muted(self._voices, block))
 
     @cached_property
     def summary(self) -> VoteSummary:
         """The labels counted against the weighted vote."""
-        return self.total(_summarize)
+        return self.total(partial(_summarize, self._voices))

@@ -6,9 +6,9 @@ For an item with ``n`` effective votes, each model's posterior ``p`` is first te
     tempered = (1 - u) * softmax(-c * arcsinh(gap / c)) + u / n_classes
 
 Here ``c`` is the tuning's ``linear_log_odds`` and ``u`` its ``uniform_share``. With a support ``s``
-below 1, the gaps are those of ``(1 - s) * log(class_shares) - s * gap``, but the top class stays on
-top. The consensus is the weighted mean of the two models. With gold it is then
-``softmax(sharpness * log(mean) + class_shift)``.
+below 1, the gaps are those of ``(1 - s) * log(class_shares) - s * gap``, and the top class is
+lifted if it would be overtaken. The consensus is the weighted mean of the two models. With gold it
+is then ``softmax(sharpness * log(mean) + class_shift)``.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,8 @@ from crowdfit._annotators.calibration import temper
 from crowdfit._core.arrays import Array, safe_log
 from crowdfit._em.posterior import softmax
 
-_LEAST_KEPT = 1e-3
+# Weak evidence still picks the label, by a narrow lead, unless another class is far commoner.
+_LEAST_KEPT, _MOST_LIFT = 1e-3, np.log(4)
 
 
 class Blend(NamedTuple):
@@ -64,10 +65,10 @@ class Blend(NamedTuple):
 
     def _towards_shares(self, gaps: Array, log_shares: Array) -> Array:
         """(class, item) gaps at the support. The top class is lifted if it would be overtaken."""
-        logs = (1 - self.support) * log_shares[:, None] - self.support * gaps
-        return np.where(
-            gaps > 0, logs.max(axis=0) - logs + _LEAST_KEPT * (1 - self.support) * gaps, 0
-        )
+        logs = (1 - self.support) * (log_shares[:, None] - _LEAST_KEPT * gaps) - self.support * gaps
+        lifted = np.minimum(logs.max(axis=0) + _LEAST_KEPT, logs + _MOST_LIFT)
+        logs = np.where((gaps == 0) & (logs < logs.max(axis=0)), lifted, logs)
+        return logs.max(axis=0) - logs
 
     def with_support(self, support: float, class_shares: Array) -> Self:
         """The less is borne out, the more the flexible model has fitted noise."""

@@ -8,7 +8,7 @@ unchanged. ``benchmarks.consensus_constants`` varies them.
 from dataclasses import dataclass
 
 from crowdfit._annotators.shrunk import Shrinkage
-from crowdfit._copies.dependence import STRONG_CORRELATION, USUAL_CORRELATION, USUAL_SPREAD
+from crowdfit._copies.dependence import USUAL_CORRELATION, USUAL_SPREAD
 from crowdfit._copies.pairs import SEARCHED_ANNOTATORS
 
 
@@ -22,16 +22,17 @@ class Tuning(Shrinkage):
     usual_correlation: float = USUAL_CORRELATION
     usual_spread: float = USUAL_SPREAD
     # At this correlation the two models weigh the same, and votes get their full discount.
-    strong_correlation: float = STRONG_CORRELATION
+    strong_correlation: float = 0.035
     # Under the full discount, n votes count as n ** (1 - full_discount).
-    full_discount: float = 0.6
+    full_discount: float = 0.5
     # More votes are discounted no further: the log-odds that a posterior can hold are bounded.
     most_votes: float = 1000.0
     # Log-odds are kept up to about this size, and grow only logarithmically beyond it.
     linear_log_odds: float = 5.0
     # The share of probability that is spread over all classes: even a unanimous crowd can be wrong.
-    uniform_share: float = 0.02
-    # The fitted skill is checked on this many held-out labels. With 0, it is taken on trust.
+    uniform_share: float = 0.03
+    # The fitted skill is checked on this many labels, each half by a fit of this many rounds to the
+    # other half. With no labels, it is taken on trust.
     support_labels: int = 50_000
     support_rounds: int = 5
     # The priors that gold must overcome: on the models' weights, in gold items, and on the scale

@@ -1,0 +1,170 @@
+"""The consensus holds however the labels were collected, and is unsure where they say nothing."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from judges import panel
+
+import crowdfit
+from benchmarks.designs import DESIGNS, Replay, second_look
+from crowdfit import EBCC, IBCC, Annotations, AutoAggregator, CrowdfitWarning, DawidSkene, OneCoin
+from crowdfit._annotators.confusion import leaning_prior
+from crowdfit._annotators.one_sided import Sources
+from crowdfit._annotators.shrunk import Shrinkage
+from crowdfit._copies.selection import Census
+
+CASES = Path(__file__).parent / "cases"
+pytestmark = pytest.mark.filterwarnings("ignore::crowdfit.CrowdfitWarning")
+
+
+def labels(items, annotators, given):
+    frame = pl.DataFrame({"item": items, "annotator": annotators, "label": given})
+    return Annotations.from_frame(frame, repeats="all")
+
+
+def crowd(shares, known, n_annotators, each, n_items, seed=0):
+    """The truth, and labels that are ``known`` this often and otherwise drawn by ``shares``."""
+    rng = np.random.default_rng(seed)
+    truth, guesses = (
+        rng.choice(len(shares), size, p=shares) for size in (n_items, (each, n_items))
+    )
+    who = rng.random((n_annotators, n_items)).argsort(axis=0)[:each]
+    given = np.where(rng.random(who.shape) < known, truth, guesses)
+    return truth, labels(np.tile(np.arange(n_items), each), who.ravel(), given.ravel())
+
+
+def case(name, model):
+    """The model's accuracy and confidence on a case's items, and the vote's accuracy."""
+    y = crowdfit.read_annotations(CASES / f"{name}.csv")
+    truth = dict(pl.read_csv(CASES / f"{name}.truth.csv").rows())
+    rows = np.flatnonzero(y.labels_per_item())
+    right = np.array([truth[item] for item in y.items[rows]])
+    vote = y.classes[y.vote_counts()[rows].argmax(axis=1)]
+    confidence = model.fit(y).proba_[rows].max(axis=1).mean()
+    return np.mean(model.labels_[rows] == right), confidence, np.mean(vote == right)
+
+
+@pytest.mark.parametrize("name", ["second-look", "one-sided"])
+def test_the_default_is_as_good_as_the_vote_and_knows_it(name):
+    accuracy, confidence, vote = case(name, AutoAggregator())
+    assert accuracy >= vote
+    assert confidence == pytest.approx(accuracy, abs=0.05)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("shares", [[0.7, 0.3], [0.3, 0.3, 0.25, 0.15]])
+def test_no_design_costs_accuracy_or_calibration(design, shares):
+    truth, whole = crowd(shares, 0.7, 15, 6, 600)
+    y = DESIGNS[design](Replay(whole, 0))
+    model = AutoAggregator().fit(y)
+    accuracy = np.mean(model.labels_ == truth)
+    assert accuracy > np.mean(y.vote_counts().argmax(axis=1) == truth) - 0.02
+    # So few votes cannot show that these annotators are independent, and the default is cautious.
+    assert -0.12 < model.proba_.max(axis=1).mean() - accuracy < 0.06
+
+
+def test_lone_votes_are_thinned_only_if_every_class_was_checked_alike():
+    def weights(checked, lone):
+        census = Census(np.array(checked), np.array(lone), np.ones((3, 2)), 0.0)
+        return census.lone_weights(Shrinkage())
+
+    assert weights([80.0, 20], [720.0, 180]) == pytest.approx([1 / 9, 1 / 9])
+    assert weights([20.0, 180], [800.0, 0])[0] == 1
+
+
+def test_a_small_random_overlap_sets_the_confidence_of_lone_votes():
+    whole = crowd([0.5, 0.5], 0.6, 8, 3, 4000)[1]
+    model = AutoAggregator().fit(Replay(whole, 0).first(np.where(np.arange(4000) < 300, 3, 1)))
+    assert model.proba_[300:].max(axis=1).mean() == pytest.approx(0.8, abs=0.05)
+
+
+def test_a_leaning_prior_matches_the_annotators_accuracy_and_mix_of_labels():
+    counts = np.array([[[30.0, 30], [2, 38]], [[55, 5], [15, 25]]])
+    prior = leaning_prior(np.array([[0.8, 0.2], [0.3, 0.7]]), counts, 1e-9, 100)
+    assert prior * counts.sum(axis=2, keepdims=True) == pytest.approx(counts, abs=1e-4)
+
+
+def test_whether_a_rule_spoke_is_evidence(tmp_path):
+    rng = np.random.default_rng(0)
+    truth, classes = rng.integers(2, size=3000), np.arange(6) % 2
+    hit, false_alarm = np.full(6, 0.55), np.array([0.02, 0.02, 0.02, 0.02, 0.45, 0.05])
+    rates = np.where(np.arange(2)[:, None] == classes, hit, false_alarm)
+    spoke = rng.random((3000, 6)) < rates[truth]
+    items, rules = np.nonzero(spoke)
+    (model := AutoAggregator().fit(y := labels(items, rules, classes[rules]))).save(tmp_path / "m")
+    exact = np.where(spoke[y.items, None], rates, 1 - rates).prod(axis=2)
+    assert np.abs(model.proba_ - exact / exact.sum(axis=1, keepdims=True)).mean() < 0.05
+    assert not model.near_copies_
+    assert crowdfit.load(tmp_path / "m").predict_proba(y) == pytest.approx(model.proba_)
+
+
+@pytest.mark.parametrize("constants", [[0, 0, 0], [0] * 8, [0, 0, 0, 0, 1], [1]])
+def test_annotators_who_always_speak_and_give_one_class_are_no_evidence(constants):
+    y = panel([0.8] * 3, n_items=300)[1]
+    wide = np.column_stack([y.label_codes.reshape(300, 3), np.tile(constants, (300, 1))])
+    assert np.abs(AutoAggregator().fit(wide).proba_ - AutoAggregator().fit(y).proba_).mean() < 0.05
+
+
+def test_those_who_never_met_a_rare_class_are_not_one_sided_sources():
+    given = np.array([[100.0, 0]] * 40 + [[99, 1]] * 10)
+    assert not len(Sources.find(given).annotators)
+
+
+@pytest.mark.parametrize("repeats", [False, True])
+def test_an_item_with_50_000_votes_is_certain_and_leaves_the_others_alone(repeats):
+    y, rng, n = crowd([1 / 3] * 3, 0.7, 10, 3, 300)[1], np.random.default_rng(0), 50_000
+    added = (np.full(n, 300), np.arange(n) % (10 if repeats else 5000), rng.choice([0, 0, 1, 2], n))
+    more = labels(*map(np.append, (y.item_codes, y.annotator_codes, y.label_codes), added))
+    proba = AutoAggregator().fit(more).proba_
+    assert np.abs(proba[:300] - AutoAggregator().fit(y).proba_).mean() < 0.03
+    assert proba[300, 0] > 0.85
+
+
+@pytest.mark.parametrize("size", [(5, 5, 400), (60, 3, 600)])
+@pytest.mark.parametrize("n_classes", [2, 10, 30])
+@pytest.mark.parametrize("commonest", [0, 0.7])
+def test_random_labels_earn_no_confidence(size, n_classes, commonest):
+    shares = (1 - commonest) / n_classes + commonest * (np.arange(n_classes) == 0)
+    first, second = (crowd(shares, 0, *size, seed)[1] for seed in (1, 2))
+    model = AutoAggregator().fit(first)
+    for proba in (model.proba_, model.predict_proba(second), model.partial_fit(second).proba_):
+        assert proba.max(axis=1).mean() == pytest.approx(shares.max(), abs=0.1)
+
+
+def test_a_weak_crowd_with_many_classes_knows_its_accuracy():
+    truth, y = crowd([1 / 30] * 30, 0.25, 5, 5, 600)
+    model = AutoAggregator().fit(y)
+    accuracy = np.mean(model.labels_ == truth)
+    assert model.proba_.max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
+
+
+@pytest.mark.parametrize("model", [DawidSkene(), OneCoin(), IBCC()])
+def test_published_models_keep_the_votes_of_one_sided_sources(model):
+    accuracy, _, vote = case("one-sided", model)
+    assert accuracy == vote
+    assert "only ever give one class" in model.warnings_[0]
+
+
+def test_a_published_model_that_collapses_is_fitted_again():
+    truth, whole = crowd([1 / 8] * 8, 0.75, 60, 4, 800)
+    y = second_look(Replay(whole, 0))
+    with pytest.warns(CrowdfitWarning, match="fitted again"):
+        model = IBCC().fit(y)
+    assert np.mean(model.labels_ == truth) > np.mean(y.vote_counts().argmax(axis=1) == truth) - 0.03
+    assert model.predict_proba(y) == pytest.approx(model.proba_)
+
+
+def test_ebcc_says_when_its_starts_disagree():
+    truth, y = panel([0.9, 0.8, 0.7], 3, fidelity=0.95, n_items=300)
+    with pytest.warns(CrowdfitWarning, match="random starts disagree"):
+        EBCC(n_init=6, random_state=0).fit(y, dict(enumerate(truth[:40])))
+    assert not EBCC(random_state=0).fit(panel([0.85] * 5, n_items=300)[1]).warnings_
+
+
+def test_gold_that_shows_nothing_clear_changes_only_the_confidence():
+    truth, y = panel([0.8] * 5)
+    blend = AutoAggregator().fit(y, dict(enumerate(truth[:50])))._ensemble.blend
+    assert not blend.class_shift.any()
+    assert blend.sharpness != 1
