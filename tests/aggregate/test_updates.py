@@ -1,6 +1,7 @@
 """Updates whose items or whole batches were seen before."""
 
 import numpy as np
+import polars as pl
 import pytest
 from judges import panel
 
@@ -43,3 +44,24 @@ def test_ids_that_restart_are_new_items():
     assert restarted.proba_ == pytest.approx(
         AutoAggregator().fit(Y[:150]).partial_fit(Y[150:]).proba_
     )
+
+
+def test_the_annotator_table_covers_every_batch(tmp_path):
+    table = pl.DataFrame(
+        {"item": Y.item_codes, "annotator": Y.annotator_codes, "label": Y.label_codes}
+    )
+    early = pl.col("item") < 200
+    first, second = table.filter(early), table.filter(~early & (pl.col("annotator") > 0))
+    gold = dict(enumerate(TRUTH[:20]))
+    model = AutoAggregator().fit(first, gold).partial_fit(second)
+    found = crowdfit.audit(model, crowdfit.Annotations.from_frame(second))
+    both = crowdfit.Annotations.from_frame(pl.concat([first, second])).with_gold(gold)
+    refit = crowdfit.audit(AutoAggregator().fit(both), both).annotators.sort("annotator")
+    updated, exact = found.annotators.sort("annotator"), ["labels", "gold_labels", "gold_accuracy"]
+    assert updated.columns == refit.columns
+    assert updated["labels"].to_list() == [200, 300, 300, 300]
+    assert updated[exact].equals(refit[exact])
+    right = (both.label_codes == TRUTH[both.item_codes]).astype(float)
+    true = np.bincount(both.annotator_codes, right) / both.labels_per_annotator()
+    assert updated["accuracy"].to_numpy() == pytest.approx(true, abs=0.05)
+    crowdfit.write_report(found, tmp_path / "report.html")

@@ -7,6 +7,7 @@ import numpy as np
 
 from crowdfit._columns.ids import id_texts, join_ids, match_ids
 from crowdfit._copies.pairs import as_block
+from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._core.notices import warn
@@ -45,6 +46,17 @@ class Batches(NamedTuple):
             given=np.pad(self.given, newcomers) + later.given,
             gold=np.pad(self.gold, newcomers) + later.gold,
         )
+
+
+class AllBatches(NamedTuple):
+    """What the audit needs to describe every annotator so far."""
+
+    annotators: Array
+    given: Array  # as in ``Batches``
+    gold: Array
+    classes_given: Array  # (annotator, given label, true class) the class behind each label
+    checked: Array  # (annotator,) the labels that bear on their skill, less for want of support
+    copies: list[NearCopy]
 
 
 def digest(y: Annotations) -> str:

@@ -56,11 +56,13 @@ class Blend(NamedTuple):
         if self.bell_share:
             posterior = towards_bell(posterior, self.bell_share)
         logs = safe_log(np.ascontiguousarray(posterior.T))
-        gaps = (logs.max(axis=0) - logs) * np.clip(
-            votes, 1, tuning.most_votes
-        ) ** -self.vote_discount
+        discount = np.clip(votes, 1, tuning.most_votes) ** -self.vote_discount
+        gaps = (logs.max(axis=0) - logs) * discount
         if self.class_shares is not None and self.support < 1:
-            gaps = self._towards_shares(gaps, np.log(self.class_shares))
+            # Stretched, so that the shares come through the compression below as they are.
+            log_shares = np.log(self.class_shares / self.class_shares.max())
+            linear = tuning.linear_log_odds
+            gaps = self._towards_shares(gaps, linear * np.sinh(log_shares / linear))
         return temper(gaps.T, tuning.linear_log_odds, tuning.uniform_share)
 
     def _towards_shares(self, gaps: Array, log_shares: Array) -> Array:

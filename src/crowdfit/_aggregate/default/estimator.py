@@ -12,6 +12,7 @@ import numpy as np
 
 from crowdfit._aggregate.base import Aggregator
 from crowdfit._aggregate.default.batches import (
+    AllBatches,
     Batches,
     digest,
     warn_of_known_items,
@@ -21,10 +22,11 @@ from crowdfit._aggregate.default.explain import VOTES_KEPT, explain
 from crowdfit._aggregate.default.fitting import Ensemble, fit_batch
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.overlap import warn_if_unidentifiable
-from crowdfit._columns.ids import join_ids
+from crowdfit._columns.ids import join_ids, match_ids
 from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import InputError
+from crowdfit._em.counts import Counts
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations, rebuild
 from crowdfit._store.codec import is_fitted
 from crowdfit._store.estimator import Tags
@@ -188,3 +190,27 @@ class AutoAggregator(Aggregator):
         if self._votes_kept:
             choices = {"why": [VOTES_KEPT]}
         return super()._summary() | {"auto": choices | {"batches": self._n_batches}}
+
+
+def all_batches(model: object, y: Annotations) -> AllBatches | None:
+    """The record of an updated model, if ``y`` is its last batch."""
+    if not isinstance(model, AutoAggregator) or model._n_batches == 1:
+        return None
+    if (
+        not np.array_equal(y.items, model.items_)
+        or match_ids(y.annotators, model.annotators_).min() < 0
+    ):
+        return None
+    ensemble, batches = model._ensemble, model._batches
+    # Where there are no counts of the class behind a label, the matrices stand in.
+    assumed = normalize((model.class_prior_[:, None] * model.confusion_).transpose(0, 2, 1))
+    counts = ensemble.fits[0].counts
+    if isinstance(counts, Counts):
+        counted = counts.labels.transpose(0, 2, 1)
+        classes_given, checked = normalize(counted + 1e-6 * assumed), counted.sum(axis=(1, 2))
+    else:
+        classes_given, checked = assumed, counts.given.sum(axis=1)
+    checked = checked * ensemble.blend.support**2
+    return AllBatches(
+        model.annotators_, batches.given, batches.gold, classes_given, checked, ensemble.copies
+    )

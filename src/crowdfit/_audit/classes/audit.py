@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdfit._aggregate.default.estimator import all_batches
 from crowdfit._audit.classes.annotators import describe_annotators, ranking
 from crowdfit._audit.classes.assessment import Start, assess_annotators
+from crowdfit._audit.classes.batches import over_all_batches
 from crowdfit._audit.classes.copies import describe_copies
 from crowdfit._audit.classes.gold import gold_scores
 from crowdfit._audit.classes.regions import weak_regions
@@ -122,20 +124,23 @@ def audit_classes(
     assessed = assess_items(opinions)
     queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)
     confidence = proba.max(axis=1)[has_evidence(labels) | from_features]
+    review, tally = review_queue(labels, queued, opinions, assessed, order), key.tally
+    if not rejudge and features is None and (record := all_batches(model, labels)):
+        annotators, tally, order = over_all_batches(record, labels, tally, skill, correlation)
     lines = overview(labels.classes, measured.headline.value, annotators, confidence)
     if tags.uses_features:
         lines = _with_classifier(lines, model.held_out_)
     shown = (order, queued, changed)
     return ClassAudit(
         annotators=annotators[order],
-        review=review_queue(labels, queued, opinions, assessed, order),
+        review=review,
         overview=lines,
         changed=changed_items(labels, changed, proba, assessed),
         near_copies=copies.pairs,
         weak_regions=regions,
         agreement=measured,
         _workings=ClassWorkings(
-            model, labels, features, read_log(given), proba, assessed, key.tally, *shown
+            model, labels, features, read_log(given), proba, assessed, tally, *shown
         ),
     )
 
