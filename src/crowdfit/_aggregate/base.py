@@ -77,7 +77,6 @@ class Aggregator(Estimator):
         "objectives_",
     )
     _summary_fields = ("classes_", "class_prior_")
-    # Whether ``fit`` applies the mends in ``collapse.py``.
     _can_collapse: ClassVar[bool] = True
     max_iter: int
     tol: float
@@ -111,10 +110,10 @@ class Aggregator(Estimator):
             check_fittable(annotations)
             self._start_fit(annotations)
             self._votes_kept = warn_if_unidentifiable(annotations)
-            if self._can_collapse and not self._votes_kept:
+            if self._mends_collapse() and not self._votes_kept:
                 self._votes_kept = warn_if_one_sided(annotations)
             proba = self._fit(annotations)
-            at_risk = self._can_collapse and not self._votes_kept
+            at_risk = self._mends_collapse() and not self._votes_kept
             if at_risk and (anchored := anchored_if_collapsed(annotations, proba)) is not None:
                 self._fit(anchored)
                 proba = self._posterior(self._recode(annotations))
@@ -200,6 +199,10 @@ class Aggregator(Estimator):
     def _fit(self, y: Annotations) -> Array:
         """Set the model's attributes and return the (item, class) posterior."""
         raise NotImplementedError
+
+    def _mends_collapse(self) -> bool:
+        """Whether ``fit`` applies the mends in ``collapse.py``."""
+        return self._can_collapse
 
     def _posterior(self, batch: Annotations) -> Array:
         """The posterior of labels in the model's codes, newcomers having the last code."""

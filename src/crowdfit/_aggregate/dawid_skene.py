@@ -107,6 +107,10 @@ class DawidSkene(ChannelAggregator):
         self._pool_scores = {str(size): score for size, score in scores.items()}
         return blocks.rows(self._block_posterior())
 
+    def _mends_collapse(self) -> bool:
+        # Other settings ask for the papers' model exactly.
+        return self.smoothing == "crowd" and self.init == "majority"
+
     def _fit_blocks(self, blocks: Blocks) -> None:
         if self.max_annotators == "auto":
             raise InputError("max_annotators='auto' does not run on a cluster. Give a number.")
