@@ -296,6 +296,8 @@ def test_counts_of_votes(write, read):
         ).y.n_labels
         == 280
     )
+    with pytest.raises(InputError, match="'rater' names annotators"):
+        read(write(sheet(COUNTS, ["rater", "label", "ms"])), input_format="counts")
     for cell, cause in ((-1, "whole numbers"), (10**9, "limit")):
         with pytest.raises(InputError, match=cause):
             read(write(sheet(np.where(COUNTS == 7, cell, COUNTS))), input_format="counts")

@@ -44,9 +44,10 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 def say_results(results: "Results") -> None:
     """Print the few lines that say how a fit went."""
     summary = results.summary
+    who = "anonymous" if summary.get("input", {}).get("anonymous") else f"{summary['annotators']:,}"
     say(
         f"Fitted {summary['method']} to {summary['labels']:,} labels on {summary['items']:,} "
-        f"items from {summary['annotators']:,} annotators."
+        f"items from {who} annotators."
     )
     for heading, line in results.overview.items():
         say(f"  {heading + ':':<11} {line}")

@@ -56,6 +56,7 @@ class ReadLog:
         return {
             "sources": self.sources,
             "columns": self.columns,
+            "anonymous": self.anonymous,
             "rows_read": rows_used + self.dropped.total(),
             "rows_used": rows_used,
             "rows_dropped": dict(self.dropped),

@@ -9,8 +9,9 @@ from crowdfit._columns.ids import id_texts
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._read.tables.headers import is_reference, ranked_names
+from crowdfit._read.tables.overlap import overlap_of
 from crowdfit._read.tables.sample import Sample, numbered_alike
-from crowdfit._read.tables.wide import WideTable, overlap_of
+from crowdfit._read.tables.wide import WideTable
 from crowdfit._read.values import mostly_distinct
 
 _ADDRESS = r"^[^@\s]+@[^@\s]+\.\w+$"

@@ -60,6 +60,11 @@ def _as_wide(table: Table, options: ReadOptions, log: ReadLog, *, typed: bool) -
     """The table as a wide one, if the options say that it is or the cells show it."""
     declared, names = options.input_format is not None, table.columns
     people = ranked_names(names, "annotator", sure=True)
+    if options.input_format == "counts" and people and not options.columns:
+        raise InputError(
+            f"The column {people[0][0]!r} names annotators, and a table of counts has none. Leave "
+            f"out {option('input_format')}, or choose the counts with {option('columns')}."
+        )
     if not declared and (options.annotator is not None or people):
         return _as_form(table, replace(options, annotator=options.annotator or people[0][0]), log)
     if not declared and _has_label_column(names, options.label):

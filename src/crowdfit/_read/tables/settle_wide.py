@@ -121,7 +121,7 @@ def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTabl
 
     excluded = set(map(id_text, options.exclude))
     may_turn = not wide.by_rows and options.item is None and not _names_annotators(wide)
-    if may_turn and not (declared or _names_items(wide)):
+    if may_turn and not declared and _may_be_form(wide):
         people, marked = forms.respondents(wide)
         wide = wide.turned(people) if marked and _leaning(wide, sample()) > 0 else wide
     if wide.by_rows and not chosen and not wide.renamed:
@@ -152,8 +152,12 @@ def _names_annotators(wide: WideTable) -> bool:
     return sum(map(len, ranked_names(stems, "annotator"))) > len(stems) / 2
 
 
-def _names_items(wide: WideTable) -> bool:
-    return wide.id_name is not None and name_key(wide.id_name).startswith(("item", "task"))
+def _may_be_form(wide: WideTable) -> bool:
+    """Respondents answer most of a form, and a crowd's workers each see few of the items."""
+    if wide.id_name is not None and name_key(wide.id_name).startswith(("item", "task")):
+        return False
+    filled = sum(column.count_filled() for column in wide.votes.values())
+    return filled > 0.6 * len(wide.votes) * len(wide.ids.codes)
 
 
 def _leaning(wide: WideTable, sample: Sample) -> float:
@@ -164,14 +168,15 @@ def _check_rows_are_items(wide: WideTable, leaning: float, *, declared: bool) ->
     """Annotators agree on an item more than one annotator's labels agree with each other."""
     people, marked = forms.respondents(wide)
     # Biased annotators look like items too, but a form seldom has far more rows than columns.
-    settled = declared or _names_items(wide) or len(wide.table) > 20 * len(wide.votes)
-    of_people = marked and not settled and leaning >= 0 and people == wide.id_name is not None
+    settled = declared or not _may_be_form(wide) or len(wide.table) > 20 * len(wide.votes)
+    of_people = marked and not declared and leaning >= 0 and people == wide.id_name is not None
+    of_people &= not name_key(people).startswith(("item", "task"))
     if leaning > _CLEARLY or of_people:
         cause = (
             "Each row may be an annotator's, and each column an item. If so, name the column of "
             f"annotators with {option('annotator')}"
         )
-        if not settled:
+        if of_people or not settled:
             raise InputError(
                 f"{cause}; if the rows are items, use {option('input_format', 'wide')}."
             )

@@ -1,6 +1,5 @@
 """Proposes the ids and the annotators of a table with a row per item and a column per annotator."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from crowdfit._columns.encode import Encoded, Numbers, encode
-from crowdfit._columns.ids import class_key, id_text
+from crowdfit._columns.ids import id_text
 from crowdfit._columns.measured import encode_labels
 from crowdfit._core.errors import InputError, option, show_some
-from crowdfit._core.limits import MAX_CLASSES
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions
@@ -24,18 +22,18 @@ from crowdfit._read.tables.headers import (
     is_aside,
     is_index,
     is_reference,
-    is_text,
     names_items,
     ranked_names,
 )
+from crowdfit._read.tables.overlap import overlap_of
 from crowdfit._read.tables.sample import Sample
-from crowdfit._read.tables.spans import holds_words, numbers_items, sample_numbers, span_overlap
+from crowdfit._read.tables.spans import holds_words, sample_numbers, span_overlap
 from crowdfit._read.tables.view import Table, with_one_item
-from crowdfit._read.values import is_free_text, mostly_distinct
+from crowdfit._read.tables.wide_ids import find_ids
+from crowdfit._read.values import mostly_distinct
 
 # With fewer cells than this, it can be chance that they are all different or all unusual.
 _FEW = 5
-_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 
 
 @dataclass(frozen=True)
@@ -146,7 +144,7 @@ def propose_wide(table: Table, options: ReadOptions, log: ReadLog) -> WideTable:
     id_name = given
     if given is None:
         taken = set(chosen) if len(chosen) < len(names) else set()
-        id_name = _id_name(table, columns, taken, options)
+        id_name = find_ids(table, columns, taken, options)
     ids = table.row_ids() if id_name is None else columns[id_name]
     proposed = {name: columns[name] for name in chosen if name != id_name}
     guessed = given is None and id_name is not None and not names_items(id_name)
@@ -246,65 +244,3 @@ def _number_columns(frame: Any, names: list[Any]) -> dict[Any, Encoded]:
     if all(isinstance(column, Numbers) for column in columns.values()):
         return columns
     return {name: encode(frame[name], sort=False) for name in names}
-
-
-def _id_name(
-    table: Table, columns: dict[Any, Encoded], taken: set[Any], options: ReadOptions
-) -> Any | None:
-    """The column of ids. One that is ``taken`` for labels is it only if its name says so."""
-    if sure := ranked_names(columns, "item", sure=True):
-        return max(sure[0], key=lambda name: len(columns[name].values))
-    if table.index is not None:
-        return None
-    named = [name for group in ranked_names(columns, "item") for name in group]
-    plain = {name: columns[name] for name in columns if not (is_index(name) or is_aside(name))}
-    first = list(plain)[:1] if len(plain) > 1 and _starts_with_ids(plain, options.kind) else []
-    candidates = [*named, *first, *filter(is_index, columns), *filter(is_text, columns)]
-    if options.input_format is None or taken:
-        # Any other column of names will do, where row numbers would only be a guess.
-        overlap = overlap_of(columns, options.kind)
-        spare = [
-            n
-            for n, c in columns.items()
-            if overlap.get(n, 1) < 0.1 and mostly_distinct(c, _FEW) and holds_words(c)
-        ]
-        candidates += sorted(spare, key=lambda name: (is_aside(name), is_free_text(columns[name])))
-    candidates += [name for name in list(columns)[:1] if _holds_dates(columns[name])]
-    free = [name for name in candidates if name not in taken]
-    return next((name for name in free if mostly_distinct(columns[name], 1)), None)
-
-
-def _holds_dates(column: Encoded) -> bool:
-    return all(_DATE.match(str(value)) for value in column.values[:20])
-
-
-def _starts_with_ids(columns: dict[Any, Encoded], kind: str) -> bool:
-    name, first = next(iter(columns.items()))
-    if not isinstance(name, str) or not mostly_distinct(first, 1):
-        return False
-    overlap = overlap_of(columns, kind).get(name, 0)
-    if kind == "numeric":
-        return numbers_items(first, overlap)
-    if len(first.codes) < 4:
-        return overlap == 0 and len(columns) > 2
-    keys = [class_key(value) for value in first.values[:MAX_CLASSES].tolist()]
-    counting = any(keys == list(map(str, range(start, start + len(keys)))) for start in (0, 1))
-    others = [len(column.values) for column in list(columns.values())[1:]]
-    return overlap < 0.5 or (counting and len(keys) > max(others))
-
-
-def overlap_of(columns: dict[Any, Encoded], kind: str) -> dict[Any, float]:
-    """For each column that has cells, the share of them whose value another column has too."""
-    if kind == "numeric":
-        return span_overlap(columns)
-    keys = {
-        name: [class_key(value) for value in column.values[: 2 * MAX_CLASSES].tolist()]
-        for name, column in columns.items()
-    }
-    holders = Counter(key for own in keys.values() for key in set(own))
-    shares = {}
-    for name, own in keys.items():
-        counts = columns[name].counts()[: len(own)]
-        if counts.any():
-            shares[name] = float(counts[[holders[key] > 1 for key in own]].sum() / counts.sum())
-    return shares

@@ -14,6 +14,8 @@ from crowdfit._read.tables.sample import Sample, numbered_alike
 _ENOUGH_ROWS = 10
 # An agreement beyond chance that is no better than that of unrelated columns.
 _UNRELATED = 0.2
+# Among more annotators than this, one who always gives the same label is to be expected.
+_CROWD = 15
 
 
 def doubt(cause: str, *, settled: bool) -> None:
@@ -71,7 +73,7 @@ def metadata_columns(sample: Sample, *, declared: bool) -> list[Any]:
             doubt(
                 f"The column {name!r} {sign} and is unrelated to the others, so it may describe "
                 "the items rather than hold somebody's labels.",
-                settled=declared or not numbers,
+                settled=declared or not numbers or n_columns > _CROWD,
             )
     return left_out
 
