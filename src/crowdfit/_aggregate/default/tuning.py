@@ -8,7 +8,7 @@ unchanged. ``benchmarks.consensus_constants`` varies them.
 from dataclasses import dataclass
 
 from crowdfit._annotators.shrunk import Shrinkage
-from crowdfit._copies.dependence import USUAL_CORRELATION, USUAL_SPREAD
+from crowdfit._copies.dependence import STRONG_CORRELATION, USUAL_CORRELATION, USUAL_SPREAD
 from crowdfit._copies.pairs import SEARCHED_ANNOTATORS
 
 
@@ -22,9 +22,9 @@ class Tuning(Shrinkage):
     usual_correlation: float = USUAL_CORRELATION
     usual_spread: float = USUAL_SPREAD
     # At this correlation the two models weigh the same, and votes get their full discount.
-    strong_correlation: float = 0.035
+    strong_correlation: float = STRONG_CORRELATION
     # Under the full discount, n votes count as n ** (1 - full_discount).
-    full_discount: float = 0.5
+    full_discount: float = 0.6
     # More votes are discounted no further: the log-odds that a posterior can hold are bounded.
     most_votes: float = 1000.0
     # Log-odds are kept up to about this size, and grow only logarithmically beyond it.
