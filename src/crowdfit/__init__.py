@@ -26,6 +26,7 @@ if _TYPE_CHECKING:
     from crowdfit._aggregate.majority import MajorityVote as MajorityVote
     from crowdfit._aggregate.numeric.estimator import NumericAggregator as NumericAggregator
     from crowdfit._aggregate.one_coin import OneCoin as OneCoin
+    from crowdfit._aggregate.sets.estimator import MultiLabelAggregator as MultiLabelAggregator
     from crowdfit._audit.audit import audit as audit
     from crowdfit._compare.compare import compare as compare
     from crowdfit._labels.annotations import Annotations as Annotations
@@ -43,6 +44,7 @@ if _TYPE_CHECKING:
     from crowdfit._learn.neural.annot_mix import AnnotMix as AnnotMix
     from crowdfit._learn.neural.crowd_layer import CrowdLayer as CrowdLayer
     from crowdfit._learn.neural.rcdnn import RCDNN as RCDNN
+    from crowdfit._learn.sets.estimator import MultiLabelClassifier as MultiLabelClassifier
     from crowdfit._metrics.agreement import agreement as agreement
     from crowdfit._metrics.agreement import krippendorff_alpha as krippendorff_alpha
     from crowdfit._metrics.agreement_result import Agreement as Agreement

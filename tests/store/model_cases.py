@@ -230,7 +230,42 @@ def numeric(method):
     return Case(write, ask)
 
 
+def multi_label(make, columns=None, text=None):
+    def answers(rows):
+        """Each stored class, with a second one where the height is large."""
+        votes = labels(rows, INDEPENDENT).to_frame().join(table(rows, ["height"]), on="item")
+        tall = pl.when(pl.col("height") > pl.col("height").median()).then(pl.lit("|tall"))
+        frame = votes.select("item", "annotator", label=pl.col("label") + tall.fill_null(""))
+        return crowdfit.Annotations.from_frame(frame, kind="multi-label")
+
+    def write(path):
+        y = answers(FITTED)
+        gold = y[:10].to_frame().unique("item", keep="first")
+        if columns is None:
+            make().fit(y, gold).save(path)
+        else:
+            make().fit(table(FITTED, columns), y, gold, text=text).save(path)
+
+    def ask(path):
+        model, batch = crowdfit.load(path), answers(LATER)
+        if columns is None:
+            return {"consensus": model.proba_, "batch": model.predict_proba(batch)}
+        features = table(LATER, columns)
+        said = {"proba": model.predict_proba(features), "consensus": model.proba_}
+        return said | {"batch": model.predict_consensus(features, batch)}
+
+    return Case(write, ask)
+
+
+def set_classifier():
+    return crowdfit.MultiLabelClassifier(random_state=0)
+
+
 CASES = {
+    "sets-auto.crowdfit": multi_label(lambda: crowdfit.MultiLabelAggregator()),
+    "sets-majority.crowdfit": multi_label(lambda: crowdfit.MultiLabelAggregator("majority")),
+    "sets-table.crowdfit": multi_label(set_classifier, NUMBERS),
+    "sets-text.crowdfit": multi_label(set_classifier, ["words"], "words"),
     **{
         f"numbers-{name}.crowdfit": numeric(name) for name in ("auto", "mean", "median", "gaussian")
     },

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from crowdfit._cli.options import ENCODING_HELP, KIND_HELP, parse_classes
+from crowdfit._cli.options import ENCODING_HELP, KIND_HELP, NONE_HELP, parse_classes
 from crowdfit._cli.terminal import say, say_table
 
 _TITLES = {
@@ -15,7 +15,9 @@ _TITLES = {
     "kappa_quadratic": "Kappa, quadratic weights",
     "auc": "AUC",
     "f1_weighted": "F1, weighted",
+    "f1_micro": "F1, micro",
     "f1_macro": "F1, macro",
+    "exact_match": "Whole set right",
     "brier": "Brier score",
     "ece": "Calibration error",
     "rmse": "Root mean square error",
@@ -40,11 +42,12 @@ def evaluate(
         list[str] | None, Option(metavar="COLUMN", help="The gold's column or columns of item ids.")
     ] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help=ENCODING_HELP)] = None,
+    none: Annotated[str | None, Option(metavar="VALUE", help=NONE_HELP)] = None,
 ) -> None:
     """Score predictions or a consensus against true labels."""
     from crowdfit._workflow.evaluate import evaluate
 
-    scores = evaluate(predictions, gold, kind, parse_classes(classes), item, encoding)
+    scores = evaluate(predictions, gold, kind, parse_classes(classes), item, encoding, none)
     if as_json:
         say(json.dumps(scores))
         return

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from crowdfit._cli.options import ENCODING_HELP, KIND_HELP, DropUnmatched, parse_classes
+from crowdfit._cli.options import ENCODING_HELP, KIND_HELP, NONE_HELP, DropUnmatched, parse_classes
 
 if TYPE_CHECKING:
     from crowdfit._read.options import ReadOptions
@@ -63,9 +63,11 @@ def read_options(
         list[str] | None, _reading(metavar="VALUE", help="A label that means no vote, such as NA.")
     ] = None,
     multi_label: Annotated[
-        MultiLabelRule, _reading(help="What to do with an answer that has several labels.")
+        MultiLabelRule,
+        _reading(help="What to do with several labels, short of --kind multi-label."),
     ] = MultiLabelRule.error,
     kind: Annotated[str, _reading(metavar="KIND", help=KIND_HELP)] = "nominal",
+    none: Annotated[str | None, _reading(metavar="VALUE", help=NONE_HELP)] = None,
     left: Annotated[
         str | None, _reading(metavar="COLUMN", help="With pairwise: the first thing compared.")
     ] = None,
@@ -102,6 +104,7 @@ def read_options(
         missing=missing or (),
         multi_label=multi_label.value,
         kind=kind,
+        none=none,
         left=left,
         right=right,
         columns=columns or (),

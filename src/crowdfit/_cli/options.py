@@ -13,6 +13,7 @@ from crowdfit._core.errors import InputError
 
 ENCODING_HELP = "The encoding of text files, such as cp1250 or shift_jis. Detected by default."
 KIND_HELP = f"What the labels mean: {', '.join(KINDS)}."
+NONE_HELP = 'With multi-label: the answer that means no class applies; "" for a blank.'
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 

@@ -17,7 +17,7 @@ from crowdfit._metrics.metrics import evaluate
 GOLD_METRICS = ("accuracy", "auc", "f1_weighted", "f1_macro", "brier", "ece")
 # For grades, "distance" is the mean absolute difference from the held-out labels.
 CROWD_METRICS = ("agreement", "distance")
-ON_CROWD_LABELS = (*CROWD_METRICS, "label_rmse", "label_mae")
+ON_CROWD_LABELS = (*CROWD_METRICS, "label_rmse", "label_mae", "label_f1")
 LOWER_IS_BETTER = ("brier", "ece", "mae", "distance", "rmse", "label_rmse", "label_mae")
 _FEW_GOLD_ITEMS = 30
 

@@ -9,6 +9,7 @@ from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Blocks, Statistics
 from crowdfit._em.number_blocks import NumberBlocks
+from crowdfit._em.set_blocks import SetBlocks
 
 Parameters = TypeVar("Parameters")
 
@@ -17,7 +18,7 @@ class Steps(Protocol[Parameters, Statistics]):
     """A model as three pure functions. Nothing is mutated, so a block may be run twice."""
 
     def e_step(self, parameters: Parameters, block: Any) -> Statistics:
-        """The additive statistics, under ``parameters``, of a block of classes or of numbers."""
+        """The additive statistics, under ``parameters``, of a block of any kind of label."""
         ...
 
     def m_step(self, statistics: Statistics) -> Parameters:
@@ -46,7 +47,7 @@ class Run(Generic[Parameters, Statistics]):
 
 def run_em(
     steps: Steps[Parameters, Statistics],
-    blocks: Blocks | NumberBlocks,
+    blocks: Blocks | NumberBlocks | SetBlocks,
     starts: Iterable[Statistics],
     *,
     max_iter: int,
@@ -65,7 +66,7 @@ def run_em(
 
 def _climb(
     steps: Steps[Parameters, Statistics],
-    blocks: Blocks | NumberBlocks,
+    blocks: Blocks | NumberBlocks | SetBlocks,
     statistics: Statistics,
     max_iter: int,
     tol: float,

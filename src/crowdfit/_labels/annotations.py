@@ -20,6 +20,7 @@ from crowdfit._labels.base import Labels
 from crowdfit._labels.gold import join_gold
 from crowdfit._labels.scales.base import not_on_single_items
 from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.scales.sets import ClassSets
 from crowdfit._labels.votes import Votes, build_votes
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.pairs.tables import suggesting_pairwise
@@ -66,6 +67,7 @@ class Annotations(Labels):
         multi_label: str = "error",
         kind: str = "nominal",
         exclude: Any = (),
+        none: Any = None,
     ) -> Self:
         """Build from a pandas or Polars frame with one row per label.
 
@@ -80,7 +82,7 @@ class Annotations(Labels):
         repeats
             Which of an annotator's labels for one item count: "last", "first" or "all". By default
             the last, unless another column shows that the rows are no repeats.
-        missing, multi_label, kind, exclude
+        missing, multi_label, kind, exclude, none
             As in :func:`crowdfit.read_annotations`.
         """
         options = ReadOptions(
@@ -94,6 +96,7 @@ class Annotations(Labels):
             multi_label,
             kind,
             exclude=exclude,
+            none=none,
         )
         log = ReadLog()
         frames = [frame] if is_frame(frame) else []
@@ -117,6 +120,7 @@ class Annotations(Labels):
         input_format: str = "wide",
         repeats: str | None = None,
         exclude: Any = (),
+        none: Any = None,
     ) -> Self:
         """Build from a frame or array with a row per item and a column per annotator.
 
@@ -130,12 +134,12 @@ class Annotations(Labels):
             The column of names in a frame that has a row per annotator instead.
         input_format
             "wide", or "counts" if each column holds the number of votes for one class.
-        item, classes, missing, multi_label, kind, label, columns, repeats, exclude
+        item, classes, missing, multi_label, kind, label, columns, repeats, exclude, none
             As in :func:`crowdfit.read_annotations`.
         """
         check_choice("input_format", input_format, ("wide", "counts"))
         given = (item, annotator, label, classes, input_format, repeats, missing, multi_label, kind)
-        options, log = ReadOptions(*given, columns=columns, exclude=exclude), ReadLog()
+        options, log = ReadOptions(*given, columns=columns, exclude=exclude, none=none), ReadLog()
         with collecting_warnings() as log.warnings:
             return cls(build_votes(*wide_columns(table, options, log), options, log), log)
 
@@ -157,7 +161,8 @@ class Annotations(Labels):
     @property
     def classes(self) -> Array:
         """The class values. Columns of probabilities follow this order."""
-        return self._class_scale().classes
+        scale = self._votes.scale
+        return (scale if isinstance(scale, ClassSets) else self._class_scale()).classes
 
     @property
     def indptr(self) -> Array:

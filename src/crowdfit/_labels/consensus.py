@@ -6,6 +6,7 @@ import polars as pl
 from crowdfit._columns.ids import id_series, id_text
 from crowdfit._core.arrays import Array
 from crowdfit._labels.scales.ordinal import grade_values
+from crowdfit._labels.scales.sets import set_texts
 
 PROBABILITY_PREFIX = "p_"
 
@@ -39,6 +40,24 @@ def consensus_table(
         return table
     expected = pl.Series(proba @ grade_values(classes))
     return table.with_columns(expected=pl.when(label.is_not_null()).then(expected))
+
+
+def set_labels(classes: Array, proba: Array) -> Array:
+    """Each row's likely classes joined by a bar: blank for none, and None where it is NaN."""
+    return np.where(np.isnan(proba).any(axis=1), np.array(None), set_texts(classes, proba > 0.5))
+
+
+def set_table(items: Array, classes: Array, proba: Array, votes: Array | None) -> pl.DataFrame:
+    """One row per item. The confidence is the chance that the whole set of classes is right."""
+    ids = id_series("item", items)
+    columns = {
+        "item": ids,
+        "label": pl.Series(set_labels(classes, proba).tolist(), dtype=pl.String),
+        "confidence": np.maximum(proba, 1 - proba).prod(axis=1),
+        "votes": pl.Series([None] * len(ids) if votes is None else votes, dtype=pl.Int64),
+    }
+    names = (PROBABILITY_PREFIX + id_text(value) for value in classes.tolist())
+    return pl.DataFrame(columns | dict(zip(names, proba.T, strict=True)), nan_to_null=True)
 
 
 def numeric_table(items: Array, values: Array, votes: Array | None) -> pl.DataFrame:

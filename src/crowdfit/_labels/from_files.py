@@ -88,6 +88,7 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
     no_header: bool = False,
     sheet: str | Sequence[str] = (),
     exclude: Any = (),
+    none: Any = None,
 ) -> Labels:
     """Read crowd labels from tables or from an annotation platform's export.
 
@@ -123,11 +124,11 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
         Labels that mean no vote, such as "NA" or -1. A blank always does.
     multi_label
         What becomes of an answer with several labels: "error", "drop", or "combine" to make each
-        combination a class.
+        combination a class. To keep each class apart, use ``kind="multi-label"`` instead.
     kind
         What the labels mean. "nominal" labels are classes without an order, "ordinal" ones are
         grades in the order of ``classes``, of an ordered column or of their numbers, and "numeric"
-        ones are ratings or measurements.
+        ones are ratings or measurements. A "multi-label" answer names any number of classes.
     encoding
         The encoding of text files, such as "cp1250" or "shift_jis". Detected by default, and a
         guess other than ASCII or Unicode is given in the notes.
@@ -142,6 +143,9 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
         The sheet or sheets of a workbook to read. By default all that are visible.
     exclude
         An annotator to leave out, or several. A name that is not in the input is an error.
+    none
+        With ``kind="multi-label"``, the answer that means that no class applies; "" for a blank.
+        An empty list always means that.
 
     Returns
     -------
@@ -171,6 +175,7 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
         no_header=no_header,
         sheet=sheet,
         exclude=exclude,
+        none=none,
     )
     return reader_of(kind).files(paths, options).annotations
 
@@ -182,6 +187,9 @@ def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions)
         batches = _read_batches(paths, options, log)
         if options.repeats is None and all(batch.format == "zooniverse" for batch in batches):
             options = replace(options, repeats="first")
+        if options.repeats is None and any(batch.format in PLATFORMS for batch in batches):
+            # Each row of an export is a whole answer, and never one class of several.
+            options = replace(options, repeats="last")
         gold = [pair for batch in batches for pair in batch.gold]
         tables = [batch.item_data for batch in batches if batch.item_data is not None]
         numbered = len(batches) == 1 and batches[0].numbered
@@ -193,8 +201,14 @@ def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions)
 
 
 def _read_gold(path: PathLike, options: ReadOptions) -> pl.DataFrame:
-    item, label, missing = options.item, options.label, options.missing
-    return read_gold(path, item=item, label=label, missing=missing, encoding=options.encoding)
+    return read_gold(
+        path,
+        item=options.item,
+        label=options.label,
+        missing=options.missing,
+        encoding=options.encoding,
+        keep_empty=options.kind == "multi-label",
+    )
 
 
 READER = Reader(read_label_files, as_annotations, _read_gold)

@@ -34,7 +34,7 @@ def join_gold(
     gold: Any, items: Array, scale: AnyScale, role: str = "gold"
 ) -> tuple[Array, AnyScale]:
     """Each item's gold value, blank where it has none, and the scale with what gold adds."""
-    item, label = gold_columns(gold)
+    item, label = scale.whole_gold(*gold_columns(gold))
     rows = item.recode(match_ids(item.values, items), items).codes
     matched = (rows >= 0) & (label.codes >= 0)
     if not matched.any():

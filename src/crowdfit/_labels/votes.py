@@ -54,7 +54,8 @@ def build_votes(
     item, annotator, label = without_excluded(item, annotator, label, options.exclude, log)
     check_excluded(options.exclude, annotator.values, log)
     item, annotator = merge_ids(item, "item", log), merge_ids(annotator, "annotator", log)
-    item, annotator, label = drop_blanks(item, annotator, label, log)
+    whole = scale_type(options.kind).whole_labels(item, annotator, label, options, log)
+    item, annotator, label = drop_blanks(*whole, log)
     try:
         scale, distinct = scale_type(options.kind).parse(label.values, label.counts(), options, log)
     except LabelError as error:
@@ -159,7 +160,8 @@ def warn_of_votes(annotators: Array, n_labels: int, log: ReadLog) -> None:
         warn(
             f"{conflicting:,} of {given:,} labels were dropped because their annotator gave the "
             f"same item another label. Check that {option('item')} names the right column and that "
-            f"the rows answer one question, or count them all with {option('repeats', 'all')}."
+            f"the rows answer one question, or count them all with {option('repeats', 'all')}. "
+            f"If each row is one of several classes that apply, use {option('kind', 'multi-label')}."
         )
     _warn_of_case(annotators)
 

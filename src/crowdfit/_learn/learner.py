@@ -69,7 +69,7 @@ class CrowdLearner(Estimator):
         InputError
             If the labels, the features or a setting cannot be used.
         """
-        annotations = as_annotations(y, gold)
+        annotations = as_annotations(y, gold, self._tags.kinds[0])
         with self._fitting(annotations):
             check_fittable(annotations)
             # Featurising text can take minutes, so anything that can be refused is refused first.

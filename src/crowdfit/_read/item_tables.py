@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._columns.cells import as_text, as_values, listed_labels
+from crowdfit._columns.cells import as_text, as_values, decoded_text, listed_labels
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import class_key, id_text
 from crowdfit._columns.numbers import type_columns
@@ -44,8 +44,9 @@ def read_gold(
     label: str | None = None,
     missing: Sequence[object] = (),
     encoding: str | None = None,
+    keep_empty: bool = False,
 ) -> pl.DataFrame:
-    """The columns ``item`` and ``label``, for the rows that have a label.
+    """The columns ``item`` and ``label``, for the rows that have a label, or with ``keep_empty``.
 
     ``item`` and ``label`` are further names to try for those columns. Labels in ``missing`` are
     no gold.
@@ -59,7 +60,7 @@ def read_gold(
         if id_name is None and len(others) != 1:
             raise _no_ids(document)
         ids = document[others[0] if id_name is None else id_name]
-        return _gold_rows(ids, document[label_name], missing)
+        return (_whole_cells if keep_empty else _gold_rows)(ids, document[label_name], missing)
 
     return _read_parts(path, "gold", encoding, read)
 
@@ -246,6 +247,13 @@ def _gold_rows(ids: pl.Series, labels: pl.Series, missing: Sequence[object]) -> 
         raise InputError("No row has a gold label. Give at least one item its true label.")
     cleaned = pl.Series(values, strict=False).gather(encoded.codes[rows])
     return pl.DataFrame({"item": ids.gather(rows), "label": cleaned})
+
+
+def _whole_cells(ids: pl.Series, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:
+    """Blanks and lists stay as they are, since either may say which classes apply."""
+    encoded, markers = encode(labels), {class_key(value) for value in as_values(missing)}
+    known = np.array([class_key(value) not in markers for value in encoded.values] + [True])
+    return pl.DataFrame({"item": ids, "label": decoded_text(encoded)}).filter(known[encoded.codes])
 
 
 def _single(label: object) -> object:

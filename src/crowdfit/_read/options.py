@@ -60,6 +60,7 @@ class ReadOptions:
     no_header: bool = False
     sheet: Sequence[str] = ()
     exclude: Sequence[Any] = ()
+    none: Any = None
     # The categories of the label column, if its type puts them in order.
     column_order: Any = None
 
@@ -74,6 +75,21 @@ class ReadOptions:
         check_choice("repeats", "last" if self.repeats is None else self.repeats, REPEAT_RULES)
         check_choice("kind", self.kind, KINDS)
         check_choice("multi_label", self.multi_label, MULTI_LABEL_RULES)
+        if self.none is not None and self.kind != "multi-label":
+            raise InputError(
+                f"{option('none')} names the answer that no class applies, and needs "
+                f"{option('kind', 'multi-label')}."
+            )
+        if self.kind == "multi-label" and self.multi_label != "error":
+            raise InputError(
+                f"{option('multi_label', self.multi_label)} makes one class of an answer, and "
+                f"{option('kind', 'multi-label')} keeps them all. Give one of the two."
+            )
+        if self.kind == "multi-label" and self.input_format == "counts":
+            raise InputError(
+                "Counts of votes do not say which classes were named together. For "
+                f"{option('kind', 'multi-label')}, give each annotator's answer."
+            )
         if self.kind != "pairwise" and (self.left is not None or self.right is not None):
             raise InputError(
                 f"{option('left')} and {option('right')} name the two things compared, and need "

@@ -18,6 +18,7 @@ def evaluate(
     classes: list[str] | None = None,
     item: list[str] | None = None,
     encoding: str | None = None,
+    none: str | None = None,
 ) -> dict[str, Any]:
     """Score one file against the other."""
     score = kind_part(kind, "score")
@@ -25,7 +26,10 @@ def evaluate(
         if kind != "ordinal":
             raise InputError("--classes gives the order of grades here. Add --kind ordinal.")
         score = partial(score, classes=classes)
+    reading = ReadOptions(item, kind=kind, encoding=encoding, none=none)
+    if none is not None:
+        score = partial(score, none=none)
     table = read_table(predictions, encoding=encoding)
-    truth = reader_of(kind).gold(gold, ReadOptions(item, kind=kind, encoding=encoding))
+    truth = reader_of(kind).gold(gold, reading)
     with naming_file(predictions, gold):
         return score(table, truth)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 from crowdfit._catalogue import KINDS, kind_part
+from crowdfit._columns.encode import Encoded
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.read_log import ReadLog
@@ -27,6 +28,17 @@ class Scale(ABC):
     kind: ClassVar[str]
     # The value of a cell that is no vote, and of an item without gold.
     blank: ClassVar[Any]
+
+    @classmethod
+    def whole_labels(
+        cls, item: Encoded, annotator: Encoded, label: Encoded, options: ReadOptions, log: ReadLog
+    ) -> tuple[Encoded, Encoded, Encoded]:
+        """The rows, with one for each label, where a label may take several or be a blank."""
+        return item, annotator, label
+
+    def whole_gold(self, item: Encoded, label: Encoded) -> tuple[Encoded, Encoded]:
+        """The same for the rows of gold."""
+        return item, label
 
     @classmethod
     @abstractmethod

@@ -61,8 +61,9 @@ def clean_classes(values: Array, counts: Array, options: ReadOptions, log: ReadL
     if several and options.multi_label == "error":
         raise InputError(
             f"{counts[several].sum():,} of the answers give several labels at once, such as "
-            f"{show_some((labels[i] for i in several), 3)}, and crowdfit takes one label a vote. "
-            f"Use {option('multi_label', 'drop')} to leave them out, or "
+            f"{show_some((labels[i] for i in several), 3)}, and these were read as one class a "
+            f"vote. If several classes can apply to an item, use {option('kind', 'multi-label')}. "
+            f"Otherwise use {option('multi_label', 'drop')} to leave them out, or "
             f"{option('multi_label', 'combine')} to make each such answer a class of its own. If "
             f"each answer ranks two things, use {option('kind', 'pairwise')}."
         )

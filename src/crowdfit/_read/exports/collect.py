@@ -8,6 +8,7 @@ import polars as pl
 
 from crowdfit._columns.cells import as_values
 from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.sets import EMPTY_SET
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._read.batch import Batch
@@ -85,7 +86,7 @@ def collect(
         f"Format: {platform}. The labels are the answers to {show_some(questions, 10)}, the items "
         f"are {reading.item_field!r} and the annotators {reading.annotator_field!r}."
     )
-    gold = _gold(rows, questions, set(labels))
+    gold = _gold(rows, questions, set(labels), whole=options.kind == "multi-label")
     data = _item_data(rows) if options.with_item_data else None
     return Batch(
         origins,
@@ -103,8 +104,11 @@ def _label(answer: Any, options: ReadOptions) -> str | None:
     """The one place where an answer becomes a label.
 
     Up to here several choices are a list, a submitted empty choice is ``[]`` and no answer is
-    None. Several go on as a JSON list, for the scale to judge. An empty choice is no vote.
+    None. Several go on as a JSON list, for the scale to judge. An empty choice is no vote,
+    unless the kind is multi-label. There a list stays one, to show that it is a whole answer.
     """
+    if options.kind == "multi-label" and (isinstance(answer, list) or answer == EMPTY_SET):
+        return cell_text(answer)
     return answer_text(answer)
 
 
@@ -210,15 +214,19 @@ def _check_repeats(item: Encoded, annotator: Encoded, rows: list[_Row], reading:
         )
 
 
-def _gold(rows: list[_Row], questions: list[str], labels: set[str | None]) -> list[tuple[str, str]]:
-    """Each acceptable answer. An "NA" that nobody gave as a label is an empty cell."""
+def _gold(
+    rows: list[_Row], questions: list[str], labels: set[str | None], *, whole: bool
+) -> list[tuple[str, str]]:
+    """Each acceptable answer, or the ``whole`` list. An "NA" that nobody gave is an empty cell."""
     return [
         (row.item, label)
         for row in rows
         if row.item and row.work.gold
         for question in ([row.question] if row.question else questions[: len(questions) == 1])
-        for answer in as_list(row.work.gold.get(question))
-        if (label := answer_text(answer)) and (flag(label) or label in labels)
+        for given in [row.work.gold.get(question)]
+        for answer in ([given] if whole else as_list(given))
+        if (label := cell_text(answer) if whole else answer_text(answer))
+        and (flag(label) or label in labels)
     ]
 
 

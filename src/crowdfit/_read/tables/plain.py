@@ -49,7 +49,7 @@ def read_plain(documents: list[Document], options: ReadOptions, log: ReadLog) ->
         log.absorb(plan.log)
         batches.append(batch)
     some_wide = any(plan.shape == "wide" for plan in plans)
-    if some_wide and not options.sheet and options.kind != "numeric":
+    if some_wide and not options.sheet and options.kind not in ("numeric", "multi-label"):
         _check_sheets_agree(plans, batches)
     return batches
 
@@ -148,7 +148,7 @@ def _read_long(plan: Plan, long: LongTable, name: str | None, options: ReadOptio
     _warn_of_unused(table, long.others, plan.log)
     data = item_data(table, item, [roles["item"], *long.others]) if options.with_item_data else None
     at_end = document.ends_in_a_cell and roles["label"] == document.columns[-1]
-    if at_end and options.kind != "numeric":
+    if at_end and options.kind not in ("numeric", "multi-label"):
         _warn_if_cut(label, document.name)
     numbered = table.frame is document and not plan.log.dropped
     return Batch([document.source.origin], plan.shape, item, annotator, label, [], data, numbered)

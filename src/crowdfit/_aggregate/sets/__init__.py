@@ -1,0 +1,1 @@
+"""The consensus of answers that name any number of classes."""

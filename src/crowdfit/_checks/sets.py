@@ -1,0 +1,98 @@
+"""Whether annotators of several classes follow each other, or gold, more than chance explains."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdfit._annotators.detection import tally, vote_shares
+from crowdfit._columns.wording import listing
+from crowdfit._core.arrays import TINY, Array
+from crowdfit._core.errors import option
+from crowdfit._em.set_blocks import SetBlock, SetBlocks
+from crowdfit._labels.annotations import Annotations
+
+# Agreement is at chance if it is under this many standard errors, and surely under this much.
+_CLEAR, _LITTLE, _LITTLE_FOR_A_CLASS = 3.0, 0.4, 0.15
+# With fewer namings a class shows nothing, since its pairs are too rare to count.
+_FEWEST_NAMINGS = 30
+
+
+class Accord(NamedTuple):
+    """Sums by (annotator, class) over pairs of their answer and another's, or gold.
+
+    Each answer is taken less its annotator's habit: how often they name the class at all.
+    """
+
+    products: Array
+    variance: Array  # of that sum, if the answers were unrelated
+    most: Array  # what it would be if they were the same
+    checked: Array  # (annotator,) items with another annotator or gold
+    named: Array  # on any item
+
+    def correlation(self, axis: int | None) -> tuple[Array, Array]:
+        """Summed along ``axis``: the correlation of paired answers, and its standard error."""
+        products, variance, most = (np.sum(sums, axis=axis) for sums in self[:3])
+        # Over all annotators, each pair is counted from both sides.
+        variance = variance * (1 if axis == 1 else 2)
+        error = np.where(variance > 1e-9, np.sqrt(np.abs(variance)) / (most + TINY), np.inf)
+        return products / np.maximum(most, 1e-9), error
+
+
+def measure_accord(blocks: SetBlocks) -> Accord:
+    """Compare each annotator's answers with the others' on the same items."""
+    counts = blocks.total(lambda block: tally(block, vote_shares(block)))
+    habit = counts.named / np.maximum(counts.answers, 1)[:, None]
+    gold = np.concatenate([block.gold for block in blocks.blocks])
+    return blocks.total(partial(_accord, habit, gold.sum(axis=0) / max(len(gold), 1)))
+
+
+def classes_at_chance(accord: Accord) -> Array:
+    """Mark the classes of which the answers show nothing."""
+    namings = accord.named.sum(axis=0)
+    if _at_chance(*accord.correlation(None), _LITTLE):
+        return np.ones(len(namings), dtype=bool)
+    return _at_chance(*accord.correlation(0), _LITTLE_FOR_A_CLASS) & (namings >= _FEWEST_NAMINGS)
+
+
+def accord_warnings(y: Annotations, accord: Accord, at_chance: Array) -> list[str]:
+    """Why the consensus of ``y`` should not be believed, if there is a reason."""
+    test = f"test them on gold ({option('gold')})"
+    if at_chance.any():
+        where = "" if at_chance.all() else f" on {listing(y.classes[at_chance].tolist())}"
+        return [
+            f"The annotators agree no more often than chance{where}, so the consensus{where} may "
+            "be no better than a guess. Check that the item ids line up between annotators and "
+            f"that they all mean the same by each class, or {test}."
+        ]
+    if not accord.checked.any():
+        return [
+            "No item has answers from two annotators, so their misses and false alarms cannot be "
+            f"measured, and the confidence rests on assumed rates. Have them share items, or {test}."
+        ]
+    return []
+
+
+def _at_chance(correlation: Array, error: Array, little: float) -> Array:
+    return (correlation < _CLEAR * error) & (correlation + 2 * error < little)
+
+
+def _accord(habit: Array, gold_share: Array, block: SetBlock) -> Accord:
+    spread, answered, rows = habit * (1 - habit), block.answered, block.gold_rows
+    # Sums over each item's voices, of which gold is one.
+    centred, spreads, voices = block.votes - answered @ habit, answered @ spread, block.sizes.copy()
+    centred[rows] += block.gold - gold_share
+    spreads[rows] += gold_share * (1 - gold_share)
+    voices[rows] += 1
+    answers = answered.sum(axis=0)[:, None]
+    with_all = block.by_annotator(centred.ravel()[block.slots]) - habit * (answered.T @ centred)
+    with_self = block.by_annotator(block.shares) - 2 * habit * block.named + answers * habit**2
+    others = answered.T @ spreads - answers * spread
+    pairs = (answered.T @ (voices - 1))[:, None]
+    return Accord(
+        with_all - with_self,
+        spread * others,
+        (pairs * spread + others) / 2,
+        answered.T @ (voices > 1),
+        block.named,
+    )

@@ -1,0 +1,50 @@
+"""Multi-label answers as arrays, and in the codes of a fitted model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from crowdfit._columns.ids import match_classes
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations, rebuild, votes_of
+from crowdfit._labels.fitting import recode_annotators
+from crowdfit._labels.scales.sets import ClassSets
+
+
+def set_scale(y: Annotations) -> ClassSets:
+    """The table of the sets of classes that the values of ``y`` stand for."""
+    if not isinstance(scale := votes_of(y).scale, ClassSets):
+        raise InputError(f"This needs multi-label answers, and these are {y.kind}.")
+    return scale
+
+
+def recode_sets(y: LabelsLike, annotators: Array, classes: Array) -> Annotations:
+    """Express a new batch in a fitted model's codes, with every newcomer last."""
+    batch = in_set_classes(as_annotations(y, kind=ClassSets.kind), classes)
+    return recode_annotators(batch, annotators)
+
+
+def in_set_classes(y: Annotations, classes: Array) -> Annotations:
+    """Express ``y`` in a fitted model's classes."""
+    scale, votes = set_scale(y), votes_of(y)
+    if scale.classes.tolist() == classes.tolist():
+        return y
+    gold = np.zeros(0, int) if votes.gold_values is None else votes.gold_values
+    used = scale.members[np.union1d(votes.values, gold[gold >= 0])].any(axis=0)
+    positions = match_classes(scale.classes, classes)
+    if (unknown := used & (positions < 0)).any():
+        raise InputError(
+            f"The labels {show_some(scale.classes[unknown])} are not among the model's classes "
+            f"({show_some(classes, 20)}). Correct them, or fit again with every class."
+        )
+    members = np.zeros((len(scale.members), len(classes)), dtype=bool)
+    for old in np.flatnonzero(used):
+        members[:, positions[old]] |= scale.members[:, old]
+    moved, codes = ClassSets.of(classes, members)
+    return rebuild(
+        y,
+        scale=replace(moved, none=scale.none),
+        values=codes[votes.values],
+        gold_values=None if votes.gold_values is None else np.append(codes, -1)[gold],
+    )

@@ -1,0 +1,1 @@
+"""A classifier for items that have any number of classes."""
