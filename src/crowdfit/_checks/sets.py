@@ -16,6 +16,8 @@ from crowdfit._labels.annotations import Annotations
 _CLEAR, _LITTLE, _LITTLE_FOR_A_CLASS = 3.0, 0.4, 0.15
 # With fewer namings a class shows nothing, since its pairs are too rare to count.
 _FEWEST_NAMINGS = 30
+# In standard errors, for the best of many annotators.
+_STANDS_OUT = 4.5
 
 
 class Accord(NamedTuple):
@@ -39,20 +41,30 @@ class Accord(NamedTuple):
         return products / np.maximum(most, 1e-9), error
 
 
-def measure_accord(blocks: SetBlocks) -> Accord:
-    """Compare each annotator's answers with the others' on the same items."""
+def measure_accord(blocks: SetBlocks, weights: Array | None = None) -> Accord:
+    """Compare each annotator's answers with the others' on the same items, under any weights."""
     counts = blocks.total(lambda block: tally(block, vote_shares(block)))
     habit = counts.named / np.maximum(counts.answers, 1)[:, None]
     gold = np.concatenate([block.gold for block in blocks.blocks])
-    return blocks.total(partial(_accord, habit, gold.sum(axis=0) / max(len(gold), 1)))
+    weights = np.ones(len(habit)) if weights is None else weights
+    return blocks.total(partial(_accord, habit, gold.sum(axis=0) / max(len(gold), 1), weights))
 
 
-def classes_at_chance(accord: Accord) -> Array:
-    """Mark the classes of which the answers show nothing."""
-    namings = accord.named.sum(axis=0)
-    if _at_chance(*accord.correlation(None), _LITTLE):
-        return np.ones(len(namings), dtype=bool)
-    return _at_chance(*accord.correlation(0), _LITTLE_FOR_A_CLASS) & (namings >= _FEWEST_NAMINGS)
+def classes_at_chance(blocks: SetBlocks, accord: Accord) -> Array:
+    """Mark the classes of which the answers show nothing.
+
+    Many guessers can hide a few who agree, so those who follow others best are also asked apart.
+    """
+    own, error = accord.correlation(1)
+    stands_out = (own > _STANDS_OUT * error) & (accord.checked >= _FEWEST_NAMINGS)
+    if _at_chance(*accord.correlation(None), _LITTLE) and not stands_out.any():
+        return np.ones(blocks.n_classes, dtype=bool)
+    marked = _at_chance(*accord.correlation(0), _LITTLE_FOR_A_CLASS)
+    marked &= accord.named.sum(axis=0) >= _FEWEST_NAMINGS
+    if marked.any() and (weights := np.maximum(own - error, 0)).any():
+        correlation, error = measure_accord(blocks, weights / weights.max()).correlation(0)
+        marked &= correlation < _CLEAR * error
+    return marked
 
 
 def accord_warnings(y: Annotations, accord: Accord, at_chance: Array) -> list[str]:
@@ -68,7 +80,8 @@ def accord_warnings(y: Annotations, accord: Accord, at_chance: Array) -> list[st
     if not accord.checked.any():
         return [
             "No item has answers from two annotators, so their misses and false alarms cannot be "
-            f"measured, and the confidence rests on assumed rates. Have them share items, or {test}."
+            "measured from the labels, and the confidence rests on assumed rates. Have them share "
+            f"some items, or {test}."
         ]
     return []
 
@@ -77,10 +90,12 @@ def _at_chance(correlation: Array, error: Array, little: float) -> Array:
     return (correlation < _CLEAR * error) & (correlation + 2 * error < little)
 
 
-def _accord(habit: Array, gold_share: Array, block: SetBlock) -> Accord:
-    spread, answered, rows = habit * (1 - habit), block.answered, block.gold_rows
+def _accord(habit: Array, gold_share: Array, weights: Array, block: SetBlock) -> Accord:
+    answered, rows, weight = block.answered, block.gold_rows, weights[:, None]
+    spread = weight**2 * habit * (1 - habit)
     # Sums over each item's voices, of which gold is one.
-    centred, spreads, voices = block.votes - answered @ habit, answered @ spread, block.sizes.copy()
+    centred = block.by_item(weights[block.cells // block.shape[1]]) - answered @ (weight * habit)
+    spreads, voices = answered @ spread, block.sizes.copy()
     centred[rows] += block.gold - gold_share
     spreads[rows] += gold_share * (1 - gold_share)
     voices[rows] += 1
@@ -90,7 +105,7 @@ def _accord(habit: Array, gold_share: Array, block: SetBlock) -> Accord:
     others = answered.T @ spreads - answers * spread
     pairs = (answered.T @ (voices - 1))[:, None]
     return Accord(
-        with_all - with_self,
+        weight * (with_all - weight * with_self),
         spread * others,
         (pairs * spread + others) / 2,
         answered.T @ (voices > 1),

@@ -50,7 +50,8 @@ def compare(
             metavar="NAME",
             help="What to rank by, given gold: accuracy (the default), auc, f1_weighted, "
             "f1_macro, brier or ece; for grades also mae or kappa_quadratic. For numbers: "
-            "rmse (the default), mae, r or r2.",
+            "rmse (the default), mae, r or r2. For multi-label: f1_micro (the default), f1_macro "
+            "or exact_match.",
         ),
     ] = None,
     jobs: Annotated[int, Option(metavar="N", help="How many processes; -1 is one a CPU.")] = 1,

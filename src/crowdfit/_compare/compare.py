@@ -62,7 +62,8 @@ def compare(
     metric
         The score to rank by: by default accuracy with gold, and agreement without. For numbers
         it is "rmse" with gold, and "label_rmse", the error from held-out labels, without. Grades
-        also have "mae" and "kappa_quadratic" with gold, and "distance" without.
+        also have "mae" and "kappa_quadratic" with gold, and "distance" without. Multi-label
+        answers have "f1_micro", "f1_macro" and "exact_match" with gold, and "label_f1" without.
     text, embed
         As for a classifier's ``fit``.
     folder

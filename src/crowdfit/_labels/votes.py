@@ -161,7 +161,7 @@ def warn_of_votes(annotators: Array, n_labels: int, log: ReadLog) -> None:
             f"{conflicting:,} of {given:,} labels were dropped because their annotator gave the "
             f"same item another label. Check that {option('item')} names the right column and that "
             f"the rows answer one question, or count them all with {option('repeats', 'all')}. "
-            f"If each row is one of several classes that apply, use {option('kind', 'multi-label')}."
+            f"If each row is one of several classes, use {option('kind', 'multi-label')}."
         )
     _warn_of_case(annotators)
 

@@ -112,7 +112,7 @@ class MultiLabelAggregator(Estimator):
                 self.n_iter_, self.converged_ = len(fit.run.objectives), fit.run.converged
             else:
                 accord = measure_accord(blocks)
-                doubts = accord_warnings(labels, accord, classes_at_chance(accord))
+                doubts = accord_warnings(labels, accord, classes_at_chance(blocks, accord))
                 self.n_iter_, self.converged_ = 0, True
             warn_first(doubts)
             self.items_, self.annotators_ = labels.items, labels.annotators

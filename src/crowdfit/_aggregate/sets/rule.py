@@ -95,7 +95,7 @@ def fit_rule(
         rows = rows[:: -(-len(rows) // _MOST_GOLD)]
         weights = _weights_from_gold(y[rows], None if lift is None else lift[rows], steps, run)
     # EM finds two kinds of item in noise too. Such a class gets the share of answers that name it.
-    at_chance = classes_at_chance(accord)
+    at_chance = classes_at_chance(blocks, accord)
     weights[:, at_chance] = 0
     weights[0, at_chance] = logit((start.with_class + 0.5) / (start.items + 1))[at_chance]
     return RuleFit(Rule(run.parameters, weights), run, accord_warnings(y, accord, at_chance))

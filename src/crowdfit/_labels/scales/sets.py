@@ -229,7 +229,8 @@ def _undeclared_none(answers: list[list[str]], counts: Array, taken: set[str]) -
                 found.add(key)
                 warn(
                     f"{show_some([name])} was read as the answer that no class applies. To confirm "
-                    f"that, use {option('none', name)}; if it is a class, list it with "
-                    f"{option('classes')}; if it means no answer, use {option('missing')}."
+                    f"that, use {option('none', name)}. If it is a class of the annotators', list "
+                    f"it with {option('classes')} where their labels are read; if it means no "
+                    f"answer, give it to {option('missing')} there."
                 )
     return found
