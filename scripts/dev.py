@@ -17,7 +17,7 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 DEMO_PACKAGES = ["-e", ".[torch]"]
-ALL_PACKAGES = ["-e", ".[torch,text,dask]", "-r", "requirements/dev.txt"]
+ALL_PACKAGES = ["-e", ".[torch,text,image,dask]", "-r", "requirements/dev.txt"]
 TASKS = {
     "demo": (DEMO_PACKAGES, [["crowdfit", "demo"]]),
     "test": (ALL_PACKAGES, [["pytest", "-n", "auto", "--maxprocesses", "4"]]),
@@ -42,7 +42,11 @@ def install(packages):
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True)
     # Byte-compiling every dependency up front takes longer than compiling those that are used.
-    run("pip", "install", "--quiet", "--no-compile", "-r", "requirements/torch.txt", *packages)
+    pip = ["pip", "install", "--quiet", "--no-compile", *packages]
+    pinned = [PYTHON, "-m", *pip, "-r", "requirements/torch.txt"]
+    if subprocess.run(pinned, cwd=ROOT).returncode:
+        print("The pinned torch may have no wheel here. Trying any torch.", file=sys.stderr)
+        run(*pip)
     stamp.touch()
 
 

@@ -210,8 +210,10 @@ def test_the_command_writes_every_output(cluster, tmp_path, run, monkeypatch):
     labels = write_parts(tmp_path / "labels", crowd().iter_slices(900))
     on_cluster = ("aggregate", "labels", "--out", "out", "--scheduler", cluster.scheduler_address)
     assert "dawid-skene" in run(*on_cluster, "--set", "max_iter=2").stderr
-    (tmp_path / "out" / "report.html").touch()
-    assert "report.html from an earlier run" in run(*on_cluster, "--method", "majority").stderr
+    run("aggregate", labels, "--out", "out", "--method", "majority")
+    assert not (tmp_path / "out" / "consensus").exists()
+    run(*on_cluster, "--method", "majority")
+    assert not (tmp_path / "out" / "consensus.csv").exists()
     run("aggregate", labels, "--out", "alone", "--method", "majority")
     summary, alone = (
         json.loads((tmp_path / f"{n}/summary.json").read_text()) for n in ("out", "alone")

@@ -158,3 +158,14 @@ def test_pickled_weights_are_refused(model):
     (model / "model.safetensors").unlink()
     with pytest.raises(InputError, match="safetensors weights"):
         embedding.embed_texts(str(model), TEXTS)
+
+
+def test_pickled_weights_in_a_further_module_are_refused(model):
+    encoder = sentence_transformers.SentenceTransformer(str(model), device="cpu")
+    encoder.append(sentence_transformers.sentence_transformer.modules.Dense(8, 4))
+    encoder.save(str(model), create_model_card=False)
+    (weights,) = model.glob("*_Dense/model.safetensors")
+    weights.unlink()
+    encoder[-1].save(str(weights.parent), safe_serialization=False)
+    with pytest.raises(InputError, match="pickled weights"):
+        Featurizer.fit(TABLE, dense=False, text="t", embed=str(model))

@@ -30,7 +30,8 @@ LAYERS = [
 HIDE_EXTRAS = """
 import sys
 from importlib.machinery import PathFinder
-HIDDEN = ("torch", "sentence_transformers", "dask", "distributed", "pandas", "pyarrow")
+HIDDEN = ("torch", "sentence_transformers", "transformers", "dask", "distributed")
+HIDDEN += ("pandas", "pyarrow")
 class BaseInstall(PathFinder):
     @classmethod
     def find_spec(cls, name, *rest):
@@ -81,7 +82,7 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize(
     ("command", "extra"),
     [
-        ("demo", "torch"),
+        ("train labels.csv --images . --out out --method ma-lfc", "image"),
         ("train labels.csv --features features.csv --out out", "torch"),
         ("train labels.csv --features features.csv --out out --method rcdnn", "torch"),
         ("train labels.csv --text t --embed m --out out --method ma-lfc", "text"),
@@ -101,3 +102,11 @@ def test_the_base_install_is_enough(demo_folder, command):
     result = python(WITHOUT_EXTRAS, *command.split(), "--out", "out")
     assert result.returncode == 0, result.stderr
     assert (demo_folder / "out" / "report.html").exists()
+
+
+def test_the_demo_runs_without_torch_and_says_what_it_left_out(tmp_path):
+    result = python(WITHOUT_EXTRAS, "demo", "--out", str(tmp_path))
+    assert result.returncode == 0, result.stderr
+    assert "RCDNN was left out" in result.stderr
+    assert "Noisy-channel EM" in result.stdout
+    assert (tmp_path / "report.html").exists()

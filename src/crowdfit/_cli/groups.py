@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from crowdfit._cli.options import ENCODING_HELP, KIND_HELP, NONE_HELP, DropUnmatched, parse_classes
+from crowdfit._cli.options import (
+    ENCODING_HELP,
+    KIND_HELP,
+    NONE_HELP,
+    DropUnmatched,
+    Images,
+    parse_classes,
+)
 
 if TYPE_CHECKING:
     from crowdfit._read.options import ReadOptions
@@ -129,7 +136,7 @@ def feature_options(
     embed: Annotated[
         str | None,
         Option(
-            metavar="MODEL", help="A sentence-transformers model, by name or folder, for --text."
+            metavar="MODEL", help="A pretrained encoder, by name or folder, for --images or --text."
         ),
     ] = None,
     min_share: Annotated[
@@ -139,11 +146,12 @@ def feature_options(
         ),
     ] = None,
     drop_unmatched: DropUnmatched = False,
+    images: Images = None,
 ) -> "FeatureOptions":
     """The flags of every command that learns from features."""
     from crowdfit._workflow.inputs import FeatureOptions
 
-    return FeatureOptions(features, text, embed, min_share, drop_unmatched)
+    return FeatureOptions(features, text, embed, min_share, drop_unmatched, images)
 
 
 _GROUPS: dict[object, Callable[..., object]] = {

@@ -40,6 +40,10 @@ Gold = Annotated[
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The random seed.")]
 OutputFormat = Annotated[TableFormat, Option(help="The format of the result tables.")]
+Images = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="An image for each item, whose id is its name, stem or path."),
+]
 DropUnmatched = Annotated[
     bool, Option("--drop-unmatched", help="Leave out labelled items that have no features.")
 ]

@@ -24,9 +24,10 @@ def predict(
         Option(metavar="FILE", help="A new batch of labels, perhaps from new annotators."),
     ] = None,
     drop_unmatched: options.DropUnmatched = False,
+    images: options.Images = None,
 ) -> None:
     """Apply a saved model to new items, to a new batch of labels, or to both."""
     from crowdfit._workflow.predict import predict
 
-    n_items = predict(model_file, out, labels or [], reading, features, drop_unmatched)
+    n_items = predict(model_file, out, labels or [], reading, features, drop_unmatched, images)
     say(f"Wrote predictions for {n_items:,} items to {out}.")

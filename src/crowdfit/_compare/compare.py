@@ -43,6 +43,7 @@ def compare(
     metric: str | None = None,
     text: str | None = None,
     embed: str | None = None,
+    image: str | None = None,
     folder: PathLike | None = None,
     n_jobs: int | None = None,
     scheduler: str | None = None,
@@ -64,7 +65,7 @@ def compare(
         it is "rmse" with gold, and "label_rmse", the error from held-out labels, without. Grades
         also have "mae" and "kappa_quadratic" with gold, and "distance" without. Multi-label
         answers have "f1_micro", "f1_macro" and "exact_match" with gold, and "label_f1" without.
-    text, embed
+    text, embed, image
         As for a classifier's ``fit``.
     folder
         Keeps each finished run. A later call with the same data and settings does only the rest.
@@ -86,7 +87,8 @@ def compare(
     estimators = name_methods(methods, X is not None, labels.kind)
     check_fittable(labels)
     known = labels.gold if gold is None else labels.with_gold(gold).gold
-    options = {name: value for name, value in (("text", text), ("embed", embed)) if value}
+    sources = {"text": text, "embed": embed, "image": image}
+    options = {name: value for name, value in sources.items() if value}
     if options and X is None:
         raise InputError(
             f"{option('text')} and {option('embed')} describe features. Give "
@@ -124,6 +126,8 @@ def _try_features(table: Any, options: dict[str, Any]) -> tuple[Any, list[str]]:
     """
     with collecting_warnings() as messages:
         featurizer = Featurizer.fit(table, dense=False, **options)
+    if featurizer.images:  # a file's name does not pin down its content either
+        return featurizer.transform(table), messages
     return featurizer.embedding and np.asarray(featurizer.embedding.probe), messages
 
 

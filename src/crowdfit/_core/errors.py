@@ -6,7 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 
-_EXTRA_MODULES = {"torch": "torch", "text": "sentence_transformers", "dask": "distributed"}
+_EXTRA_MODULES = {
+    "torch": "torch",
+    "text": "sentence_transformers",
+    "dask": "distributed",
+    "image": "transformers",
+}
 # Set by the command line, whose users know an option by its flag.
 naming_flags: ContextVar[bool] = ContextVar("naming_flags", default=False)
 

@@ -1,8 +1,9 @@
 """Turns features into a scaled matrix, the same way at fitting and at prediction."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self, TypeGuard
 
 import numpy as np
@@ -15,6 +16,7 @@ from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._features import cells
 from crowdfit._features.columns import choose_columns
 from crowdfit._features.embedding import Embedding
+from crowdfit._features.images import ImageEmbedding
 from crowdfit._features.join import ID_COLUMN, array_frame, as_table, has_ids
 from crowdfit._features.table import SparseEncoder, Table, TableEncoder
 from crowdfit._features.tfidf import Tfidf
@@ -26,6 +28,7 @@ _PARTS: dict[str, Any] = {
     "matrix": SparseEncoder,
     "tfidf": Tfidf,
     "embedding": Embedding,
+    "images": ImageEmbedding,
 }
 
 
@@ -43,10 +46,17 @@ class Featurizer:
     matrix: SparseEncoder | None = None
     tfidf: Tfidf | None = None
     embedding: Embedding | None = None
+    images: ImageEmbedding | None = None
 
     @classmethod
     def fit(
-        cls, features: object, *, dense: bool, text: str | None = None, embed: str | None = None
+        cls,
+        features: object,
+        *,
+        dense: bool,
+        text: str | None = None,
+        embed: str | None = None,
+        image: str | None = None,
     ) -> Self:
         """Learn columns, levels, scales and terms.
 
@@ -60,7 +70,10 @@ class Featurizer:
         text : str, optional
             The column of text to learn from.
         embed : str, optional
-            A sentence-transformers model whose embedding of ``text`` is added.
+            A sentence-transformers model whose embedding of ``text`` is added; or, given ``image``,
+            the encoder of the images.
+        image : str, optional
+            The column of paths to images, whose embedding takes its place in the table.
 
         Returns
         -------
@@ -74,6 +87,10 @@ class Featurizer:
         table, locate = _read(features)
         if 0 in table.shape:
             raise InputError("The features are empty. Give a row for each item, with columns.")
+        if image is not None:
+            images = ImageEmbedding.fit(_with_column(table, "image", image)[image], embed)
+            fitted = cls.fit(images.expand(as_table(features)), dense=dense, text=text)
+            return replace(fitted, n_inputs=table.shape[1], images=images)
         _check_text(table, text, embed)
         n_inputs = table.shape[1]
         if sparse.issparse(table) and (not dense or n_inputs > _MAX_FILLED_COLUMNS):
@@ -95,9 +112,11 @@ class Featurizer:
 
     def transform(self, features: object) -> Any:
         """The (item, feature) matrix. Each row depends on that item alone."""
-        if self.text is not None and _is_one_column(features):
-            features = array_frame(object_array(list(features))[:, None], [self.text])
+        if (lone := self.image_column or self.text) and _is_one_column(features):
+            features = array_frame(object_array(list(features))[:, None], [lone])
         table, locate = _read(features)
+        if self.images is not None:
+            table = self.images.expand(table if isinstance(table, pl.DataFrame) else pl.DataFrame())
         table = self._match(table)
         if isinstance(table, pl.DataFrame):
             table = type_columns(table, self.text_columns)
@@ -129,6 +148,11 @@ class Featurizer:
         names = [column.name for column in self.table.categories] if self.table else []
         return (*names, *self._text_names())
 
+    @property
+    def image_column(self) -> str | None:
+        """The column of paths to images, if the model learned from images."""
+        return self.images.column if self.images else None
+
     def to_state(self) -> dict[str, Any]:
         """Plain values for a model file."""
         return asdict(self)
@@ -137,7 +161,7 @@ class Featurizer:
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of ``to_state``."""
         parts = {
-            name: state[name] and kind.from_state(state[name]) for name, kind in _PARTS.items()
+            name: state.get(name) and kind.from_state(state[name]) for name, kind in _PARTS.items()
         }
         return cls(**(state | parts))
 
@@ -183,7 +207,7 @@ def _read(features: object) -> tuple[Table, cells.Locate]:
 
 def _is_one_column(features: object) -> TypeGuard[Iterable[object]]:
     if isinstance(features, list | tuple):
-        return all(cell is None or isinstance(cell, str | float) for cell in features)
+        return all(cell is None or isinstance(cell, str | float | Path) for cell in features)
     return len(getattr(features, "shape", ())) == 1
 
 
@@ -206,11 +230,17 @@ def _check_text(table: Table, text: str | None, embed: str | None) -> None:
             raise InputError(
                 f"{option('embed')} needs text to embed. Name its column with {option('text')}."
             )
-    elif not isinstance(table, pl.DataFrame):
+    else:
+        _with_column(table, "text", text)
+
+
+def _with_column(table: Table, role: str, name: str) -> pl.DataFrame:
+    if not isinstance(table, pl.DataFrame):
         raise InputError(
-            f"{option('text', text)} names a column, so the features must be a data frame."
+            f"{option(role, name)} names a column, so the features must be a data frame."
         )
-    elif text not in table.columns:
+    if name not in table.columns:
         raise InputError(
-            f"There is no text column {text!r}. The features have {show_some(table.columns, 20)}."
+            f"There is no {role} column {name!r}. The features have {show_some(table.columns, 20)}."
         )
+    return table

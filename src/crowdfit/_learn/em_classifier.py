@@ -156,9 +156,11 @@ class EMClassifier(MappedClassifier):
         if self.prepare is False or prepares_its_own(estimator, table, given, vote_start(y)):
             self._columns = columns
 
-    def _fit_features(self, table: Any, text: str | None, embed: str | None) -> Any:
+    def _fit_features(
+        self, table: Any, text: str | None, embed: str | None, image: str | None
+    ) -> Any:
         if self._columns is None:
-            return super()._fit_features(table, text, embed)
+            return super()._fit_features(table, text, embed, image)
         # Ours then only serve to map the annotators, who go without a map if there are none.
         self._featurizer = None
         with collecting_warnings(quietly=True), suppress(InputError):

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import FeatureError, InputError
 from crowdfit._features.featurizer import Featurizer
+from crowdfit._features.images import DEFAULT_ENCODER
 from crowdfit._features.join import align_features
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.fitting import check_fittable, count_gold
@@ -42,6 +43,7 @@ class CrowdLearner(Estimator):
         *,
         text: str | None = None,
         embed: str | None = None,
+        image: str | None = None,
     ) -> Self:
         """Train on the items' features and the crowd's labels.
 
@@ -58,6 +60,9 @@ class CrowdLearner(Estimator):
             The column of ``X`` that holds text.
         embed : str, optional
             The name or folder of a sentence-transformers model to embed that text with.
+            Given ``image``, that of the images' encoder instead: by default facebook/dinov2-small.
+        image : str, optional
+            The column of ``X`` that holds the path of each item's image.
 
         Returns
         -------
@@ -75,9 +80,10 @@ class CrowdLearner(Estimator):
             # Featurising text can take minutes, so anything that can be refused is refused first.
             self._check(annotations)
             table = self._align(X, annotations)
+            embed = embed or (image and DEFAULT_ENCODER)
             self._choose_input(table, annotations, text, embed)
             try:
-                features = self._fit_features(table, text, embed)
+                features = self._fit_features(table, text, embed, image)
             except InputError as error:
                 raise FeatureError(str(error)) from error
             self._record_axes(annotations)
@@ -114,9 +120,11 @@ class CrowdLearner(Estimator):
         """The result of ``_features`` as numbers."""
         return features
 
-    def _fit_features(self, table: Any, text: str | None, embed: str | None) -> Any:
+    def _fit_features(
+        self, table: Any, text: str | None, embed: str | None, image: str | None
+    ) -> Any:
         dense = not self._accepts_sparse
-        self._featurizer = Featurizer.fit(table, dense=dense, text=text, embed=embed)
+        self._featurizer = Featurizer.fit(table, dense=dense, text=text, embed=embed, image=image)
         self.n_features_in_ = self._featurizer.n_inputs
         return self._featurizer.transform(table)
 

@@ -24,7 +24,7 @@ def compare_files(
     estimators = _make_estimators(methods, job.settings, features.given, job.reading.kind)
     out = job.folder(features.path, record="comparison.json")
     out.check(["comparison.csv", "runs.csv", "post_hoc.csv", "comparison.png"])
-    options |= {"text": features.text, "embed": features.embed}
+    options |= {"text": features.text, "embed": features.embed, "image": features.image}
     with collecting_warnings() as warnings:
         table, y = read_training_data(job.labels, job.reading, features)
         gold, folder = add_gold(y, job.gold, job.reading).gold or None, job.out / "runs"

@@ -9,9 +9,9 @@ from sklearn.datasets import load_wine
 
 from crowdfit import simulate
 from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
-from crowdfit._core.errors import InputError, require_extra
+from crowdfit._core.errors import InputError, has_extra
 from crowdfit._core.files import files_in, move, scratch_folder
-from crowdfit._core.notices import collecting_warnings
+from crowdfit._core.notices import collecting_warnings, note
 from crowdfit._labels.annotations import Annotations
 from crowdfit._workflow.outputs import OutputFolder
 from crowdfit._workflow.results import Results, result_names, write_results
@@ -21,20 +21,26 @@ _SEED = 0
 
 
 def run_demo(out: Path) -> tuple[dict[str, float], Results]:
-    """Write the data and RCDNN's results, and return each method's accuracy too."""
-    require_extra("torch", "crowdfit demo")
+    """Write the data and a learner's results, and return each method's accuracy too."""
+    method, title = "rcdnn", "RCDNN"
+    if not has_extra("torch"):
+        method, title = "lkaar-lr", "LKAAR"
+        note(
+            "RCDNN was left out, as it needs torch; LKAAR, one of its baselines, stands in. "
+            'For RCDNN, run this in a clone of crowdfit: pip install ".[torch]"'
+        )
     folder = OutputFolder(out).check(result_names("csv"))
     y, features, gold = write_demo_data(out)
     vote = make_estimator(AGGREGATE_METHODS, "majority").fit(y)
     channel = make_estimator(AGGREGATE_METHODS, "dawid-skene", seed=_SEED).fit(y)
     with collecting_warnings() as warnings:
-        network = make_estimator(TRAIN_METHODS, "rcdnn", seed=_SEED).fit(features, y)
-        run = {"method": "rcdnn", "seed": _SEED, "output_format": "csv", "simulated": True}
-        results = write_results(folder, network, y, features, run | {"warnings": warnings})
+        learner = make_estimator(TRAIN_METHODS, method, seed=_SEED).fit(features, y)
+        run = {"method": method, "seed": _SEED, "output_format": "csv", "simulated": True}
+        results = write_results(folder, learner, y, features, run | {"warnings": warnings})
     models = {
         "Majority vote": vote,
         "Noisy-channel EM (labels alone)": channel,
-        "RCDNN (labels and features)": network,
+        f"{title} (labels and features)": learner,
     }
     truth = gold["label"].to_numpy()
     return {name: (model.labels_ == truth).mean() for name, model in models.items()}, results

@@ -80,12 +80,15 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
     """Fit to the labels and their items' features."""
     method, text, embed = job.method or "auto", features.text, features.embed
     model = job.make(method, uses_features=True)
-    if embed is not None:
+    if features.images is not None:
+        require_extra("image", "--images")
+    elif embed is not None:
         require_extra("text", "--embed")
     if not features.given:
         raise InputError(
-            "train needs something to learn from: --features FILE, or --text COLUMN if the "
-            "labels' file holds the items' text. For labels alone, use crowdfit aggregate."
+            "train needs something to learn from: --features FILE, --images FOLDER, or --text "
+            "COLUMN if the labels' file holds the items' text. For labels alone, use "
+            "crowdfit aggregate."
         )
     out = job.folder(features.path).check(result_names(job.output_format))
     with collecting_warnings() as warnings:
@@ -93,8 +96,8 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
         y = add_gold(y, job.gold, job.reading)
         with naming_file(*job.labels):
             check_fittable(y)
-        with naming_file(features.path or job.labels[0], fault=FeatureError):
-            model.fit(table, y, text=text, embed=embed)
+        with naming_file(features.path or features.images or job.labels[0], fault=FeatureError):
+            model.fit(table, y, text=text, embed=embed, image=features.image)
         chosen = {"text": text, "embed": embed, "min_share": features.min_share}
         return write_results(out, model, y, table, job.run(method, warnings) | chosen)
 

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import polars as pl
 
+from crowdfit._columns.ids import match_ids
+from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import note, warn
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog, describe_columns
-from crowdfit._features.join import align_features, feature_rows
+from crowdfit._features.image_files import IMAGE_COLUMN, image_table
+from crowdfit._features.join import align_features, feature_rows, item_ids
 from crowdfit._labels.annotations import Annotations, as_annotations, read_log, rebuild
 from crowdfit._labels.base import AnyLabels
 from crowdfit._labels.fitting import count_gold, has_evidence
@@ -39,10 +42,16 @@ class FeatureOptions:
     embed: str | None = None
     min_share: float | None = None
     drop_unmatched: bool = False
+    images: Path | None = None
 
     @property
     def given(self) -> bool:
-        return self.path is not None or self.text is not None
+        return any(source is not None for source in (self.path, self.text, self.images))
+
+    @property
+    def image(self) -> str | None:
+        """The column that holds the paths of the images."""
+        return None if self.images is None else IMAGE_COLUMN
 
 
 def read_labels(paths: Sequence[str], reading: ReadOptions) -> LabelFiles:
@@ -127,8 +136,32 @@ def read_training_data(
     elif text is not None:
         table = _item_text(files.item_data, text, labels[0])
     else:
+        table = None
+    if features.images is not None:
+        table = with_images(table, features.images, y.items, others=False)
+    if table is None:
         return None, y
-    return join_features(table, path or labels[0], y, features.drop_unmatched)
+    return join_features(table, features.images or path or labels[0], y, features.drop_unmatched)
+
+
+def with_images(
+    table: pl.DataFrame | None, folder: Path, items: Array | None, *, others: bool
+) -> pl.DataFrame:
+    """The paths of the images, beside the rows of a table of features if there is one."""
+    if table is None:
+        images = image_table(folder, items, others=others)
+    else:
+        found = image_table(folder, item_ids(table), others=False)
+        rows = table[match_ids(item_ids(found), item_ids(table))]
+        images = rows.with_columns(found[IMAGE_COLUMN])
+        if others and len(images) < len(table):
+            warn(f"{len(table) - len(images):,} rows of the features have no image in {folder}.")
+    if images.is_empty():
+        raise InputError(
+            f"{folder} has no image for any item. An item's id must be a file's name, its stem or "
+            "its path in the folder."
+        )
+    return images
 
 
 def _item_text(item_data: pl.DataFrame | None, text: str, path: str) -> pl.DataFrame:

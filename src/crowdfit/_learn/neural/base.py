@@ -227,10 +227,12 @@ class NeuralLearner(CrowdLearner):
             and takes_integers(self.backbone, Integers(table)[np.zeros(2, dtype=int)])
         )
 
-    def _fit_features(self, table: Any, text: str | None, embed: str | None) -> Any:
+    def _fit_features(
+        self, table: Any, text: str | None, embed: str | None, image: str | None
+    ) -> Any:
         self._raw_shape, table = None, Integers(table) if self._keeps_integers else table
         if not is_raw(table):
-            return super()._fit_features(table, text, embed)
+            return super()._fit_features(table, text, embed, image)
         if self.backbone is None or text is not None or embed is not None:
             raise InputError(
                 "A Dataset, or an array with more than two axes, needs backbone=your_module to "
