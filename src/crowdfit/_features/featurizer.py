@@ -160,7 +160,7 @@ class Featurizer:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of ``to_state``."""
-        parts = {
+        parts: dict[str, Any] = {
             name: state.get(name) and kind.from_state(state[name]) for name, kind in _PARTS.items()
         }
         return cls(**(state | parts))

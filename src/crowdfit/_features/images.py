@@ -92,9 +92,8 @@ def _embed(model: str, side: int, paths: list[str]) -> Array:
 
     def encode(new: list[str]) -> dict[str, Array]:
         images = (_probe() if key == _PROBE else open_image(files[key], side) for key in new)
-        pixels = np.stack(
-            [image.resize((side, side), Image.Resampling.BICUBIC) for image in images]
-        )
+        squares = (image.resize((side, side), Image.Resampling.BICUBIC) for image in images)
+        pixels = np.stack([np.asarray(square) for square in squares])
         return dict(zip(new, _encode(_load(model, identity), pixels), strict=True))
 
     return cached_vectors(f"{identity} at {side}", [_PROBE, *keys], encode, _IMAGES_PER_STEP)

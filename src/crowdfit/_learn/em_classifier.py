@@ -164,7 +164,7 @@ class EMClassifier(MappedClassifier):
         # Ours then only serve to map the annotators, who go without a map if there are none.
         self._featurizer = None
         with collecting_warnings(quietly=True), suppress(InputError):
-            super()._fit_features(*as_mappable(table, text), None)
+            super()._fit_features(*as_mappable(table, text), None, None)
         return table
 
     def _features(self, X: FeaturesLike) -> Any:
