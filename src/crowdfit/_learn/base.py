@@ -17,10 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._annotators.calibration import Calibration
 from crowdfit._checks.check import check_fit
-from crowdfit._columns.encode import encode
-from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array, normalize, safe_log
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError
 from crowdfit._em.blocks import LocalBlocks
 from crowdfit._em.counts import Channel, class_posterior
 from crowdfit._em.posterior import softmax
@@ -36,6 +34,7 @@ from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
 from crowdfit._learn.stacking import stack
 from crowdfit._learn.tempering import Tempering
 from crowdfit._learn.tuning import Tuning
+from crowdfit._metrics.metrics import matched_accuracy
 
 # A classifier is too sure of the items it was trained on. Mixing in this much of the uniform
 # distribution leaves the votes able to overrule it.
@@ -178,7 +177,9 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
             If none of the true classes is a class of the model.
         """
         if not isinstance(y, Annotations) and np.ndim(y) == 1:
-            return _accuracy(self.predict_proba(X).argmax(axis=1), self.classes_, y, sample_weight)
+            return matched_accuracy(
+                self.predict_proba(X).argmax(axis=1), self.classes_, y, sample_weight
+            )
         batch = self._recode(y)
         log_prior = safe_log(self.predict_proba(self._align(X, batch)))
         return mean_log_likelihood(self._channel(), batch, log_prior)
@@ -317,21 +318,3 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
 
     def _doubting_log(self, proba: Array) -> Array:
         return np.log((1 - self._doubt) * proba.astype(float) + self._doubt / proba.shape[1])
-
-
-def _accuracy(predicted: Array, classes: Array, y: Any, weights: ArrayLike | None) -> float:
-    """The share of the known true classes ``y`` that the ``predicted`` class codes get right."""
-    truth = encode(y)
-    if len(truth.codes) != len(predicted):
-        raise InputError(
-            f"There are {len(predicted):,} rows of features and {len(truth.codes):,} true classes. "
-            "Give one for each row, in the same order."
-        )
-    positions, known = match_classes(truth.values, classes), truth.codes >= 0
-    if not (positions >= 0).any():
-        raise InputError(
-            f"None of the true classes ({show_some(truth.values)}) is a class of the model "
-            f"({show_some(classes)}). Spell them the same way in both."
-        )
-    right = positions[truth.codes[known]] == predicted[known]
-    return float(np.average(right, weights=None if weights is None else np.asarray(weights)[known]))

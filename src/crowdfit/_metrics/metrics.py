@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array, object_array
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.settings import check_choice
 from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._metrics.grades import score_grades
@@ -69,3 +70,21 @@ def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> d
         "brier": float(np.mean(np.sum(proba**2, axis=1) - 2 * proba[rows, truth] + 1)),
         "ece": float(np.abs(np.bincount(bins, right - confidence)).sum() / len(truth)),
     }
+
+
+def matched_accuracy(predicted: Array, classes: Array, y: Any, weights: ArrayLike | None) -> float:
+    """The share of the known true classes ``y`` that the ``predicted`` class codes get right."""
+    truth = encode(y)
+    if len(truth.codes) != len(predicted):
+        raise InputError(
+            f"There are {len(predicted):,} rows of features and {len(truth.codes):,} true classes. "
+            "Give one for each row, in the same order."
+        )
+    positions, known = match_classes(truth.values, classes), truth.codes >= 0
+    if not (positions >= 0).any():
+        raise InputError(
+            f"None of the true classes ({show_some(truth.values)}) is a class of the model "
+            f"({show_some(classes)}). Spell them the same way in both."
+        )
+    right = positions[truth.codes[known]] == predicted[known]
+    return float(np.average(right, weights=None if weights is None else np.asarray(weights)[known]))

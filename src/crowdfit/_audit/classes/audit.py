@@ -166,9 +166,10 @@ def _with_classifier(lines: dict[str, str], held_out: dict[str, Any]) -> dict[st
             "Consensus": f"{lines['Consensus']} (not calibrated, and likely too high)",
             "Classifier": f"accuracy {held_out['method']}",
         }
+    accuracy = "over 99%" if held_out["accuracy"] > 0.99 else f"{held_out['accuracy']:.0%}"
     return lines | {
         "Classifier": (
-            f"estimated accuracy {held_out['accuracy']:.0%} on held-out items; "
+            f"estimated accuracy {accuracy} on held-out items; "
             f"a constant guess has {held_out['constant_guess']:.0%}"
         )
     }
