@@ -29,6 +29,8 @@ if _TYPE_CHECKING:
     from crowdfit._aggregate.sets.estimator import MultiLabelAggregator as MultiLabelAggregator
     from crowdfit._audit.audit import audit as audit
     from crowdfit._compare.compare import compare as compare
+    from crowdfit._estimate.estimate import estimate as estimate
+    from crowdfit._estimate.panel import panel as panel
     from crowdfit._labels.annotations import Annotations as Annotations
     from crowdfit._labels.from_files import read_annotations as read_annotations
     from crowdfit._labels.pairs.preferences import Preferences as Preferences
@@ -64,6 +66,8 @@ _OTHER_NAMES = {
     "Agreement": "crowdfit._metrics.agreement_result",
     "krippendorff_alpha": "crowdfit._metrics.agreement",
     "audit": "crowdfit._audit.audit",
+    "estimate": "crowdfit._estimate.estimate",
+    "panel": "crowdfit._estimate.panel",
     "write_report": "crowdfit._report.page",
     "compare": "crowdfit._compare.compare",
 }

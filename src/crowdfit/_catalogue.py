@@ -103,6 +103,7 @@ class Kind:
     audit: str  # (model, labels, features) -> an ``Audit``
     report: str  # (audit, run) -> the page's template and content
     compare: str = "_compare.task:Task"  # draws and scores the splits of ``compare``
+    estimate: str | None = None  # (model, labels, sample, audit, refit) -> ``estimates.csv``
     cluster: str | None = None  # a ``ClusterKind``, if some methods run on Dask
     reader: str = "_labels.from_files:READER"  # a ``Reader``
     # (labels, max_annotators, min_items, rng, pair) -> an ``Agreement``, or the like of one
@@ -117,6 +118,7 @@ KINDS = {
         score="_metrics.predictions:score_table",
         audit="_audit.classes.audit:audit_classes",
         report="_report.classes.page:content",
+        estimate="_estimate.classes:estimate_classes",
         cluster="_distributed.aggregate:CLASSES",
     ),
     "ordinal": Kind(
@@ -126,6 +128,7 @@ KINDS = {
         score="_metrics.predictions:score_grade_table",
         audit="_audit.ordinal:audit_grades",
         report="_report.ordinal:content",
+        estimate="_estimate.classes:estimate_classes",
         cluster="_distributed.aggregate:CLASSES",
     ),
     "numeric": Kind(
@@ -138,6 +141,7 @@ KINDS = {
         score="_metrics.numbers:score_table",
         audit="_audit.numbers.audit:audit_numbers",
         report="_report.numbers.page:content",
+        estimate="_estimate.numbers:estimate_numbers",
         compare="_compare.numbers:NumberTask",
         cluster="_distributed.numbers:NUMBERS",
     ),

@@ -23,7 +23,7 @@ LAYERS = [
         "_classify",
         "nn",
     ),
-    *("_audit", "_distributed", "plots", "_compare", "_report", "_workflow", "_cli"),
+    *("_audit", "_estimate", "_distributed", "plots", "_compare", "_report", "_workflow", "_cli"),
     *("__init__", "__main__"),
 ]
 

@@ -52,8 +52,14 @@ def evaluate(
         say(json.dumps(scores))
         return
     rows = [
-        (title, "undefined" if scores[key] is None else f"{scores[key]:.4f}")
+        (title, "undefined" if scores[key] is None else f"{scores[key]:.4f}", _ends(scores, key))
         for key, title in _TITLES.items()
         if key in scores
     ]
-    say_table(["Items scored", f"{scores['items']:,}"], rows)
+    heading = "95% interval" if any(ends for *_, ends in rows) else ""
+    say_table(["Items scored", f"{scores['items']:,}", heading], rows)
+
+
+def _ends(scores: dict[str, float | None], key: str) -> str:
+    low, high = scores.get(f"{key}_low"), scores.get(f"{key}_high")
+    return "" if low is None or high is None else f"{low:.4f} to {high:.4f}"

@@ -17,7 +17,9 @@ from crowdfit._cli.convert import convert
 from crowdfit._cli.demo import demo
 from crowdfit._cli.evaluate import evaluate
 from crowdfit._cli.groups import with_groups
+from crowdfit._cli.panel import panel
 from crowdfit._cli.predict import predict
+from crowdfit._cli.sample import sample
 from crowdfit._cli.simulate import simulate
 from crowdfit._cli.terminal import reporting, say, show
 from crowdfit._cli.train import train
@@ -62,7 +64,19 @@ def _crowdfit(
     """Learn true labels, whom to trust and a classifier from annotators who disagree."""
 
 
-for _command in (demo, aggregate, train, predict, evaluate, agreement, convert, simulate, compare):
+for _command in (
+    demo,
+    aggregate,
+    train,
+    predict,
+    evaluate,
+    sample,
+    panel,
+    agreement,
+    convert,
+    simulate,
+    compare,
+):
     app.command()(_guarded(with_groups(_command)))
 
 

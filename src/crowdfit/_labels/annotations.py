@@ -17,7 +17,7 @@ from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import check_choice, check_number
 from crowdfit._labels.base import Labels
-from crowdfit._labels.gold import join_gold
+from crowdfit._labels.gold import join_gold, join_probabilities
 from crowdfit._labels.scales.base import not_on_single_items
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.scales.sets import ClassSets
@@ -235,18 +235,23 @@ class Annotations(Labels):
 
         ``gold`` is a dict from item to label, a pandas series indexed by item, or a frame with
         the columns item and label. It adds to gold already carried; None removes all gold.
+        A frame's ``probability`` column, each item's chance of having been drawn, is kept for
+        :func:`crowdfit.estimate`.
         """
         if gold is None:
-            return rebuild(self, gold_values=None)
+            return rebuild(self, gold_values=None, gold_probability=None)
         log = deepcopy(self._log)
         with collecting_warnings() as found:
             values, scale = join_gold(gold, self.items, self._votes.scale)
+            chances = join_probabilities(gold, self.items, self._votes.gold_probability)
         log.warnings += found
         if (earlier := self._votes.gold_values) is not None:
             earlier = scale.carry_over(earlier, self._votes.scale)
             values = np.where(scale.known(values), values, earlier)
         labels = scale.carry_over(self._votes.values, self._votes.scale)
-        return rebuild(self, log, values=labels, gold_values=values, scale=scale)
+        return rebuild(
+            self, log, values=labels, gold_values=values, gold_probability=chances, scale=scale
+        )
 
     def with_min_share(self, share: float) -> Self:
         """A copy with only the annotators who labelled at least ``share`` of the items."""
@@ -287,7 +292,7 @@ class Annotations(Labels):
         lengths = self.labels_per_item()[rows]
         indptr = np.concatenate([[0], np.cumsum(lengths)])
         labels = np.repeat(self.indptr[rows] - indptr[:-1], lengths) + np.arange(indptr[-1])
-        gold = self._votes.gold_values
+        gold, chances = self._votes.gold_values, self._votes.gold_probability
         return rebuild(
             self,
             items=self.items[rows],
@@ -295,6 +300,7 @@ class Annotations(Labels):
             annotator_codes=self.annotator_codes[labels],
             values=self._votes.values[labels],
             gold_values=None if gold is None else gold[rows],
+            gold_probability=None if chances is None else chances[rows],
         )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 
 from crowdfit._columns.encode import Encoded, encode, is_frame, is_pandas
-from crowdfit._columns.ids import match_ids
+from crowdfit._columns.ids import id_texts, match_ids
+from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.notices import warn
 from crowdfit._labels.scales.base import LabelError, Scale
+from crowdfit._read.tables.headers import find_name
 from crowdfit._read.tables.long import require_column
 
 AnyScale = TypeVar("AnyScale", bound=Scale)
@@ -58,3 +62,28 @@ def join_gold(
             "Keep one row for each."
         )
     return values, scale
+
+
+def join_probabilities(gold: Any, items: Array, earlier: Array | None) -> Array | None:
+    """Each item's chance of being drawn for gold, from a frame's ``probability`` column.
+
+    It is NaN where none is given, and 0 where the cell is no probability.
+    """
+    if not is_frame(gold) or (name := find_name(gold.columns, "probability")) is None:
+        return earlier
+    (item, label), cells = gold_columns(gold), encode(gold[name])
+    rows = item.recode(match_ids(item.values, items), items).codes
+    stated = (rows >= 0) & (label.codes >= 0) & (cells.codes >= 0)
+    if not stated.any():
+        return earlier
+    cells = Encoded(cells.codes[stated], cells.values)
+    numbers = parse_numbers(pl.Series("probability", id_texts(cells.values)))[cells.codes]
+    if (bad := ~((numbers > 1e-12) & (numbers <= 1))).any():
+        warn(
+            f"The gold's 'probability' column holds {show_some(cells.values[cells.codes[bad]], 1)}"
+            ", and an item's chance of being drawn is above 0 and at most 1. Restore the column "
+            "if a spreadsheet rounded it, or rename it if it means something else."
+        )
+    chances = np.full(len(items), np.nan) if earlier is None else earlier.copy()
+    chances[rows[stated]] = np.where(bad, 0, numbers)
+    return chances

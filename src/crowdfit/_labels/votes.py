@@ -34,6 +34,8 @@ class Votes(Layout):
     values: Array
     scale: Scale
     gold_values: Array | None = None
+    # Each gold item's chance of being drawn, where the gold says: else NaN, and 0 if unreadable.
+    gold_probability: Array | None = None
 
 
 def build_votes(

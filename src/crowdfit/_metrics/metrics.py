@@ -12,6 +12,7 @@ from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.settings import check_choice
 from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._metrics.grades import score_grades
+from crowdfit._metrics.intervals import accuracy_interval
 
 _CALIBRATION_BINS = 10
 
@@ -21,7 +22,8 @@ def evaluate(gold: Any, proba: Any, classes: Any, *, kind: str = "nominal") -> d
 
     Returns ``items``, ``accuracy``, ``auc`` (the unweighted mean of one-against-rest, None if gold
     has one class), ``f1_weighted``, ``f1_macro``, ``brier`` (squared error summed over classes)
-    and ``ece`` (top class, 10 equal bins). Rows whose gold is blank are left out.
+    and ``ece`` (top class, 10 equal bins). ``accuracy_low`` and ``accuracy_high`` are a 95%
+    interval. Rows whose gold is blank are left out.
 
     With ``kind="ordinal"``, ``classes`` are in order, and it adds ``mae`` and ``kappa_quadratic``.
 
@@ -49,7 +51,8 @@ def evaluate(gold: Any, proba: Any, classes: Any, *, kind: str = "nominal") -> d
     n_unknown = int(np.count_nonzero(positions < 0))
     positions[positions < 0] = len(classes) + np.arange(n_unknown)
     padded = np.pad(proba[known], ((0, 0), (0, n_unknown)))
-    return score_codes(positions[truth.codes[known]], padded) | by_grade
+    scores = score_codes(positions[truth.codes[known]], padded)
+    return scores | by_grade | accuracy_interval(scores)
 
 
 def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> dict[str, Any]:

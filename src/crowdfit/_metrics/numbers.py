@@ -9,6 +9,7 @@ from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array
 from crowdfit._labels.gold import join_gold
 from crowdfit._labels.scales.numeric import Numeric
+from crowdfit._metrics.intervals import with_intervals
 from crowdfit._metrics.predictions import check_scored, prediction_columns
 
 
@@ -35,7 +36,8 @@ def score_table(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, Any]
         predicted, _ = join_gold(predictions, item.values, Numeric(), role="prediction")
     scored = ~np.isnan(truth + predicted)
     check_scored(scored, gold)
-    scores = score_numbers(truth[scored], predicted[scored])
+    pairs = np.array([truth, predicted])[:, scored]
+    scores = with_intervals(lambda rows: score_numbers(*pairs[:, rows]), pairs.shape[1])
     if {"low", "high"} <= set(predictions.columns):
         low, high = (parse_numbers(predictions[end]) for end in ("low", "high"))
         if (bounded := scored & ~np.isnan(high - low)).any():

@@ -18,6 +18,7 @@ from crowdfit._labels.gold import gold_columns, join_gold
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._metrics.grades import score_grades
+from crowdfit._metrics.intervals import with_intervals
 from crowdfit._metrics.metrics import score_codes
 from crowdfit._read.options import ReadOptions
 
@@ -62,10 +63,15 @@ def score_table(
     proba = np.zeros((int(scored.sum()), len(classes)))
     for position, name in zip(match_classes(named, classes), columns, strict=True):
         proba[:, position] = _probabilities(predictions[name], scored)
-    scores = score_codes(truth[scored], proba, predicted[scored])
-    if isinstance(scale, Ordinal):
-        scores |= score_grades(scale, truth[scored], predicted[scored])
-    return scores if columns else scores | dict.fromkeys(_NEED_PROBABILITIES)
+    truth, predicted = truth[scored], predicted[scored]
+
+    def score(rows: Array) -> dict[str, Any]:
+        scores = score_codes(truth[rows], proba[rows], predicted[rows])
+        if isinstance(scale, Ordinal):
+            scores |= score_grades(scale, truth[rows], predicted[rows])
+        return scores if columns else scores | dict.fromkeys(_NEED_PROBABILITIES)
+
+    return with_intervals(score, len(truth))
 
 
 def _probability_columns(predictions: pl.DataFrame) -> tuple[list[str], Array]:

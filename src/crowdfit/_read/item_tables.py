@@ -49,18 +49,25 @@ def read_gold(
     """The columns ``item`` and ``label``, for the rows that have a label, or with ``keep_empty``.
 
     ``item`` and ``label`` are further names to try for those columns. Labels in ``missing`` are
-    no gold.
+    no gold. A sample's ``probability`` column is kept.
     """
 
     def read(whole: Document) -> pl.DataFrame:
         document, named = _with_one_item(whole, item)
         label_name = _gold_column(document, named, label)
         others = [name for name in document.columns if name != label_name]
+        chance = find_name(others, "probability")
+        others = [name for name in others if name != chance]
         id_name = _id_column(document, others, named)
         if id_name is None and len(others) != 1:
             raise _no_ids(document)
         ids = document[others[0] if id_name is None else id_name]
-        return (_whole_cells if keep_empty else _gold_rows)(ids, document[label_name], missing)
+        if keep_empty:
+            return _whole_cells(ids, document[label_name], missing)
+        table = pl.DataFrame({"item": ids})
+        if chance is not None:
+            table = table.with_columns(probability=document[chance])
+        return _gold_rows(table, document[label_name], missing)
 
     return _read_parts(path, "gold", encoding, read)
 
@@ -237,7 +244,7 @@ def _gold_column(document: Document, item: str | None, label: str | None) -> str
     return others[0]
 
 
-def _gold_rows(ids: pl.Series, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:
+def _gold_rows(table: pl.DataFrame, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:
     encoded = encode(labels)
     values = [_single(value) for value in encoded.values.tolist()]
     markers = {"", *(class_key(value) for value in as_values(missing))}
@@ -246,7 +253,7 @@ def _gold_rows(ids: pl.Series, labels: pl.Series, missing: Sequence[object]) -> 
     if not len(rows):
         raise InputError("No row has a gold label. Give at least one item its true label.")
     cleaned = pl.Series(values, strict=False).gather(encoded.codes[rows])
-    return pl.DataFrame({"item": ids.gather(rows), "label": cleaned})
+    return table[rows].insert_column(1, cleaned.alias("label"))
 
 
 def _whole_cells(ids: pl.Series, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from crowdfit._audit.result import Audit, workings_of
 from crowdfit._catalogue import kind_part
-from crowdfit._columns.wording import count, percent, shorten
+from crowdfit._columns.wording import count, figure, percent, shorten
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, staged_file
 from crowdfit._core.version import VERSION
@@ -74,6 +74,8 @@ def _environment() -> Environment:
         number="{:,}".format,
         decimal=lambda value, places=2: "" if value is None else f"{value:z.{places}f}",
         percent=lambda value: "" if value is None else percent(value),
+        tenths="{:.1%}".format,
+        measure=lambda value: figure(value, 4),
         width="{:.2%}".format,
         counted=count,
         brief=_brief,

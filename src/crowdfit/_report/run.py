@@ -33,6 +33,7 @@ def describe(audit: Audit[Any], summary: dict[str, Any]) -> dict[str, Any]:
         "n_items": len(y),
         "n_annotators": len(y.annotators),
         "n_labels": y.n_labels,
+        "estimates": summary.get("estimates"),
         "n_gold": count_gold(y),
         "median_votes": float(np.median(y.labels_per_item())),
         "unvoted": int(np.count_nonzero(y.labels_per_item() == 0)),

@@ -35,6 +35,7 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
         if gold is not None:
             matched = f"{model.n_gold_:,} of the {len(gold):,} gold labels"
             note(f"{matched} in {job.gold} matched an item.")
+            note("A fit on a cluster writes no estimates. Leave out --scheduler to get them.")
         sizes = {"items": fit.n_items, "annotators": len(fit.annotators), "labels": fit.n_labels}
         run = job.run(method, warnings) | {"kind": kind} | sizes
         summary = summarize(model, run, fit.log, fit.summary)

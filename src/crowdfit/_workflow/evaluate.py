@@ -1,12 +1,15 @@
 """The work behind ``evaluate``."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from crowdfit._catalogue import kind_part
 from crowdfit._core.errors import InputError, naming_file
+from crowdfit._core.own_files import own_files
 from crowdfit._labels.from_files import reader_of
+from crowdfit._metrics.seen_gold import warn_of_seen_gold, warn_of_unequal_chances
 from crowdfit._read.item_tables import read_table
 from crowdfit._read.options import ReadOptions
 
@@ -32,4 +35,15 @@ def evaluate(
     table = read_table(predictions, encoding=encoding)
     truth = reader_of(kind).gold(gold, reading)
     with naming_file(predictions, gold):
-        return score(table, truth)
+        scores = score(table, truth)
+    warn_of_seen_gold(table, truth, _gold_of_fit(predictions))
+    warn_of_unequal_chances(truth)
+    return scores
+
+
+def _gold_of_fit(predictions: Path) -> int | None:
+    """How many gold items made this consensus, if the summary beside it says."""
+    if own_files(predictions.parent, "summary.json").get(predictions.name):
+        matched = json.loads((predictions.parent / "summary.json").read_bytes()).get("gold_matched")
+        return matched if isinstance(matched, int) else None
+    return None

@@ -1,13 +1,17 @@
 """The work behind ``aggregate`` and ``train``: read, fit, audit and write."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import clone
+
 from crowdfit._catalogue import KINDS, make_method
 from crowdfit._core.errors import FeatureError, InputError, naming_file, require_extra
 from crowdfit._core.notices import collecting_warnings, warnings_before_notes
+from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import check_fittable
 from crowdfit._read.options import ReadOptions
 from crowdfit._store.archive import load
@@ -44,6 +48,11 @@ class FitJob:
         """Where the results go, given any inputs beside the labels and gold."""
         return OutputFolder(self.out, [*self.labels, self.gold, *inputs], record)
 
+    def result_names(self) -> list[str]:
+        """The files that the job is known to write."""
+        estimated = self.reading.kind in KINDS and KINDS[self.reading.kind].estimate is not None
+        return result_names(self.output_format, with_gold=estimated and self.gold is not None)
+
     def run(self, method: str, warnings: list[str]) -> dict[str, Any]:
         """The job's part of ``summary.json``."""
         chosen = {"method": method, "seed": self.seed, "output_format": self.output_format}
@@ -53,7 +62,7 @@ class FitJob:
 @warnings_before_notes()
 def aggregate(job: FitJob, update: Path | None = None) -> Results:
     """Fit to the labels alone, afresh or carrying on from the model at ``update``."""
-    out = job.folder().check(result_names(job.output_format))
+    out = job.folder().check(job.result_names())
     # Anonymous votes give no annotator to weigh.
     anonymous = (
         job.reading.input_format == "counts"
@@ -65,6 +74,12 @@ def aggregate(job: FitJob, update: Path | None = None) -> Results:
         read = partial(read_labels, job.labels)
         files = read(job.reading) if update is None else read_as_fitted(model, job.reading, read)
         y = add_gold(files.annotations, job.gold, job.reading)
+        before = deepcopy(model)
+
+        def refit(fewer: Annotations) -> Any:
+            fresh = deepcopy(before)
+            return fresh.fit(fewer) if update is None else fresh.partial_fit(fewer)
+
         with naming_file(*job.labels):
             if update is None:
                 check_fittable(y)
@@ -72,7 +87,7 @@ def aggregate(job: FitJob, update: Path | None = None) -> Results:
                 model.partial_fit(y)
         if update is None:
             model.fit(y)
-        return write_results(out, model, y, None, job.run(method, warnings))
+        return write_results(out, model, y, None, job.run(method, warnings), refit)
 
 
 @warnings_before_notes()
@@ -90,7 +105,7 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
             "COLUMN if the labels' file holds the items' text. For labels alone, use "
             "crowdfit aggregate."
         )
-    out = job.folder(features.path).check(result_names(job.output_format))
+    out = job.folder(features.path).check(job.result_names())
     with collecting_warnings() as warnings:
         table, y = read_training_data(job.labels, job.reading, features)
         y = add_gold(y, job.gold, job.reading)
@@ -99,7 +114,11 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
         with naming_file(features.path or features.images or job.labels[0], fault=FeatureError):
             model.fit(table, y, text=text, embed=embed, image=features.image)
         chosen = {"text": text, "embed": embed, "min_share": features.min_share}
-        return write_results(out, model, y, table, job.run(method, warnings) | chosen)
+
+        def refit(fewer: Annotations) -> Any:
+            return clone(model).fit(table, fewer, text=text, embed=embed)
+
+        return write_results(out, model, y, table, job.run(method, warnings) | chosen, refit)
 
 
 def _model_to_update(path: Path, job: FitJob) -> tuple[str, Any]:

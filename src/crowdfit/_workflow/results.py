@@ -11,6 +11,8 @@ from crowdfit._audit.audit import audit
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.version import VERSION
+from crowdfit._estimate.cross_fit import Refit
+from crowdfit._estimate.estimate import estimates_of
 from crowdfit._labels.annotations import read_log
 from crowdfit._labels.base import Labels
 from crowdfit._report.page import write_report
@@ -27,10 +29,10 @@ class Results(NamedTuple):
     start: Path  # where to look first
 
 
-def result_names(output_format: str) -> list[str]:
+def result_names(output_format: str, *, with_gold: bool = False) -> list[str]:
     """The files that a fit writes beside its summary."""
-    tables = [f"{name}.{output_format}" for name in ("consensus", "annotators", "review")]
-    return [*tables, "model.crowdfit", "report.html"]
+    names = ["consensus", "annotators", "review", *["estimates"] * with_gold]
+    return [*(f"{name}.{output_format}" for name in names), "model.crowdfit", "report.html"]
 
 
 def write_results(
@@ -39,13 +41,17 @@ def write_results(
     y: Labels,
     features: pl.DataFrame | None,
     run: dict[str, Any],
+    refit: Refit | None = None,
 ) -> Results:
     """Write every output of a fit, or none.
 
     ``run`` holds the method, seed and output format, and the list that is collecting warnings.
+    ``refit`` fits the same method with other gold, which the estimates need.
     """
     with progress("Assessing annotators and items"):
         findings = audit(model, y, features)
+    with progress("Checking against the gold"):
+        estimates = refit and estimates_of(model, y, findings, refit)
     sizes = {"items": len(y), "annotators": len(y.annotators), "labels": y.n_labels}
     summary = summarize(model, run | {"kind": y.kind} | sizes, read_log(y), findings.summary())
     tables = {
@@ -53,10 +59,14 @@ def write_results(
         "annotators": findings.annotators,
         "review": findings.review,
     }
+    overview = findings.overview
+    if estimates:
+        tables["estimates"], summary["estimates"] = estimates.table, _plain(estimates.summary())
+        overview = estimates.overview() | overview | estimates.advice()
     with progress("Writing results"), out.staged() as scratch:
         write_files(scratch, model, summary, tables)
         write_report(findings, scratch / "report.html", summary=summary)
-    return Results(summary, findings.overview, out.path / "report.html")
+    return Results(summary, overview, out.path / "report.html")
 
 
 def summarize(

@@ -18,6 +18,7 @@ import polars as pl
 
 from crowdfit._audit.classes.answer_key import AnswerKey, Key
 from crowdfit._audit.classes.skill import Skill, ratio
+from crowdfit._checks.gold_sample import FEWEST_GOLD, gold_sample
 from crowdfit._checks.sums import label_shares
 from crowdfit._core.arrays import Array
 from crowdfit._core.notices import warn
@@ -28,8 +29,6 @@ from crowdfit._labels.annotations import Annotations
 # An annotator's variance is taken as known from this many more labels, that vary as the crowd's.
 _PSEUDO_LABELS = 5.0
 _LEAST_VARIANCE = 0.03
-# Gold this many standard errors harder than the other items was not drawn at random.
-_HAND_PICKED = 3.0
 
 
 class GoldEstimate(NamedTuple):
@@ -48,30 +47,33 @@ def estimate_with_gold(y: Annotations, key: AnswerKey, skill: Skill) -> GoldEsti
     item, who, weight, right, predicted = map(np.concatenate, zip(*parts, strict=True))
     if not len(item):
         return None
-    item = np.unique(item, return_inverse=True)[1]
+    sample = gold_sample(y)
+    # Gold for most of the items says much of them all, however it was picked.
+    picked = bool(sample.fault) and FEWEST_GOLD <= len(sample.known) < len(sample.rest)
+    if picked:
+        warn(sample.warning)
+        if sample.harder:
+            return None
+    stands_for = np.full(len(y), float(bool(sample.fault)))
+    stands_for[sample.rows] = 1 if sample.fault else sample.weights + 1
+    drawn, item = stands_for[item], np.unique(item, return_inverse=True)[1]
 
     def total(per_label: Array) -> Array:
         return np.bincount(who, weight * per_label, len(skill.labels))
 
-    residual, n_gold = right - predicted, total(np.ones(len(who)))
+    # Scaled to add up to the number of equally likely labels that they are worth.
+    worth = drawn * ratio(total(drawn), total(drawn**2))[who]
+    residual, n_gold = right - predicted, total(worth)
     # The key's own figure has the gold labels as certain. Put its predictions in their place.
     guess = skill.share - ratio(np.bincount(who, residual, len(n_gold)), skill.labels)
     unseen = 1 - ratio(np.bincount(who, minlength=len(n_gold)), skill.labels)
-    ease = np.bincount(item, weight * (predicted - guess[who]))
-    if 2 * len(ease) < len(y) and ease.sum() < -_HAND_PICKED * np.sqrt(ease @ ease) - 1:
-        warn(
-            "The gold items are harder than the others, as those from the top of the review queue "
-            "are, so annotators' accuracy on them is not taken for their accuracy overall. "
-            "Gold on items drawn at random would show that."
-        )
-        return None
 
     # A wrong key costs each annotator in proportion to their lead over guessing.
-    lead = guess - skill.chance
-    expected = lead * _crowd_slope(item, weight * residual, weight * lead[who])
-    own = ratio(total(residual), n_gold)
-    squares = total((residual - own[who]) ** 2)
-    usual = max(np.average(residual**2, weights=weight), _LEAST_VARIANCE)
+    lead, pooled = guess - skill.chance, weight * drawn / drawn.mean()
+    expected = lead * _crowd_slope(item, pooled * residual, pooled * lead[who])
+    own = ratio(total(worth * residual), n_gold)
+    squares = total((worth * (residual - own[who])) ** 2)
+    usual = max(np.average(residual**2, weights=pooled), _LEAST_VARIANCE)
     variance = (squares + _PSEUDO_LABELS * usual) / (np.maximum(n_gold - 1, 0) + _PSEUDO_LABELS)
     own_error = ratio(variance * unseen, n_gold)
 
@@ -85,7 +87,12 @@ def estimate_with_gold(y: Annotations, key: AnswerKey, skill: Skill) -> GoldEsti
     accuracy = np.clip(guess + key_share * expected + (1 - key_share) * own, 0, 1)
     error = key_share**2 * key_error + (1 - key_share) ** 2 * own_error
     spread = np.maximum(accuracy * (1 - accuracy), _LEAST_VARIANCE)
-    return GoldEstimate(accuracy, 1 / (error / spread + ratio(1.0, key.distinct)), key_share)
+    evidence = 1 / (error / spread + ratio(1.0, key.distinct))
+    if picked:
+        # Test questions can show a fault, but cannot vouch for the key on other items.
+        evidence = np.minimum(evidence, np.maximum(skill.evidence, n_gold))
+        key_share = np.ones(len(n_gold))
+    return GoldEstimate(accuracy, evidence, key_share)
 
 
 def gold_scores(y: Annotations) -> pl.DataFrame:

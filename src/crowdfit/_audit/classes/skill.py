@@ -10,10 +10,10 @@ from crowdfit._annotators.confusion import shrink
 from crowdfit._annotators.one_sided import Sources
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._core.arrays import Array, normalize
+from crowdfit._metrics.intervals import wilson
 
 # An annotator is taken to have given this many more labels, as accurate as the crowd's.
 SKILL_PSEUDO_LABELS = 2.0
-_Z_95 = 1.96
 _TINY = 1e-9
 # Where annotators' errors are strongly correlated, the key may be wrong on this share of the items
 # without its showing. ``benchmarks.intervals`` checks it.
@@ -22,14 +22,6 @@ _SHARED_ERRORS = 0.25
 _SHARED_SPREAD = 1 / 3
 # A row of a confusion matrix with fewer labels than this is made up with the crowd's.
 _FULL_ROW = 10
-
-
-def wilson(share: Array, n: Array, z: float = _Z_95) -> tuple[Array, Array]:
-    """Wilson's score interval for a share of ``n`` trials; 0 to 1 without any."""
-    centre = n * share + z**2 / 2
-    reach = z * np.sqrt(np.maximum(n * share * (1 - share), 0) + z**2 / 4)
-    low, high = np.clip([centre - reach, centre + reach] / (n + z**2), 0, 1)
-    return low, high
 
 
 def ratio(part: Array | float, whole: Array) -> Array:

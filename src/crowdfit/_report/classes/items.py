@@ -40,11 +40,17 @@ def consensus(audit: ClassAudit) -> dict[str, Any]:
     }
 
 
-def class_balance(audit: ClassAudit) -> list[dict[str, Any]]:
-    """The commonest classes' shares of the consensus and of the labels, and their agreement."""
+def class_balance(audit: ClassAudit, estimates: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """The commonest classes' shares of the items and of the labels, and their agreement.
+
+    Items are counted by their consensus, unless gold has given ``estimates`` of the true shares.
+    """
     workings, y = workings_of(audit), workings_of(audit).y
     items = np.bincount(workings.assessed["label"][has_evidence(y)], minlength=len(y.classes))
     item_shares, label_shares = normalize(items), normalize(workings.tally.crowd.sum(axis=0))
+    if estimates and not estimates["no_interval"]:
+        shares = [row["estimate"] for row in estimates["figures"] if row["quantity"] == "share"]
+        item_shares, items = np.array(shares), np.round(np.array(shares) * estimates["items"])
     agreement = dict(
         audit.agreement.per_class.select(pl.col("class").cast(str), "agreement").rows()
     )

@@ -16,7 +16,7 @@ def content(audit: ClassAudit, run: dict[str, Any]) -> dict[str, Any]:
         "n_classes": len(classes),
         "findings": findings(audit, run, consensus),
         "consensus": consensus,
-        "classes": items.class_balance(audit),
+        "classes": items.class_balance(audit, run["estimates"]),
         "changes": items.changes(audit),
         "queue": items.queue(audit),
         "people": {"grids": [], "rows": []} if run["anonymous"] else annotators.table(audit),

@@ -1,0 +1,166 @@
+"""Whether the gold can speak for the items that have none, and for how many each gold item speaks.
+
+Gold that was drawn at random looks like the other items in everything that the labels show. Each
+such signal's mean over the gold is held against Bernstein's bound
+
+    P(mean - expected > gap) <= exp(-gap^2 / (2 variance + 2 reach gap / 3))
+
+which, unlike a normal test, raises no false alarms on rare classes.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from crowdfit._columns.wording import count, quote
+from crowdfit._core.arrays import TINY, Array
+from crowdfit._labels.annotations import Annotations, votes_of
+from crowdfit._labels.fitting import has_gold
+from crowdfit._labels.scales.nominal import Nominal
+
+FEWEST_GOLD = 5
+# A bound on the chance that a random sample is doubted. The real chance is about a tenth of it.
+_FALSE_ALARMS = 0.01
+_FALSE_ALARMS_IF_STATED = 0.0005
+_ONE_CLASS_BY_LUCK = 0.002
+_CLEAR_VOTE = 0.8
+_DISPUTED = "its items are harder than the others, as those at the top of the review queue are"
+_WEAKLY_LABELLED = "its items have weaker annotators, as those at the top of the review queue do"
+
+
+class GoldSample(NamedTuple):
+    """The gold, as a sample of the items that have a label."""
+
+    rows: Array  # the positions of the sampled items
+    weights: Array  # for how many items without gold each of them stands
+    rest: Array  # the positions of the labelled items without gold
+    known: Array  # those of the labelled items with gold, sampled or not
+    stated: bool  # whether the gold came with its probabilities
+    fault: str | None = None  # why it gives no interval
+    harder: bool = False  # whether the sampled items are clearly the more doubtful
+
+    @property
+    def n_items(self) -> int:
+        return len(self.rest) + len(self.known)
+
+    @property
+    def warning(self) -> str:
+        """What to tell the user of a ``fault``."""
+        return (
+            f"{self.fault} It helps the fit, but cannot speak for the other items, so it gives no "
+            "interval. crowdfit sample draws items that can."
+        )
+
+
+class _Signal(NamedTuple):
+    values: Array  # one for each item
+    if_low: str
+    if_high: str
+
+
+def gold_sample(y: Annotations) -> GoldSample:
+    """Weigh the gold of ``y`` by its probabilities, and check that it looks drawn at random."""
+    labelled, gold = y.labels_per_item() > 0, has_gold(y)
+    known, rest = np.flatnonzero(labelled & gold), np.flatnonzero(labelled & ~gold)
+    given = votes_of(y).gold_probability
+    probability = np.ones(len(known)) if given is None else given[known]
+    # Gold with no probability, beside gold that has one, speaks only for its own items.
+    rows, inverse = known[probability > 0], 1 / probability[probability > 0]
+    sample = GoldSample(rows, np.zeros(len(rows)), rest, known, given is not None)
+    if not len(rest):
+        return sample._replace(rows=known, weights=np.zeros(len(known)))
+    if (probability == 0).any():
+        return sample._replace(fault="The gold's probabilities could not be read.")
+    if len(rows) < FEWEST_GOLD:
+        return sample._replace(fault=f"There is gold for only {count(len(rows), 'sampled item')}.")
+    # Scaled to the number of items, which also allows for rows that were left blank.
+    weights = np.maximum(inverse * (len(rows) + len(rest)) / inverse.sum() - 1, 0)
+    sample = sample._replace(weights=weights * len(rest) / weights.sum())
+    if not (signs := [*_one_class(y, sample), *_unlike_the_rest(y, sample)]):
+        return sample
+    harder = _DISPUTED in signs or _WEAKLY_LABELLED in signs
+    return sample._replace(fault=f"The gold looks hand-picked: {signs[0]}.", harder=harder)
+
+
+def _one_class(y: Annotations, sample: GoldSample) -> list[str]:
+    if not isinstance(votes_of(y).scale, Nominal) or y.gold_codes is None:
+        return []
+    only, *others = np.unique(y.gold_codes[sample.rows])
+    if others:
+        return []
+    votes = y[sample.rest].vote_counts()
+    sizes = votes.sum(axis=1)
+    clearly_other = (sizes > 1) & (sizes - votes[:, only] >= _CLEAR_VOTE * sizes)
+    if (1 - clearly_other.mean()) ** len(sample.rows) >= _ONE_CLASS_BY_LUCK:
+        return []
+    return [f"all of it is {quote(y.classes[only])}, though many items clearly are not"]
+
+
+def _unlike_the_rest(y: Annotations, sample: GoldSample) -> list[str]:
+    """The clearest ways in which the sampled items differ from the others by more than luck."""
+    pool = np.concatenate([sample.rows, sample.rest])
+    n_rows, whole = len(sample.rows), sample.weights + 1
+    variance_weights = whole * sample.weights / len(pool) ** 2
+    surprises = []
+    for values, if_low, if_high in _signals(y[pool]):
+        away = values - values.mean()
+        gap = whole @ away[:n_rows] / len(pool)
+        variance = away.var() * variance_weights.sum()
+        if sample.stated:
+            variance = max(variance, variance_weights @ (away[:n_rows] - gap) ** 2)
+        reach = np.max(away * np.sign(gap)) * whole.max() / len(pool)
+        surprise = gap**2 / max(2 * variance + 2 * reach * abs(gap) / 3, TINY)
+        surprises.append((surprise * (abs(gap) > 1e-9), if_high if gap > 0 else if_low))
+    allowed = _FALSE_ALARMS_IF_STATED if sample.stated else _FALSE_ALARMS
+    bar, most = np.log(2 * len(surprises) / allowed), max(surprises)[0]
+    # One way of picking moves several signals, and the earlier ones name it better.
+    return [sign for surprise, sign in surprises if surprise > max(bar, most / 3)]
+
+
+def _signals(y: Annotations) -> Iterator[_Signal]:
+    """What the labels alone show of each item. Every item of ``y`` has one."""
+    sizes, items, votes = y.labels_per_item(), y.item_codes, votes_of(y)
+
+    def item_mean(per_label: Array) -> Array:
+        return np.bincount(items, per_label) / sizes
+
+    def ranks(values: Array) -> Array:
+        return rankdata(values.round(9)) / len(values)
+
+    yield _Signal(
+        ranks(sizes),
+        "its items have fewer labels than the others",
+        "its items have more labels than the others, as a platform's test questions do",
+    )
+    if isinstance(votes.scale, Nominal):
+        counts = y.vote_counts()
+        agrees = (counts[items, votes.values] - 1) / np.maximum(sizes - 1, 1)[items]
+        levels = [
+            (counts[:, k] / sizes, f"are labelled {quote(name)}", "often")
+            for k, name in enumerate(y.classes)
+        ]
+        words = ("less", "more")
+    else:
+        values = ranks(votes.values)
+        agrees = -np.abs(values - item_mean(values)[items])
+        levels = [(ranks(item_mean(values)), "have", "labels")]
+        words = ("lower", "higher")
+    yield _Signal(
+        ranks(item_mean(agrees)),
+        _DISPUTED,
+        "its items are easier than the others, as the surest items are",
+    )
+    for level, verb, what in levels:
+        yield _Signal(level, *(f"its items {verb} {word} {what} than the others" for word in words))
+    checked = (sizes > 1)[items]
+    usual = agrees[checked].mean() if checked.any() else 0.0
+    skill = (np.bincount(y.annotator_codes, agrees * checked) + usual) / (
+        np.bincount(y.annotator_codes, checked) + 1
+    )
+    yield _Signal(
+        ranks(item_mean(skill[y.annotator_codes])),
+        _WEAKLY_LABELLED,
+        "its items have stronger annotators than the others",
+    )

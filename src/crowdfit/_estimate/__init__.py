@@ -1,0 +1,1 @@
+"""What a sample of gold shows: estimates with intervals, the sample itself, and a panel."""
