@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from crowdfit._audit.audit import audit
-from crowdfit._audit.result import Audit
+from crowdfit._audit.result import Audit, workings_of
 from crowdfit._catalogue import KINDS, kind_part
 from crowdfit._checks.gold_sample import gold_sample
 from crowdfit._core.errors import InputError
@@ -85,7 +85,7 @@ def estimates_of(model: Any, y: Labels, findings: Audit[Any], refit: Refit) -> E
     """What the gold of ``y`` shows of a model that was fitted to it. None without any."""
     if not count_gold(y) or KINDS[y.kind].estimate is None:
         return None
-    labels = as_annotations(y)
+    labels = workings_of(findings).y  # in the model's classes, which an update may extend
     sample = gold_sample(labels)
     table = kind_part(y.kind, "estimate")(model, labels, sample, findings, refit)
     if sample.fault:

@@ -57,19 +57,21 @@ def evaluate(gold: Any, proba: Any, classes: Any, *, kind: str = "nominal") -> d
 
 def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> dict[str, Any]:
     """As ``evaluate``, with classes given as columns of ``proba``."""
-    from sklearn.metrics import f1_score, roc_auc_score
+    from sklearn.metrics import f1_score
 
     predicted = proba.argmax(axis=1) if predicted is None else predicted
     rows, present = np.arange(len(truth)), np.unique(truth)
     right, confidence = predicted == truth, proba[rows, predicted]
     bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    aucs = [roc_auc_score(truth == k, proba[:, k]) for k in present if len(present) > 1]
+    aucs = [_auc(truth == k, proba[:, k]) for k in present if len(present) > 1]
+    met = np.union1d(truth, predicted)
+    f1 = f1_score(truth, predicted, labels=met, average=None, zero_division=0)
     return {
         "items": len(truth),
         "accuracy": float(right.mean()),
         "auc": float(np.mean(aucs)) if aucs else None,
-        "f1_weighted": float(f1_score(truth, predicted, average="weighted", zero_division=0)),
-        "f1_macro": float(f1_score(truth, predicted, average="macro", zero_division=0)),
+        "f1_weighted": float(f1 @ np.bincount(truth, minlength=met[-1] + 1)[met] / len(truth)),
+        "f1_macro": float(f1.mean()),
         "brier": float(np.mean(np.sum(proba**2, axis=1) - 2 * proba[rows, truth] + 1)),
         "ece": float(np.abs(np.bincount(bins, right - confidence)).sum() / len(truth)),
     }
@@ -91,3 +93,10 @@ def matched_accuracy(predicted: Array, classes: Array, y: Any, weights: ArrayLik
         )
     right = positions[truth.codes[known]] == predicted[known]
     return float(np.average(right, weights=None if weights is None else np.asarray(weights)[known]))
+
+
+def _auc(positive: Array, scores: Array) -> float:
+    """By counting pairs, since the intervals need this for every class twenty times over."""
+    others, own = np.sort(scores[~positive]), scores[positive]
+    below = np.searchsorted(others, own) + np.searchsorted(others, own, side="right")
+    return float(below.mean() / (2 * len(others)))

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from crowdfit._audit.classes.skill import Skill, ratio, wilson
+from crowdfit._audit.classes.skill import Skill, ratio
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._columns.wording import count, percent
 from crowdfit._core.arrays import Array
+from crowdfit._metrics.intervals import wilson
 
 VERDICTS = (
     "reliable",
