@@ -117,6 +117,8 @@ def test_evaluate_gives_intervals(run, files):
     assert scores["auc_low"] is None
     perfect = json.loads(run("evaluate", "a.csv", "--gold", "a.csv", "--json").stdout)
     assert 0.9 < perfect["f1_macro_low"] < 0.98
+    same = crowdfit.evaluate([0, 1] * 50, np.eye(2)[[0, 1] * 50], [0, 1], intervals=True)
+    assert same["f1_macro_low"] == perfect["f1_macro_low"]
 
 
 def test_the_error_of_a_mean_is_the_textbook_one():

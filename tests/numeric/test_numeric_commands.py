@@ -111,7 +111,9 @@ def test_aggregate_predict_and_evaluate(folder, run):
 
     command = ("evaluate", "again.csv", "--gold", "truth.csv", "--kind", "numeric")
     scores, labels = json.loads(run(*command, "--json").stdout), consensus["label"]
-    assert scores == pytest.approx(
+    assert scores["rmse_low"] < scores["rmse"] < scores["rmse_high"]
+    figures = {key: scores[key] for key in scores if not key.endswith(("_low", "_high"))}
+    assert figures == pytest.approx(
         {
             "items": 150,
             "rmse": root_mean_squared_error(TRUTH, labels),

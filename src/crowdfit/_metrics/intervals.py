@@ -30,12 +30,6 @@ def wilson(share: Array, n: Array, z: float = _Z_95) -> tuple[Array, Array]:
     return low, high
 
 
-def accuracy_interval(scores: dict[str, Any]) -> dict[str, float]:
-    """``accuracy_low`` and ``accuracy_high``."""
-    low, high = wilson(np.array(scores["accuracy"]), np.array(scores["items"]))
-    return {"accuracy_low": float(low), "accuracy_high": float(high)}
-
-
 def with_intervals(score: Callable[[Array], dict[str, Any]], n_items: int) -> dict[str, Any]:
     """The figures that ``score`` gives for all rows, with ``<figure>_low`` and ``_high``.
 
@@ -46,7 +40,10 @@ def with_intervals(score: Callable[[Array], dict[str, Any]], n_items: int) -> di
     rows = np.random.default_rng(0).permutation(n_items)[:_MOST_ITEMS]
     n_groups = min(_GROUPS, n_items) if n_items >= _FEWEST_ITEMS else 0
     parts = [score(np.delete(rows, np.s_[group::n_groups])) for group in range(n_groups)]
-    ends: dict[str, Any] = accuracy_interval(scores) if "accuracy" in scores else {}
+    ends: dict[str, float | None] = {}
+    if "accuracy" in scores:
+        low, high = wilson(np.array(scores["accuracy"]), np.array(n_items))
+        ends = {"accuracy_low": float(low), "accuracy_high": float(high)}
     for name in filter(_RANGES.__contains__, scores):
         values, pair = [part[name] for part in parts], None
         if parts and None not in (scores[name], *values):

@@ -12,20 +12,23 @@ from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.settings import check_choice
 from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._metrics.grades import score_grades
-from crowdfit._metrics.intervals import accuracy_interval
+from crowdfit._metrics.intervals import with_intervals
 
 _CALIBRATION_BINS = 10
 
 
-def evaluate(gold: Any, proba: Any, classes: Any, *, kind: str = "nominal") -> dict[str, Any]:
+def evaluate(
+    gold: Any, proba: Any, classes: Any, *, kind: str = "nominal", intervals: bool = False
+) -> dict[str, Any]:
     """Score (item, class) probabilities against one true class for each row.
 
     Returns ``items``, ``accuracy``, ``auc`` (the unweighted mean of one-against-rest, None if gold
     has one class), ``f1_weighted``, ``f1_macro``, ``brier`` (squared error summed over classes)
-    and ``ece`` (top class, 10 equal bins). ``accuracy_low`` and ``accuracy_high`` are a 95%
-    interval. Rows whose gold is blank are left out.
+    and ``ece`` (top class, 10 equal bins). Rows whose gold is blank are left out.
 
     With ``kind="ordinal"``, ``classes`` are in order, and it adds ``mae`` and ``kappa_quadratic``.
+    With ``intervals=True`` each figure but ``ece`` gets a 95% interval, as ``accuracy_low`` and
+    ``accuracy_high`` and so on.
 
     >>> evaluate(["a", "b"], [[0.9, 0.1], [0.6, 0.4]], ["a", "b"])["accuracy"]
     0.5
@@ -40,19 +43,25 @@ def evaluate(gold: Any, proba: Any, classes: Any, *, kind: str = "nominal") -> d
     positions = match_classes(truth.values, object_array(list(classes)))
     if not (positions >= 0).any():
         raise InputError("No gold label is one of the classes. Spell them the same way in both.")
-    known, by_grade = truth.codes >= 0, {}
+    known = truth.codes >= 0
+    codes = truth.codes[known]
     if kind == "ordinal":
         listed = Ordinal(object_array(list(classes)))
         scale, places = listed.parse_gold(truth.values)
         predicted = scale.carry_over(proba[known].argmax(axis=1), listed)
-        by_grade = score_grades(scale, places[truth.codes[known]], predicted)
         positions = match_classes(scale.classes, listed.classes)[places]
     # A true class that the model lacks has probability zero, and so counts against it.
     n_unknown = int(np.count_nonzero(positions < 0))
     positions[positions < 0] = len(classes) + np.arange(n_unknown)
     padded = np.pad(proba[known], ((0, 0), (0, n_unknown)))
-    scores = score_codes(positions[truth.codes[known]], padded)
-    return scores | by_grade | accuracy_interval(scores)
+
+    def score(rows: Array) -> dict[str, Any]:
+        scores = score_codes(positions[codes[rows]], padded[rows])
+        if kind == "ordinal":
+            scores |= score_grades(scale, places[codes[rows]], predicted[rows])
+        return scores
+
+    return with_intervals(score, len(codes)) if intervals else score(np.arange(len(codes)))
 
 
 def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> dict[str, Any]:
