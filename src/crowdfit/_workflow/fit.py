@@ -111,12 +111,13 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
         y = add_gold(y, job.gold, job.reading)
         with naming_file(*job.labels):
             check_fittable(y)
+        columns = {"text": text, "embed": embed, "image": features.image}
         with naming_file(features.path or features.images or job.labels[0], fault=FeatureError):
-            model.fit(table, y, text=text, embed=embed, image=features.image)
+            model.fit(table, y, **columns)
         chosen = {"text": text, "embed": embed, "min_share": features.min_share}
 
         def refit(fewer: Annotations) -> Any:
-            return clone(model).fit(table, fewer, text=text, embed=embed)
+            return clone(model).fit(table, fewer, **columns)
 
         return write_results(out, model, y, table, job.run(method, warnings) | chosen, refit)
 
