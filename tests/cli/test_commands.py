@@ -115,7 +115,8 @@ def test_train_then_predict_joins_by_id_and_by_column_name(run):
 
 
 def test_predict_combines_features_with_votes_and_keeps_unlabelled_items(run):
-    run(*TRAIN)
+    # With folds, the training consensus would rest on held-out predictions instead.
+    run(*TRAIN, "--set", "cv=0")
     pl.read_csv("labels.csv").filter(pl.col("item") < 10).write_csv("new.csv")
     run("predict", "out", "--features", "features.csv", "--out", "alone.csv")
     run("predict", "out", "--features", "features.csv", "--labels", "new.csv", "--out", "both.csv")

@@ -34,6 +34,13 @@ LabelsLike: TypeAlias = "Annotations | pl.DataFrame | pd.DataFrame | ArrayLike"
 GoldLike: TypeAlias = "Mapping[Any, object] | pd.Series | pl.DataFrame | pd.DataFrame | None"
 
 
+class _Default(str):
+    """A default that can be told from the same word given on purpose."""
+
+
+_LAST = _Default("last")
+
+
 class Annotations(Labels):
     """Crowd labels, stored sparsely and grouped by item.
 
@@ -62,7 +69,7 @@ class Annotations(Labels):
         annotator: str | None = None,
         label: str | None = None,
         classes: Sequence[Any] | None = None,
-        repeats: str | None = None,
+        repeats: str = _LAST,
         missing: Sequence[Any] = (),
         multi_label: str = "error",
         kind: str = "nominal",
@@ -91,7 +98,7 @@ class Annotations(Labels):
             label,
             classes,
             None,
-            repeats,
+            None if repeats is _LAST else repeats,
             missing,
             multi_label,
             kind,
