@@ -22,11 +22,11 @@ from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._copies.search import redundancy_of
 from crowdfit._copies.weights import WeightedLabels, effective_votes
 
-# Fields of Tuning. The middle value of each is the one in use.
+# Fields of Tuning. The values in use lie within these ranges.
 FIT_GRID = {"prior_labels": (5, 10, 20), "prior_growth": (0.1, 0.3, 0.6)}
 BLEND_GRID = {
-    "strong_correlation": (0.03, 0.046, 0.07),
-    "full_discount": (0.4, 0.6, 0.8),
+    "strong_correlation": (0.025, 0.035, 0.05),
+    "full_discount": (0.3, 0.5, 0.7),
     "linear_log_odds": (3, 5, 10),
     "uniform_share": (0.01, 0.03, 0.05),
 }
