@@ -52,10 +52,10 @@ def load_crowd(data: Path, name: str) -> Crowd:
     return Crowd(frame, y, rows, truth["label"].to_numpy())
 
 
-def load_learning(data: Path, name: str) -> Learning:
+def load_learning(data: Path, name: str, group: str = "learn", kind: str = "nominal") -> Learning:
     """One set with features and real crowd labels."""
-    folder = data / "learn" / name
-    y = crowdfit.Annotations.from_frame(pl.read_csv(folder / "labels.csv"))
+    folder = data / group / name
+    y = crowdfit.Annotations.from_frame(pl.read_csv(folder / "labels.csv"), kind=kind)
     parts = []
     for split in ("train", "test"):
         table = pl.read_parquet(folder / f"{split}.parquet")

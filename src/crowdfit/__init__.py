@@ -46,6 +46,11 @@ if _TYPE_CHECKING:
     from crowdfit._learn.neural.annot_mix import AnnotMix as AnnotMix
     from crowdfit._learn.neural.crowd_layer import CrowdLayer as CrowdLayer
     from crowdfit._learn.neural.rcdnn import RCDNN as RCDNN
+    from crowdfit._learn.regression.crowd_layer import CrowdLayerRegressor as CrowdLayerRegressor
+    from crowdfit._learn.regression.default import AutoRegressor as AutoRegressor
+    from crowdfit._learn.regression.ma_gpr import MAGPR as MAGPR
+    from crowdfit._learn.regression.ma_lfcr import MALFCR as MALFCR
+    from crowdfit._learn.regression.rcdnn import RCDNNRegressor as RCDNNRegressor
     from crowdfit._learn.sets.estimator import MultiLabelClassifier as MultiLabelClassifier
     from crowdfit._metrics.agreement import agreement as agreement
     from crowdfit._metrics.agreement import krippendorff_alpha as krippendorff_alpha

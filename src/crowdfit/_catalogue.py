@@ -36,8 +36,14 @@ ESTIMATORS = {
     "AnnotMix": "crowdfit._learn.neural.annot_mix",
     "EMClassifier": "crowdfit._learn.em_classifier",
     "AutoClassifier": "crowdfit._learn.default.estimator",
+    "AutoRegressor": "crowdfit._learn.regression.default",
+    "MALFCR": "crowdfit._learn.regression.ma_lfcr",
+    "MAGPR": "crowdfit._learn.regression.ma_gpr",
+    "RCDNNRegressor": "crowdfit._learn.regression.rcdnn",
+    "CrowdLayerRegressor": "crowdfit._learn.regression.crowd_layer",
 }
 _NEED_TORCH = {"RCDNN", "CrowdLayer", "AnnotMix", "AutoClassifier"}
+_NEED_TORCH |= {"RCDNNRegressor", "CrowdLayerRegressor"}
 
 
 @dataclass(frozen=True)
@@ -136,7 +142,13 @@ KINDS = {
             name: Method("NumericAggregator", {"method": name})
             for name in ("auto", "mean", "median", "gaussian")
         },
-        {},
+        {
+            "auto": Method("AutoRegressor"),
+            "rcdnn": Method("RCDNNRegressor"),
+            "ma-lfc": Method("MALFCR"),
+            "ma-gpr": Method("MAGPR"),
+            "crowd-layer": Method("CrowdLayerRegressor"),
+        },
         scale="_labels.scales.numeric:Numeric",
         score="_metrics.numbers:score_table",
         audit="_audit.numbers.audit:audit_numbers",

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from crowdfit._core.errors import require_extra
 from crowdfit._core.settings import check_choice, check_number
-from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.annotations import Annotations, votes_of
 
 require_extra("torch", "crowdfit.nn")
 
@@ -19,10 +19,12 @@ from torch import Tensor, nn  # noqa: E402
 from torch.nn import functional  # noqa: E402
 
 from crowdfit._learn.neural import confusion, layers, reliability  # noqa: E402
+from crowdfit._learn.neural.chained import ChainedNetwork  # noqa: E402
 
 __all__ = [
     "AnnotMixHead",
     "AnnotMixLoss",
+    "ChainedNetwork",
     "CrowdLayerHead",
     "CrowdLayerLoss",
     "RCDNNHeads",
@@ -48,12 +50,15 @@ def batch_labels(
     Returns
     -------
     rows, annotators, labels : Tensor of shape (label,)
-        For each label, its row in the batch, who gave it and the class that was given.
+        For each label, its row in the batch, who gave it and the class that was given. Labels
+        of the numeric kind are floats, in their own unit.
     """
     batch = y[np.asarray(items.cpu() if isinstance(items, Tensor) else items)]
     rows, annotators, labels = (
-        torch.tensor(codes, dtype=torch.int64, device=device)
-        for codes in (batch.item_codes, batch.annotator_codes, batch.label_codes)
+        torch.tensor(
+            part, dtype=torch.float32 if part.dtype.kind == "f" else torch.int64, device=device
+        )
+        for part in (batch.item_codes, batch.annotator_codes, votes_of(batch).values)
     )
     return rows, annotators, labels
 

@@ -47,6 +47,7 @@ __all__ = [
     "clusters",
     "confusion_annotators",
     "multi_label_annotators",
+    "noise_curves",
     "non_homogeneous",
     "numeric_annotators",
     "ordinal_annotators",
@@ -273,8 +274,9 @@ def numeric_annotators(
     ----------
     truth : array-like of shape (item,)
         Each item's true value.
-    noise : array-like of shape (annotator,)
-        The standard deviation of each annotator's errors.
+    noise : array-like of shape (annotator,) or (item, annotator)
+        The standard deviation of each annotator's errors. With a row for each item, as from
+        :func:`noise_curves`, it differs from item to item.
     bias : float or array-like of shape (annotator,), default 0
         What each annotator adds to the truth.
     typos : float, default 0
@@ -295,20 +297,21 @@ def numeric_annotators(
     check_number(option("typos"), typos, 0, 1)
     try:
         true, deviations = (np.asarray_chkfinite(part, float) for part in (truth, noise))
-        offsets = np.broadcast_to(np.asarray_chkfinite(bias, float), deviations.shape)
-        if true.ndim != 1 or deviations.ndim != 1 or not len(true) or deviations.min() < 0:
+        if true.ndim != 1 or not deviations.ndim or not len(true) or deviations.min() < 0:
             raise ValueError
+        offsets = np.broadcast_to(np.asarray_chkfinite(bias, float), deviations.shape[-1])
+        deviations = np.broadcast_to(deviations, (len(true), len(offsets)))
     except (TypeError, ValueError):
         raise InputError(
             "Give a true number for each item, and for each annotator a noise of 0 or more and, "
             "if they are biased, a bias."
         ) from None
     rng = make_rng(random_state)
-    items, annotators = _assign(len(true), len(deviations), labels_per_item, tail, rng)
-    labels = true[items] + rng.normal(offsets[annotators], deviations[annotators])
+    items, annotators = _assign(len(true), len(offsets), labels_per_item, tail, rng)
+    labels = true[items] + rng.normal(offsets[annotators], deviations[items, annotators])
     labels[rng.random(len(labels)) < typos] *= 10
     item = Encoded(items, np.arange(len(true)))
-    annotator = Encoded(annotators, np.arange(len(deviations))).used()
+    annotator = Encoded(annotators, np.arange(len(offsets))).used()
     return Annotations(group_by_item(item, annotator, labels, Numeric(), "all", ReadLog()))
 
 
@@ -369,6 +372,43 @@ def multi_label_annotators(
     item = Encoded(items, np.arange(len(true)))
     annotator = Encoded(annotators, np.arange(shape[0])).used()
     return Annotations(group_by_item(item, annotator, values, scale, "all", ReadLog()))
+
+
+def noise_curves(position: ArrayLike) -> Array:
+    """The noise of five annotators whose skill rises and falls together along one axis.
+
+    Each log-variance is a mixture of two fixed waves, as in Gil-Gonzalez et al.'s CCGPMA. The
+    variances average about 0.13, 0.21, 1.8, 2.6 and 4.1.
+
+    Parameters
+    ----------
+    position : array-like of shape (item,)
+        Where each item lies, from 0 to 1: a feature, or a one-dimensional embedding of them all.
+
+    Returns
+    -------
+    ndarray of shape (item, 5)
+        Standard deviations, for the ``noise`` of :func:`numeric_annotators`.
+
+    Examples
+    --------
+    The authors' toy problem:
+
+    >>> x = np.random.default_rng(0).random(100)
+    >>> truth = np.sin(2 * np.pi * x) * np.sin(6 * np.pi * x)
+    >>> numeric_annotators(truth, noise_curves(x), random_state=0).n_labels
+    500
+    """
+    if (s := _probabilities(position)).ndim != 1:
+        raise InputError("position must give each item one number from 0 to 1.")
+
+    def wave(speed: float, phase: float) -> Array:
+        return np.exp(1j * np.pi * (speed * s + phase))
+
+    first = 4.5 * wave(2, 1.5).real - 3 * wave(4.3, 0.3).imag + 4 * wave(7, 2.4).real
+    second = 4.5 * wave(1.5, 0.5).real + 5 * wave(3, 1.5).imag - 4.5 * wave(8, 0.25).real
+    mixing = [[-0.1, 0.01, -0.05, 0.01, -0.01], [0.1, -0.1, 0.01, -0.05, 0.05]]
+    return np.exp((np.column_stack([first, second]) @ mixing + [-2.3, -1.77, 0.54, 0.9, 1.42]) / 2)
 
 
 def ordinal_annotators(

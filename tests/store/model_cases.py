@@ -21,6 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from typer.testing import CliRunner
 
 import crowdfit
+from crowdfit._catalogue import make_method
 from crowdfit._cli.main import app
 
 INPUTS = Path(__file__).parents[1] / "fixtures" / "models" / "inputs"
@@ -210,15 +211,16 @@ def ranker(name):
     return Case(write, ask)
 
 
-def numeric(method):
-    def ratings(rows):
-        """Numbers made from the stored classes and heights."""
-        votes = labels(rows, INDEPENDENT).to_frame().join(table(rows, ["height"]), on="item")
-        score = pl.col("height").fill_null(0) * 3 + pl.col("label").str.len_chars()
-        return crowdfit.Annotations.from_frame(
-            votes.select("item", "annotator", label=score), kind="numeric"
-        )
+def ratings(rows):
+    """Numbers made from the stored classes and heights."""
+    votes = labels(rows, INDEPENDENT).to_frame().join(table(rows, ["height"]), on="item")
+    score = pl.col("height").fill_null(0) * 3 + pl.col("label").str.len_chars()
+    return crowdfit.Annotations.from_frame(
+        votes.select("item", "annotator", label=score), kind="numeric"
+    )
 
+
+def numeric(method):
     def write(path):
         true = table(slice(0, 20), ["height"]).select("item", label=pl.col("height") * 2)
         crowdfit.NumericAggregator(method).fit(ratings(FITTED), true).save(path)
@@ -257,6 +259,23 @@ def multi_label(make, columns=None, text=None):
     return Case(write, ask)
 
 
+def regressor(name, columns, **options):
+    def write(path):
+        true = table(slice(0, 20), ["height"]).select("item", label=pl.col("height") * 2)
+        model = make_method("numeric", name, {}, 0, uses_features=True)
+        model.fit(table(FITTED, columns), ratings(FITTED), true, **options).save(path)
+
+    def ask(path):
+        model, features = crowdfit.load(path), table(LATER, columns)
+        return {
+            "consensus": model.intervals_,
+            "features": model.predict_interval(features),
+            "batch": model.predict_consensus(features, ratings(LATER)),
+        } | ({"noise": model.predict_noise(features)} if name == "rcdnn" else {})
+
+    return Case(write, ask)
+
+
 def set_classifier():
     return crowdfit.MultiLabelClassifier(random_state=0)
 
@@ -266,6 +285,11 @@ CASES = {
     "sets-majority.crowdfit": multi_label(lambda: crowdfit.MultiLabelAggregator("majority")),
     "sets-table.crowdfit": multi_label(set_classifier, NUMBERS),
     "sets-text.crowdfit": multi_label(set_classifier, ["words"], "words"),
+    **{
+        f"regressor-{name}.crowdfit": regressor(name, NUMBERS)
+        for name in ("auto", "rcdnn", "ma-lfc", "ma-gpr", "crowd-layer")
+    },
+    "regressor-text.crowdfit": regressor("auto", ["girth", "words"], text="words"),
     **{
         f"numbers-{name}.crowdfit": numeric(name) for name in ("auto", "mean", "median", "gaussian")
     },

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from crowdfit._catalogue import TRAIN_METHODS
+from crowdfit._catalogue import KINDS, TRAIN_METHODS
 from crowdfit._cli import options
 from crowdfit._cli.terminal import say_results
 
@@ -19,14 +19,19 @@ def train(
     reading: "ReadOptions",
     features: "FeatureOptions",
     method: Annotated[
-        str, Option(metavar="NAME", help=f"One of {', '.join(TRAIN_METHODS)}.")
+        str,
+        Option(
+            metavar="NAME",
+            help=f"One of {', '.join(TRAIN_METHODS)}. "
+            f"For numbers: {', '.join(KINDS['numeric'].train_methods)}.",
+        ),
     ] = "auto",
     settings: options.Settings = None,
     gold: options.Gold = None,
     seed: options.Seed = 0,
     output_format: options.OutputFormat = options.TableFormat.csv,
 ) -> None:
-    """Train a classifier straight from crowd labels, and learn where to trust each annotator."""
+    """Train a classifier or regressor straight from crowd labels, and learn whom to trust."""
     from crowdfit._workflow import fit
 
     chosen = options.parse_settings(settings)

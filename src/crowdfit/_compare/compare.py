@@ -24,7 +24,7 @@ from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import ID_COLUMN, align_features, has_ids
 from crowdfit._labels.annotations import as_annotations
 from crowdfit._labels.fitting import check_fittable
-from crowdfit._learn.base import CrowdClassifier
+from crowdfit._learn.learner import CrowdLearner
 
 _WARNINGS_PER_METHOD = 3
 
@@ -102,7 +102,7 @@ def compare(
     metric = metric or task.metrics[0]
     check_choice(f"{'With' if known else 'Without'} gold, metric", metric, task.metrics)
     task.check()
-    featurizes = any(isinstance(estimator, CrowdClassifier) for estimator in estimators.values())
+    featurizes = any(isinstance(estimator, CrowdLearner) for estimator in estimators.values())
     embedding, said = _try_features(table, options) if featurizes else (None, [])
 
     rng = make_rng(random_state)

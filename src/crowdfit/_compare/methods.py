@@ -79,8 +79,9 @@ def _estimator(entry: Any, with_features: bool, kind: str) -> Any:
     else:
         return entry
     features = option("X", flag="--features")
+    noun = "regressor" if kind == "numeric" else "classifier"
     raise InputError(
         f"{name} uses no features. Compare aggregators without {features}."
         if with_features
-        else f"{name} is a classifier. Give features with {features} to compare classifiers."
+        else f"{name} is a {noun}. Give features with {features} to compare {noun}s."
     )

@@ -43,21 +43,33 @@ class KernelRidge:
 
 
 class Smoother:
-    """The eigenbasis of one kernel on the training items."""
+    """The eigenbasis of one kernel on the training items.
 
-    def __init__(self, features: Matrix, landmarks: Any, gamma: float) -> None:
+    ``roots`` are the square roots of the items' weights. Targets and held-out scores are then
+    multiplied by them.
+    """
+
+    def __init__(
+        self, features: Matrix, landmarks: Any, gamma: float, roots: Array | None = None
+    ) -> None:
         self.landmarks, self.gamma = landmarks, gamma
-        values, vectors = _leading_eigenpairs(gaussian_kernel(landmarks, landmarks, gamma))
+        scale = np.ones((features.shape[0], 1)) if roots is None else roots[:, None]
+        kernel = gaussian_kernel(landmarks, landmarks, gamma)
         if landmarks is features:
-            self.values, self.basis, self.to_weights = values, vectors, vectors / values
+            self.values, self.basis = _leading_eigenpairs(scale * kernel * scale.T)
+            self.to_weights = scale * self.basis / self.values
         else:
+            values, vectors = _leading_eigenpairs(kernel)
             whiten = vectors / np.sqrt(values)
-            mapped = (chunk @ whiten for chunk in _kernel_chunks(features, landmarks, gamma))
+            scales = np.split(scale, range(_CHUNK_ROWS, len(scale), _CHUNK_ROWS))
+            chunks = _kernel_chunks(features, landmarks, gamma)
+            mapped = (rows * (chunk @ whiten) for rows, chunk in zip(scales, chunks, strict=True))
             gram = reduce(np.add, (part.T @ part for part in mapped))
             self.values, vectors = _leading_eigenpairs(gram)
             self.to_weights = whiten @ vectors / np.sqrt(self.values)
             chunks = _kernel_chunks(features, landmarks, gamma)
             self.basis = np.vstack([chunk @ self.to_weights for chunk in chunks])
+            self.basis *= scale
 
     def held_out(self, targets: Array, penalties: Array, step: int = 1) -> Iterator[Array]:
         """Leave-one-out (item, class) scores of one item in ``step``, for each penalty in turn."""

@@ -7,9 +7,7 @@ import numpy as np
 import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
-from crowdfit._aggregate.numeric.gold import Correction
 from crowdfit._aggregate.numeric.rule import METHODS, Rule, fit_rule
-from crowdfit._annotators.gaussian import Crowd
 from crowdfit._catalogue import check_kind
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
@@ -19,10 +17,8 @@ from crowdfit._em.number_blocks import LocalNumberBlocks, NumberBlocks
 from crowdfit._labels.annotations import Annotations, as_annotations
 from crowdfit._labels.consensus import numeric_table
 from crowdfit._labels.fitting import check_fittable, count_gold, recode_annotators
-from crowdfit._store.consistency import SHARED_AXES, check_state
+from crowdfit._store.consistency import SHARED_AXES
 from crowdfit._store.estimator import Estimator, Tags
-
-_BY_ANNOTATOR = ("bias", "variance", "constant", "bias_variance", "bias_covariance", "dof")
 
 
 class NumericAggregator(Estimator):
@@ -179,13 +175,7 @@ class NumericAggregator(Estimator):
     def _batch_values(self, y: Annotations) -> Array:
         check_is_fitted(self)
         check_kind(type(self).__name__, self._tags.kinds, y.kind)
-        rule = replace(self._rule, crowd=self._rule.crowd.with_newcomer())
-        if rule.crowd.bias_spread and (match_ids(y.annotators, self.annotators_) < 0).all():
-            warn(
-                "The model knows none of these annotators, and takes each to be typical of its "
-                "crowd. To learn their bias and noise, fit to these labels."
-            )
-        return LocalNumberBlocks(recode_annotators(y, self.annotators_)).rows(rule.consensus)
+        return batch_values(self._rule, self.annotators_, y)
 
     def _consensus_table(self) -> pl.DataFrame:
         return numeric_table(self.items_, self._values, self._n_votes)
@@ -199,16 +189,23 @@ class NumericAggregator(Estimator):
 
     def _set_state(self, state: dict[str, Any]) -> None:
         super()._set_state(state)
-        rule = state["rule"]
-        axes = dict.fromkeys(("annotators_", *_BY_ANNOTATOR), ("annotator",))
-        check_state(rule["crowd"] | {"annotators_": self.annotators_}, axes)
-        crowd, correction = Crowd(**rule["crowd"]), Correction(**rule["correction"])
-        self._rule = Rule(rule["method"], crowd, rule["weighting"], correction)
+        self._rule = Rule.from_state(state["rule"], self.annotators_)
 
     def _summary(self) -> dict[str, Any]:
         convergence = {"converged": self.converged_, "iterations": self.n_iter_}
         chosen = {"weighting": self._rule.weighting, "why": self._why}
         return {"convergence": convergence, "auto": chosen}
+
+
+def batch_values(rule: Rule, annotators: Array, y: Annotations) -> Array:
+    """As ``Rule.consensus``, for labels that may be from others than the rule's ``annotators``."""
+    rule = replace(rule, crowd=rule.crowd.with_newcomer())
+    if rule.crowd.bias_spread and (match_ids(y.annotators, annotators) < 0).all():
+        warn(
+            "The model knows none of these annotators, and takes each to be typical of its "
+            "crowd. To learn their bias and noise, fit to these labels."
+        )
+    return LocalNumberBlocks(recode_annotators(y, annotators)).rows(rule.consensus)
 
 
 def rule_of(model: NumericAggregator) -> Rule:

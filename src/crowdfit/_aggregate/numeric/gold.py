@@ -149,5 +149,9 @@ def _with_prior(
         return function(block)
     offset, slope, variance = line
     usable = np.isin(block.gold, sound) & (block.sizes > 0)
-    prior = ItemPrior(offset + slope * block.gold, np.where(usable, max(variance, TINY), np.inf))
+    rest = block.prior or ItemPrior(block.gold, np.full(block.n_items, np.inf))
+    prior = ItemPrior(
+        np.where(usable, offset + slope * block.gold, rest.mean),
+        np.where(usable, max(variance, TINY), rest.variance),
+    )
     return function(replace(block, prior=prior))

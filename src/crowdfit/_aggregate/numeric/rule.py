@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,12 +18,14 @@ from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
 from crowdfit._em.driver import Run
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
+from crowdfit._store.consistency import check_state
 
 METHODS = ("auto", "mean", "median", "gaussian")
 # With less gold than this, or than this share of the items, a second fit would change nothing.
 _GOLD_TO_REFIT, _GOLD_SHARE_TO_REFIT = 10, 0.002
 _CLEAR_SIGNAL = 3
 _FEWEST_TO_COPY = 20
+_BY_ANNOTATOR = ("bias", "variance", "constant", "bias_variance", "bias_covariance", "dof")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,14 @@ class Rule:
     crowd: Crowd
     weighting: float = 0.0
     correction: Correction = Correction()  # noqa: RUF009
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], annotators: Array) -> Self:
+        """The inverse of ``asdict``."""
+        axes = dict.fromkeys(("annotators_", *_BY_ANNOTATOR), ("annotator",))
+        check_state(state["crowd"] | {"annotators_": annotators}, axes)
+        crowd, correction = Crowd(**state["crowd"]), Correction(**state["correction"])
+        return cls(state["method"], crowd, state["weighting"], correction)
 
     def estimate(self, block: NumberBlock) -> tuple[Array, Array]:
         """Each item's value and standard error, on the annotators' scale."""
@@ -50,9 +61,18 @@ class Rule:
 
 
 def fit_rule(
-    method: str, blocks: NumberBlocks, n_gold: int, max_iter: int, tol: float
+    method: str,
+    blocks: NumberBlocks,
+    n_gold: int,
+    max_iter: int,
+    tol: float,
+    informed: NumberBlocks | None = None,
 ) -> tuple[Rule, Run[Crowd, Sums], list[str]]:
-    """The rule, the run of EM behind it, and sentences on what was chosen."""
+    """The rule, the run of EM behind it, and sentences on what was chosen.
+
+    ``informed`` is the same labels with a prior on each item, from features that are known to
+    predict them. The annotators are then measured against that prior too.
+    """
     found, learns = blocks.total(survey), method in ("auto", "gaussian")
     fit = partial(
         fit_crowd,
@@ -63,7 +83,7 @@ def fit_rule(
         max_iter=max_iter,
         tol=tol,
     )
-    run = fit(blocks)
+    run = fit(informed or blocks)
     if learns and _has_copies(run, found):
         warn(
             "Some annotators give the very same numbers as each other, while the rest differ. They "
@@ -71,14 +91,14 @@ def fit_rule(
             "are too narrow: keep only one of each."
         )
         fit = partial(fit, learns_noise=False)
-        run = fit(blocks)
+        run = fit(informed or blocks)
     rule, blend = _blended(method, run.parameters, blocks)
     why, pairs = [], np.empty((3, 0))
     if learns and n_gold:
         pairs, _ = gold_pairs(rule.estimate, blocks, rule.crowd.unit)
         enough = max(_GOLD_TO_REFIT, _GOLD_SHARE_TO_REFIT * run.statistics.moments[0])
         if pairs.shape[1] >= (enough if found.overlaps else _GOLD_TO_REFIT):
-            run = fit(GoldAsPrior(blocks, pairs, rule.crowd.unit))
+            run = fit(GoldAsPrior(informed or blocks, pairs, rule.crowd.unit))
             rule, blend = _blended(method, run.parameters, blocks)
         pairs, doubted = gold_pairs(rule.estimate, blocks, rule.crowd.unit)
         if doubted:
@@ -94,6 +114,8 @@ def fit_rule(
         correction = fit_correction(pairs, rule.crowd.unit, rule.crowd.total_variance)
         rule = replace(rule, correction=correction)
         why.append(_explain_gold(correction, pairs.shape[1]))
+    if informed:
+        blend = blend._replace(signal=np.inf)
     _warn_of_weakness(rule, run, found, blend, checked=pairs.shape[1] >= _GOLD_TO_REFIT)
     return rule, run, why
 

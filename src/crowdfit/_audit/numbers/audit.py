@@ -21,7 +21,7 @@ from crowdfit._em.number_blocks import LocalNumberBlocks, NumberBlocks
 from crowdfit._labels.annotations import Annotations, read_log
 from crowdfit._metrics.agreement import agreement
 from crowdfit._metrics.agreement_result import Agreement
-from crowdfit._store.estimator import Tags, prediction_table, tags_of
+from crowdfit._store.estimator import Tags, fit_summary, prediction_table, tags_of
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,16 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
     measured, lines = agreement(y), {}
     if (alpha := measured.headline.value) is not None:
         lines["Agreement"] = f"Krippendorff's interval alpha {alpha:z.2f}"
+    lines["Consensus"] = line
+    if held_out := fit_summary(model).get("held_out"):
+        lines["Features"] = (
+            f"alone, they miss a new item by about {figure(held_out['rmse'])} (RMSE); a constant "
+            f"guess misses by {figure(held_out['constant_rmse'])}"
+        )
     return NumberAudit(
         annotators=annotators,
         review=findings.review,
-        overview=lines | {"Consensus": line} | overview(annotators, findings),
+        overview=lines | overview(annotators, findings),
         margin=margin,
         agreement=measured,
         _workings=NumberWorkings(model, y, features, read_log(y), consensus, reasons),

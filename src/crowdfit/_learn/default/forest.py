@@ -57,13 +57,17 @@ class Forest:
             totals[out_of_bag] += tree.tree_.value[tree.tree_.apply(features)[out_of_bag], :, 0]
             trees.append(tree.tree_)
         floor = tuning.forest_floor
-        return cls._from_trees(trees, floor), np.log(normalize(totals) + floor)
+        return cls.from_trees(trees, floor), np.log(normalize(totals) + floor)
 
     def scores(self, features: Array) -> Array:
         """(item, class) log-probabilities."""
+        return np.log(self.means(features) + self.floor)
+
+    def means(self, features: Array) -> Array:
+        """(item, target): the mean over trees of the leaf's mean target."""
         size = max(_CHUNK_CELLS // (len(self.roots) * self.proba.shape[1]), 1)
         chunks = (features[start : start + size] for start in range(0, len(features), size))
-        return np.log(np.vstack([self._proba(_single(chunk)) for chunk in chunks]) + self.floor)
+        return np.vstack([self._proba(_single(chunk)) for chunk in chunks])
 
     def _proba(self, features: Array) -> Array:
         nodes = np.tile(self.roots, (len(features), 1))
@@ -73,7 +77,8 @@ class Forest:
         return self.proba[nodes].mean(axis=1, dtype=float)
 
     @classmethod
-    def _from_trees(cls, trees: list[Any], floor: float) -> Self:
+    def from_trees(cls, trees: list[Any], floor: float) -> Self:
+        """From the ``tree_`` of each of scikit-learn's regression trees."""
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
         below = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])

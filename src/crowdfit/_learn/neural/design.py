@@ -18,6 +18,7 @@ from crowdfit._learn.neural.backbone import copy_backbone
 from crowdfit._learn.neural.confusion import ConfusionMatrices, ConfusionNetwork, CrowdMaps
 from crowdfit._learn.neural.layers import Dense
 from crowdfit._learn.neural.network import AnnotatorHead, Network
+from crowdfit._learn.neural.number_heads import NoiseHead, NumberMaps
 from crowdfit._learn.neural.reliability import ReliabilityHead
 
 Design = dict[str, Any]
@@ -27,6 +28,8 @@ _HEADS: dict[str, Callable[..., AnnotatorHead]] = {
     "crowd maps": CrowdMaps,
     "confusion matrices": ConfusionMatrices,
     "confusion network": ConfusionNetwork,
+    "noise": NoiseHead,
+    "number maps": NumberMaps,
 }
 _BACKBONES = "backbones."
 

@@ -20,6 +20,7 @@ from crowdfit._report.findings import (
     with_verdict,
 )
 from crowdfit._report.numbers import plots
+from crowdfit._store.estimator import fit_summary
 
 _MOST_ANNOTATORS = 300
 _MOST_QUEUED = 50
@@ -57,6 +58,7 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
         "findings": [
             agreement_finding(audit.agreement),
             _precision(audit, run),
+            *_features(audit),
             *_outliers(audit),
             trust(audit),
             *_faults(audit),
@@ -90,6 +92,18 @@ def _precision(audit: NumberAudit, run: dict[str, Any]) -> Finding:
         f"The middle 80% of the items span {figure(high - low)}.{scale}",
         "spread",
     )
+
+
+def _features(audit: NumberAudit) -> Iterator[Finding]:
+    if held_out := fit_summary(workings_of(audit).model).get("held_out"):
+        helps = held_out["features_help"]
+        lead = f"From features alone, a new item is missed by about {figure(held_out['rmse'])}."
+        detail = (
+            "That is the root mean square error on held-out items, without the labels' own noise. "
+            f"A constant guess misses by {figure(held_out['constant_rmse'])}"
+            + ("." if helps else ", so the features add nothing clear.")
+        )
+        yield Finding("good" if helps else "warn", lead, detail, "spread")
 
 
 def _outliers(audit: NumberAudit) -> Iterator[Finding]:
