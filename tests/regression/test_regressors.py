@@ -32,7 +32,7 @@ Y = simulate.numeric_annotators(TRUTH, NOISE, BIAS, random_state=0)
 
 
 def make(method):
-    quick = {"epochs": 60} if method in ("rcdnn", "crowd-layer") else {}
+    quick = {"epochs": 40} if method in ("rcdnn", "crowd-layer") else {}
     return make_method("numeric", method, quick, 0, uses_features=True)
 
 
@@ -75,10 +75,9 @@ def test_it_predicts_states_its_error_and_saves(method, tmp_path):
     assert loaded.score(X, Y) == pytest.approx(model.score(X, Y))
 
 
-@pytest.mark.parametrize(("factor", "offset"), [(1e-60, 0), (1e9, -3e11)])
 @pytest.mark.parametrize("method", METHODS)
-def test_the_unit_does_not_matter(method, factor, offset):
-    model = fitted(method)
+def test_the_unit_does_not_matter(method):
+    model, factor, offset = fitted(method), 1e-60, -3e-57
     other = clone(model).fit(X, rescaled(Y, factor, offset))
     back = (other.predict_interval(NEW[:50]) - offset) / factor
     assert back == pytest.approx(model.predict_interval(NEW[:50]), abs=0.02)

@@ -41,7 +41,7 @@ from crowdfit._store.consistency import SHARED_AXES
 from crowdfit._store.estimator import Tags
 
 FEWEST_ITEMS = 5
-_GOLD_TO_MEASURE = 20
+_GOLD_TO_MEASURE = _LABELS_TO_MEASURE = 20
 # A feature may pass the training range by this share of it before the interval widens.
 _SLACK = 0.1
 # Of the Student distribution that scores labels, so that a typo cannot decide between models.
@@ -190,7 +190,8 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
         if helps:
             # The features are one more opinion on each item. They tell two annotators apart, and
             # measure one who never meets another.
-            final = Targets.fit(y, first.units, first.prior(held_out, spread.low))
+            least = min(spread.low, _unchecked_spread(first, held_out))
+            final = Targets.fit(y, first.units, first.prior(held_out, least))
         for message in [] if helps else of_labels:
             warn(message)
         held_out = self._refit_targets(features, final, held_out)
@@ -308,6 +309,19 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
         super()._set_state(state)
         self._rule = Rule.from_state(state["rule"], self.annotators_)
         self._units = Units(**state["units"])
+
+
+def _unchecked_spread(targets: Targets, held_out: Array) -> float:
+    """Where labels hardly check each other, a tau^2 that leaves every annotator some noise."""
+    if targets.noise_doubt < 1:
+        return np.inf
+    y = targets.y
+    misses = pl.DataFrame(
+        {"by": y.annotator_codes, "miss": votes_of(y).values - held_out[y.item_codes]}
+    )
+    own = misses.drop_nans().group_by("by").agg(pl.len(), pl.col("miss").var())
+    variances = own.filter(pl.col("len") >= _LABELS_TO_MEASURE)["miss"].to_numpy()
+    return 0.2 * float(variances.min(initial=np.inf))
 
 
 def _measure(first: Targets, final: Targets, held_out: Array) -> tuple[Spread, Spread, bool]:
