@@ -25,7 +25,7 @@ _MOST_GOLD = 5_000
 _SHARES = np.linspace(0.025, 0.975, 20)
 _LEAST_SHARPNESS = 0.02
 _UNTYPICAL_BELOW = 0.02
-_LIKELIER_BELOW = 0.01
+_LIKELIER_BELOW = 0.001
 
 
 class HeldOutGold(NamedTuple):

@@ -41,4 +41,4 @@ class Tuning(Shrinkage):
     sharpness_spread: float = 0.25
     shift_spread: float = 0.5
     # Gold changes labels only if it then gets this many standard errors more of itself right.
-    gold_standard_errors: float = 1.0
+    gold_standard_errors: float = 1.645
