@@ -1,16 +1,19 @@
 """The sentences at the top of the page that suit every kind of label."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from crowdfit._audit.result import Audit, workings_of
-from crowdfit._columns.wording import count, percent, quote
+from crowdfit._columns.wording import count, listing, percent, quote
 from crowdfit._metrics.agreement_result import Agreement
 
 # Krippendorff's guide (Content Analysis, 2004): rely on 0.8, and take 0.667 as tentative.
 _GOOD_ALPHA, _FAIR_ALPHA = 0.8, 0.667
+_MOST_HARMFUL = 3
+# The harm done on a scale of numbers or grades.
+SQUARED_ERROR = pl.col("labels") * (pl.col("bias") ** 2 + pl.col("noise") ** 2)
 
 
 class Finding(NamedTuple):
@@ -62,6 +65,32 @@ def trust(audit: Audit[Any]) -> Finding:
         " ".join(sentences),
         "annotators",
     )
+
+
+def most_harmful(
+    audit: Audit[Any],
+    faulty: pl.DataFrame,
+    harm: pl.Expr,
+    fault: Callable[[dict[str, Any]], str] = lambda row: f"is rated {row['verdict']}",
+) -> Iterator[Finding]:
+    """Names those of ``faulty`` who do most ``harm``. A busy one does more than an idle one."""
+    worst = faulty.sort(harm, descending=True, nulls_last=True, maintain_order=True)
+    if worst.is_empty():
+        return
+
+    def record(row: dict[str, Any]) -> str:
+        busiest = (audit.annotators["labels"] >= row["labels"]).sum() == 1
+        return (
+            f"{quote(row['annotator'])} gave {count(row['labels'], 'label')}"
+            f"{', more than anyone else,' if busiest else ''} and {fault(row)}."
+        )
+
+    named = worst.head(_MOST_HARMFUL)
+    lead = (
+        f"{verb(len(named), 'Annotator', 'Annotators')} {listing(named['annotator'])} "
+        f"{verb(len(named), 'does', 'do')} the most harm."
+    )
+    yield Finding("warn", lead, " ".join(map(record, named.to_dicts())), "annotators")
 
 
 def input_findings(run: dict[str, Any]) -> Iterator[Finding]:

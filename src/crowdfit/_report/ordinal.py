@@ -10,8 +10,7 @@ from crowdfit._audit.ordinal import GRADE_REASONS, GRADE_VERDICTS, OrdinalAudit
 from crowdfit._columns.wording import count, listing
 from crowdfit._report.classes import page
 from crowdfit._report.findings import Finding, verb, with_verdict
-
-_MOST_NAMED = 12
+from crowdfit._report.numbers import plots
 
 
 def content(audit: OrdinalAudit, run: dict[str, Any]) -> dict[str, Any]:
@@ -26,7 +25,8 @@ def content(audit: OrdinalAudit, run: dict[str, Any]) -> dict[str, Any]:
     doubtful = audit.review.filter(pl.col("confidence") < SURE)["reason"]
     counts = [(reason, int((doubtful == reason).sum())) for reason in GRADE_REASONS]
     shown["queue"]["reasons"] += [(reason, n) for reason, n in counts if n]
-    return shown | {"template": "ordinal/page.html", "leaning": _leaning(shown["people"]["rows"])}
+    judged = audit.annotators.filter(pl.col("verdict") != "too-few-labels")
+    return shown | {"template": "ordinal/page.html", "leaning": plots.bias_against_noise(judged)}
 
 
 def _biases(audit: OrdinalAudit) -> Iterator[Finding]:
@@ -46,20 +46,3 @@ def _biases(audit: OrdinalAudit) -> Iterator[Finding]:
             "should bring them into line.",
             "bias",
         )
-
-
-def _leaning(rows: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The points of a plot of noise against bias, each axis running from 0 to 1."""
-    judged = [row for row in rows if row["bias"] is not None and row["verdict"] != "too-few-labels"]
-    if not judged:
-        return None
-    most_bias, most_noise = (
-        float(f"{1.2 * max(max(abs(row[name]) for row in judged), 0.5):.2g}")
-        for name in ("bias", "noise")
-    )
-    points = [
-        row | {"across": (1 + row["bias"] / most_bias) / 2, "up": row["noise"] / most_noise}
-        for row in judged
-    ]
-    named = len(points) <= _MOST_NAMED
-    return {"points": points, "bias": most_bias, "noise": most_noise, "named": named}

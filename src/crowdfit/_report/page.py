@@ -17,9 +17,13 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, staged_file
 from crowdfit._core.version import VERSION
 from crowdfit._report import run
+from crowdfit._report.reasons import MEANINGS
+from crowdfit._report.text import script_data, visible
 
-# Control characters, and those that would reverse the text after an id.
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SCRIPTS = ("page.js", "annotators.js")
+_STYLES = ("page.css", "tables.css", "charts.css")
+# Users' text is escaped, so only a template's own section can match.
+_SECTION = re.compile(r'<section id="([\w-]+)"[^>]*>\s*<h2>(.*?)</h2>')
 
 
 def write_report(
@@ -27,8 +31,15 @@ def write_report(
 ) -> None:
     """Write the result of :func:`crowdfit.audit` as one HTML page that needs no network.
 
-    ``summary`` is the content of a command's ``summary.json``. Without it, the page takes the
-    method, settings and reading notes from the audited model and labels.
+    Parameters
+    ----------
+    audit : Audit
+        What to report on.
+    path : str or path
+        The file to write.
+    summary : dict, optional
+        The content of a command's ``summary.json``. Without it, the page takes the method,
+        settings and reading notes from the audited model and labels.
     """
     if not isinstance(audit, Audit):
         raise InputError(
@@ -39,13 +50,13 @@ def write_report(
     content = kind_part(workings_of(audit).y.kind, "report")(audit, about)
     if about["anonymous"]:
         content["findings"] = [f for f in content["findings"] if f.section != "annotators"]
-    script = _asset("script.js")
+    script = _assets(_SCRIPTS)
     page = (
         _environment()
         .get_template(content["template"])
         .render(
             version=VERSION,
-            style=_asset("style.css"),
+            style=_assets(_STYLES),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             audit=audit,
@@ -65,7 +76,7 @@ def _environment() -> Environment:
         # Folding constants takes longer than it saves on a page that is rendered once.
         optimized=False,
         undefined=StrictUndefined,
-        finalize=_visible,
+        finalize=visible,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -79,12 +90,16 @@ def _environment() -> Environment:
         width="{:.2%}".format,
         counted=count,
         brief=_brief,
+        meaning=lambda reason: MEANINGS.get(reason, ""),
+        script_data=script_data,
+        headings=lambda page: [(at, Markup(title)) for at, title in _SECTION.findall(page)],
     )
     return environment
 
 
-def _asset(name: str) -> Markup:
-    return Markup(files("crowdfit._report").joinpath("templates", name).read_text("utf-8"))
+def _assets(names: tuple[str, ...]) -> Markup:
+    folder = files("crowdfit._report").joinpath("templates")
+    return Markup("".join(folder.joinpath(name).read_text("utf-8") for name in names))
 
 
 def _brief(number: int) -> str:
@@ -92,9 +107,3 @@ def _brief(number: int) -> str:
     if number < 10_000:
         return f"{number:,}"
     return f"{number / 1e3:.0f}k" if number < 999_500 else f"{number / 1e6:.1f}M"
-
-
-def _visible(value: Any) -> Any:
-    if isinstance(value, Markup) or not isinstance(value, str):
-        return value
-    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], value)

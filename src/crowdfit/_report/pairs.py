@@ -10,14 +10,30 @@ from crowdfit._audit.pairs.verdicts import VERDICTS
 from crowdfit._audit.result import workings_of
 from crowdfit._columns.wording import count, listing, percent, quote
 from crowdfit._rank.base import found_order
-from crowdfit._report.findings import Finding, input_findings, trust, verb, with_verdict
+from crowdfit._report.annotator_table import ON_GOLD, Column, annotator_table
+from crowdfit._report.findings import (
+    Finding,
+    input_findings,
+    most_harmful,
+    trust,
+    verb,
+    with_verdict,
+)
+from crowdfit._report.queue import who_voted
 
 _MOST_GROUPS = 12
 _MOST_ITEMS = 150
-_MOST_ANNOTATORS = 300
 _MOST_PAIRS = 30
-# Verdicts that take the colour of their counterpart among classes.
-_COLOURS = {"one-sided": "one-class", "reversed": "swaps-classes"}
+_COLUMNS = (
+    Column(
+        "Reliability",
+        "reliability",
+        aside=lambda row: f"({row['reliability_low']:z.1f} to {row['reliability_high']:z.1f})",
+    ),
+    Column("Side bias", "side_bias"),
+    Column("Ties", "tie_share", percent),
+    ON_GOLD,
+)
 _FAULTS = {
     "one-sided": ("favours one side", "favour one side"),
     "random": ("answers no better than a coin", "answer no better than a coin"),
@@ -29,27 +45,37 @@ def content(audit: PairAudit, run: dict[str, Any]) -> dict[str, Any]:
     """The template's name and its variables."""
     n_groups = audit.ranking["group"].n_unique()
     shown = min(n_groups, _MOST_GROUPS)
-    faulty = ~pl.col("verdict").is_in(["reliable", "too-few-labels"])
-    people = audit.annotators.with_row_index("rank")
-    people = people.sort(faulty, "labels", descending=True, maintain_order=True)
-    counts = audit.summary()["verdicts"]
+    people, columns = audit.annotators, [one for one in _COLUMNS if one.name in audit.annotators]
+    wasted = pl.col("labels") * (1 - pl.col("reliability"))
     return {
         "template": "pairs/page.html",
         "findings": [
             *_ranking_findings(audit),
             trust(audit),
+            *most_harmful(audit, with_verdict(audit, *_FAULTS), wasted),
             *_faults(audit),
             *input_findings(run),
         ],
         "ordered": found_order(workings_of(audit).model),
         "n_groups": n_groups,
         "charts": [_chart(audit, group, _MOST_ITEMS // shown) for group in range(1, shown + 1)],
-        "people": people.head(_MOST_ANNOTATORS).sort("rank").to_dicts(),
-        "verdicts": {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]},
-        "colours": {verdict: _COLOURS.get(verdict, verdict) for verdict in VERDICTS},
-        "queue": audit.review.head(_MOST_PAIRS).to_dicts(),
+        "people": annotator_table(people, columns, VERDICTS),
+        "queue": _queue(audit),
         "tie_share": (people["tie_share"] * people["labels"]).sum() / run["n_labels"],
     }
+
+
+def _queue(audit: PairAudit) -> list[dict[str, Any]]:
+    """The head of the queue, with the comparisons that each pair already has."""
+    head, made = audit.review.head(_MOST_PAIRS), workings_of(audit).y.to_frame()
+
+    def among(items: pl.Series) -> pl.Expr:
+        return pl.all_horizontal(pl.col("left", "right").is_in(items.implode()))
+
+    made = made.filter(among(pl.concat([head["left"], head["right"]])))
+    votes = [made.filter(among(pl.Series(pair))) for pair in head.select("left", "right").rows()]
+    details = who_voted(audit, votes)
+    return [row | detail for row, detail in zip(head.to_dicts(), details, strict=True)]
 
 
 def _chart(audit: PairAudit, group: int, most: int) -> dict[str, Any]:

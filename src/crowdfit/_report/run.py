@@ -23,6 +23,7 @@ def describe(audit: Audit[Any], summary: dict[str, Any]) -> dict[str, Any]:
         "settings": ", ".join(f"{key}={shorten(value)}" for key, value in settings.items()),
         "seed": summary.get("seed"),
         "convergence": fitted.get("convergence") or {},
+        "held_out": fitted.get("held_out"),
         "choices": _choices(fitted),
         "warnings": summary.get("warnings") or audit.warnings,
         "anonymous": workings.log.anonymous,

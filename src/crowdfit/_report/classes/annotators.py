@@ -10,36 +10,35 @@ from crowdfit._audit.classes.verdicts import VERDICTS
 from crowdfit._audit.ordinal import GRADE_VERDICTS
 from crowdfit._audit.result import workings_of
 from crowdfit._core.arrays import Array
-from crowdfit._report.classes.grids import class_grid, thumbnail
+from crowdfit._report.annotator_table import ACCURACY, ON_GOLD, Column, annotator_table
+from crowdfit._report.classes.grids import MOST_CLASSES, class_grid
 
-_MOST_ROWS = 300
 _ORDER = (VERDICTS[0], *GRADE_VERDICTS, *VERDICTS[1:])
+_COLUMNS = (
+    ACCURACY,
+    ON_GOLD,
+    Column("Bias", "bias"),
+    Column("Noise", "noise"),
+    Column("Spammer score (high is good)", "spammer_score"),
+)
+_MOST_GRIDS, _MOST_GRID_CELLS = 1_000, 40_000
 _MOST_COMPARED = 36
 
 
 def table(audit: ClassAudit) -> dict[str, Any]:
-    """Every annotator; of a large crowd, the best and then the busiest of those with a fault."""
-    workings, ranked = workings_of(audit), audit.annotators.with_row_index("rank")
-    shown = ranked.sort(
-        pl.col("rank") < _MOST_ROWS // 2,
-        ~pl.col("verdict").is_in(["reliable", "too-few-labels"]),
-        "labels",
-        descending=True,
-        maintain_order=True,
-    )
-    rows = shown.head(_MOST_ROWS).sort("rank").to_dicts()
-    grids = [
-        class_grid(workings.tally.matrix(workings.ranking[row["rank"]]), workings.y.classes)
-        for row in rows
-    ]
-    for row, grid in zip(rows, grids, strict=True):
-        row.update(thumbnail=thumbnail(grid), size=len(grid["classes"]))
-    groups = ranked.group_by("verdict").agg(annotators=pl.len(), labels=pl.sum("labels"))
-    return {
-        "rows": rows,
-        "grids": grids,
-        "verdicts": sorted(groups.to_dicts(), key=lambda group: _ORDER.index(group["verdict"])),
-    }
+    """Every annotator, with confusion grids for as many of the busiest as keep the page small."""
+    workings, people = workings_of(audit), audit.annotators
+    drawn = annotator_table(people, [one for one in _COLUMNS if one.name in people], _ORDER)
+    size = min(len(workings.y.classes), MOST_CLASSES)
+    busiest = np.argsort(-people["labels"].to_numpy().astype(np.int64), kind="stable")
+    classes: dict[str, int] = {}
+    grids = {}
+    for at in busiest[: min(_MOST_GRIDS, _MOST_GRID_CELLS // size**2)].tolist():
+        grid = class_grid(workings.tally.matrix(workings.ranking[at]), workings.y.classes)
+        names = [classes.setdefault(name, len(classes)) for name in grid["classes"]]
+        grids[at + 1] = [names, grid["rows"], grid["totals"]]
+    by_rank = {"classes": list(classes), "n_classes": len(workings.y.classes), "by_rank": grids}
+    return drawn | {"grids": by_rank}
 
 
 def crowd_confusion(audit: ClassAudit) -> dict[str, Any]:

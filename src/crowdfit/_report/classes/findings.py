@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.result import workings_of
 from crowdfit._columns.wording import count, listing, percent, quote
+from crowdfit._report.classes.copies import copy_groups
 from crowdfit._report.findings import (
+    SQUARED_ERROR,
     Finding,
     agreement_finding,
     input_findings,
+    most_harmful,
     share_of_labels,
     trust,
     verb,
@@ -20,6 +24,8 @@ from crowdfit._report.findings import (
 
 _NOTABLE_SHARE = 0.1
 _NOTABLE_LABELS = 10
+# A classifier must beat a constant guess by this much to be of use.
+_USEFUL_GAIN = 0.03
 _FAULTS = {
     "random": "Cannot be told from guessing",
     "one-class": "Nearly always the same answer",
@@ -32,7 +38,9 @@ def findings(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) 
     return [
         agreement_finding(audit.agreement),
         _review(audit, run, consensus),
+        *_classifier(run),
         trust(audit),
+        *_harm(audit),
         *_faults(audit),
         *_copies(audit),
         *_regions(audit),
@@ -61,6 +69,34 @@ def _review(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) -
     )
 
 
+def _classifier(run: dict[str, Any]) -> Iterator[Finding]:
+    if not (held_out := run["held_out"]):
+        return
+    if (accuracy := held_out["accuracy"]) is None:
+        detail = f"It was {held_out['method']}. The confidence on this page is likely too high."
+        yield Finding("warn", "The classifier's accuracy is not known.", detail, "training")
+        return
+    useful = accuracy >= held_out["constant_guess"] + _USEFUL_GAIN
+    yield Finding(
+        "info" if useful else "warn",
+        f"The classifier is right on about {percent(accuracy)} of new items"
+        f"{'' if useful else ', which is little or no better than guessing'}.",
+        f"Always naming the commonest class would give {percent(held_out['constant_guess'])}. "
+        "Both are estimated from the labels of held-out items.",
+        "training",
+    )
+
+
+def _harm(audit: ClassAudit) -> Iterator[Finding]:
+    faulty = audit.annotators.filter(pl.col("quality").is_in(["weak", *_FAULTS]))
+    if "noise" in faulty:
+        return most_harmful(audit, faulty, SQUARED_ERROR)
+    wrong = pl.col("labels") * (1 - pl.col("accuracy"))
+    return most_harmful(
+        audit, faulty, wrong, lambda row: f"is right on about {percent(row['accuracy'])}"
+    )
+
+
 def _faults(audit: ClassAudit) -> Iterator[Finding]:
     faulty = with_verdict(audit, *_FAULTS).sort("labels", descending=True, maintain_order=True)
     if len(faulty):
@@ -80,16 +116,16 @@ def _faults(audit: ClassAudit) -> Iterator[Finding]:
 
 
 def _copies(audit: ClassAudit) -> Iterator[Finding]:
-    if n_pairs := len(audit.near_copies):
-        first, second, *_ = audit.near_copies.row(0)
+    if groups := copy_groups(audit):
         copies = with_verdict(audit, "near-copy")
+        members = sum(len(group["members"]) for group in groups)
         good = len(copies.filter(quality="reliable"))
         yield Finding(
             "warn",
-            f"{count(n_pairs, 'pair')} of annotators {verb(n_pairs, 'is', 'are')} near-copies.",
-            f"{quote(first)} and {quote(second)}{verb(n_pairs, '', ', for example,')} make the "
+            f"{members:,} annotators form {count(len(groups), 'group')} of near-copies.",
+            f"{listing(groups[0]['members'])}{verb(len(groups), '', ', for example,')} make the "
             "same mistakes, so their agreement is not a second opinion. Copying aside, "
-            f"{good:,} of the {len(copies):,} would be rated reliable.",
+            f"{good:,} of the {members:,} would be rated reliable.",
             "similarity",
         )
 

@@ -7,14 +7,13 @@ import numpy as np
 from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array
 
-_MOST_CLASSES = 12
-_SHADES = 5
+MOST_CLASSES = 12
 
 
 def busiest_classes(counts: Array) -> Array:
     """The classes to draw of a square table of counts, in their own order."""
     weight = counts.sum(axis=0) + counts.sum(axis=1)
-    return np.sort(np.argsort(-weight, kind="stable")[:_MOST_CLASSES])
+    return np.sort(np.argsort(-weight, kind="stable")[:MOST_CLASSES])
 
 
 def class_grid(counts: Array, classes: Array) -> dict[str, Any]:
@@ -29,14 +28,3 @@ def class_grid(counts: Array, classes: Array) -> dict[str, Any]:
         "totals": sizes,
         "omitted": len(classes) - len(shown),
     }
-
-
-def thumbnail(grid: dict[str, Any]) -> list[tuple[str, float, str]]:
-    """A grid as a few SVG paths of unit squares: a style, an opacity and the outline of each."""
-    outlines: dict[tuple[str, float], str] = {}
-    for down, row in enumerate(grid["rows"]):
-        for across, share in enumerate(row or []):
-            if shade := round(share * _SHADES / 100):
-                key = ("hit" if across == down else "miss", shade / _SHADES)
-                outlines[key] = outlines.get(key, "") + f"M{across} {down}h1v1h-1z"
-    return [(*key, outline) for key, outline in outlines.items()]

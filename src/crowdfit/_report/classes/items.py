@@ -11,13 +11,12 @@ from crowdfit._audit.result import workings_of
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
+from crowdfit._report.queue import MOST_QUEUED, item_details
 
 _MOST_CLASSES = 20
 _MOST_CHANGED = 6
 _MOST_MOVES = 6
-_MOST_QUEUED = 50
 _MOST_VOTES_SHOWN = 3
 
 
@@ -74,7 +73,7 @@ def changes(audit: ClassAudit) -> dict[str, Any]:
     moves = moves.sort("n_items", descending=True, maintain_order=True)
     return {
         "moves": moves.head(_MOST_MOVES).to_dicts(),
-        "rows": _with_votes(audit.changed.head(_MOST_CHANGED), workings.changed_rows, workings.y),
+        "rows": _with_votes(audit, audit.changed.head(_MOST_CHANGED), workings.changed_rows),
     }
 
 
@@ -83,19 +82,30 @@ def queue(audit: ClassAudit) -> dict[str, Any]:
     doubtful = audit.review.filter(pl.col("confidence").fill_null(0).round(6) < SURE)
     reasons = dict(doubtful["reason"].value_counts().rows())
     workings = workings_of(audit)
+    rows = _with_votes(audit, audit.review.head(MOST_QUEUED), workings.review_rows)
+    details = item_details(audit, workings.review_rows[: len(rows)])
     return {
-        "rows": _with_votes(audit.review.head(_MOST_QUEUED), workings.review_rows, workings.y),
+        "rows": [row | detail for row, detail in zip(rows, details, strict=True)],
         "reasons": [(reason, reasons[reason]) for reason in REASONS if reason in reasons],
     }
 
 
-def _with_votes(head: pl.DataFrame, rows: Array, y: Annotations) -> list[dict[str, Any]]:
-    """Add the leading votes to the head of a table whose items are at ``rows`` of ``y``."""
+def _with_votes(audit: ClassAudit, head: pl.DataFrame, rows: Array) -> list[dict[str, Any]]:
+    """Add the leading votes to the head of a table whose items are at ``rows`` of the labels.
+
+    The consensus is always among them, even with no vote at all.
+    """
+    y, labels = workings_of(audit).y, workings_of(audit).assessed["label"]
     described = head.to_dicts()
     for entry, row in zip(described, rows[: len(head)], strict=True):
-        votes = np.bincount(y.label_codes[y.indptr[row] : y.indptr[row + 1]])
+        votes = np.bincount(y.label_codes[y.indptr[row] : y.indptr[row + 1]], None, len(y.classes))
         leading = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes)]
-        shown = leading[:_MOST_VOTES_SHOWN]
-        entry["tally"] = [(shorten(y.classes[label], 24), votes[label]) for label in shown]
+        # Folding one class would save no room.
+        shown = leading[: _MOST_VOTES_SHOWN + (len(leading) == _MOST_VOTES_SHOWN + 1)].tolist()
+        if entry["label"] is not None and labels[row] not in shown:
+            shown.append(labels[row])
+        entry["tally"] = [
+            (shorten(y.classes[at], 24), votes[at], at == labels[row]) for at in shown
+        ]
         entry["other_votes"] = int(votes.sum() - votes[shown].sum())
     return described

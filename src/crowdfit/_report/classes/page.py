@@ -5,6 +5,7 @@ from typing import Any
 from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.result import workings_of
 from crowdfit._report.classes import annotators, items, training
+from crowdfit._report.classes.copies import copy_groups
 from crowdfit._report.classes.findings import findings
 
 
@@ -19,7 +20,8 @@ def content(audit: ClassAudit, run: dict[str, Any]) -> dict[str, Any]:
         "classes": items.class_balance(audit, run["estimates"]),
         "changes": items.changes(audit),
         "queue": items.queue(audit),
-        "people": {"grids": [], "rows": []} if run["anonymous"] else annotators.table(audit),
+        "people": None if run["anonymous"] else annotators.table(audit),
+        "copies": copy_groups(audit),
         "crowd": annotators.crowd_confusion(audit),
         "similarity": None if run["anonymous"] else annotators.similarity(audit),
         "maps": training.reliability_maps(audit),

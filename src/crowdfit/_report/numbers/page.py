@@ -4,34 +4,35 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from crowdfit._audit.numbers.annotators import VERDICTS
 from crowdfit._audit.numbers.audit import NumberAudit
 from crowdfit._audit.numbers.findings import REASONS
-from crowdfit._audit.result import verdict_counts, workings_of
+from crowdfit._audit.result import workings_of
+from crowdfit._columns.ids import match_ids
 from crowdfit._columns.wording import count, figure, listing, percent
+from crowdfit._report.annotator_table import Column, annotator_table
 from crowdfit._report.findings import (
+    SQUARED_ERROR,
     Finding,
     agreement_finding,
     input_findings,
+    most_harmful,
     trust,
     verb,
     with_verdict,
 )
 from crowdfit._report.numbers import plots
+from crowdfit._report.queue import MOST_QUEUED, item_details
 from crowdfit._store.estimator import fit_summary
 
-_MOST_ANNOTATORS = 300
-_MOST_QUEUED = 50
 _NOTABLE_SHARE = 0.1
-# Verdicts that take the colour of a verdict on classes.
-_COLOURS = {
-    "biased": "near-copy",
-    "noisy": "weak",
-    "other-scale": "swaps-classes",
-    "constant": "one-class",
-}
+_COLUMNS = (
+    Column("Bias", "bias", figure, lambda row: f"±{figure(row['bias_high'] - row['bias'], 2)}"),
+    Column("Noise", "noise", figure),
+    Column("Outliers", "outliers", "{:,}".format),
+    Column("Error on gold", "gold_mae", figure, lambda row: f"on {row['gold_labels']:,}"),
+)
 _FAULTS = {
     "biased": ("is biased", "are biased", "They read steadily high or low"),
     "noisy": ("is noisy", "are noisy", "Their labels scatter widely"),
@@ -44,15 +45,12 @@ _FAULTS = {
 def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
     """The template's name and its variables."""
     workings = workings_of(audit)
-    consensus, counts = workings.consensus, verdict_counts(audit.annotators)
-    faulty = ~pl.col("verdict").is_in(["reliable", "too-few-labels"])
-    people = audit.annotators.with_row_index("rank")
-    people = people.sort(faulty, "labels", descending=True, maintain_order=True)
-    people = people.head(_MOST_ANNOTATORS).sort("rank")
+    consensus = workings.consensus
     margins = (consensus["high"] - consensus["low"]) / 2
     # Enough digits to show an interval's ends apart, however large the values.
     size = np.nanmedian(np.abs(consensus["label"].to_numpy()))
     digits = np.log10(size / audit.margin) + 2.5 if size and audit.margin else 4
+    digits = int(np.clip(digits, 3, 12))
     return {
         "template": "numbers/page.html",
         "findings": [
@@ -61,23 +59,29 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
             *_features(audit),
             *_outliers(audit),
             trust(audit),
+            *most_harmful(audit, with_verdict(audit, *_FAULTS), SQUARED_ERROR),
             *_faults(audit),
             *_thin_evidence(audit, run),
             *input_findings(run),
         ],
         "figure": lambda value, digits=3: "" if value is None else figure(value, digits),
-        "digits": int(np.clip(digits, 3, 12)),
-        "people": people.to_dicts(),
-        "verdicts": {verdict: counts[verdict] for verdict in VERDICTS if verdict in counts},
-        "colours": {verdict: _COLOURS.get(verdict, verdict) for verdict in VERDICTS},
-        "queue": audit.review.head(_MOST_QUEUED).to_dicts(),
-        "reasons": {name: n for name in REASONS[:-1] if (n := workings.reasons[name])},
+        "digits": digits,
+        "people": annotator_table(audit.annotators, _COLUMNS, VERDICTS),
+        "queue": _queue(audit),
+        "reasons": [(name, n) for name in REASONS[:-1] if (n := workings.reasons[name])],
         "area": (plots.LEFT, plots.RIGHT, plots.TOP, plots.BOTTOM),
-        "crowd": plots.bias_against_noise(people),
+        "crowd": plots.bias_against_noise(audit.annotators),
         "scatter": plots.labels_against_consensus(workings.y, consensus),
         "values": plots.histogram(consensus["label"]),
         "margins": plots.histogram(margins.filter(margins > 0)),
     }
+
+
+def _queue(audit: NumberAudit) -> list[dict[str, Any]]:
+    head = audit.review.head(MOST_QUEUED)
+    rows = match_ids(head["item"].to_numpy(), workings_of(audit).y.items)
+    details = item_details(audit, rows, "{:.12g}".format, ordered=True)
+    return [row | detail for row, detail in zip(head.to_dicts(), details, strict=True)]
 
 
 def _precision(audit: NumberAudit, run: dict[str, Any]) -> Finding:

@@ -12,6 +12,7 @@ from crowdfit._labels.annotations import Annotations, votes_of
 # The plotting area, within a view of 480 by 300.
 LEFT, RIGHT, TOP, BOTTOM = 70, 455, 12, 252
 _MOST_POINTS = 1500
+_MOST_DOTS = 300
 _BINS = 24
 
 
@@ -43,8 +44,9 @@ class Axis:
 
 
 def bias_against_noise(annotators: pl.DataFrame) -> dict[str, Any] | None:
-    """A dot for each annotator who could be checked."""
+    """A dot for each annotator who could be checked; of a large crowd, the busiest."""
     rows = annotators.drop_nulls(["bias", "noise"])
+    rows = rows.sort("labels", descending=True, maintain_order=True).head(_MOST_DOTS)
     if rows.is_empty():
         return None
     bias, noise = rows["bias"].to_numpy(), rows["noise"].to_numpy()
@@ -52,7 +54,8 @@ def bias_against_noise(annotators: pl.DataFrame) -> dict[str, Any] | None:
     labels = rows["labels"].to_numpy()
     radii = pl.Series(2.5 + 4.5 * np.sqrt(labels / labels.max())).round(1)
     dots = rows.select("annotator", "verdict", x=across.place(bias), y=up.place(noise), r=radii)
-    return {"x": across.marks(), "y": up.marks(), "zero": across.place(0), "dots": dots.to_dicts()}
+    axes = {"x": across.marks(), "y": up.marks(), "area": (LEFT, RIGHT, TOP, BOTTOM)}
+    return axes | {"zero": across.place(0), "dots": dots.to_dicts()}
 
 
 def labels_against_consensus(y: Annotations, consensus: pl.DataFrame) -> dict[str, Any]:

@@ -1,0 +1,81 @@
+"""What an entry of the review queue opens to show: who voted what, and the item itself."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from crowdfit._audit.result import Audit, workings_of
+from crowdfit._columns.ids import id_text
+from crowdfit._columns.wording import shorten
+from crowdfit._core.arrays import Array
+from crowdfit._learn.learner import featurizer_of
+
+MOST_QUEUED = 50
+_MOST_ANSWERS = 20
+_MOST_VOTERS = 60
+_LONGEST_TEXT = 2_000
+
+
+def item_details(
+    audit: Audit[Any],
+    rows: Array,
+    wording: Callable[[Any], str] = shorten,
+    *,
+    ordered: bool = False,
+) -> list[dict[str, Any]]:
+    """The votes and the content of the items at ``rows`` of the audited labels."""
+    queued = workings_of(audit).y[rows]
+    votes, starts = queued.to_frame(), queued.indptr
+    if ordered:
+        votes = votes.sort(pl.Series(queued.item_codes), "label")
+    each = [votes[starts[at] : starts[at + 1]] for at in range(len(rows))]
+    entries = zip(who_voted(audit, each, wording, ordered), _contents(audit, rows), strict=True)
+    return [answers | content for answers, content in entries]
+
+
+def who_voted(
+    audit: Audit[Any],
+    entries: Sequence[pl.DataFrame],
+    wording: Callable[[Any], str] = shorten,
+    ordered: bool = False,
+) -> list[dict[str, Any]]:
+    """Each entry's votes, with ``annotator`` and ``label``, as answers with who gave them.
+
+    The commonest answer comes first, unless the votes are ``ordered`` already.
+    """
+    people = audit.annotators
+    verdicts = dict(zip(map(id_text, people["annotator"]), people["verdict"], strict=True))
+    described = []
+    for votes in entries:
+        groups = votes.group_by("label", maintain_order=True).agg("annotator", n=pl.len())
+        if not ordered:
+            groups = groups.sort("n", descending=True, maintain_order=True)
+        shown = groups.head(_MOST_ANSWERS)
+        most = _MOST_VOTERS // max(len(shown), 1) if len(votes) > _MOST_VOTERS else _MOST_VOTERS
+        # Anonymous votes have made-up annotators, who are in no table.
+        answers = [
+            {
+                "label": wording(label),
+                "n": n,
+                "voters": [
+                    (name, verdicts[name]) for name in map(id_text, who[:most]) if name in verdicts
+                ],
+            }
+            for label, who, n in shown.rows()
+        ]
+        described.append({"answers": answers, "further_votes": len(votes) - shown["n"].sum()})
+    return described
+
+
+def _contents(audit: Audit[Any], rows: Array) -> list[dict[str, str]]:
+    """Only the columns that the model was told to learn from as text or image reach the page."""
+    workings = workings_of(audit)
+    featurizer, features = featurizer_of(workings.model), workings.features
+    contents: list[dict[str, str]] = [{} for _ in rows]
+    if featurizer is None or not isinstance(features, pl.DataFrame):
+        return contents
+    if featurizer.text in features.columns:
+        for content, text in zip(contents, features[featurizer.text].gather(rows), strict=True):
+            content["text"] = "" if text is None else shorten(text, _LONGEST_TEXT)
+    return contents
