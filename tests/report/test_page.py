@@ -1,4 +1,5 @@
 import html
+import json
 import re
 import warnings
 
@@ -9,6 +10,11 @@ from scipy import sparse
 
 import crowdfit
 from crowdfit import Annotations, DawidSkene, InputError, audit, simulate, write_report
+from crowdfit._audit.classes.review import REASONS
+from crowdfit._audit.numbers.findings import REASONS as NUMBER_REASONS
+from crowdfit._audit.ordinal import GRADE_REASONS
+from crowdfit._columns.wording import percent
+from crowdfit._report.reasons import MEANINGS
 
 TRUTH = np.arange(300) % 3
 
@@ -22,7 +28,7 @@ def read(tmp_path):
             result = audit(model or DawidSkene().fit(y), y, X)
         write_report(result, tmp_path / "report.html", summary=summary or None)
         page = (tmp_path / "report.html").read_text("utf-8")
-        visible = re.sub(r"<(script|style).*?</\1>|<[^>]+>", " ", page, flags=re.DOTALL)
+        visible = re.sub(r"<(script|style|nav).*?</\1>|<[^>]+>", " ", page, flags=re.DOTALL)
         return " ".join(html.unescape(visible).split())
 
     return write
@@ -55,15 +61,55 @@ def test_without_a_summary_the_labels_own_log_is_used(read, y):
         assert expected in text
 
 
-def test_a_large_crowd_shows_its_best_and_its_faulty(read, tmp_path):
+def test_a_large_crowd_with_many_classes_keeps_the_page_small(read, tmp_path):
     accuracies = np.r_[1 / 30, np.linspace(0.7, 0.95, 999)]
     truth = np.arange(8000) % 30
     y = simulate.confusion_annotators(truth, accuracies, labels_per_item=4, random_state=0)
-    text = read(y, output_format="csv")
-    assert "shows 300 of 1,000 annotators" in text
-    assert "annotators.csv" in text
-    assert "guessing would give" in text
-    assert (tmp_path / "report.html").stat().st_size < 1_000_000
+    read(y, output_format="csv")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert len(json.loads(re.search('"annotator-data">(.*?)</script>', page)[1])["ids"]) == 1000
+    assert "guessing would give" in page
+    assert len(page) < 500_000
+
+
+def test_a_busy_poor_annotator_does_more_harm_than_a_worse_idle_one(read):
+    y = simulate.confusion_annotators(TRUTH, [0.9, 0.9, 0.9, 0.1, 0.5], random_state=0)
+    votes = y.to_frame().filter(pl.col("item") < 290 - 260 * (pl.col("annotator") == 3))
+    votes = pl.concat([votes, y.to_frame().filter(pl.col("item") >= 290, annotator=4)])
+    text = read(Annotations.from_frame(votes))
+    assert "Annotators '4' and '3' do the most harm." in text
+    right = re.search(
+        r"'4' gave 300 labels, more than anyone else, and is right on about (\d+)", text
+    )
+    assert int(right[1]) == pytest.approx(50, abs=7)
+
+
+def test_near_copies_are_shown_as_groups(read):
+    y = simulate.confusion_annotators(np.arange(600) % 3, [0.8] * 5 + [0.55] * 2, random_state=0)
+    votes = y.to_frame()
+    copies = [
+        votes.filter(annotator=source).with_columns(pl.col("annotator") + step)
+        for source, step in ((5, 10), (5, 20), (6, 10))
+    ]
+    y = Annotations.from_frame(pl.concat([votes, *copies]))
+    text = read(y, crowdfit.AutoAggregator().fit(y))
+    assert "5 annotators form 2 groups of near-copies." in text
+    groups = re.search(r"Expected ([\d ]+) 3 30% 100% \d+% ([\d ]+) 2 20% 100%", text).groups()
+    assert [set(group.split()) for group in groups] == [{"5", "15", "25"}, {"6", "16"}]
+
+
+def test_the_consensus_is_never_folded_into_the_other_votes(read):
+    votes = list("aabbccddef")
+    table = [[label] * 10 for label in "abcdef"] + [votes]
+    y = Annotations.from_wide(table)
+    model = DawidSkene().fit(y)
+    model.proba_[-1] = [0.1, 0.1, 0.1, 0.1, 0.1, 0.5]
+    assert "a *2 b *2 c *2 f *1 +3 for others" in read(y, model).replace("\xd7", "*")
+
+
+def test_every_reason_is_explained(reports):
+    reasons = {*REASONS, *GRADE_REASONS, *NUMBER_REASONS, *reports["pairs"].audit.review["reason"]}
+    assert reasons <= set(MEANINGS)
 
 
 @pytest.mark.parametrize(
@@ -91,11 +137,17 @@ def test_gold_for_every_item_leaves_no_queue(read, y):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: X[:, :1]])
-def test_a_classifier_adds_reliability_maps(read, y, form):
-    X = form(np.eye(3)[TRUTH] + np.random.default_rng(0).normal(0, 0.2, (300, 3)))
-    text = read(y, crowdfit.MALFC().fit(X, y), X)
+def test_only_maps_that_show_something_are_drawn(read, y, form):
+    X = form(np.eye(3)[TRUTH] + np.random.default_rng(0).normal(0, 0.1, (300, 3)))
+    model = crowdfit.MALFC().fit(X, y)
+    flat, speckled = np.full(300, 0.9), np.random.default_rng(0).random(300)
+    model.predict_reliability = lambda _: np.c_[flat, speckled, flat, 0.2 + 0.7 * (TRUTH == 0)]
+    text = read(y, model, X)
     assert "the same 300 items on the first two principal components" in text
-    assert "Annotator 3" in text
+    assert re.findall(r"Component 2 Annotator (\d)", text) == ["3"]
+    assert f"classifier is right on about {percent(model.held_out_['accuracy'])} of new" in text
+    model.predict_reliability = lambda _: np.c_[flat, speckled, flat, flat]
+    assert "Component 1" not in read(y, model, X)
 
 
 def test_other_columns_of_an_export_stay_out(run, tmp_path, y):

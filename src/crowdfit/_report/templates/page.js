@@ -13,14 +13,17 @@ function add(parent, ...described) {
 }
 
 function offerTheme(button) {
-  let dark = matchMedia("(prefers-color-scheme: dark)").matches;
-  button.hidden = false;
-  button.setAttribute("aria-pressed", dark);
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const root = document.documentElement.style;
+  const isDark = () => (root.colorScheme ? root.colorScheme === "dark" : system.matches);
+  const show = () => button.setAttribute("aria-pressed", isDark());
+  system.addEventListener("change", show);
   button.addEventListener("click", () => {
-    dark = !dark;
-    button.setAttribute("aria-pressed", dark);
-    document.documentElement.style.colorScheme = dark ? "dark" : "light";
+    root.colorScheme = isDark() ? "light" : "dark";
+    show();
   });
+  button.hidden = false;
+  show();
 }
 
 // On a phone a row becomes a card, where each cell shows its own heading.
