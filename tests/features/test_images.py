@@ -1,4 +1,7 @@
+import base64
+import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -103,3 +106,19 @@ def test_a_bad_file_is_named(run, encoder, monkeypatch, fault):
         path.write_bytes(b"not found" if fault == "text" else path.read_bytes()[:400])
     error = run(*TRAIN, "--embed", encoder, status=2).stderr
     assert ("'7'" if fault == "missing" else "photos/7.png") in error
+
+
+def test_the_report_shows_small_upright_thumbnails_and_no_paths(photos, encoder):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (800, 400), "red").save("photos/turned.jpg", exif=exif, comment="someone")
+    X = pl.DataFrame({"file": ["photos/turned.jpg", *(f"photos/{n}.png" for n in range(1, 40))]})
+    model = crowdfit.MALFC().fit(X, photos, image="file", embed=str(encoder))
+    result = crowdfit.audit(model, photos, X)
+    crowdfit.write_report(result, "report.html")
+    page = Path("report.html").read_text("utf-8")
+    drawn = dict(re.findall(r'>(\d+)</button><img [^>]*"data:image/jpeg;base64,([^"]+)"', page))
+    assert len(drawn) == 40
+    assert Image.open(io.BytesIO(base64.b64decode(drawn["0"]))).size == (96, 192)
+    assert b"someone" not in base64.b64decode(drawn["0"])
+    assert "photos" not in page

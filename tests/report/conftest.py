@@ -78,6 +78,7 @@ def reports(tmp_path_factory):
     wins = (left - right + rng.logistic(size=400) > 0) != (judge == 4)
     pairs = {"annotator": judge, "left": left, "right": right, "label": np.where(wins, left, right)}
     grades = values.round().clip(1, 5).astype(int)
+    sets = np.where(values > 3, "high", "low").astype(object) + np.where(grades % 2, "|odd", "")
     made = {}
     with warnings.catch_warnings(action="ignore", category=crowdfit.CrowdfitWarning):
         for name, model, y in [
@@ -87,6 +88,11 @@ def reports(tmp_path_factory):
                 "numbers",
                 crowdfit.NumericAggregator(),
                 Annotations.from_wide(values, kind="numeric"),
+            ),
+            (
+                "sets",
+                crowdfit.MultiLabelAggregator(),
+                Annotations.from_wide(sets, kind="multi-label"),
             ),
             ("pairs", crowdfit.AutoRanker(), crowdfit.Preferences.from_frame(pl.DataFrame(pairs))),
         ]:

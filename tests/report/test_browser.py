@@ -14,7 +14,7 @@ FLAGS = [
     "--disable-sync",
 ]
 ROWS = "#annotator-table > tbody > tr:not(.detail)"
-KINDS = ["crowd", "grades", "numbers", "pairs"]
+KINDS = ["crowd", "grades", "numbers", "sets", "pairs"]
 
 
 @pytest.fixture(scope="module")
@@ -154,11 +154,14 @@ def test_a_queued_entry_opens_to_who_voted_what(visit, reports, kind):
     page.locator("#review-table button").first.press("Enter")
     shown = detail.locator(".voter").evaluate_all(
         """voters => voters.map(voter => [
-            +voter.text, +voter.closest("dd").previousElementSibling.firstChild.textContent])"""
+            +voter.text, voter.closest("dd").previousElementSibling.firstChild.textContent])"""
     )
-    expected = sorted((who, float(label)) for who, label in votes["annotator", "label"].rows())
+    expected = sorted(
+        (who, f"{label:.12g}" if kind == "numbers" else str(label))
+        for who, label in votes["annotator", "label"].rows()
+    )
     assert expected
-    assert sorted(shown) == [pytest.approx(vote) for vote in expected]
+    assert sorted(shown) == [list(vote) for vote in expected]
     assert f"{first['reason'].capitalize()}. " in detail.inner_text()
     detail.locator(".voter").first.click()
     assert column(page, "Annotator")[0] == str(shown[0][0])

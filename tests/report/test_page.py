@@ -13,6 +13,7 @@ from crowdfit import Annotations, DawidSkene, InputError, audit, simulate, write
 from crowdfit._audit.classes.review import REASONS
 from crowdfit._audit.numbers.findings import REASONS as NUMBER_REASONS
 from crowdfit._audit.ordinal import GRADE_REASONS
+from crowdfit._audit.sets.review import REASONS as SET_REASONS
 from crowdfit._columns.wording import percent
 from crowdfit._report.reasons import MEANINGS
 
@@ -108,7 +109,13 @@ def test_the_consensus_is_never_folded_into_the_other_votes(read):
 
 
 def test_every_reason_is_explained(reports):
-    reasons = {*REASONS, *GRADE_REASONS, *NUMBER_REASONS, *reports["pairs"].audit.review["reason"]}
+    reasons = {
+        *REASONS,
+        *GRADE_REASONS,
+        *NUMBER_REASONS,
+        *SET_REASONS,
+        *reports["pairs"].audit.review["reason"],
+    }
     assert reasons <= set(MEANINGS)
 
 

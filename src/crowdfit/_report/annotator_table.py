@@ -45,6 +45,7 @@ def annotator_table(
     groups = {group["verdict"]: group for group in counts.to_dicts()}
     shown = annotators.with_row_index("rank", 1).top_k(_MOST_ROWS, by="labels").sort("rank")
     rows = shown.to_dicts()
+    columns = [one for one in columns if one.name in shown and shown[one.name].count()]
     return {
         "verdicts": [
             groups[name] for name in dict.fromkeys([*verdicts, *groups]) if name in groups
@@ -52,7 +53,7 @@ def annotator_table(
         "ids": [shorten(row["annotator"], _LONGEST_ID) for row in rows],
         "ranks": shown["rank"].to_list() if len(shown) < len(annotators) else None,
         "labels": shown["labels"].to_list(),
-        "columns": [_column(column, rows) for column in columns if shown[column.name].count()],
+        "columns": [_column(column, rows) for column in columns],
         "verdict": _coded(shown["verdict"]),
         "quality": _coded(shown["quality"]) if "quality" in shown else None,
         "reason": _coded(shown["reason"]),

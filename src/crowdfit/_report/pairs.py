@@ -45,7 +45,7 @@ def content(audit: PairAudit, run: dict[str, Any]) -> dict[str, Any]:
     """The template's name and its variables."""
     n_groups = audit.ranking["group"].n_unique()
     shown = min(n_groups, _MOST_GROUPS)
-    people, columns = audit.annotators, [one for one in _COLUMNS if one.name in audit.annotators]
+    people = audit.annotators
     wasted = pl.col("labels") * (1 - pl.col("reliability"))
     return {
         "template": "pairs/page.html",
@@ -59,7 +59,7 @@ def content(audit: PairAudit, run: dict[str, Any]) -> dict[str, Any]:
         "ordered": found_order(workings_of(audit).model),
         "n_groups": n_groups,
         "charts": [_chart(audit, group, _MOST_ITEMS // shown) for group in range(1, shown + 1)],
-        "people": annotator_table(people, columns, VERDICTS),
+        "people": annotator_table(people, _COLUMNS, VERDICTS),
         "queue": _queue(audit),
         "tie_share": (people["tie_share"] * people["labels"]).sum() / run["n_labels"],
     }

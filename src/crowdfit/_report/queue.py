@@ -1,20 +1,34 @@
 """What an entry of the review queue opens to show: who voted what, and the item itself."""
 
+import base64
+import io
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import polars as pl
 
 from crowdfit._audit.result import Audit, workings_of
-from crowdfit._columns.ids import id_text
+from crowdfit._columns.ids import id_text, match_ids
 from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array
+from crowdfit._features.image_files import open_image
 from crowdfit._learn.learner import featurizer_of
 
 MOST_QUEUED = 50
-_MOST_ANSWERS = 20
+_MOST_ANSWERS = 40
 _MOST_VOTERS = 60
 _LONGEST_TEXT = 2_000
+_THUMBNAIL_SIDE = 192
+
+
+def queue_head(
+    audit: Audit[Any], wording: Callable[[Any], str] = shorten, *, ordered: bool = False
+) -> list[dict[str, Any]]:
+    """The first rows of a queue of items, each with its details."""
+    head = audit.review.head(MOST_QUEUED)
+    rows = match_ids(head["item"].to_numpy(), workings_of(audit).y.items)
+    details = item_details(audit, rows, wording, ordered=ordered)
+    return [row | detail for row, detail in zip(head.to_dicts(), details, strict=True)]
 
 
 def item_details(
@@ -52,6 +66,9 @@ def who_voted(
         if not ordered:
             groups = groups.sort("n", descending=True, maintain_order=True)
         shown = groups.head(_MOST_ANSWERS)
+        if ordered and len(groups) > _MOST_ANSWERS:
+            # Outliers lie at both ends.
+            shown = pl.concat([groups.head(_MOST_ANSWERS // 2), groups.tail(_MOST_ANSWERS // 2)])
         most = _MOST_VOTERS // max(len(shown), 1) if len(votes) > _MOST_VOTERS else _MOST_VOTERS
         # Anonymous votes have made-up annotators, who are in no table.
         answers = [
@@ -68,14 +85,27 @@ def who_voted(
     return described
 
 
-def _contents(audit: Audit[Any], rows: Array) -> list[dict[str, str]]:
+def _contents(audit: Audit[Any], rows: Array) -> list[dict[str, str | None]]:
     """Only the columns that the model was told to learn from as text or image reach the page."""
     workings = workings_of(audit)
     featurizer, features = featurizer_of(workings.model), workings.features
-    contents: list[dict[str, str]] = [{} for _ in rows]
+    contents: list[dict[str, str | None]] = [{} for _ in rows]
     if featurizer is None or not isinstance(features, pl.DataFrame):
         return contents
-    if featurizer.text in features.columns:
-        for content, text in zip(contents, features[featurizer.text].gather(rows), strict=True):
-            content["text"] = "" if text is None else shorten(text, _LONGEST_TEXT)
+    if (column := featurizer.text) and column in features:
+        for content, text in zip(contents, features[column].gather(rows), strict=True):
+            content["text"] = None if text is None else shorten(text, _LONGEST_TEXT)
+    if (column := featurizer.image_column) and column in features:
+        for content, path in zip(contents, features[column].gather(rows), strict=True):
+            content["thumbnail"] = _thumbnail(str(path))
     return contents
+
+
+def _thumbnail(path: str) -> str:
+    """A small, upright JPEG as a data URI."""
+    image = open_image(path, _THUMBNAIL_SIDE)
+    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    # A file's comment would be saved with it, and may name a person or a place.
+    image.info.clear()
+    image.save(encoded := io.BytesIO(), "JPEG", quality=70)
+    return f"data:image/jpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"

@@ -27,6 +27,11 @@ MEANINGS = {
     "labels disagree": "The labels scatter more than these annotators' usually do.",
     "a single label": "The item has one label, which nobody has checked.",
     "among the least certain": "Nothing stands out, but its interval is among the widest.",
+    # Multi-label answers
+    "one label": "The item has one answer, which nobody has checked.",
+    "overrules the vote": "On some class, the model believes the minority.",
+    "annotators differ": "Some annotators name a class that others leave out.",
+    "all agree": "Every answer names the same classes.",
     # Comparisons
     "joins two groups": "No chain of comparisons links these items, so one would join two scales.",
     "order is clear": "Their order is known, but another comparison would sharpen the scores.",

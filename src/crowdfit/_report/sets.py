@@ -5,26 +5,31 @@ from typing import Any
 
 import polars as pl
 
-from crowdfit._audit.result import verdict_counts
 from crowdfit._audit.sets.annotators import VERDICTS
 from crowdfit._audit.sets.audit import SetAudit
 from crowdfit._audit.sets.review import REASONS
 from crowdfit._columns.ids import id_text
-from crowdfit._columns.wording import count, listing, percent
+from crowdfit._columns.wording import count, listing, percent, shorten
+from crowdfit._report.annotator_table import Column, annotator_table
 from crowdfit._report.findings import (
     Finding,
     agreement_finding,
     input_findings,
+    most_harmful,
     trust,
     verb,
     with_verdict,
 )
+from crowdfit._report.queue import queue_head
 
-_MOST_ANNOTATORS, _MOST_CLASSES, _MOST_QUEUED = 300, 200, 50
+_MOST_CLASSES = 200
 # Recall and precision this far apart show a leaning, and an alpha under this a class in dispute.
 _LEANING, _POOR_ALPHA = 0.15, 0.4
-# Verdicts that take the colour of a verdict on classes or grades.
-_COLOURS = {"misses-classes": "harsh", "adds-classes": "lenient", "constant": "one-class"}
+_COLUMNS = (
+    Column("Recall", "recall", percent),
+    Column("Precision", "precision", percent),
+    Column("Recall on gold", "gold_recall", percent, lambda row: f"on {row['gold_labels']:,}"),
+)
 _FAULTS = {
     "misses-classes": ("misses classes", "miss classes", "They leave out many that apply"),
     "adds-classes": ("adds classes", "add classes", "Many that they name do not apply"),
@@ -35,10 +40,8 @@ _FAULTS = {
 
 def content(audit: SetAudit, run: dict[str, Any]) -> dict[str, Any]:
     """The template's name and its variables."""
-    counts, reasons = verdict_counts(audit.annotators), audit.review["reason"].value_counts()
-    faulty = ~pl.col("verdict").is_in(["reliable", "too-few-labels"])
-    people = audit.annotators.with_row_index("rank")
-    people = people.sort(faulty, "labels", descending=True, maintain_order=True)
+    reasons = audit.review["reason"].value_counts()
+    errors = pl.col("labels") * (2 - pl.col("recall") - pl.col("precision").fill_null(1))
     classes = audit.classes.sort("share", descending=True, maintain_order=True).head(_MOST_CLASSES)
     alphas = audit.agreement.per_class_alpha
     return {
@@ -48,15 +51,14 @@ def content(audit: SetAudit, run: dict[str, Any]) -> dict[str, Any]:
             *_disputed(audit),
             *_leaning(audit, run),
             trust(audit),
+            *most_harmful(audit, with_verdict(audit, "weak", *_FAULTS), errors),
             *_faults(audit),
             *input_findings(run),
         ],
         "classes": [row | {"alpha": alphas[id_text(row["class"])]} for row in classes.to_dicts()],
-        "people": people.head(_MOST_ANNOTATORS).sort("rank").to_dicts(),
-        "verdicts": {verdict: counts[verdict] for verdict in VERDICTS if verdict in counts},
-        "colours": {verdict: _COLOURS.get(verdict, verdict) for verdict in VERDICTS},
-        "queue": audit.review.head(_MOST_QUEUED).to_dicts(),
-        "reasons": dict(sorted(reasons.rows(), key=lambda row: REASONS.index(row[0]))),
+        "people": annotator_table(audit.annotators, _COLUMNS, VERDICTS),
+        "queue": queue_head(audit, lambda answer: shorten(answer, 200)),
+        "reasons": sorted(reasons.rows(), key=lambda row: REASONS.index(row[0])),
     }
 
 

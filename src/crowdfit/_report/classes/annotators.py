@@ -28,7 +28,7 @@ _MOST_COMPARED = 36
 def table(audit: ClassAudit) -> dict[str, Any]:
     """Every annotator, with confusion grids for as many of the busiest as keep the page small."""
     workings, people = workings_of(audit), audit.annotators
-    drawn = annotator_table(people, [one for one in _COLUMNS if one.name in people], _ORDER)
+    drawn = annotator_table(people, _COLUMNS, _ORDER)
     size = min(len(workings.y.classes), MOST_CLASSES)
     busiest = np.argsort(-people["labels"].to_numpy().astype(np.int64), kind="stable")
     classes: dict[str, int] = {}

@@ -9,7 +9,6 @@ from crowdfit._audit.numbers.annotators import VERDICTS
 from crowdfit._audit.numbers.audit import NumberAudit
 from crowdfit._audit.numbers.findings import REASONS
 from crowdfit._audit.result import workings_of
-from crowdfit._columns.ids import match_ids
 from crowdfit._columns.wording import count, figure, listing, percent
 from crowdfit._report.annotator_table import Column, annotator_table
 from crowdfit._report.findings import (
@@ -23,7 +22,7 @@ from crowdfit._report.findings import (
     with_verdict,
 )
 from crowdfit._report.numbers import plots
-from crowdfit._report.queue import MOST_QUEUED, item_details
+from crowdfit._report.queue import queue_head
 from crowdfit._store.estimator import fit_summary
 
 _NOTABLE_SHARE = 0.1
@@ -67,7 +66,7 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
         "figure": lambda value, digits=3: "" if value is None else figure(value, digits),
         "digits": digits,
         "people": annotator_table(audit.annotators, _COLUMNS, VERDICTS),
-        "queue": _queue(audit),
+        "queue": queue_head(audit, "{:.12g}".format, ordered=True),
         "reasons": [(name, n) for name in REASONS[:-1] if (n := workings.reasons[name])],
         "area": (plots.LEFT, plots.RIGHT, plots.TOP, plots.BOTTOM),
         "crowd": plots.bias_against_noise(audit.annotators),
@@ -75,13 +74,6 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
         "values": plots.histogram(consensus["label"]),
         "margins": plots.histogram(margins.filter(margins > 0)),
     }
-
-
-def _queue(audit: NumberAudit) -> list[dict[str, Any]]:
-    head = audit.review.head(MOST_QUEUED)
-    rows = match_ids(head["item"].to_numpy(), workings_of(audit).y.items)
-    details = item_details(audit, rows, "{:.12g}".format, ordered=True)
-    return [row | detail for row, detail in zip(head.to_dicts(), details, strict=True)]
 
 
 def _precision(audit: NumberAudit, run: dict[str, Any]) -> Finding:
