@@ -93,7 +93,9 @@ def test_a_rare_class_borrows_skill_from_the_others():
     y = multi_label_annotators(
         truth, [0.95, 0.9, 0.3, 0.3], [0.005, 0.005, 0.3, 0.3], random_state=0
     )
-    assert f1_score(truth[:, 3], MultiLabelAggregator().fit(y).proba_[:, 3] > 0.5) > 0.85
+    with pytest.warns(CrowdfitWarning, match="Only the answers of '0' and '1' tell items apart"):
+        model = MultiLabelAggregator().fit(y)
+    assert f1_score(truth[:, 3], model.proba_[:, 3] > 0.5) > 0.85
 
 
 def test_a_little_gold_finds_misses_that_annotators_share():

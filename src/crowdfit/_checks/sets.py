@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdfit._annotators.detection import tally, vote_shares
+from crowdfit._annotators.detection import Detection, tally, vote_shares
 from crowdfit._columns.wording import listing
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._core.errors import option
 from crowdfit._em.set_blocks import SetBlock, SetBlocks
 from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import count_gold
 
 # Agreement is at chance if it is under this many standard errors, and surely under this much.
 _CLEAR, _LITTLE, _LITTLE_FOR_A_CLASS = 3.0, 0.4, 0.15
@@ -18,6 +19,8 @@ _CLEAR, _LITTLE, _LITTLE_FOR_A_CLASS = 3.0, 0.4, 0.15
 _FEWEST_NAMINGS = 30
 # In standard errors, for the best of many annotators.
 _STANDS_OUT = 4.5
+# Recall less the rate of false alarms.
+_LEAST_SKILL = 0.2
 
 
 class Accord(NamedTuple):
@@ -84,6 +87,19 @@ def accord_warnings(y: Annotations, accord: Accord, at_chance: Array) -> list[st
             f"some items, or {test}."
         ]
     return []
+
+
+def two_voices_warnings(y: Annotations, rates: Detection) -> list[str]:
+    """Two annotators leave the rates open, and guessers beside them then tip the fit."""
+    telling = (rates.recall - rates.false_alarm)[:-1].mean(axis=1) > _LEAST_SKILL
+    if count_gold(y) or telling.all() or telling.sum() != 2:
+        return []
+    return [
+        f"Only the answers of {listing(y.annotators[telling].tolist())} tell items apart. Two "
+        "annotators cannot show whether a class that one names was missed or added, so the "
+        f"confidence may be too high. Leave out the others ({option('exclude')}), and add a third "
+        f"annotator or gold ({option('gold')})."
+    ]
 
 
 def _at_chance(correlation: Array, error: Array, little: float) -> Array:

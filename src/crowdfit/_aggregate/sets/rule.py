@@ -10,6 +10,7 @@ outweigh it: the weights are a regression on gold alone.
 """
 
 from dataclasses import dataclass
+from operator import sub
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +25,12 @@ from crowdfit._annotators.detection import (
     vote_shares,
 )
 from crowdfit._annotators.pooled_logistic import WeightPrior, fit_pooled, weigh
-from crowdfit._checks.sets import accord_warnings, classes_at_chance, measure_accord
+from crowdfit._checks.sets import (
+    accord_warnings,
+    classes_at_chance,
+    measure_accord,
+    two_voices_warnings,
+)
 from crowdfit._core.arrays import Array
 from crowdfit._em.driver import Run, run_em
 from crowdfit._em.set_blocks import SetBlock, SetBlocks
@@ -98,7 +104,8 @@ def fit_rule(
     at_chance = classes_at_chance(blocks, accord)
     weights[:, at_chance] = 0
     weights[0, at_chance] = logit((start.with_class + 0.5) / (start.items + 1))[at_chance]
-    return RuleFit(Rule(run.parameters, weights), run, accord_warnings(y, accord, at_chance))
+    doubts = accord_warnings(y, accord, at_chance) or two_voices_warnings(y, run.parameters)
+    return RuleFit(Rule(run.parameters, weights), run, doubts)
 
 
 def _terms(rates: Detection, block: SetBlock) -> Array:
@@ -117,7 +124,7 @@ def _weights_from_gold(
         rows = np.arange(fold, len(gold), _FOLDS)
         blocks = SetBlocks(gold[rows], None if lift is None else lift[rows])
         own = blocks.total(lambda block: tally(block, block.gold.astype(float)))
-        rates = steps.m_step(Tally(*(a - b for a, b in zip(run.statistics, own, strict=True))))
+        rates = steps.m_step(Tally(*map(sub, run.statistics, own)))
         terms += [_terms(rates, block) for block in blocks.blocks]
         targets += [block.gold for block in blocks.blocks]
     return fit_pooled(np.concatenate(terms, axis=1), np.concatenate(targets), PRIORS)
