@@ -115,17 +115,19 @@ def test_train_then_predict_joins_by_id_and_by_column_name(run):
 
 
 def test_predict_combines_features_with_votes_and_keeps_unlabelled_items(run):
-    # With folds, the training consensus would rest on held-out predictions instead.
-    run(*TRAIN, "--set", "cv=0")
+    run(*TRAIN)
     pl.read_csv("labels.csv").filter(pl.col("item") < 10).write_csv("new.csv")
     run("predict", "out", "--features", "features.csv", "--out", "alone.csv")
     run("predict", "out", "--features", "features.csv", "--labels", "new.csv", "--out", "both.csv")
     alone, both = pl.read_csv("alone.csv"), pl.read_csv("both.csv")
     assert both["votes"].to_list() == [5] * 10 + [0] * 168
     assert both[10:, 4:].to_numpy() == pytest.approx(alone[10:, 4:].to_numpy())
-    assert both[:10, 4:].to_numpy() == pytest.approx(
-        pl.read_csv("out/consensus.csv")[:10, 4:].to_numpy()
-    )
+    model, batch = crowdfit.load("out/model.crowdfit"), crowdfit.read_annotations("new.csv")
+    combined = model.predict_consensus(pl.read_csv("features.csv"), batch)
+    assert both[:10, 4:].to_numpy() == pytest.approx(combined)
+    assert both[:10, 4:].to_numpy() != pytest.approx(alone[:10, 4:].to_numpy(), abs=0.001)
+    # The training consensus holds each item out of its own fit, so only its classes must agree.
+    assert both["label"][:10].equals(pl.read_csv("out/consensus.csv")["label"][:10])
 
 
 def test_items_without_features_are_refused_unless_dropped_on_purpose(run):
