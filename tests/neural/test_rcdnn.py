@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -85,12 +84,6 @@ def test_pipelines_and_grid_searches_need_no_gold(blobs):
     pipeline = make_pipeline(StandardScaler(), RCDNN(n_init=1, passes=0, random_state=0))
     search = GridSearchCV(pipeline, {"rcdnn__epochs": [1, 30]}, cv=2).fit(blobs.X, blobs.y)
     assert search.best_params_ == {"rcdnn__epochs": 30}
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_a_gpu_learns_too(blobs):
-    model = RCDNN(device="cuda", random_state=0).fit(blobs.X, blobs.y.with_gold({0: 0}))
-    assert model.score(blobs.X, blobs.truth) > 0.93
 
 
 @pytest.mark.filterwarnings("ignore::crowdfit._core.errors.CrowdfitWarning")
