@@ -43,6 +43,10 @@ def test_joined_classes(separator, none):
     assert answers(read([separator.join(own[::-1]) or none for own in SETS], none=none)) == EXPECTED
 
 
+def test_one_annotator_uses_another_separator():
+    assert answers(read(["bug|ui", "bug", "[]", "ui", "ui; bug", "[]"])) == EXPECTED
+
+
 def test_spellings_merge_and_a_comma_may_be_part_of_a_class():
     y = read(["Bug|ui", "bug|bug", "bug ", "yes, clearly", "ui|bug", "ui"])
     assert y.classes.tolist() == ["bug", "ui", "yes, clearly"]
@@ -146,3 +150,29 @@ def test_an_exports_empty_choice_is_an_answer_and_its_repeats_stay_apart(tmp_pat
     tasks = [task(1, (1, ["a", "b"]), (2, [])), task(2, (1, ["a"]), (1, ["b"]), (2, ["b"]))]
     (path := tmp_path / "export.json").write_text(json.dumps(tasks))
     assert answers(crowdfit.read_annotations(path, **KIND)) == ["a|b", "[]", "b", "b"]
+
+
+@pytest.mark.parametrize("platform", ["mturk", "toloka", "appen", "label-studio", "prodigy"])
+def test_exports_whose_answers_seldom_repeat(tmp_path, platform):
+    names = np.array([f"tag {letter}" for letter in "abcdefghijklmnopqrst"])
+    truth = np.random.default_rng(0).random((30, 20)) < 0.3
+    y = crowdfit.simulate.multi_label_annotators(truth, [0.8] * 3, classes=names, random_state=0)
+    rows = [
+        {
+            "mturk": {"HITId": item, "AssignmentId": n, "WorkerId": who}
+            | {"AssignmentStatus": "Approved", "Input.text": f"t{item}", "Answer.tags": label},
+            "toloka": {"INPUT:text": item, "OUTPUT:tags": json.dumps(label.split("|"))}
+            | {"ASSIGNMENT:worker_id": who},
+            "appen": {"_unit_id": item, "_id": n, "_worker_id": who, "_trust": 1}
+            | {"tags": label.replace("|", "\n")},
+            "label-studio": {"annotation_id": n, "annotator": who, "created_at": "2025-01-01"}
+            | {"id": item, "lead_time": 1, "tags": json.dumps({"choices": label.split("|")})},
+            "prodigy": {"text": f"t{item}", "_input_hash": item, "_task_hash": item}
+            | {"_annotator_id": f"w{who}", "accept": label.split("|"), "answer": "accept"},
+        }[platform]
+        for n, (item, who, label) in enumerate(y.to_frame().rows())
+    ]
+    path = tmp_path / ("export.jsonl" if platform == "prodigy" else "export.csv")
+    getattr(pl.DataFrame(rows), "write_ndjson" if platform == "prodigy" else "write_csv")(path)
+    found = crowdfit.read_annotations(path, input_format=platform, **KIND)
+    assert answers(found) == answers(y)

@@ -59,7 +59,7 @@ def split_cells(
         for cell, members in zip(cells, lists, strict=True)
     ]
     if any(len(members) > 1 for members in named):
-        return named, None
+        return _split_strays(named, [members is None for members in lists], known)
     texts = {members[0] for members in named if members}
     alone = {*map(class_key, texts), *known}
     for separator in _OTHER_SEPARATORS:
@@ -92,6 +92,26 @@ def class_overlap(columns: dict[Name, Encoded]) -> dict[Name, float]:
             shared = [all(holders[key] > 1 for key in cell if key) for cell in own]
             shares[name] = float(counts[shared].sum() / counts.sum())
     return shares
+
+
+def _split_strays(
+    named: list[list[str]], typed: list[bool], known: Collection[str]
+) -> tuple[list[list[str]], str | None]:
+    """Where bars are the rule, split the ``typed`` cells that join other classes another way."""
+    names = {name for members in named for name in members}
+    keys, found = {*map(class_key, names), *known}, None
+    for separator in _OTHER_SEPARATORS:
+        split = {
+            name: parts
+            for name in names
+            if len(parts := _parts([name], separator)) > 1
+            and class_key(name) not in known
+            and set(map(class_key, parts)) <= keys
+        }
+        for row, own in enumerate(named if split else ()):
+            if typed[row] and not split.keys().isdisjoint(own):
+                named[row], found = [p for name in own for p in split.get(name, [name])], separator
+    return named, found
 
 
 def _parts(texts: Iterable[str], separator: str) -> list[str]:
