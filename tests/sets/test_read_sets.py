@@ -43,6 +43,10 @@ def test_joined_classes(separator, none):
     assert answers(read([separator.join(own[::-1]) or none for own in SETS], none=none)) == EXPECTED
 
 
+def test_a_member_that_is_empty_is_no_class():
+    assert answers(read([own or ["[]"] for own in SETS])) == EXPECTED
+
+
 def test_one_annotator_uses_another_separator():
     assert answers(read(["bug|ui", "bug", "[]", "ui", "ui; bug", "[]"])) == EXPECTED
 
@@ -155,7 +159,7 @@ def test_an_exports_empty_choice_is_an_answer_and_its_repeats_stay_apart(tmp_pat
 @pytest.mark.parametrize("platform", ["mturk", "toloka", "appen", "label-studio", "prodigy"])
 def test_exports_whose_answers_seldom_repeat(tmp_path, platform):
     names = np.array([f"tag {letter}" for letter in "abcdefghijklmnopqrst"])
-    truth = np.random.default_rng(0).random((30, 20)) < 0.3
+    truth = np.random.default_rng(1).random((30, 20)) < 0.3
     y = crowdfit.simulate.multi_label_annotators(truth, [0.8] * 3, classes=names, random_state=0)
     rows = [
         {

@@ -215,7 +215,9 @@ def _table(answers: list[list[str]], column: dict[str, int], n_classes: int) -> 
     check_size(len(answers), "different answers", n_classes)
     named = np.zeros((len(answers), n_classes), dtype=bool)
     rows = np.repeat(np.arange(len(answers)), [len(own) for own in answers])
-    named[rows, np.array([column[name] for own in answers for name in own], int)] = True
+    columns = np.array([column[name] for own in answers for name in own], int)
+    # A member that is itself empty, such as "[]", has no column.
+    named[rows[columns >= 0], columns[columns >= 0]] = True
     return named
 
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from crowdfit._columns.cells import MISSING_MARKERS, listed_labels
 from crowdfit._columns.encode import encode
+from crowdfit._columns.sets import split_cells
+from crowdfit._core.errors import InputError
 from crowdfit._read.exports.work import Form
 from crowdfit._read.tables.headers import is_aside, is_index
 from crowdfit._read.tables.spans import sample_numbers
@@ -67,7 +69,7 @@ class Question:
         numbers = sample_numbers(encode(self.labels, sort=False))
         return bool(np.isfinite(numbers).sum() > len(numbers) / 2)
 
-    def form(self, most_answers: int) -> Form:
+    def form(self, most_answers: int, kind: str = "nominal") -> Form:
         """What the answers are, given the most answers that any question has."""
         if self.declared in (Form.REGIONS, Form.NUMBER, Form.PAIR):
             return self.declared
@@ -87,6 +89,8 @@ class Question:
             return Form.ASIDE
         if self.declared is Form.CHOICE:
             return Form.CHOICE
+        if kind == "multi-label" and self.declared is None and self._join_few_classes():
+            return Form.CHOICE
         named_aside = is_short and is_aside(self.name)
         if self.holds_numbers:
             is_data = self.may_be_data and (is_index(self.name) or named_aside)
@@ -105,6 +109,15 @@ class Question:
         distinct = set(self.labels)
         short = all(len(label.split()) <= 2 for label in distinct)
         return short and 1 < len(distinct) <= len(self._per_item) / 3
+
+    def _join_few_classes(self) -> bool:
+        """Whether the answers are sets, which may all differ, of classes that recur."""
+        try:
+            sets, _ = split_cells(list(dict.fromkeys(self.labels)))
+        except InputError:
+            return False
+        named = [name for own in sets for name in own]
+        return len(named) > max(len(sets), 2 * len(set(named))) and not self._are_orders()
 
     def _seldom_recur(self) -> bool:
         """Nearly every answer differs or, as transcripts do, agrees only within its item."""

@@ -24,7 +24,9 @@ def choose_questions(works: list[Work], platform: str, reading: Reading) -> list
         chosen = _named(list(questions), given) or _named_field(works, list(questions), given)
         questions = questions if chosen[0] in questions else questions | _questions(works, reading)
     most = max((own.count for own in questions.values()), default=0)
-    forms = {name: question.form(most) for name, question in questions.items()}
+    forms = {
+        name: question.form(most, reading.options.kind) for name, question in questions.items()
+    }
     if given is None:
         chosen = [_only_question(questions, forms, platform, reading)]
     for name in chosen:
