@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
 from crowdfit import _catalogue
+from crowdfit._core import forks as _forks  # noqa: F401  (it must see the first fork)
 from crowdfit._core.errors import CrowdfitWarning, InputError, MissingExtraError
 from crowdfit._core.version import VERSION as __version__
 

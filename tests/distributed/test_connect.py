@@ -2,6 +2,7 @@
 
 import importlib.util
 import socket
+from unittest.mock import Mock
 
 import pytest
 
@@ -40,6 +41,29 @@ def test_a_malformed_address_is_an_input_error(address):
         pass
 
 
+@pytest.mark.parametrize(
+    ("package", "version", "message"),
+    [
+        ("dask", "2020.1.0", "This is dask 2030.1.0, and .* has 2020.1.0"),
+        ("distributed", "2020.1.0", "This is distributed 2030.1.0"),
+        ("python", "3.12.0.final.0", "This is Python 3.11, and .* has 3.12"),
+        ("crowdfit", "0.0.0", "This is crowdfit .* has 0.0.0"),
+    ],
+)
+def test_a_worker_of_another_version_is_named(package, version, message):
+    here = {"dask": "2030.1.0", "distributed": "2030.1.0", "python": "3.11.7.final.0"}
+    alike, client = {"packages": here | {"python": "3.11.2.final.0"}}, Mock()
+    client.get_versions.return_value = {
+        "client": {"packages": here},
+        "scheduler": alike,
+        "workers": {"a": alike, "dead": {}, "b": {"packages": here | {package: version}}},
+    }
+    client.run_on_scheduler.return_value = connecting.VERSION
+    client.run.return_value = {"a": connecting.VERSION, "b": version}
+    with pytest.raises(InputError, match=message):
+        connecting._check_versions(client)
+
+
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(MissingExtraError, match=r"crowdfit\[dask\]"), connecting.connect("local"):
@@ -52,6 +76,7 @@ def test_without_dask_the_extra_is_named(monkeypatch):
         (["labels", "--method", "glad"], "majority, dawid-skene, one-coin, mace, ibcc"),
         (["labels"], "no file at this path"),
         (["-"], "standard input"),
+        (["s3://bucket/labels"], "s3:// is a URL"),
     ],
 )
 def test_the_command_refuses_early(run, tmp_path, monkeypatch, arguments, message):

@@ -8,6 +8,7 @@ from crowdfit._audit.anonymous import without_annotators
 from crowdfit._audit.result import Audit, workings_of
 from crowdfit._catalogue import check_kind, kind_part
 from crowdfit._core.errors import InputError
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._features.join import align_features
 from crowdfit._labels.annotations import as_annotations
@@ -42,6 +43,7 @@ def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit
     >>> audit(DawidSkene().fit(y), y).annotators["verdict"].to_list()
     ['reliable', 'reliable', 'reliable', 'random']
     """
+    check_not_forked()
     if (tags := tags_of(model)) is None:
         raise InputError(
             f"audit needs a fitted crowdfit aggregator or classifier first, and got "

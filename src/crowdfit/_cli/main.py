@@ -2,10 +2,12 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -24,10 +26,13 @@ from crowdfit._cli.simulate import simulate
 from crowdfit._cli.terminal import reporting, say, show
 from crowdfit._cli.train import train
 from crowdfit._core.errors import InputError, MissingExtraError, using_flags
+from crowdfit._core.files import check_local
 from crowdfit._core.version import VERSION
 
 _BAD_INPUT = 2
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
+# Idle threads of OpenMP and OpenBLAS otherwise spin, and on a busy machine starve the working ones.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -37,6 +42,9 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         try:
             with using_flags(), reporting():
+                for value in arguments.values():
+                    if isinstance(value, Path):
+                        check_local(value)
                 command(**arguments)
         except BrokenPipeError:
             # The reader, such as ``head``, has all that it wants; Typer ends quietly.
@@ -84,6 +92,8 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    for name, value in _NO_SPINNING.items():
+        os.environ.setdefault(name, value)
     # Unwinding, as Ctrl-C does, removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # A small job is mostly imports, whose objects the collector would scan again and again, and

@@ -10,6 +10,7 @@ import polars as pl
 
 from crowdfit._columns.ids import id_text, id_texts, natural_order
 from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.forks import check_not_forked
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ def encode(column: Any, *, sort: bool = True) -> Encoded:
     column = unnamed(column) if isinstance(column, pl.Series) else column
     if sort and (dense := _encode_dense_integers(column)) is not None:
         return dense
+    check_not_forked()
     if sort and _spells_integers(column):
         numbers = encode(column.cast(pl.Int64))
         return Encoded(numbers.codes, id_texts(numbers.values).to_numpy())

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.forks import check_not_forked
 
 # Joins the parts of an id that several columns or fields make up.
 BETWEEN_PARTS = " | "
@@ -58,6 +59,7 @@ def _look_up(keys: pl.Series, known: pl.Series) -> Array:
 
 def match_ids(ids: Array, known: Array) -> Array:
     """The position of each id in ``known``, or -1."""
+    check_not_forked()
     if ids.dtype == known.dtype and ids.dtype.kind in "iu":
         return _look_up(pl.Series(ids), pl.Series(known))
     texts, known_texts = id_texts(ids), id_texts(known)

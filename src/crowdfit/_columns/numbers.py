@@ -8,6 +8,7 @@ import polars as pl
 from crowdfit._columns.cells import filled_text
 from crowdfit._columns.encode import unnamed
 from crowdfit._core.arrays import Array
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import collecting_warnings, warn
 
 # For each decimal mark: what may part the thousands, and the whole spelling of a number.
@@ -44,6 +45,7 @@ def parse_numbers(column: pl.Series, decimal_mark: str = ".") -> Array:
     >>> parse_numbers(pl.Series(["1.234,5", "(2 €)", "n/a", "many"])).tolist()
     [1234.5, -2.0, nan, nan]
     """
+    check_not_forked()
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64).to_numpy()
     if decimal_mark == "." and (plain := _plain_numbers(column)) is not None:

@@ -16,6 +16,7 @@ from crowdfit._compare.runs import Run, RunStore, run_once
 from crowdfit._compare.task import Task
 from crowdfit._core.errors import InputError, naming_flags, option, using_flags
 from crowdfit._core.files import PathLike
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
@@ -79,6 +80,7 @@ def compare(
     >>> result.summary["method"].to_list()
     ['dawid-skene', 'majority']
     """
+    check_not_forked()
     check_number("splits", splits, 1, 10_000, integer=True)
     check_number("test_size", test_size, 0.01, 0.99)
     if n_jobs != -1:

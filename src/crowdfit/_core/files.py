@@ -16,6 +16,18 @@ PathLike = str | os.PathLike[str]
 
 _SCRATCH = ".partial-"
 _SCRATCH_NAME = re.compile(re.escape(_SCRATCH) + "[a-z0-9_]{8}")
+# A ``Path`` keeps only one of the two slashes. A single letter is a Windows drive.
+_URL = re.compile(r"([a-z][a-z0-9+.-]+):[/\\]", re.IGNORECASE)
+
+
+def check_local(path: PathLike) -> None:
+    """Refuse a URL, which would otherwise be taken for a folder named after its scheme."""
+    if url := _URL.match(os.fspath(path)):
+        # The rest is not shown, since it may hold a password or a signature.
+        raise InputError(
+            f"The path that starts with {url[1]}:// is a URL, and crowdfit reads and writes only "
+            "files. Copy the data to a disk or mount the storage, and give that path."
+        )
 
 
 @contextmanager
@@ -24,6 +36,7 @@ def scratch_folder(folder: Path, shown: Path | None = None) -> Iterator[Path]:
 
     A failed write is reported under the file's final name: in ``shown``, or else in ``folder``.
     """
+    check_local(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(folder)
@@ -55,6 +68,7 @@ def staged_file(path: PathLike) -> Iterator[Path]:
 
     A link stays a link, and a pipe or a device is written to.
     """
+    check_local(path)
     named = Path(path)
     if named.is_dir():
         raise InputError(f"{named} is a folder. Give a file name instead.")

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import pkgutil
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -22,12 +23,16 @@ def connect(address: str) -> Iterator[Any]:
     """Yield a ``distributed.Client``. "local" starts one process a CPU, on loopback."""
     require_extra("dask", option("scheduler"))
     from distributed import Client
+    from distributed.versions import VersionMismatchWarning
 
     if address != "local":
         _check_answers(address)
     with ExitStack() as stack:
         target = stack.enter_context(local_cluster()) if address == "local" else address
-        client = stack.enter_context(Client(target))
+        with warnings.catch_warnings():
+            # What matters among the versions is checked below.
+            warnings.simplefilter("ignore", VersionMismatchWarning)
+            client = stack.enter_context(Client(target))
         try:
             client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
         except TimeoutError as error:
@@ -64,6 +69,16 @@ def local_cluster(n_workers: int | None = None) -> Iterator[Any]:
 
 def _check_versions(client: Any) -> None:
     """Tasks name crowdfit's functions, which the scheduler and every worker must then import."""
+    # Asked first, since no function can be sent to another version of Dask or Python.
+    reported = client.get_versions()
+    here = reported["client"]["packages"]
+    for process in (reported["scheduler"], *reported["workers"].values()):
+        # A worker that has just died reports nothing.
+        for name, version in process.get("packages", {}).items():
+            if name in ("dask", "distributed"):
+                _check_same(name, here[name], {version})
+            elif name == "python":
+                _check_same("Python", _minor(here[name]), {_minor(version)})
     # From the standard library, so that the question arrives even where crowdfit is absent.
     question = (pkgutil.resolve_name, "crowdfit:__version__")
     try:
@@ -72,10 +87,18 @@ def _check_versions(client: Any) -> None:
         found = {"none"}
     except OSError:  # a worker has just died, which the work itself survives
         return
-    if others := found - {VERSION}:
+    _check_same("crowdfit", VERSION, found)
+
+
+def _minor(version: str) -> str:
+    return ".".join(version.split(".")[:2])
+
+
+def _check_same(name: str, version: str, found: set[str]) -> None:
+    if others := found - {version}:
         raise InputError(
-            f"This is crowdfit {VERSION}, and a process of the cluster has {min(others)}. Install "
-            "the same version for the scheduler and every worker, and restart them."
+            f"This is {name} {version}, and a process of the cluster has {min(others)}. Install "
+            "the same version for the client, the scheduler and every worker, and restart them."
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from crowdfit._columns.encode import concat
 from crowdfit._core.errors import InputError
-from crowdfit._core.files import PathLike
+from crowdfit._core.files import PathLike, check_local
 from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.shuffle import Columns, shuffle_by_item
 from crowdfit._distributed.tasks import Future, run_and_relay
@@ -65,6 +65,7 @@ def read_partitions(
 def check_paths(paths: Sequence[PathLike]) -> None:
     """Refuse, before any cluster is started, what no worker could open."""
     for path in paths:
+        check_local(path)
         place = Path(path).expanduser()
         if path != "-" and not place.exists():
             raise InputError(f"{path}: There is no file at this path. Check the path.")

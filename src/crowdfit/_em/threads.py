@@ -9,6 +9,10 @@ from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
+from threadpoolctl import ThreadpoolController
+
+from crowdfit._core.forks import check_not_forked
+
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
@@ -34,6 +38,14 @@ def single_threaded() -> Iterator[None]:
         _alone.reset(token)
 
 
+@contextmanager
+def within_thread_count() -> Iterator[None]:
+    """Hold BLAS and OpenMP, which ignore a container's CPU quota, to ``thread_count`` inside."""
+    check_not_forked(starts_threads=True)
+    with _at_most(thread_count(), ThreadpoolController()):
+        yield
+
+
 def map_in_order(
     function: Callable[[Argument], Result], arguments: Sequence[Argument], most_ahead: int = 256
 ) -> Iterator[Result]:
@@ -43,7 +55,7 @@ def map_in_order(
         yield from map(function, arguments)
         return
     # A pool for each call leaves no thread behind for a forked child to inherit.
-    with ThreadPoolExecutor(n_threads, "crowdfit") as pool:
+    with _at_most(1, _blas()), ThreadPoolExecutor(n_threads, "crowdfit") as pool:
         begun: deque[Future[Result]] = deque()
         for argument in arguments:
             if len(begun) == min(2 * n_threads, most_ahead):
@@ -57,6 +69,26 @@ def slices(length: int, cells_each: int) -> list[slice]:
     """Cut an axis so that each slice, at ``cells_each`` cells a position, stays in the cache."""
     step = max(_SLICE_CELLS // max(cells_each, 1), 1)
     return [slice(start, start + step) for start in range(0, length, step)]
+
+
+@contextmanager
+def _at_most(n_threads: int, libraries: ThreadpoolController) -> Iterator[None]:
+    """Unlike ``threadpool_limits``, this never raises a limit that the user has set."""
+    before = [(pool, pool.num_threads or 0) for pool in libraries.lib_controllers]
+    lowered = [(pool, count) for pool, count in before if count > n_threads]
+    try:
+        for pool, _ in lowered:
+            pool.set_num_threads(n_threads)
+        yield
+    finally:
+        for pool, count in lowered:
+            # A fit in another thread may have ended first, and restored a higher count.
+            pool.set_num_threads(max(count, pool.num_threads))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache

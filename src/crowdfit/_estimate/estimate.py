@@ -9,6 +9,7 @@ from crowdfit._audit.result import Audit, workings_of
 from crowdfit._catalogue import KINDS, kind_part
 from crowdfit._checks.gold_sample import gold_sample
 from crowdfit._core.errors import InputError
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import warn
 from crowdfit._estimate.cross_fit import Refit, fit_default
 from crowdfit._estimate.panel import panel_applies
@@ -61,6 +62,7 @@ def estimate(y: LabelsLike, gold: GoldLike = None) -> pl.DataFrame:
     >>> share["low"] < 1 / 3 < share["high"]
     True
     """
+    check_not_forked()
     labels = as_annotations(y, gold)
     check_estimable(labels.kind)
     if not count_gold(labels):

@@ -13,6 +13,7 @@ from crowdfit._columns.numbers import parse_numbers
 from crowdfit._columns.wording import count
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import note, warn
 from crowdfit._estimate.cross_fit import fit_default, held_out_fits
 from crowdfit._estimate.intervals import gain_interval
@@ -77,6 +78,7 @@ def panel(y: LabelsLike, gold: GoldLike = None, *, costs: CostsLike = None) -> P
     >>> panel(y, dict(enumerate(truth[:100]))).annotators
     [2]
     """
+    check_not_forked()
     labels = _candidates_only(as_annotations(y, gold))
     prices, sample = _prices(costs, labels.annotators), gold_sample(labels)
     if len(sample.rows) < _FEWEST_GOLD:

@@ -12,6 +12,7 @@ from crowdfit._columns.encode import encode, is_frame, is_pandas
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, naming_flags, option, show_some
+from crowdfit._core.forks import check_not_forked
 from crowdfit._labels.annotations import Annotations
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ ID_COLUMN = "item"
 
 def as_table(features: Any) -> Any:
     """Features as a Polars frame, a CSR matrix or an array."""
+    check_not_forked()
     if sparse.issparse(features):
         return sparse.csr_array(features)
     if not is_frame(features):

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import FeatureError, InputError
+from crowdfit._em.threads import within_thread_count
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.images import DEFAULT_ENCODER
 from crowdfit._features.join import align_features
@@ -75,7 +76,7 @@ class CrowdLearner(Estimator):
             If the labels, the features or a setting cannot be used.
         """
         annotations = as_annotations(y, gold, self._tags.kinds[0])
-        with self._fitting(annotations):
+        with within_thread_count(), self._fitting(annotations):
             check_fittable(annotations)
             # Featurising text can take minutes, so anything that can be refused is refused first.
             self._check(annotations)

@@ -11,6 +11,7 @@ from crowdfit._catalogue import kind_part
 from crowdfit._columns.ids import id_series, id_text
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import option, show_some
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import warn
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._labels.annotations import Annotations, as_annotations, votes_of
@@ -93,6 +94,7 @@ def agreement(
     >>> round(agreement(Annotations.from_wide(rows, kind="ordinal")).icc["2,1"].value, 2)
     0.29
     """
+    check_not_forked()
     check_number("max_annotators", max_annotators, 2, integer=True, also=[None])
     check_number("min_items", min_items, 1, integer=True)
     annotations = y if isinstance(y, Labels) else as_annotations(y)

@@ -9,6 +9,7 @@ from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.settings import check_choice
 from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._metrics.grades import score_grades
@@ -33,6 +34,7 @@ def evaluate(
     >>> evaluate(["a", "b"], [[0.9, 0.1], [0.6, 0.4]], ["a", "b"])["accuracy"]
     0.5
     """
+    check_not_forked()
     check_choice("kind", kind, ("nominal", "ordinal"))
     truth, proba = encode(gold), np.asarray(proba, dtype=float)
     if proba.shape != (len(truth.codes), len(classes)):

@@ -15,6 +15,7 @@ from crowdfit._catalogue import kind_part
 from crowdfit._columns.wording import count, figure, percent, shorten
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, staged_file
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.version import VERSION
 from crowdfit._report import run
 from crowdfit._report.reasons import MEANINGS
@@ -46,6 +47,7 @@ def write_report(
             f"write_report needs the result of crowdfit.audit(model, y), and got "
             f"{type(audit).__name__}."
         )
+    check_not_forked()
     about = run.describe(audit, summary or {})
     content = kind_part(workings_of(audit).y.kind, "report")(audit, about)
     if about["anonymous"]:

@@ -14,7 +14,7 @@ import numpy as np
 from crowdfit._core import limits
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._core.files import PathLike, staged_file
+from crowdfit._core.files import PathLike, check_local, staged_file
 from crowdfit._core.version import VERSION
 from crowdfit._store.codec import decode_model, is_fitted
 from crowdfit._store.consistency import digest
@@ -104,6 +104,7 @@ def load(path: PathLike, *, backbone: "Module | None" = None) -> "Estimator":
     ...     load(f"{folder}/model.crowdfit").predict(y).tolist()
     ['a', 'b']
     """
+    check_local(path)
     if not Path(path).is_file():
         raise InputError(f"There is no model file at {path}. Give the path of a model.crowdfit.")
     try:

@@ -38,6 +38,8 @@ def class_numbers(classes: Array) -> Array | None:
     True
     """
     texts = [id_text(value) for value in classes.tolist()]
+    if not all(any(map(str.isnumeric, text)) for text in texts):
+        return None
     numbers = pl.Series(texts, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
     if np.isnan(numbers).any():
         numbers = _numbers_in([class_key(text).replace("\u2212", "-") for text in texts])

@@ -17,7 +17,8 @@ from typing import TypeVar
 from urllib.parse import unquote
 
 from crowdfit._core.errors import InputError, naming_file, show_some
-from crowdfit._core.files import PathLike
+from crowdfit._core.files import PathLike, check_local
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.own_files import result_files
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
@@ -67,6 +68,8 @@ def bare_name(path: PurePath) -> str:
 
 def load_sources(path: PathLike, log: ReadLog) -> list[Source]:
     """The files at ``path``: a file, a folder, an archive, or "-" for standard input."""
+    check_local(path)
+    check_not_forked()
     if os.fspath(path) == "-":
         name = "standard input"
         return _unpack(Source(name, name, PurePath("stdin"), sys.stdin.buffer.read()), log)

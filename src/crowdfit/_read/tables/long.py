@@ -11,6 +11,7 @@ from typing import Any
 from crowdfit._columns.encode import Encoded, encode, is_frame, is_pandas
 from crowdfit._columns.measured import encode_labels
 from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions, SeveralQuestions
@@ -113,6 +114,7 @@ def long_columns(
     frame: Any, options: ReadOptions, log: ReadLog
 ) -> tuple[Encoded, Encoded, Encoded]:
     """Encode a pandas or Polars frame with one row per label."""
+    check_not_forked()
     if not is_frame(frame):
         raise InputError(f"Expected a pandas or Polars data frame, not {type(frame).__name__}.")
     if is_pandas(frame) and all(name and name not in frame.columns for name in frame.index.names):

@@ -11,6 +11,7 @@ from crowdfit._columns.ids import id_text
 from crowdfit._columns.measured import encode_labels
 from crowdfit._core.arrays import object_array
 from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions
@@ -31,6 +32,7 @@ _CLEARLY = 0.15
 
 def wide_columns(table: Any, options: ReadOptions, log: ReadLog) -> Columns:
     """Encode a wide frame or array."""
+    check_not_forked()
     if not is_frame(table):
         cells = table if isinstance(table, np.ndarray) else np.array(table, dtype=object)
         if cells.ndim != 2:
