@@ -191,6 +191,13 @@ def test_everyone_is_kept_where_each_one_counts():
     assert crowdfit.panel(y, gold).annotators == [0, 1, 2]
 
 
+def test_a_few_busy_annotators_in_a_crowd_are_no_panel():
+    y, _, gold = judges([0.8] * 12)
+    crowd = keep_labels(y, (y.annotator_codes < 2) | ((y.item_codes + y.annotator_codes) % 2 == 0))
+    with pytest.raises(InputError, match="label the same items"):
+        crowdfit.panel(crowd, gold)
+
+
 def test_costs_choose_the_cheapest_panel():
     y, _, gold = judges([1.0, 0.97, 0.97, 0.97, 0.6])
     assert crowdfit.panel(y, gold).annotators == [0]

@@ -72,7 +72,7 @@ def consensus_accuracy(
     """The share of all items on which ``delivered``, which was fitted with the gold, is right."""
     assert y.gold_codes is not None
     rows, rest, labels = sample.rows, sample.rest, delivered.argmax(axis=1)
-    changed = np.count_nonzero(labels[rest] != blind[rest].argmax(axis=1)) / sample.n_items
+    changed = int(np.sum(labels[rest] != blind[rest].argmax(axis=1))) / sample.n_items
     held_out, confidence = blind[rows], blind[rest].max(axis=1)
     if changed > _FEW_CHANGES:
         changed, confidence = 0.0, np.zeros(len(rest))

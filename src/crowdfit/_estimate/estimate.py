@@ -7,10 +7,10 @@ import polars as pl
 from crowdfit._audit.audit import audit
 from crowdfit._audit.result import Audit, workings_of
 from crowdfit._catalogue import KINDS, kind_part
-from crowdfit._checks.gold_sample import gold_sample
+from crowdfit._checks.gold_sample import FEWEST_GOLD, gold_sample
 from crowdfit._core.errors import InputError
 from crowdfit._core.forks import check_not_forked
-from crowdfit._core.notices import warn
+from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._estimate.cross_fit import Refit, fit_default
 from crowdfit._estimate.panel import panel_applies
 from crowdfit._estimate.result import Estimates
@@ -70,9 +70,14 @@ def estimate(y: LabelsLike, gold: GoldLike = None) -> pl.DataFrame:
             "Estimates need gold: true labels for some items drawn at random. crowdfit sample "
             "draws them."
         )
-    model = fit_default(labels)
-    estimates = estimates_of(model, labels, audit(model, labels), fit_default)
-    assert estimates is not None
+    with collecting_warnings(quietly=True) as warnings:
+        model = fit_default(labels)
+        estimates = estimates_of(model, labels, audit(model, labels), fit_default)
+        assert estimates is not None
+        if estimates.sample.fault:
+            warn(estimates.sample.warning)
+    for message in warnings:
+        warn(message)
     return estimates.table
 
 
@@ -91,6 +96,8 @@ def estimates_of(model: Any, y: Labels, findings: Audit[Any], refit: Refit) -> E
     sample = gold_sample(labels)
     table = kind_part(y.kind, "estimate")(model, labels, sample, findings, refit)
     if sample.fault:
-        warn(sample.warning)
+        # A few settled items put no result in doubt.
+        if len(sample.known) >= FEWEST_GOLD:
+            warn(sample.warning)
         table = table.with_columns(low=pl.lit(None, pl.Float64), high=pl.lit(None, pl.Float64))
     return Estimates(table, sample, not sample.fault and panel_applies(labels))

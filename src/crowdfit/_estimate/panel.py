@@ -79,13 +79,16 @@ def panel(y: LabelsLike, gold: GoldLike = None, *, costs: CostsLike = None) -> P
     [2]
     """
     check_not_forked()
-    labels = _candidates_only(as_annotations(y, gold))
+    given = as_annotations(y, gold)
+    labels = _candidates_only(given)
     prices, sample = _prices(costs, labels.annotators), gold_sample(labels)
     if len(sample.rows) < _FEWEST_GOLD:
         raise InputError(
             f"Choosing a panel needs gold for {_FEWEST_GOLD} items or more, and there is gold for "
             f"{len(sample.rows)}. crowdfit sample draws them."
         )
+    # Gold was picked, if it was, by everyone's labels.
+    sample = sample._replace(fault=gold_sample(given).fault or sample.fault)
     if sample.fault:
         warn(f"{sample.fault} The panel may suit only such items. crowdfit sample draws others.")
     tried, accuracy_of_all = _try_panels(labels, sample, prices)
@@ -110,7 +113,10 @@ def panel_applies(y: Annotations) -> bool:
 
 
 def _is_candidate(y: Annotations) -> Array:
-    return y.labels_per_annotator() >= _LEAST_SHARE * np.count_nonzero(y.labels_per_item())
+    """Mark those who labelled nearly everything, unless they are only a few in a crowd."""
+    counts = y.labels_per_annotator()
+    busy = counts >= _LEAST_SHARE * np.count_nonzero(y.labels_per_item())
+    return busy & (2 * counts[busy].sum() >= y.n_labels)
 
 
 def _candidates_only(y: Annotations) -> Annotations:
@@ -121,8 +127,9 @@ def _candidates_only(y: Annotations) -> Annotations:
     check_fittable(y)
     if (kept := _is_candidate(y)).sum() < 2:
         raise InputError(
-            f"A panel is chosen among annotators who label the same items, and fewer than two "
-            f"labelled {_LEAST_SHARE:.0%} of these. crowdfit aggregate ranks a crowd like this."
+            "A panel is chosen among annotators who label the same items. It needs two or more "
+            f"who each labelled {_LEAST_SHARE:.0%} of them, and together gave half of the labels. "
+            "crowdfit aggregate ranks a crowd like this one."
         )
     if not kept.all():
         left_out = count(int((~kept).sum()), "annotator")

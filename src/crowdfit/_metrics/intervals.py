@@ -65,4 +65,4 @@ def _ends(
     share = float(np.clip((value - least) / span, 0, 1))
     trials = share * (1 - share) * (span / error) ** 2 if error > 1e-12 else 0
     low, high = wilson(np.array(share), np.array(trials or n_items), z)
-    return float(min(least + span * low, value)), float(max(least + span * high, value))
+    return min(least + span * float(low), value), max(least + span * float(high), value)

@@ -59,7 +59,7 @@ def _certain_rows(predictions: pl.DataFrame) -> tuple[Array, bool]:
         return np.zeros(len(predictions), bool), True
     proba = np.column_stack([parse_numbers(predictions[name]) for name in columns])
     counts = proba * parse_numbers(predictions["votes"])[:, None]
-    certain = np.isin(proba, (0, 1)).all(axis=1)
+    certain = np.asarray(np.isin(proba, (0, 1)).all(axis=1))
     # Shares of votes, and probabilities that were rounded or underflowed, reach 0 by themselves.
     by_themselves = np.allclose(counts, counts.round()) or (proba[~certain] == 0).any()
     return certain, bool(by_themselves)
