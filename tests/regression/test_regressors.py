@@ -147,6 +147,33 @@ def test_features_measure_annotators_who_never_meet():
     assert covered(model.predict_interval(NEW), NEW_TRUTH) > 0.9
 
 
+def test_a_team_with_the_higher_items_is_not_called_biased():
+    truth = np.sort(problem(120, 2, unexplained=10)[1])
+    features = truth[:, None] + np.random.default_rng(3).normal(0, 12, (120, 1))
+    y = simulate.numeric_annotators(truth, [1] * 4, random_state=0)
+    model = make("auto").fit(
+        features, keep_labels(y, (y.item_codes < 60) == (y.annotator_codes < 2))
+    )
+    assert model.bias_ == pytest.approx(0, abs=0.5)
+    assert covered(model.intervals_, truth) > 0.9
+
+
+def test_intervals_grow_with_the_value_where_errors_do():
+    rng = np.random.default_rng(4)
+    x = rng.uniform(1, 10, (1400, 1))
+    truth = x[:, 0] * rng.normal(10, 1, 1400)
+    y = simulate.numeric_annotators(truth[:400], [1, 1, 1], random_state=0)
+    intervals = make("ma-lfc").fit(x[:400], y).predict_interval(x)
+    for part in (x[:, 0] < 3, x[:, 0] > 8):
+        assert 0.9 < covered(intervals[part], truth[part]) < 0.999
+
+
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_gold_in_another_unit(factor):
+    model = make("ma-lfc").fit(X, rescaled(Y, factor), dict(enumerate(TRUTH[:30])))
+    assert rmse(model.predict(NEW), NEW_TRUTH) < 1.2
+
+
 def test_a_new_batch_is_combined_by_precision():
     model = fitted("auto")
     y = simulate.numeric_annotators(NEW_TRUTH, NOISE, BIAS, labels_per_item=1, random_state=1)

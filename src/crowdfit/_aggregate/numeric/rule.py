@@ -9,6 +9,7 @@ import numpy as np
 from crowdfit._aggregate.numeric.blend import Blend, choose_blend, settle_level
 from crowdfit._aggregate.numeric.gold import Correction, GoldAsPrior, fit_correction, gold_pairs
 from crowdfit._aggregate.numeric.values import Z_95, item_means, item_medians, item_values
+from crowdfit._annotators.bias_posterior import solve_biases
 from crowdfit._annotators.gaussian import Crowd
 from crowdfit._annotators.gaussian_fit import Survey, fit_crowd, survey
 from crowdfit._annotators.gaussian_steps import Sums
@@ -25,6 +26,7 @@ METHODS = ("auto", "mean", "median", "gaussian")
 _GOLD_TO_REFIT, _GOLD_SHARE_TO_REFIT = 10, 0.002
 _CLEAR_SIGNAL = 3
 _FEWEST_TO_COPY = 20
+_OVERLAP_FOR_BIASES = 0.2
 _BY_ANNOTATOR = ("bias", "variance", "constant", "bias_variance", "bias_covariance", "dof")
 
 
@@ -83,6 +85,14 @@ def fit_rule(
         max_iter=max_iter,
         tol=tol,
     )
+
+    def own_biases(run: Run[Crowd, Sums], labels: NumberBlocks) -> Run[Crowd, Sums]:
+        # A team may have had items that are higher than features can tell, which is no bias. So
+        # a prior measures biases only for want of anything else.
+        if not informed or found.overlaps < _OVERLAP_FOR_BIASES * run.statistics.moments[0]:
+            return run
+        return replace(run, parameters=solve_biases(run.parameters, labels))
+
     run = fit(informed or blocks)
     if learns and _has_copies(run, found):
         warn(
@@ -92,13 +102,15 @@ def fit_rule(
         )
         fit = partial(fit, learns_noise=False)
         run = fit(informed or blocks)
+    run = own_biases(run, blocks)
     rule, blend = _blended(method, run.parameters, blocks)
     why, pairs = [], np.empty((3, 0))
     if learns and n_gold:
         pairs, _ = gold_pairs(rule.estimate, blocks, rule.crowd.unit)
         enough = max(_GOLD_TO_REFIT, _GOLD_SHARE_TO_REFIT * run.statistics.moments[0])
         if pairs.shape[1] >= (enough if found.overlaps else _GOLD_TO_REFIT):
-            run = fit(GoldAsPrior(informed or blocks, pairs, rule.crowd.unit))
+            with_gold = partial(GoldAsPrior, pairs=pairs, unit=rule.crowd.unit)
+            run = own_biases(fit(with_gold(informed or blocks)), with_gold(blocks))
             rule, blend = _blended(method, run.parameters, blocks)
         pairs, doubted = gold_pairs(rule.estimate, blocks, rule.crowd.unit)
         if doubted:

@@ -26,22 +26,15 @@ from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._features.join import item_ids
 from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations, votes_of
 from crowdfit._labels.consensus import numeric_table
-from crowdfit._labels.fitting import has_evidence, has_gold, recode_annotators
+from crowdfit._labels.fitting import has_evidence, recode_annotators
 from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
-from crowdfit._learn.regression.spread import (
-    Spread,
-    beats_a_constant,
-    centred,
-    combine,
-    most_spread,
-    prediction_spread,
-)
+from crowdfit._learn.regression.held_out import HeldOutError
+from crowdfit._learn.regression.spread import combine
 from crowdfit._learn.regression.targets import Targets, Units, on_label_scale
 from crowdfit._store.consistency import SHARED_AXES
 from crowdfit._store.estimator import Tags
 
-FEWEST_ITEMS = 5
-_GOLD_TO_MEASURE = _LABELS_TO_MEASURE = 20
+_FEWEST_ITEMS = 5
 # A feature may pass the training range by this share of it before the interval widens.
 _SLACK = 0.1
 # Of the Student distribution that scores labels, so that a typo cannot decide between models.
@@ -174,9 +167,9 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
 
     def _check(self, y: Annotations) -> None:
         super()._check(y)
-        if (n_items := int(np.count_nonzero(has_evidence(y)))) < FEWEST_ITEMS:
+        if (n_items := int(np.count_nonzero(has_evidence(y)))) < _FEWEST_ITEMS:
             raise InputError(
-                f"A regressor needs {FEWEST_ITEMS} labelled items to measure its error, and got "
+                f"A regressor needs {_FEWEST_ITEMS} labelled items to measure its error, and got "
                 f"{n_items}. Label more items, or aggregate the labels without features."
             )
 
@@ -186,31 +179,22 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
             first = final = Targets.fit(y)
         self._units = first.units
         held_out = self._fit_targets(features, first)
-        spread, _, helps = _measure(first, first, held_out)
-        if helps:
+        if (error := HeldOutError.measure(first, first, held_out)).helps:
             # The features are one more opinion on each item. They tell two annotators apart, and
             # measure one who never meets another.
-            least = min(spread.low, _unchecked_spread(first, held_out))
-            final = Targets.fit(y, first.units, first.prior(held_out, least))
-        for message in [] if helps else of_labels:
+            final = Targets.fit(y, first.units, error.as_prior(first, held_out))
+        for message in [] if error.helps else of_labels:
             warn(message)
         held_out = self._refit_targets(features, final, held_out)
         self._rule, self._why = final.rule, self._why + final.why
-        self._record_error(first, final, held_out)
+        self._record_error(HeldOutError.measure(first, final, held_out), final, held_out)
         return held_out
 
-    def _record_error(self, first: Targets, final: Targets, held_out: Array) -> None:
-        spread, constant, self._helps = _measure(first, final, held_out)
-        gaps = (final.values - held_out)[has_gold(final.y) & ~np.isnan(held_out)]
-        likely, self._spread = spread.likely, spread.high
-        if len(gaps) >= _GOLD_TO_MEASURE:
-            # The features may have learned an error that all annotators share.
-            by_gold = prediction_spread(gaps, np.zeros(len(gaps)), 0)
-            likely, self._spread = max(likely, by_gold.likely), max(self._spread, by_gold.high)
-        else:
-            self._spread += (final.rule.correction.error / self._units.scale) ** 2
+    def _record_error(self, error: HeldOutError, targets: Targets, held_out: Array) -> None:
+        likely, constant, self._spread = error.with_gold(targets, held_out)
+        self._helps = bool(error.helps and likely < constant)
         self.held_out_rmse_ = float(np.sqrt(likely) * self._units.scale)
-        self.constant_rmse_ = float(np.sqrt(constant.likely) * self._units.scale)
+        self.constant_rmse_ = float(np.sqrt(constant) * self._units.scale)
         if not self._helps:
             warn(
                 "The features add nothing that this method can find: on held-out items it is not "
@@ -245,7 +229,10 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
         """The variance of each prediction's error."""
         line, units = self._rule.correction, self._units
         away = predicted - units.standard(np.array(line.centre + line.shift))
-        spreads = self._spread + (away * line.stretch_error / (1 + line.stretch)) ** 2
+        spreads = (
+            np.interp(predicted, *self._spread)
+            + (away * line.stretch_error / (1 + line.stretch)) ** 2
+        )
         if self._range is not None and (table := self._table(features)) is not None:
             low, high = self._range
             beyond = np.maximum(low - table, table - high) - _SLACK * (high - low)
@@ -309,36 +296,3 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
         super()._set_state(state)
         self._rule = Rule.from_state(state["rule"], self.annotators_)
         self._units = Units(**state["units"])
-
-
-def _unchecked_spread(targets: Targets, held_out: Array) -> float:
-    """Where labels hardly check each other, a tau^2 that leaves every annotator some noise."""
-    if targets.noise_doubt < 1:
-        return np.inf
-    y = targets.y
-    misses = pl.DataFrame(
-        {"by": y.annotator_codes, "miss": votes_of(y).values - held_out[y.item_codes]}
-    )
-    own = misses.drop_nans().group_by("by").agg(pl.len(), pl.col("miss").var())
-    variances = own.filter(pl.col("len") >= _LABELS_TO_MEASURE)["miss"].to_numpy()
-    return 0.2 * float(variances.min(initial=np.inf))
-
-
-def _measure(first: Targets, final: Targets, held_out: Array) -> tuple[Spread, Spread, bool]:
-    """The errors of held-out predictions and of a constant, and whether the first is smaller.
-
-    The ``final`` noises were fitted to these very errors, so only the ``first``, from the labels
-    alone, can say how much of an error is the labels'.
-    """
-    rows = ~np.isnan(first.values + final.values + held_out)
-    before, after = first.of_items(rows), final.of_items(rows)
-
-    def spread(predicted: Array) -> Spread:
-        most = most_spread(after.values - predicted, after.variances)
-        gaps = before.values - predicted
-        return prediction_spread(gaps, before.variances, first.noise_doubt, most)
-
-    own = spread(held_out[rows])
-    weights = 1 / (own.high + after.variances)
-    constant = spread(after.values - centred(after.values, weights))
-    return own, constant, beats_a_constant(after.values, held_out[rows], weights)

@@ -113,7 +113,7 @@ class AutoRegressor(CrowdRegressor):
                     columns.append(held_out)
         blocks = np.array([member["block"] for member in members])
         weights, stacked = stack(np.column_stack(columns), values, variances, blocks)
-        self._members = [
+        self._members: list[dict[str, Any]] = [
             member | {"weight": float(weight)}
             for member, weight in zip(members, weights, strict=True)
             if weight > 0

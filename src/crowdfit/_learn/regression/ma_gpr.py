@@ -90,8 +90,8 @@ class MAGPR(ConstantNoiseRegressor):
         sample = points[rows], values[rows], variances[rows]
         if first:
             self._start = start_kernel(*sample, self.per_feature)
-        last = self._start if first else Kernel(**self._kernel)
-        kernel = search_kernel(*sample, last, centre=self._start)
+            self._kernel = self._start._asdict()
+        kernel = search_kernel(*sample, Kernel(**self._kernel), centre=self._start)
         gram = kernel(points, points)
         _, weights, inverse = posterior(gram, values, variances)
         self._points, self._weights, self._kernel = points, weights, kernel._asdict()

@@ -57,16 +57,17 @@ class Linear:
         splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(_FOLDS)]
         prepared = [_scaled(sample.rows(kept), focused) for kept, _ in splits]
         tests = [sample.features[held] for _, held in splits]
-        best = (np.inf, 0.0, sample.values)
+        least, chosen, best = np.inf, 0.0, sample.values
         for penalty in _RIDGE_PENALTIES:
             held_out = np.empty(len(folds))
             for (_, held), fold, test in zip(splits, prepared, tests, strict=True):
                 held_out[held] = cls._solve(*fold, penalty).predict(test)
             loss = sample.weights @ (sample.values - held_out) ** 2
-            if loss > 1.005 * best[0]:
+            if loss > 1.005 * least:
                 break
-            best = min(best, (loss, penalty, held_out), key=lambda entry: entry[0])
-        return cls._solve(*_scaled(sample, focused), best[1]), best[2]
+            if loss < least:
+                least, chosen, best = loss, penalty, held_out
+        return cls._solve(*_scaled(sample, focused), chosen), best
 
     def predict(self, features: Matrix) -> Array:
         return np.asarray(features @ self.weights) + self.intercept

@@ -9,7 +9,9 @@ the labels' own variance leaves unexplained is the prediction's error, tau.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import ndtr, ndtri
+from scipy.stats import rankdata
 
 from crowdfit._aggregate.numeric.values import Z_95, student_stretch
 from crowdfit._core.arrays import Array
@@ -20,6 +22,7 @@ _ROUNDS = 20
 # beyond which a lone label may be a typo.
 _CONFLICT, _CLASH = 2.5, 4.0
 _CLEAR_GAIN = 2.0
+_FEWEST_FOR_TREND, _CLEAR_TREND, _KNOTS = 50, 4.0, 25
 
 
 class Spread(NamedTuple):
@@ -67,6 +70,30 @@ def _weighted_excess(gaps: Array, variances: Array) -> tuple[float, Array]:
     return estimate, weights
 
 
+def spread_trend(predicted: Array, values: Array, variances: Array, spread: float) -> Array:
+    """(2, knot): predictions, and the factor on tau^2 at each. Prices and counts need one.
+
+    Its logarithm is linear in the prediction's normal score. It is 1 unless the trend is clear.
+    """
+    flat, squares = np.array([[0.0], [1.0]]), (values - predicted) ** 2
+    if len(values) < _FEWEST_FOR_TREND or np.median(variances) > 2 * spread:
+        return flat
+    ranks = (rankdata(predicted) - 0.5) / len(values)
+    scores = ndtri(ranks)
+    relative = squares / (spread + variances)
+    # Spearman's correlation, times the root of the count.
+    if abs(12 * (ranks - 0.5) @ rankdata(relative)) < _CLEAR_TREND * len(values) ** 1.5:
+        return flat
+
+    def loss(line: Array) -> float:
+        total = spread * np.exp(line[0] + line[1] * scores) + variances
+        return float(np.mean(np.log(total) + squares / total))
+
+    level, slope = minimize(loss, np.zeros(2), bounds=[(-3, 3), (-2, 2)]).x
+    knots = np.linspace(scores.min(), scores.max(), _KNOTS)
+    return np.array([np.quantile(predicted, ndtr(knots)), np.exp(level + slope * knots)])
+
+
 def beats_a_constant(values: Array, predicted: Array, weights: Array) -> bool:
     """Whether held-out predictions are clearly closer to the values than their mean is."""
     gains = weights * (centred(values, weights) ** 2 - (values - predicted) ** 2)
@@ -96,7 +123,9 @@ def combine(
     widened = np.maximum(spreads, (gaps / _CONFLICT) ** 2 - variances)
     pull = variances / (variances + widened)
     variance = pull * widened
-    clash = lone & (variances > 0) & (gaps**2 > _CLASH**2 * (spreads + variances))
-    variance = np.where(clash, np.maximum(variance, ((1 - pull) * gaps / Z_95) ** 2), variance)
+    # Either may be the wrong one. A label that is already doubted has a variance past 1.
+    clash = lone & (variances > 0) & (gaps**2 > _CLASH**2 * (spreads + np.minimum(variances, 1)))
+    to_both = (np.maximum(pull, 1 - pull) * gaps / Z_95) ** 2
+    variance = np.where(clash, np.maximum(variance, to_both), variance)
     unvoted = np.isnan(values)
     return np.where(unvoted, predicted, values - pull * gaps), np.where(unvoted, spreads, variance)

@@ -72,7 +72,9 @@ class Targets:
             centre = _on_gold_scale(rule, np.array(crowd.mean * crowd.unit))
             units = Units(float(centre), float(spread))
         sound, sums = rebuild(y, gold_values=gold), run.statistics
-        values, variances = units.from_intervals(LocalNumberBlocks(sound).rows(rule.consensus))
+        # Doubt about the slope is no noise of single items, and must not lighten the extremes.
+        firm = replace(rule, correction=replace(rule.correction, stretch_error=0.0))
+        values, variances = units.from_intervals(LocalNumberBlocks(sound).rows(firm.consensus))
         # Each annotator's share of the consensus, and how well the others measure their noise.
         shares = (y.labels_per_annotator() - sums.outliers - sums.dof) / sums.moments[0]
         doubt = np.sum(2 * shares**2 / np.maximum(sums.information, 1e-4))
@@ -98,10 +100,10 @@ class Targets:
         unbiased = values - crowd.bias[self.y.annotator_codes] * self._step
         return keep_labels(rebuild(self.y, values=unbiased), (trust > 0.5) | (trust.max() <= 0.5))
 
-    def prior(self, predicted: Array, variance: float) -> ItemPrior:
-        """Predictions, or NaN, and their error's variance, on the annotators' own scale."""
+    def prior(self, predicted: Array, variance: Array) -> ItemPrior:
+        """Predictions, or NaN, and their errors' variances, on the annotators' own scale."""
         native = variance * (self.rule.crowd.unit / self._step) ** 2
-        variances = np.where(np.isnan(predicted), np.inf, max(native, np.finfo(float).tiny))
+        variances = np.where(np.isnan(predicted), np.inf, np.maximum(native, np.finfo(float).tiny))
         return ItemPrior(on_label_scale(self.rule, self.units.native(predicted)), variances)
 
     def with_gold_as_annotator(self) -> tuple[Array, Array, Array]:
@@ -141,12 +143,11 @@ def _unbiased_line(pairs: Array, unit: float, total_variance: float) -> Correcti
     regressor averages that noise away, and would be left with a slope that is too flat.
     """
     values, errors, gold = pairs
-    ratio = np.var(gold / unit) / np.var(values / unit) if np.ptp(values) else 1.0
-    line = fit_correction(np.array([gold, errors, values]), unit, total_variance * ratio)
-    if (slope := abs(1 + line.stretch)) > 3 * line.stretch_error or not line.stretch:
-        line = fit_correction(
-            np.array([gold, errors / slope, values]), unit, total_variance * ratio
-        )
+    if len(gold) < 3 or not np.ptp(gold) or np.var(values / unit) < total_variance / 5:
+        return fit_correction(pairs, unit, np.inf)
+    away = (gold - gold.mean()) / np.ptp(gold)
+    rough = max(abs(away @ values / (away @ away) / np.ptp(gold)), 1e-30)
+    line = fit_correction(np.array([gold, errors / rough, values]), unit, 0)
     if (slope := abs(1 + line.stretch)) <= 3 * line.stretch_error and line.stretch:
         # A slope that may be zero cannot be inverted, so only the level is corrected.
         return fit_correction(pairs, unit, np.inf)
