@@ -24,6 +24,7 @@ from crowdfit import simulate
 from crowdfit._catalogue import KINDS, make_method
 
 METHODS = list(KINDS["numeric"].train_methods)
+NETWORKS = ("rcdnn", "crowd-layer")
 # The settings of ``simulate.numeric_annotators``, and how many items have gold.
 DESIGNS = {
     "3 labels an item, 20 annotators": ({"labels_per_item": 3}, 20, 0),
@@ -50,13 +51,14 @@ def movies(data: Path, methods: list[str]) -> Iterator[dict]:
     split = load_learning(data, "movies", "regress", "numeric")
     for method in methods:
         model = make(method).fit(split.train, split.y, text="text")
-        predicted = model.predict(split.test)
+        ends = model.predict_interval(split.test)
+        predicted = ends.mean(axis=1)
         yield {
             "method": method,
             "test R2": r2_score(split.test_truth, predicted),
             "test RMSE": rmse(split.test_truth, predicted),
             "stated RMSE": model.held_out_rmse_,
-            "test coverage": coverage(split.test_truth, model.predict_interval(split.test)),
+            "test coverage": coverage(split.test_truth, ends),
             "consensus RMSE": rmse(split.train_truth, model.labels_),
             "consensus coverage": coverage(split.train_truth, model.intervals_),
         }
@@ -76,13 +78,13 @@ def movies(data: Path, methods: list[str]) -> Iterator[dict]:
         }
 
 
-def toy(methods: list[str], draws: int) -> Iterator[dict]:
+def toy(methods: list[str], other_draws: int, network_draws: int) -> Iterator[dict]:
     def curve(x: np.ndarray) -> np.ndarray:
         return np.sin(2 * np.pi * x) * np.sin(6 * np.pi * x)
 
     grid = np.linspace(0, 1, 300)[:, None]
     for method in methods:
-        scores = []
+        scores, draws = [], network_draws if method in NETWORKS else other_draws
         for seed in range(draws):
             rng = np.random.default_rng(seed)
             x = rng.random(100)
@@ -127,12 +129,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS)
     parser.add_argument("--draws", type=int, default=30, help="of the toy problem")
+    parser.add_argument("--network-draws", type=int, default=10, help="likewise, for the networks")
     parser.add_argument("--only", choices=["movies", "toy", "intervals"])
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", crowdfit.CrowdfitWarning)
     tables = {
         "movies": movies(arguments.data, arguments.methods),
-        "toy": toy(arguments.methods, arguments.draws),
+        "toy": toy(arguments.methods, arguments.draws, arguments.network_draws),
         "intervals": intervals(5),
     }
     with pl.Config(tbl_cols=-1, float_precision=3, tbl_width_chars=200, fmt_str_lengths=60):

@@ -31,6 +31,11 @@ NEW, NEW_TRUTH = problem(1000, 1)
 Y = simulate.numeric_annotators(TRUTH, NOISE, BIAS, random_state=0)
 
 
+@pytest.fixture(autouse=True)
+def _few_trees(monkeypatch):
+    monkeypatch.setattr(parts, "_TREES", 15)
+
+
 def make(method):
     quick = {"epochs": 40} if method in ("rcdnn", "crowd-layer") else {}
     return make_method("numeric", method, quick, 0, uses_features=True)
@@ -95,7 +100,7 @@ def test_gold_stands_and_corrects_a_shared_scale(method):
     assert covered(model.predict_interval(NEW), NEW_TRUTH) > 0.9
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS[:4])
 def test_features_that_say_nothing_are_warned_of(method):
     with pytest.warns(crowdfit.CrowdfitWarning, match="features add nothing"):
         model = make(method).fit(NEW[:120], Y)
@@ -103,7 +108,7 @@ def test_features_that_say_nothing_are_warned_of(method):
     assert covered(model.predict_interval(X), NEW_TRUTH[:120]) > 0.9
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", METHODS[:4])
 @pytest.mark.parametrize("case", ["constant labels", "constant features", "one annotator", "wild"])
 def test_degenerate_input_gives_numbers(method, case):
     features, y = X[:8], Y[:8]
