@@ -29,7 +29,9 @@ if _TYPE_CHECKING:
     from crowdfit._aggregate.one_coin import OneCoin as OneCoin
     from crowdfit._aggregate.sets.estimator import MultiLabelAggregator as MultiLabelAggregator
     from crowdfit._audit.audit import audit as audit
+    from crowdfit._audit.result import Audit as Audit
     from crowdfit._compare.compare import compare as compare
+    from crowdfit._compare.result import Comparison as Comparison
     from crowdfit._estimate.estimate import estimate as estimate
     from crowdfit._estimate.panel import panel as panel
     from crowdfit._labels.annotations import Annotations as Annotations
@@ -74,8 +76,10 @@ _OTHER_NAMES = {
     "audit": "crowdfit._audit.audit",
     "estimate": "crowdfit._estimate.estimate",
     "panel": "crowdfit._estimate.panel",
+    "Audit": "crowdfit._audit.result",
     "write_report": "crowdfit._report.page",
     "compare": "crowdfit._compare.compare",
+    "Comparison": "crowdfit._compare.result",
 }
 _MODULES = ("simulate", "plots", "nn")
 

@@ -31,7 +31,7 @@ _NEAR_SHARE = 0.2
 _REFIT_ROUNDS, _REFIT_TOL = 10, 1e-4
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class OrdinalAudit(ClassAudit):
     """An audit of ordered grades.
 

@@ -10,6 +10,7 @@ import polars as pl
 from crowdfit._compare import statistics
 from crowdfit._compare.task import LOWER_IS_BETTER, ON_CROWD_LABELS
 from crowdfit._core.arrays import Array
+from crowdfit._core.display import notebook_html, spell_out
 from crowdfit._core.figures import new_figure, plain
 
 if TYPE_CHECKING:
@@ -23,16 +24,34 @@ CAVEAT = (
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """What :func:`crowdfit.compare` found.
+    """The result of :func:`crowdfit.compare`.
+
+    It prints as a table of the methods, best first, and :meth:`plot` draws every split.
 
     Attributes
     ----------
-    runs
+    runs : polars.DataFrame
         A row for each method and split: its scores, seconds, and the error if it failed.
-    metric
+    metric : str
         The score that methods are ranked by.
-    n_resumed
+    n_resumed : int
         How many runs were read from the folder instead of being fitted.
+    summary : polars.DataFrame
+        A row for each method, best first: its average rank, and each score's mean and deviation.
+    scored_on : str
+        Either "gold" or "held-out crowd labels".
+    failures : dict of str
+        The first error of each method that failed on some split.
+    friedman : tuple or None
+        The ``statistic`` and ``p_value`` of Friedman's test that the methods rank alike.
+    critical_difference : float or None
+        The gap in average rank that Nemenyi's test needs at the 5% level.
+    post_hoc : polars.DataFrame
+        Nemenyi's test of each pair: ``method``, ``other``, ``rank_gap`` and ``p_value``.
+
+    Notes
+    -----
+    The splits share items, so the p-values are too small, and describe this data set only.
     """
 
     runs: pl.DataFrame
@@ -99,7 +118,12 @@ class Comparison:
         return pl.DataFrame(rows, schema=schema, orient="row")
 
     def plot(self) -> "Figure":
-        """Each split's score with the mean and deviation, beside the average ranks."""
+        """Each split's score with the mean and deviation, beside the average ranks.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         table = self.summary.drop_nulls(self.metric)
         places = np.arange(len(table))
         figure = new_figure(9, 1.8 + 0.4 * len(table))
@@ -132,7 +156,28 @@ class Comparison:
     def __repr__(self) -> str:
         shown = self.summary.select("method", "rank", "splits", self.metric, f"{self.metric}_sd")
         with pl.Config(tbl_rows=-1, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
-            return str(shown)
+            return spell_out("\n".join([self._title(), str(shown), *self._remarks()]))
+
+    def _repr_html_(self) -> str:
+        shown = self.summary.select("method", "rank", "splits", self.metric, f"{self.metric}_sd")
+        rows = [
+            [
+                f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else cell
+                for cell in row
+            ]
+            for row in shown.rows()
+        ]
+        return notebook_html(self._title(), [shown.columns, *rows], *self._remarks())
+
+    def _title(self) -> str:
+        better = "lower" if self.metric in LOWER_IS_BETTER else "higher"
+        return f"Comparison by {self.metric} on {self.scored_on} ({better} is better)"
+
+    def _remarks(self) -> list[str]:
+        remarks = [f"{method} failed: {error}" for method, error in self.failures.items()]
+        if test := self.friedman:
+            remarks.append(f"Friedman test: p = {test.p_value:.2g}. {CAVEAT}")
+        return remarks
 
     def _metrics(self) -> tuple[str, ...]:
         return tuple(self.runs.drop("method", "split", "seconds", "error").columns)

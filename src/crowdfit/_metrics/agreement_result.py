@@ -8,6 +8,7 @@ import polars as pl
 
 from crowdfit._columns.ids import id_text
 from crowdfit._columns.wording import count, shorten
+from crowdfit._core.display import notebook_html
 from crowdfit._metrics.cross_table import PairAgreement
 from crowdfit._metrics.statistic import Statistic, Table, statistic_table
 
@@ -23,7 +24,7 @@ _ICC_TITLES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Agreement:
     """The result of :func:`crowdfit.agreement`.
 
@@ -59,6 +60,14 @@ class Agreement:
         The chosen pair's ``figures`` and cross-``table``.
     order_known : bool
         False if the ordinal and interval alphas rest on a guess at the order of the classes.
+
+    Examples
+    --------
+    >>> import crowdfit
+    >>> y = crowdfit.Annotations.from_wide([["a", "a"], ["b", "b"], ["a", "b"], ["b", "b"]])
+    >>> measured = crowdfit.agreement(y)
+    >>> measured.items, measured.raw.value, round(measured.headline.value, 3)
+    (4, 0.75, 0.533)
     """
 
     items: int
@@ -130,6 +139,17 @@ class Agreement:
         if 0 < len(by_class) <= _MOST_PRINTED_CLASSES:
             tables.append(statistic_table("A second label names the class too", by_class))
         return tables + (self.pair.tables() if self.pair else self._spread_of_pairs())
+
+    def __repr__(self) -> str:
+        (title, *_), *rows = self.tables()[0]
+        lines = [
+            f"{name}: {cells[0]}{f' ({cells[1]})' if cells[1] else ''}" if cells else name
+            for name, *cells in rows
+        ]
+        return "\n  ".join([title, *lines])
+
+    def _repr_html_(self) -> str:
+        return notebook_html(*self.tables())
 
     def _spread_of_pairs(self) -> list[Table]:
         weighted = self.level != "nominal"

@@ -30,7 +30,7 @@ _MOST_PRINTED_CLASSES = 50
 _NO_ORDER = Statistic(None, why="sets of classes have no order")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SetAgreement(Agreement):
     """The agreement of multi-label answers.
 

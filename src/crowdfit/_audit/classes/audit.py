@@ -53,7 +53,7 @@ class ClassWorkings(Workings[Annotations]):
     changed_rows: Array
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class ClassAudit(Audit[ClassWorkings]):
     """An audit of labels that are classes.
 

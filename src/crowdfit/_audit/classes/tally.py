@@ -78,6 +78,12 @@ class Tally:
         return matrix
 
 
+def busiest_classes(counts: Array, most: int) -> Array:
+    """The classes to draw of a square table of counts, in their own order."""
+    weight = counts.sum(axis=0) + counts.sum(axis=1)
+    return np.sort(np.argsort(-weight, kind="stable")[:most])
+
+
 def _sum_rows(values: Array, groups: Array, n_groups: int) -> Array:
     members = (np.ones(len(groups), values.dtype), groups, np.arange(len(groups) + 1))
     return sparse.csc_array(members, shape=(n_groups, len(groups))) @ values

@@ -30,7 +30,7 @@ class NumberWorkings(Workings[Annotations]):
     reasons: dict[str, int]  # how many items have each
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class NumberAudit(Audit[NumberWorkings]):
     """An audit of labels that are numbers.
 

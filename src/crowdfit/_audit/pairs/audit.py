@@ -17,7 +17,7 @@ from crowdfit._rank.base import Ranker, found_order, ranker_for, was_fitted_to
 _LEADERS_SHOWN = 5
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class PairAudit(Audit[Workings[Preferences]]):
     """An audit of comparisons. ``review`` holds the pairs to compare next.
 

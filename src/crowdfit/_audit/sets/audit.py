@@ -21,7 +21,7 @@ from crowdfit._metrics.agreement import agreement
 from crowdfit._metrics.set_agreement import SetAgreement
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class SetAudit(Audit[Workings[Annotations]]):
     """An audit of multi-label answers.
 

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.classes.verdicts import VERDICTS
 from crowdfit._audit.ordinal import GRADE_VERDICTS
 from crowdfit._audit.result import workings_of
-from crowdfit._core.arrays import Array
+from crowdfit._metrics.kappa_grid import kappa_grid
 from crowdfit._report.annotator_table import ACCURACY, ON_GOLD, Column, annotator_table
 from crowdfit._report.classes.grids import MOST_CLASSES, class_grid
 
@@ -48,30 +47,6 @@ def crowd_confusion(audit: ClassAudit) -> dict[str, Any]:
 
 def similarity(audit: ClassAudit) -> dict[str, Any] | None:
     """Cohen's kappa among those who share the most items, with like annotators side by side."""
-    pairs = audit.agreement.pairs.drop_nulls("kappa")
-    if pairs.is_empty():
-        return None
-    ends = pl.concat([pairs.select("items", id=end) for end in ("annotator", "other")])
-    overlap = ends.group_by("id", maintain_order=True).sum()
-    ids = overlap.sort("items", descending=True, maintain_order=True)["id"][:_MOST_COMPARED]
-    place = {annotator: at for at, annotator in enumerate(ids)}
-    among = pairs.filter(pl.col("annotator", "other").is_in(ids.implode()).pipe(pl.all_horizontal))
-    kappa = np.full((len(ids), len(ids)), np.nan)
-    for first, second, value in among.select("annotator", "other", "kappa").rows():
-        kappa[place[first], place[second]] = kappa[place[second], place[first]] = value
-    order = _chain(np.nan_to_num(kappa))
-    rows = kappa[np.ix_(order, order)].tolist()
-    return {
-        "ids": ids.gather(order).to_list(),
-        "rows": [[None if np.isnan(value) else value for value in row] for row in rows],
-    }
-
-
-def _chain(likeness: Array) -> list[int]:
-    """Start from the likest pair, and keep adding whoever is most like the last few."""
-    order = [int(likeness.max(axis=1).argmax())]
-    while len(order) < len(likeness):
-        pull = likeness[order[-3:]].sum(axis=0) + likeness[order[-1]]
-        pull[order] = -np.inf
-        order.append(int(pull.argmax()))
-    return order
+    ids, kappa = kappa_grid(audit.agreement.pairs, _MOST_COMPARED)
+    rows = [[None if np.isnan(value) else value for value in row] for row in kappa.tolist()]
+    return {"ids": ids, "rows": rows} if ids else None

@@ -4,21 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from crowdfit._audit.classes.tally import busiest_classes
 from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array
 
 MOST_CLASSES = 12
 
 
-def busiest_classes(counts: Array) -> Array:
-    """The classes to draw of a square table of counts, in their own order."""
-    weight = counts.sum(axis=0) + counts.sum(axis=1)
-    return np.sort(np.argsort(-weight, kind="stable")[:MOST_CLASSES])
-
-
 def class_grid(counts: Array, classes: Array) -> dict[str, Any]:
     """JSON values for a grid: each row's total, and its percentages; None for an empty row."""
-    shown, totals = busiest_classes(counts), counts.sum(axis=1)
+    shown, totals = busiest_classes(counts, MOST_CLASSES), counts.sum(axis=1)
     shares = 100 * counts[np.ix_(shown, shown)] / np.maximum(totals[shown, None], 1e-9)
     rows = shares.round().astype(int).tolist()
     sizes = totals[shown].round().astype(int).tolist()
