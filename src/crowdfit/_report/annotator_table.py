@@ -64,7 +64,10 @@ def _column(column: Column, rows: list[Row]) -> dict[str, Any]:
     """The texts are in the order of their values, so the script sorts by their codes."""
     values = [row[column.name] for row in rows]
     texts = {value: column.text(value) for value in sorted(set(values) - {None})}
-    drawn = {"title": column.title, "cells": _coded(map(texts.get, values), texts.values())}
+    drawn: dict[str, Any] = {
+        "title": column.title,
+        "cells": _coded(map(texts.get, values), texts.values()),
+    }
     if aside := column.aside:
         drawn["aside"] = _coded(None if row[column.name] is None else aside(row) for row in rows)
     if column.interval:

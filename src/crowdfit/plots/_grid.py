@@ -22,7 +22,8 @@ def draw_grid(
     image = axes.imshow(matrix, vmin=-int(signed), vmax=1, cmap="RdBu" if signed else "Blues")
     axes.set_facecolor("0.8")
     names = [plain(name) for name in ids]
-    axes.set_xticks(range(len(names)), names, rotation=90 * (max(map(len, names)) > 2))
+    crowded = max(map(len, names)) > 2 or len(names) > 2 * _MAX_NUMBERED_CELLS
+    axes.set_xticks(range(len(names)), names, rotation=90 * crowded)
     axes.set_yticks(range(len(names)), names)
     if len(names) <= _MAX_NUMBERED_CELLS:
         for row, column in np.argwhere(~np.isnan(matrix)):
