@@ -128,3 +128,15 @@ def test_a_failed_save_leaves_the_earlier_file_whole(saved, monkeypatch):
 def test_an_unfitted_model_is_not_saved(tmp_path):
     with pytest.raises(NotFittedError):
         DawidSkene().save(tmp_path / "m")
+
+
+@pytest.mark.filterwarnings("ignore::crowdfit.CrowdfitWarning")
+@pytest.mark.parametrize(("name", "n_classes"), [("AutoAggregator", 650), ("OneCoin", 150)])
+def test_a_file_of_many_classes_is_far_smaller_than_its_matrices(tmp_path, name, n_classes):
+    y = crowdfit.simulate.confusion_annotators(
+        np.arange(2 * n_classes) % n_classes, [0.8] * 40, labels_per_item=4, random_state=0
+    )
+    model = getattr(crowdfit, name)().fit(y)
+    model.save(tmp_path / "model.crowdfit")
+    assert (tmp_path / "model.crowdfit").stat().st_size < model.confusion_.nbytes / 5
+    assert np.array_equal(crowdfit.load(tmp_path / "model.crowdfit").confusion_, model.confusion_)

@@ -27,8 +27,7 @@ if TYPE_CHECKING:
 
 _FORMAT_NAME = "crowdfit-model"
 _MANIFEST = "manifest.json"
-# Fitted floats barely compress, so large arrays are stored as they are.
-_COMPRESS_BELOW_BYTES = 2**20
+_SAMPLE_CELLS = 2**17
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -62,12 +61,20 @@ def write_archive(path: PathLike, tree: Any, arrays: list[Array]) -> None:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED, 1)
             for position, array in enumerate(arrays):
                 entry = zipfile.ZipInfo(f"arrays/{position}.npy")
-                if array.nbytes < _COMPRESS_BELOW_BYTES:
+                if _worth_compressing(array):
                     entry.compress_type = zipfile.ZIP_DEFLATED
                 with archive.open(entry, "w", force_zip64=True) as stream:
                     np.lib.format.write_array(stream, array, version=(1, 0), allow_pickle=False)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _worth_compressing(array: Array) -> bool:
+    """Fitted floats barely compress, but a large table that is mostly its prior does."""
+    if array.size <= _SAMPLE_CELLS:
+        return True
+    sample = array.flat[:_SAMPLE_CELLS].tobytes()
+    return 16 * len(zlib.compress(sample, 1)) < len(sample)
 
 
 def load(path: PathLike, *, backbone: "Module | None" = None) -> "Estimator":

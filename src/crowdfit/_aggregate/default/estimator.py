@@ -170,6 +170,10 @@ class AutoAggregator(Aggregator):
         self._ensemble, self._batches, self._n_batches = ensemble, batches, n_batches
         self.n_iter_ = max(fit.n_iter for fit in ensemble.fits)
         self.converged_ = all(fit.converged for fit in ensemble.fits)
+        self._describe_ensemble()
+
+    def _describe_ensemble(self) -> None:
+        ensemble = self._ensemble
         described = ensemble.fits[-1 if ensemble.ordinal else 0]
         model, counts, *_ = described.with_annotators(ensemble.n_annotators + 1)
         confusion = model.confusion(counts, slice(None))
@@ -178,12 +182,18 @@ class AutoAggregator(Aggregator):
 
     def _get_state(self) -> dict[str, Any]:
         parts = {"ensemble": self._ensemble.to_plain(), "batches": self._batches._asdict()}
-        return super()._get_state() | parts
+        # With many classes the matrices are far larger than the counts that they follow from.
+        state = super()._get_state() | parts
+        del state["confusion_"]
+        return state
 
     def _set_state(self, state: dict[str, Any]) -> None:
-        super()._set_state(state)
+        stand_in = np.broadcast_to(0.0, (len(state["annotators_"]), *[len(state["classes_"])] * 2))
+        super()._set_state({"confusion_": stand_in} | state)
         self._ensemble = Ensemble.from_plain(state["ensemble"])
         self._batches = Batches(**state["batches"])
+        if "confusion_" not in state:
+            self._describe_ensemble()
 
     def _summary(self) -> dict[str, Any]:
         choices = explain(self._ensemble, self.annotators_)
