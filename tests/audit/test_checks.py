@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ import pytest
 import crowdfit
 from benchmarks.datasets import human_sets, load_crowd
 from crowdfit import Annotations, AutoAggregator, DawidSkene, MajorityVote, simulate
-from crowdfit._aggregate.base import fit_blocks
+from crowdfit._aggregate.base import fit_remote
 from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._checks.check import check_fit
 from crowdfit._checks.sums import sum_pairs
@@ -67,7 +68,9 @@ def test_classifiers_batches_and_blocks_are_checked():
     assert model.warnings_ == []
     assert CHANCE in model.partial_fit(guesses() + 1).warnings_[0]
     elsewhere = DawidSkene()
-    fit_blocks(elsewhere, y[:0], LocalBlocks(y, block_labels=100), 0, True)
+    remote = Mock(header=y[:0], n_gold=0, gather=lambda function: [function(y)])
+    remote.blocks.return_value = LocalBlocks(y, block_labels=100)
+    fit_remote(elsewhere, remote)
     assert elsewhere.warnings_ == DawidSkene().fit(y).warnings_
 
 

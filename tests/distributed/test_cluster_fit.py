@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import warnings
+from functools import partial
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -13,10 +15,14 @@ from sklearn.base import clone
 
 import crowdfit
 from crowdfit import InputError, simulate
+from crowdfit._aggregate.default import estimator as default
+from crowdfit._aggregate.default import gold as default_gold
+from crowdfit._aggregate.default.tuning import Tuning
+from crowdfit._copies import dependence, search
 from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed import sources, tasks
 from crowdfit._distributed.aggregate import aggregate_on_cluster
-from crowdfit._distributed.blocks import ClusterBlocks
+from crowdfit._distributed.blocks import ClusterBlocks, ClusterLabels
 from crowdfit._distributed.findings import write_consensus
 from crowdfit._em.scoring import counts_under
 from crowdfit._labels.consensus import consensus_table
@@ -76,6 +82,8 @@ def check(cluster, tmp_path):
             y.items, y.classes, alone.proba_, y.labels_per_item(), has_evidence(y), kind=y.kind
         )
         found = pl.read_parquet(tmp_path / "consensus")
+        if not any("were merged" in note for note in fit.log.notes):
+            assert found["item"].to_list() == wanted["item"].to_list()
         assert_frame_equal(found.sort("item"), wanted.sort("item"), rel_tol=0, abs_tol=1e-9)
         assert fit.model.annotators_.tolist() == y.annotators.tolist()
         assert (fit.n_items, fit.n_labels) == (len(y), y.n_labels)
@@ -111,6 +119,43 @@ def check(cluster, tmp_path):
 def test_each_model(check, tmp_path, name, settings):
     labels = write_parts(tmp_path / "labels", crowd().iter_slices(300))
     check(labels, getattr(crowdfit, name)(**settings))
+
+
+@pytest.fixture
+def small_samples(monkeypatch):
+    """Makes every sample a part of the labels. Yields the number of labels in each fetch."""
+    for module, size in ((search, 1400), (dependence, 1000), (default_gold, 800)):
+        monkeypatch.setattr(module, "_SAMPLE_LABELS", size)
+    monkeypatch.setattr(default, "Tuning", partial(Tuning, support_labels=600))
+    fetch, sizes = ClusterLabels.__getitem__, []
+
+    def counting(y, rows):
+        sizes.append((part := fetch(y, rows)).n_labels)
+        return part
+
+    monkeypatch.setattr(ClusterLabels, "__getitem__", counting)
+    return sizes
+
+
+@pytest.mark.parametrize("kind", ["nominal", "ordinal"])
+def test_the_default_with_gold_near_copies_and_samples(check, tmp_path, small_samples, kind):
+    truth = np.random.default_rng(0).integers(1, 5, 400)
+    y = simulate.confusion_annotators(truth, [0.6, 0.6, 0.7, 0.75, 0.8], random_state=0)
+    votes = y.to_frame().cast({"annotator": str})
+    copy = votes.filter(annotator="0").with_columns(annotator=pl.lit("copy"))
+    votes = pl.concat([votes, copy]).sample(fraction=0.9, shuffle=True, seed=0)
+    gold = pl.DataFrame({"item": range(0, 120, 3), "label": truth[:120:3]})
+    labels = write_parts(tmp_path / "labels", votes.iter_slices(500))
+    fit = check(labels, crowdfit.AutoAggregator(tol=1e-3), gold=gold, kind=kind)
+    assert [pair[:2] for pair in fit.model.near_copies_] == [(0, 5)]
+    assert 0 < max(small_samples) < 0.7 * len(votes)
+
+
+@pytest.mark.parametrize("spelling", ["{}", "doc{}", "0{}.5", "{}x"])
+def test_items_with_text_ids_are_in_the_order_of_one_machine(check, tmp_path, spelling):
+    item = pl.when(pl.col("item") % 5 == 0).then(pl.format(spelling, "item"))
+    votes = crowd().with_columns(item=item.otherwise(pl.format("-{}", "item")))
+    check(write_parts(tmp_path / "labels", votes.iter_slices(500)), crowdfit.MajorityVote())
 
 
 @pytest.mark.parametrize("repeats", ["first", "last", "all"])
@@ -209,7 +254,8 @@ def test_the_command_writes_every_output(cluster, tmp_path, run, monkeypatch):
     monkeypatch.chdir(tmp_path)
     labels = write_parts(tmp_path / "labels", crowd().iter_slices(900))
     on_cluster = ("aggregate", "labels", "--out", "out", "--scheduler", cluster.scheduler_address)
-    assert "dawid-skene" in run(*on_cluster, "--set", "max_iter=2").stderr
+    run(*on_cluster, "--set", "max_iter=2")
+    assert json.loads((tmp_path / "out/summary.json").read_text())["method"] == "auto"
     run("aggregate", labels, "--out", "out", "--method", "majority")
     assert not (tmp_path / "out" / "consensus").exists()
     run(*on_cluster, "--method", "majority")
@@ -244,18 +290,18 @@ def test_more_partitions_than_one_task_combines(check, tmp_path, monkeypatch):
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(check, tmp_path, monkeypatch):
-    total, rounds, killed = ClusterBlocks.total, iter(range(100)), []
+    total, rounds, killed = ClusterBlocks.total, count(), []
 
     def total_with_an_accident(blocks, function):
-        if next(rounds) == 3:
-            (holder, *_), *_ = blocks._client.who_has(blocks.partitions[:1]).values()
+        if next(rounds) == 5:
+            (holder, *_), *_ = blocks._client.who_has(blocks._parts[:1]).values()
             killed.append(blocks._client.run(os.getpid, workers=[holder])[holder])
             os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
         return total(blocks, function)
 
     monkeypatch.setattr(ClusterBlocks, "total", total_with_an_accident)
     labels = write_parts(tmp_path / "labels", crowd().iter_slices(300))
-    check(labels, crowdfit.DawidSkene(max_iter=6, tol=0))
+    check(labels, crowdfit.AutoAggregator(max_iter=3, tol=0))
     assert killed
 
 

@@ -1,6 +1,6 @@
 """What every aggregator shares: checking, fitted attributes, new batches and scoring."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -9,12 +9,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.collapse import anchored_if_collapsed, warn_if_one_sided
 from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
-from crowdfit._annotators.overlap import ASSUMED_COMPETENCE, unchecked_votes, warn_if_unidentifiable
+from crowdfit._annotators.overlap import (
+    ASSUMED_COMPETENCE,
+    is_identifiable,
+    unchecked_block,
+    unchecked_votes,
+    warn_if_unidentifiable,
+)
 from crowdfit._checks.check import check_blocks, check_fit
 from crowdfit._core.arrays import Array, normalize, safe_log
-from crowdfit._em.blocks import Blocks, LocalBlocks, Statistics
-from crowdfit._em.counts import Channel, Counts, class_posterior, vote_shares
+from crowdfit._em.blocks import Block, Blocks, LocalBlocks, Statistics
+from crowdfit._em.counts import Channel, Counts, class_posterior
 from crowdfit._em.driver import Parameters, Steps, run_em
+from crowdfit._em.remote import (
+    RemoteLabels,
+)
 from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.consensus import consensus_table
@@ -200,6 +209,14 @@ class Aggregator(Estimator):
         """Set the model's attributes and return the (item, class) posterior."""
         raise NotImplementedError
 
+    def _fit_remote(self, y: RemoteLabels) -> None:
+        """Set the model's attributes, if it can be fitted to labels that are held elsewhere."""
+        raise NotImplementedError
+
+    def _block_posterior(self) -> Callable[[Block], Array]:
+        """For such a model, a function from a block of fitted labels to its posterior."""
+        raise NotImplementedError
+
     def _mends_collapse(self) -> bool:
         """Whether ``fit`` applies the mends in ``collapse.py``."""
         return self._can_collapse
@@ -279,8 +296,10 @@ class ChannelAggregator(Aggregator):
         """The fitted channel, with the newcomer last."""
         return self._confusion_channel()
 
-    def _block_posterior(self) -> "partial[Array]":
-        """A picklable function from a block to its (item, class) posterior."""
+    def _fit_remote(self, y: RemoteLabels) -> None:
+        self._fit_blocks(y.blocks())
+
+    def _block_posterior(self) -> Callable[[Block], Array]:
         return partial(class_posterior, self._channel())
 
     def _fit(self, y: Annotations) -> Array:
@@ -292,16 +311,21 @@ class ChannelAggregator(Aggregator):
         return LocalBlocks(batch).rows(self._block_posterior())
 
 
-def fit_blocks(
-    model: ChannelAggregator, header: Annotations, blocks: Blocks, n_gold: int, identifiable: bool
-) -> None:
-    """Fit to labels that are held elsewhere. ``header`` has their annotators and classes."""
-    with model._fitting(header):
+def fit_remote(model: Aggregator, y: RemoteLabels) -> None:
+    """Fit to labels that are held elsewhere. The model gets no items of its own."""
+    with model._fitting(header := y.header):
         model._start_fit(header)
-        model._votes_kept = not identifiable and warn_if_unidentifiable(header)
-        model._fit_blocks(blocks)
-        check_blocks(header, blocks, vote_shares if model._votes_kept else model._block_posterior())
-        model.n_gold_, model.proba_ = n_gold, header.vote_counts().astype(float)
+        model._votes_kept = not any(y.gather(is_identifiable)) and warn_if_unidentifiable(header)
+        model._fit_remote(y)
+        check_blocks(header, y.blocks(), block_proba(model))
+        model.n_gold_, model.proba_ = y.n_gold, header.vote_counts().astype(float)
+
+
+def block_proba(model: Aggregator) -> Callable[[Block], Array]:
+    """A function from a block of the labels that ``fit_remote`` was given to its consensus."""
+    if model._votes_kept:
+        return partial(unchecked_block, model._assumed_competence)
+    return model._block_posterior()
 
 
 def batch_proba(model: Aggregator, batch: Annotations) -> Array:

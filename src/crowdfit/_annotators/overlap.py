@@ -1,11 +1,14 @@
 """Whether the labels can say anything about quality, and what to report when they cannot."""
 
+from functools import partial
+
 import numpy as np
 
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.counts import count_votes
 from crowdfit._em.incidence import label_items
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
@@ -40,5 +43,10 @@ def warn_if_unidentifiable(y: Annotations) -> bool:
 
 def unchecked_votes(y: Annotations, competence: float) -> Array:
     """(item, class) probabilities that keep each item's vote without being certain of it."""
-    proba = competence * normalize(y.vote_counts()) + (1 - competence) / len(y.classes)
-    return clamp_gold(proba, y.gold_codes)
+    return LocalBlocks(y).rows(partial(unchecked_block, competence))
+
+
+def unchecked_block(competence: float, block: Block) -> Array:
+    """``unchecked_votes`` for one block."""
+    proba = competence * normalize(count_votes(block)) + (1 - competence) / block.n_classes
+    return clamp_gold(proba, block.gold_codes)

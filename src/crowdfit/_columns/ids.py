@@ -95,18 +95,29 @@ def natural_order(values: Array) -> Array:
     if values.dtype.kind in "biufmM":
         return np.argsort(values, kind="stable")
     text = id_texts(values)
-    numbers = text.cast(pl.Float64, strict=False)
-    keys = [numbers, text]
-    if numbers.null_count():
+    return text_order(text, as_numbers=are_numbers(text))
+
+
+def are_numbers(text: pl.Series) -> bool:
+    """Whether every text spells a number."""
+    return not text.cast(pl.Float64, strict=False).null_count()
+
+
+def text_order(text: pl.Series, *, as_numbers: bool) -> Array:
+    """``natural_order``, where it is known if the ids that these are among are all numbers."""
+    if as_numbers:
+        keys = [text.cast(pl.Float64), text]
+    else:
         stems = text.str.strip_chars_end("0123456789")
         keys = [stems, text.str.len_bytes(), text]
-        if (stems == stems[0]).all():
+        if len(text) and (stems == stems[0]).all():
             # The same order, several times faster. The leading 1 keeps "a07" apart from "a7".
             serials = ("1" + text.str.slice(len(stems[0]))).cast(pl.Int64, strict=False)
             if not serials.null_count():
-                return np.argsort(serials.to_numpy())
+                return np.argsort(serials.to_numpy(), kind="stable")
     frame = pl.DataFrame({str(rank): key for rank, key in enumerate(keys)})
-    return frame.select(pl.arg_sort_by(frame.columns)).to_series().to_numpy().astype(np.int64)
+    order = pl.arg_sort_by(frame.columns, maintain_order=True)
+    return frame.select(order).to_series().to_numpy().astype(np.int64)
 
 
 def id_series(name: str, values: Array) -> pl.Series:

@@ -14,7 +14,10 @@ from crowdfit._copies.pairs import as_block, sample
 from crowdfit._copies.weighted_em import Fit
 from crowdfit._copies.weights import WeightedLabels, label_weights
 from crowdfit._em.incidence import by_annotator, label_items, sum_by
-from crowdfit._labels.annotations import Annotations, keep_labels
+from crowdfit._em.remote import (
+    AnyPlace,
+)
+from crowdfit._labels.annotations import keep_labels
 
 _SAMPLE_LABELS = 300_000
 # What is expected of a crowd before its labels are seen: a mean and a standard deviation.
@@ -34,12 +37,12 @@ class Dependence(NamedTuple):
         return max(0.0, (self.weighted_sum + mean / spread**2) / (self.precision + spread**-2))
 
 
-def measure_dependence(y: Annotations, fit: Fit, labels: WeightedLabels) -> Dependence:
+def measure_dependence(given: AnyPlace, fit: Fit, labels: WeightedLabels) -> Dependence:
     """The correlation between two annotators' being right on one item, given its class.
 
     It is zero when the model holds. Copies and repeats are left out, being discounted already.
     """
-    y, redundancy = sample(y, _SAMPLE_LABELS), labels.redundancy
+    y, redundancy = sample(given, _SAMPLE_LABELS), labels.redundancy
     if (outsize := y.labels_per_item() > labels.most_labels).any():
         y = y[np.flatnonzero(~outsize)]
     proba = fit.proba(WeightedLabels(y, redundancy))

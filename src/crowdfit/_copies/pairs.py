@@ -9,6 +9,9 @@ from crowdfit._copies.weights import label_weights, no_redundancy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block
 from crowdfit._em.incidence import sum_by
+from crowdfit._em.remote import (
+    AnyPlace,
+)
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import busiest_annotators
 from crowdfit._metrics.pairs import count_pairs
@@ -18,7 +21,7 @@ SEARCHED_ANNOTATORS = 1_000
 MIN_SHARED = 12
 
 
-def sample_rows(y: Annotations, most_labels: int) -> Array | slice:
+def sample_rows(y: AnyPlace, most_labels: int) -> Array | slice:
     """Positions of items that hold about ``most_labels`` labels, the same on every run."""
     if y.n_labels <= most_labels:
         return slice(None)
@@ -26,9 +29,10 @@ def sample_rows(y: Annotations, most_labels: int) -> Array | slice:
     return np.sort(np.random.default_rng(0).choice(len(y), size, replace=False))
 
 
-def sample(y: Annotations, most_labels: int) -> Annotations:
+def sample(y: AnyPlace, most_labels: int) -> Annotations:
     """The items that ``sample_rows`` chooses."""
-    return y if y.n_labels <= most_labels else y[sample_rows(y, most_labels)]
+    whole = y.n_labels <= most_labels
+    return y if whole and isinstance(y, Annotations) else y[sample_rows(y, most_labels)]
 
 
 def as_block(y: Annotations) -> Block:

@@ -27,6 +27,9 @@ from crowdfit._copies.pairs import (
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels
 from crowdfit._core.arrays import Array, normalize
+from crowdfit._em.remote import (
+    AnyPlace,
+)
 from crowdfit._labels.annotations import Annotations
 
 _SAMPLE_LABELS = 1_000_000
@@ -69,7 +72,7 @@ def copies_and_dependence(y: Annotations, proba: Array) -> tuple[list[NearCopy],
 
 
 def search_copies(
-    y: Annotations,
+    y: AnyPlace,
     fit_to: Callable[[WeightedLabels], Fit],
     shrinkage: Shrinkage,
     known: Sequence[NearCopy] = (),

@@ -55,7 +55,7 @@ class WeightedSteps:
 
     def fit(self, max_iter: int, tol: float, start: Array | None = None) -> Fit:
         """Run EM from an (item, class) ``start``, by default the vote, and from any gold."""
-        run = run_em(self, self.labels, self._starts(start), max_iter=max_iter, tol=tol)
+        run = run_em(self, self.labels.blocks, self._starts(start), max_iter=max_iter, tol=tol)
         return Fit(self.model, self._totals(run.statistics), len(run.objectives), run.converged)
 
     def e_step(self, parameters: object, block: Block) -> Any:
@@ -89,5 +89,5 @@ class WeightedSteps:
         # The vote misleads when most annotators are wrong together, as only gold or history shows.
         if self.history is None:
             yield labels.total(from_start)
-        if self.history is not None or labels.blocks[0].gold_codes is not None:
+        if self.history is not None or labels.has_gold:
             yield labels.total(from_gold)

@@ -1,5 +1,6 @@
 """Makes labels that repeat one another count about once."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -10,10 +11,14 @@ from crowdfit._annotators.one_sided import Sources
 from crowdfit._annotators.shrunk import Shrinkage, VoteSummary
 from crowdfit._copies.selection import Census
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.blocks import Block, LocalBlocks, Statistics
 from crowdfit._em.counts import count_votes
 from crowdfit._em.incidence import given_counts, label_items
-from crowdfit._labels.annotations import Annotations
+from crowdfit._em.remote import (
+    AnyPlace,
+    blocks_of,
+    with_any_gold,
+)
 from crowdfit._labels.fitting import clamp_gold
 
 # Below this many effective votes an item has one source, which nothing checks.
@@ -110,21 +115,23 @@ def _summarize(voices: Array | None, block: Block) -> VoteSummary:
     return VoteSummary(pattern, weights @ shares, (block.voted * (1 - weights)) @ shares)
 
 
-class WeightedLabels(LocalBlocks):
-    """Blocks whose labels carry their ``label_weights``.
+def with_label_weights(redundancy: sparse.csr_array, block: Block) -> Block:
+    """The block with its ``label_weights``, unless they are all 1."""
+    weights = label_weights(block, redundancy)
+    return replace(block, weights=weights) if (weights < 1).any() else block
+
+
+class WeightedLabels:
+    """Blocks, here or elsewhere, whose labels carry their ``label_weights``.
 
     To be fitted they need a ``shrinkage``, by which the items are weighed as ``selection`` says.
     """
 
     def __init__(
-        self, y: Annotations, redundancy: sparse.csr_array, shrinkage: Shrinkage | None = None
+        self, y: AnyPlace, redundancy: sparse.csr_array, shrinkage: Shrinkage | None = None
     ) -> None:
-        def weigh(block: Block) -> Block:
-            weights = label_weights(block, redundancy)
-            return replace(block, weights=weights) if (weights < 1).any() else block
-
-        super().__init__(y)
-        self.blocks, self.redundancy = list(self.map(weigh)), redundancy
+        self.blocks = blocks_of(y).transformed(partial(with_label_weights, redundancy))
+        self.redundancy, self.n_labels, self.has_gold = redundancy, y.n_labels, with_any_gold(y)
         self._voices: Array | None = None
         if shrinkage is not None:
             census = self.total(_take_census)
@@ -132,10 +139,24 @@ class WeightedLabels(LocalBlocks):
             self.sources = Sources.find(census.given, shrinkage.source_false_alarms)
             if self.sources.dominant:
                 # They may be annotators who always give one class, and would capture the vote.
-                self._voices = np.ones(self.n_annotators)
+                self._voices = np.ones(len(y.annotators))
                 self._voices[self.sources.annotators] = _MUTED
             weights = census.lone_weights(shrinkage)
-            self.blocks = list(self.map(partial(_weigh_items, weights, self.most_labels)))
+            self.blocks = self.blocks.transformed(partial(_weigh_items, weights, self.most_labels))
+
+    def total(self, function: Callable[[Block], Statistics]) -> Statistics:
+        """Sum the statistics that ``function`` gives for each block."""
+        return self.blocks.total(function)
+
+    @property
+    def local(self) -> LocalBlocks:
+        """The blocks, for work that needs a row for every item."""
+        assert isinstance(self.blocks, LocalBlocks)
+        return self.blocks
+
+    def rows(self, function: Callable[[Block], Array]) -> Array:
+        """Join the per-item rows that ``function`` gives for each block."""
+        return self.local.rows(function)
 
     def vote(self, block: Block) -> Array:
         """The (item, class) shares of the weighted vote, from which a fit starts."""

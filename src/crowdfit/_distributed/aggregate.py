@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from crowdfit._aggregate.base import ChannelAggregator, fit_blocks
+from crowdfit._aggregate.base import Aggregator, fit_remote
 from crowdfit._audit.classes.annotators import annotator_table
 from crowdfit._audit.classes.audit import overview
 from crowdfit._checks.chance import chance_level, unordered_pairs
@@ -19,7 +19,7 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
-from crowdfit._distributed.blocks import ClusterBlocks, Cut
+from crowdfit._distributed.blocks import ClusterLabels, Cut
 from crowdfit._distributed.cluster import connect
 from crowdfit._distributed.findings import Findings, write_consensus
 from crowdfit._distributed.sources import check_paths, read_partitions
@@ -47,7 +47,6 @@ class ClusterKind(NamedTuple):
     """How one kind of label is fitted on a cluster."""
 
     methods: tuple[str, ...]
-    default: str
     aggregate: Callable[..., ClusterResults]  # called as ``aggregate_on_cluster`` is
 
 
@@ -55,7 +54,7 @@ class ClusterKind(NamedTuple):
 class ClusterFit:
     """What the client keeps of a fit. ``model`` has no items of its own, and scores new batches."""
 
-    model: ChannelAggregator
+    model: Aggregator
     label_counts: Array  # (annotator, true class, given label), under the consensus
     log: ReadLog
     n_items: int
@@ -68,7 +67,7 @@ class ClusterFit:
 
 def aggregate_on_cluster(
     paths: Sequence[PathLike],
-    estimator: ChannelAggregator,
+    estimator: Aggregator,
     folder: PathLike,
     *,
     scheduler: str,
@@ -80,18 +79,17 @@ def aggregate_on_cluster(
     Workers must see the input and ``folder`` under the same paths as the client does.
     """
     with on_cluster(paths, scheduler, gold, reading or ReadOptions(), LocalBlocks) as opened:
-        client, blocks, log = opened
-        fit_blocks(estimator, blocks.header, blocks, blocks.n_gold, blocks.identifiable)
-        agree = chance_level(blocks, unordered_pairs(blocks)) == "above"
-        checked = agree or 2 * blocks.n_gold > blocks.n_items
-        write = partial(write_consensus, estimator)
-        findings = write_parts(client, blocks, folder, write, Findings.add)
+        y, log = opened
+        fit_remote(estimator, y)
+        agree = chance_level(y.blocks(), unordered_pairs(y.blocks())) == "above"
+        checked = agree or 2 * y.n_gold > y.n_items
+        findings = write_parts(y, folder, partial(write_consensus, estimator), Findings.add)
     return ClusterFit(
         estimator,
         findings.label_counts,
         log,
-        blocks.n_items,
-        blocks.n_labels,
+        y.n_items,
+        y.n_labels,
         findings.ties,
         findings.krippendorff_alpha(),
         findings.review,
@@ -100,7 +98,7 @@ def aggregate_on_cluster(
 
 
 def _aggregate_classes(
-    paths: Sequence[PathLike], model: ChannelAggregator, folder: PathLike, **where: Any
+    paths: Sequence[PathLike], model: Aggregator, folder: PathLike, **where: Any
 ) -> ClusterResults:
     fit = aggregate_on_cluster(paths, model, folder, **where)
     annotators = annotator_table(
@@ -115,7 +113,7 @@ def _aggregate_classes(
 
 
 CLASSES = ClusterKind(
-    ("majority", "dawid-skene", "one-coin", "mace", "ibcc"), "dawid-skene", _aggregate_classes
+    ("auto", "majority", "dawid-skene", "one-coin", "mace", "ibcc"), _aggregate_classes
 )
 
 
@@ -126,21 +124,20 @@ def on_cluster(
     gold: pl.DataFrame | None,
     reading: ReadOptions,
     cut: Cut,
-) -> Iterator[tuple[Any, ClusterBlocks, ReadLog]]:
-    """Connect, and read the labels onto the workers. Yields the client, the blocks and the log."""
+) -> Iterator[tuple[ClusterLabels, ReadLog]]:
+    """Connect, and read the labels onto the workers. Yields them and the log."""
     check_paths(paths)
     log = ReadLog()
     with connect(scheduler) as client, _explaining_dask():
         with progress("Reading labels"):
             partitions = read_partitions(client, paths, log, reading)
-            blocks = ClusterBlocks(client, partitions, gold, log, cut)
-        warn_of_votes(blocks.header.annotators, blocks.n_labels, log)
-        yield client, blocks, log
+            y = ClusterLabels(client, partitions, gold, log, cut)
+        warn_of_votes(y.annotators, y.n_labels, log)
+        yield y, log
 
 
 def write_parts(
-    client: Any,
-    blocks: ClusterBlocks,
+    y: ClusterLabels,
     folder: PathLike,
     write: Callable[[Annotations, str], Result],
     add: Callable[[Result, Result], Result],
@@ -148,9 +145,9 @@ def write_parts(
     """Have ``write`` put each partition in ``folder/consensus``, and add up what it returns."""
     home = Path(folder).absolute() / "consensus"
     home.mkdir(parents=True)
-    names = [str(home / f"part-{number:05}.parquet") for number in range(len(blocks.partitions))]
+    names = [str(home / f"part-{number:05}.parquet") for number in range(len(y.partitions))]
     with progress("Writing the consensus"):
-        return combine(client, add, run_each(client, write, blocks.partitions, names))
+        return combine(y.client, add, run_each(y.client, write, y.partitions, names))
 
 
 @contextmanager

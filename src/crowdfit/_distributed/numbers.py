@@ -29,16 +29,14 @@ def _aggregate(
     gold: pl.DataFrame | None,
     reading: ReadOptions,
 ) -> ClusterResults:
-    with on_cluster(paths, scheduler, gold, reading, LocalNumberBlocks) as (client, blocks, log):
-        fit_number_blocks(model, blocks.header, blocks, blocks.n_gold)
+    with on_cluster(paths, scheduler, gold, reading, LocalNumberBlocks) as (y, log):
+        fit_number_blocks(model, y.header, blocks := y.blocks(), y.n_gold)
         yardstick = Yardstick.build(robust_crowd(model, blocks), blocks)
-        write = partial(_write_consensus, rule_of(model), yardstick, blocks.header)
-        findings = write_parts(client, blocks, folder, write, Findings.add)
+        write = partial(_write_consensus, rule_of(model), yardstick, y.header)
+        findings = write_parts(y, folder, write, Findings.add)
     annotators = annotator_table(model.annotators_, yardstick, findings.tally)
     summary, lines = annotator_summary(annotators), overview(annotators, findings)
-    return ClusterResults(
-        annotators, findings.review, summary, lines, log, blocks.n_items, blocks.n_labels
-    )
+    return ClusterResults(annotators, findings.review, summary, lines, log, y.n_items, y.n_labels)
 
 
 def _write_consensus(
@@ -49,4 +47,4 @@ def _write_consensus(
     return examine(yardstick, rebuild(y, annotators=header.annotators), table)
 
 
-NUMBERS = ClusterKind(METHODS, "auto", _aggregate)
+NUMBERS = ClusterKind(METHODS, _aggregate)

@@ -4,8 +4,6 @@ Each step is a function that ``build_votes`` calls too. Only the distinct labels
 come to the client, which decides for all partitions what the classes and the annotators are.
 """
 
-import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -15,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from crowdfit._columns.encode import Encoded, Numbers, concat
-from crowdfit._columns.ids import id_keys, id_texts
-from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.arrays import Array
 from crowdfit._core.errors import naming_file
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
+from crowdfit._distributed.ranges import IdSample, Ranges
 from crowdfit._distributed.tasks import Future, run_each
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.exclude import check_excluded
@@ -29,15 +27,12 @@ from crowdfit._read.options import ReadOptions
 
 Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
 
-# Knuth's multiplier: it spreads ids that share a stride, such as 10, 20, 30.
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
-
 
 @dataclass(frozen=True)
 class _DistinctValues:
     """What the client needs to know of one piece."""
 
-    item_type: np.dtype[Any] | None
+    items: IdSample
     annotators: Array
     labels: Array
     label_counts: Array
@@ -66,14 +61,15 @@ def shuffle_by_item(
     with naming_file(*(source["file"] for source in log.sources[:3])):
         scale, values = scale_type(options.kind).parse(given.values, counts, options, log)
 
-    item_type = _common_type([piece.item_type for piece in found])
+    ranges = Ranges.cut([piece.items for piece in found], n_partitions)
     annotator_codes = _cut(annotators.codes, [piece.annotators for piece in found])
     label_values = _cut(values[given.codes], [piece.labels for piece in found])
-    split = partial(_split, item_type, scale, options, n_partitions)
+    split = partial(_split, ranges, scale, options, n_partitions)
     splits = run_each(client, split, pieces, annotator_codes, label_values)
     # A task for each part, so that a partition fetches its own rows and no others.
     parts = [client.map(itemgetter(number), splits, pure=False) for number in range(n_partitions)]
-    return run_each(client, partial(_join, annotators.values, scale, options.repeats), parts)
+    join = partial(_join, ranges, annotators.values, scale, options.repeats)
+    return run_each(client, join, parts)
 
 
 def _distinct_values(options: ReadOptions, columns: Columns) -> _DistinctValues:
@@ -83,8 +79,7 @@ def _distinct_values(options: ReadOptions, columns: Columns) -> _DistinctValues:
     if isinstance(columns[2], Numbers):
         _parse_here((item, annotator, label), options, log)
         label = Encoded(label.codes[:0], label.values[:0])
-    item_type = item.values.dtype if len(item.values) else None
-    return _DistinctValues(item_type, annotator.values, label.values, label.counts(), log)
+    return _DistinctValues(IdSample.of(item), annotator.values, label.values, label.counts(), log)
 
 
 def _parse_here(columns: Columns, options: ReadOptions, log: ReadLog) -> Array:
@@ -106,18 +101,8 @@ def _cut(codes: Array, values: list[Array]) -> list[Array]:
     return np.split(codes, np.cumsum([len(part) for part in values])[:-1])
 
 
-def _common_type(types: Sequence[np.dtype[Any] | None]) -> np.dtype[Any] | None:
-    """The type that holds every piece's item ids, or None if only text does."""
-    present = {dtype for dtype in types if dtype is not None}
-    if len(present) == 1:
-        return present.pop()
-    if present and all(dtype.kind in "iu" and dtype != np.uint64 for dtype in present):
-        return np.result_type(*present)
-    return None
-
-
 def _split(
-    item_type: np.dtype[Any] | None,
+    ranges: Ranges,
     scale: Scale,
     options: ReadOptions,
     n_partitions: int,
@@ -131,11 +116,8 @@ def _split(
     if isinstance(columns[2], Numbers):
         label_values = _parse_here((item, annotator, label), options, ReadLog())
     labels = label_values[label.codes]
-    if item_type is None:
-        ids = object_array(id_texts(item.values).to_list())
-    else:
-        ids = item.values.astype(item_type, copy=False)
-    homes = _partition_of(ids, n_partitions)
+    ids = ranges.typed(item.values)
+    homes = ranges.homes(ids).astype(np.min_scalar_type(n_partitions))
     voted = np.flatnonzero(scale.known(labels))
     row_groups = _groups(homes[item.codes[voted]], n_partitions)
     position = np.empty(len(ids), dtype=np.int32)
@@ -148,16 +130,6 @@ def _split(
     return parts
 
 
-def _partition_of(ids: Array, n_partitions: int) -> Array:
-    """A hash that, unlike Python's or Polars', is the same in every process and version."""
-    if ids.dtype.kind in "iu":
-        hashes = (ids.astype(np.uint64) * _SPREAD) >> np.uint64(32)
-    else:
-        keys = id_keys(id_texts(ids)).to_list()
-        hashes = np.fromiter((zlib.crc32(key.encode()) for key in keys), np.uint64, len(keys))
-    return (hashes % np.uint64(n_partitions)).astype(np.min_scalar_type(n_partitions))
-
-
 def _groups(homes: Array, n_partitions: int) -> list[Array]:
     """The positions that belong to each partition, in their order."""
     order = np.argsort(homes, kind="stable")
@@ -166,12 +138,19 @@ def _groups(homes: Array, n_partitions: int) -> list[Array]:
 
 
 def _join(
-    annotators: Array, scale: Scale, repeats: str | None, parts: list[tuple[Encoded, Array, Array]]
+    ranges: Ranges,
+    annotators: Array,
+    scale: Scale,
+    repeats: str | None,
+    parts: list[tuple[Encoded, Array, Array]],
 ) -> Annotations:
     log = ReadLog()
     items, annotator_codes, values = zip(*parts, strict=True)
+    item = concat(items)
+    if item.values.dtype == object and not ranges.numbers:  # though those here may all be numbers
+        item = item.keep(ranges.order(item.values))
     votes = group_by_item(
-        merge_ids(concat(items), "item", log),
+        merge_ids(item, "item", log),
         Encoded(np.concatenate(annotator_codes), annotators),
         np.concatenate(values),
         scale,

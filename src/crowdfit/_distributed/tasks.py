@@ -17,6 +17,7 @@ from crowdfit._columns.encode import Encoded
 from crowdfit._core.errors import naming_flags, using_flags
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
+from crowdfit._em.blocks import LocalBlocks
 from crowdfit._em.threads import single_threaded
 from crowdfit._labels.annotations import Annotations, votes_of
 
@@ -29,7 +30,7 @@ _FAN_IN = 8
 
 def run_each(client: Any, function: Callable[..., Any], *inputs: Sequence[Any]) -> list[Future]:
     """``map(function, *inputs)`` on the workers, each of which fetches ``function`` only once."""
-    shared = client.submit(_unchanged, function, pure=False)
+    shared = client.submit(unchanged, function, pure=False)
     return client.map(
         partial(_apply, naming_flags.get()), [shared] * len(inputs[0]), *inputs, pure=False
     )
@@ -56,7 +57,8 @@ def combine(client: Any, add: Callable[[Result, Result], Result], parts: list[Fu
     return parts[0].result()
 
 
-def _unchanged(value: Result) -> Result:
+def unchanged(value: Result) -> Result:
+    """The value as it is."""
     return value
 
 
@@ -86,3 +88,4 @@ def _fields_bytes(record: Any) -> int:
 # Dask goes by these sizes when it sends a task to its data, and when it spills to disk.
 sizeof.register(Encoded, _fields_bytes)
 sizeof.register(Annotations, lambda y: _fields_bytes(votes_of(y)))
+sizeof.register(LocalBlocks, lambda blocks: sum(map(_fields_bytes, blocks.blocks)))

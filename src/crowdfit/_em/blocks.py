@@ -1,6 +1,7 @@
 """Runs of items that an E-step can process apart, and the local way to sum over them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain, pairwise
@@ -98,6 +99,10 @@ class Blocks(Protocol):
         """Sum the statistics that a pure, picklable ``function`` gives for each block."""
         ...
 
+    def transformed(self, function: Callable[[Block], Block]) -> "Blocks":
+        """The blocks that such a ``function`` makes of these, kept where these are."""
+        ...
+
 
 def add_statistics(left: Statistics, right: Statistics) -> Statistics:
     """Add two named tuples field by field."""
@@ -153,6 +158,12 @@ class LocalBlocks:
     def total(self, function: Callable[[Block], Statistics]) -> Statistics:
         """Sum the statistics that ``function`` gives for each block."""
         return reduce(add_statistics, self.map(function))
+
+    def transformed(self, function: Callable[[Block], Block]) -> "LocalBlocks":
+        """The blocks that ``function`` makes of these."""
+        changed = copy(self)
+        changed.blocks = list(self.map(function))
+        return changed
 
     def rows(self, function: Callable[[Block], Array]) -> Array:
         """Join the per-item rows that ``function`` gives for each block."""

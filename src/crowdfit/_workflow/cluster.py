@@ -18,13 +18,11 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
     require_extra("dask", "--scheduler")
     if job.reading.input_format == "counts":
         raise InputError("Counts of votes are fitted on one machine. Leave out --scheduler.")
-    methods, default, aggregate = kind_part(kind, "cluster")
-    if (method := job.method or default) not in methods:
+    methods, aggregate = kind_part(kind, "cluster")
+    if (method := job.method or "auto") not in methods:
         raise InputError(
             f"The method {method!r} does not run on a cluster. These do: {', '.join(methods)}."
         )
-    if job.method is None and default != "auto":
-        note(f"On a cluster the default method is {default}, not auto.")
     model = job.make(method)
     with collecting_warnings() as warnings, out.staged() as scratch:
         gold = None if job.gold is None else read_gold_file(job.gold, job.reading)

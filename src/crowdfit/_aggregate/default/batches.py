@@ -12,6 +12,10 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._core.notices import warn
 from crowdfit._em.incidence import given_counts
+from crowdfit._em.remote import (
+    AnyPlace,
+    total_of,
+)
 from crowdfit._labels.annotations import Annotations
 
 
@@ -24,15 +28,10 @@ class Batches(NamedTuple):
     gold: Array  # (annotator, 2) their labels on gold items that were wrong, and right
 
     @classmethod
-    def of(cls, y: Annotations, mark: str) -> Self:
-        """The record of one batch, whose ``digest`` is ``mark``."""
-        given = given_counts(as_block(y))
-        gold = np.zeros((len(given), 2), dtype=np.int64)
-        if y.gold_codes is not None:
-            known = (truth := y.gold_codes[y.item_codes]) >= 0
-            right = (y.label_codes == truth)[known].astype(int)
-            np.add.at(gold, (y.annotator_codes[known], right), 1)
-        return cls(y.items[:0], [mark], given, gold)
+    def of(cls, y: AnyPlace, *marks: str) -> Self:
+        """The record of one batch, with its ``digest`` if that is known."""
+        items = y.items[:0] if isinstance(y, Annotations) else y.header.items
+        return cls(items, list(marks), *total_of(y, _count))
 
     def after(self, items: Array) -> Self:
         """The record once the batch of ``items`` is no longer the last."""
@@ -46,6 +45,21 @@ class Batches(NamedTuple):
             given=np.pad(self.given, newcomers) + later.given,
             gold=np.pad(self.gold, newcomers) + later.gold,
         )
+
+
+class _Counts(NamedTuple):
+    given: Array
+    gold: Array
+
+
+def _count(y: Annotations) -> _Counts:
+    given = given_counts(as_block(y))
+    gold = np.zeros((len(given), 2), dtype=np.int64)
+    if y.gold_codes is not None:
+        known = (truth := y.gold_codes[y.item_codes]) >= 0
+        right = (y.label_codes == truth)[known].astype(int)
+        np.add.at(gold, (y.annotator_codes[known], right), 1)
+    return _Counts(given, gold)
 
 
 class AllBatches(NamedTuple):

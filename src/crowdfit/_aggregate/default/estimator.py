@@ -6,6 +6,7 @@ The models are in ``_annotators/shrunk.py``, the order of the fit in ``fitting.p
 the tempering in ``blend.py``, and the tuned constants in ``tuning.py``.
 """
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +27,11 @@ from crowdfit._columns.ids import join_ids, match_ids
 from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import InputError
+from crowdfit._em.blocks import Block
 from crowdfit._em.counts import Counts
+from crowdfit._em.remote import (
+    RemoteLabels,
+)
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations, rebuild
 from crowdfit._store.codec import is_fitted
 from crowdfit._store.estimator import Tags
@@ -140,6 +145,12 @@ class AutoAggregator(Aggregator):
             fit_batch(y, None, Tuning(), self.max_iter, self.tol), Batches.of(y, digest(y)), 1
         )
         return self._posterior(y)
+
+    def _fit_remote(self, y: RemoteLabels) -> None:
+        self._adopt(fit_batch(y, None, Tuning(), self.max_iter, self.tol), Batches.of(y), 1)
+
+    def _block_posterior(self) -> Callable[[Block], Array]:
+        return self._ensemble.block_proba(len(self.annotators_))
 
     def _posterior(self, batch: Annotations) -> Array:
         return self._ensemble.proba(batch)

@@ -1,5 +1,6 @@
 """The default aggregator's fitted state, and how one more batch adds to it."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -16,10 +17,13 @@ from crowdfit._annotators.weighted_vote import RightCounts
 from crowdfit._copies.dependence import Dependence, measure_dependence
 from crowdfit._copies.search import NearCopy, redundancy_of, search_copies
 from crowdfit._copies.weighted_em import Fit, Model, WeightedSteps
-from crowdfit._copies.weights import WeightedLabels, effective_votes
+from crowdfit._copies.weights import WeightedLabels, effective_votes, with_label_weights
 from crowdfit._core.arrays import Array
-from crowdfit._em.blocks import Block, add_statistics
+from crowdfit._em.blocks import Block, LocalBlocks, add_statistics
 from crowdfit._em.counts import Counts
+from crowdfit._em.remote import (
+    AnyPlace,
+)
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
@@ -48,15 +52,20 @@ class Ensemble:
 
     def proba(self, y: Annotations) -> Array:
         """The (item, class) consensus. Annotators past the known ones are newcomers."""
-        labels = WeightedLabels(y, redundancy_of(self.copies, self.n_annotators))
-        models = [fit.with_annotators(len(y.annotators)).block_proba() for fit in self.fits]
+        return LocalBlocks(y).rows(self.block_proba(len(y.annotators)))
+
+    def block_proba(self, n_annotators: int) -> Callable[[Block], Array]:
+        """A function from a block of that many annotators to its consensus."""
+        redundancy = redundancy_of(self.copies, self.n_annotators)
+        models = [fit.with_annotators(n_annotators).block_proba() for fit in self.fits]
 
         def blend(block: Block) -> Array:
+            block = with_label_weights(redundancy, block)
             posteriors = [model(block) for model in models]
             proba = self.blend.apply(posteriors, effective_votes(block), self.tuning)
             return clamp_gold(np.ascontiguousarray(proba), block.gold_codes)
 
-        return labels.rows(blend)
+        return blend
 
     def to_plain(self) -> dict[str, Any]:
         """The form that a model file holds."""
@@ -92,7 +101,7 @@ class Ensemble:
 
 
 def fit_batch(
-    y: Annotations, past: Ensemble | None, tuning: Tuning, max_iter: int, tol: float
+    y: AnyPlace, past: Ensemble | None, tuning: Tuning, max_iter: int, tol: float
 ) -> Ensemble:
     """Add a batch whose annotators start with those of ``past``, in the same order."""
     n_annotators, picked_gold = len(y.annotators), untypical_gold(y)

@@ -16,6 +16,11 @@ from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels, effective_votes
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.posterior import rule_out, softmax
+from crowdfit._em.remote import (
+    AnyPlace,
+    rows_where,
+    with_any_gold,
+)
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_gold
 
@@ -48,13 +53,13 @@ class HeldOutGold(NamedTuple):
 
 
 def hold_out_gold(
-    y: Annotations, fits: Sequence[Fit], redundancy: sparse.csr_array, typical: bool
+    given: AnyPlace, fits: Sequence[Fit], redundancy: sparse.csr_array, typical: bool
 ) -> HeldOutGold | None:
     """Predict the gold items, a fifth at a time, with their counts taken out of the fits."""
-    if y.gold_codes is None or not len(rows := _labelled_gold(y)):
+    if (y := labelled_gold(given)) is None or y.gold_codes is None:
         return None
     # Dealt in order of difficulty: a shuffle of positions would depend on how the ids sort.
-    rows = rows[np.argsort(_chance_of_error(y[rows], fits[0], redundancy))]
+    rows = np.argsort(_chance_of_error(y, fits[0], redundancy))
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_GOLD)).round().astype(int)]
     folds = [rows[start::_FOLDS] for start in range(min(_FOLDS, len(rows)))]
     rows = np.concatenate(folds)
@@ -84,27 +89,31 @@ def _held_out(
     return np.stack(posteriors, axis=1), blind.rows(effective_votes)
 
 
-def _labelled_gold(y: Annotations) -> Array:
-    return np.flatnonzero(has_gold(y) & (y.labels_per_item() > 0))
+def labelled_gold(y: AnyPlace) -> Annotations | None:
+    """The items that have both gold and a label, if there are any."""
+    if not with_any_gold(y):
+        return None
+    rows = rows_where(y, lambda part: has_gold(part) & (part.labels_per_item() > 0))
+    return y[rows] if len(rows) else None
 
 
-def untypical_gold(y: Annotations) -> Array:
+def untypical_gold(y: AnyPlace) -> Array:
     """The gold items by class if their mix of labels differs from all items'; otherwise zeros.
 
     Gold that was picked by class says nothing about how common the classes are. The test is
     chi-squared.
     """
     n_classes = len(y.classes)
-    if y.gold_codes is None or not len(rows := _labelled_gold(y)):
+    if (known := labelled_gold(y)) is None or known.gold_codes is None:
         return np.zeros(n_classes)
     votes = sample(y, _SAMPLE_LABELS).vote_counts()
     overall = normalize(normalize(votes[votes.any(axis=1)]).sum(axis=0) + 1 / n_classes)
-    shares = normalize(sample(y[rows], _SAMPLE_LABELS).vote_counts())
+    shares = normalize(sample(known, _SAMPLE_LABELS).vote_counts())
     # A vote share varies less than a single draw, by about this factor.
     spread = shares.var(axis=0).sum() / np.sum(overall * (1 - overall)) + 1 / len(shares)
     statistic = len(shares) * np.sum((shares.mean(axis=0) - overall) ** 2 / overall) / spread
     untypical = chdtrc(n_classes - 1, statistic) < _UNTYPICAL_BELOW
-    return np.bincount(y.gold_codes[rows], minlength=n_classes) * float(untypical)
+    return np.bincount(known.gold_codes, minlength=n_classes) * float(untypical)
 
 
 def tune(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> Blend:

@@ -9,7 +9,9 @@ from crowdfit._annotators.ordinal import OrdinalTuning
 from crowdfit._core.arrays import Array, safe_log
 from crowdfit._core.notices import warn
 from crowdfit._em.posterior import softmax
-from crowdfit._labels.annotations import Annotations
+from crowdfit._em.remote import (
+    AnyPlace,
+)
 
 _BELL_SHARE = 0.6
 # The confusion model's weight, until gold says otherwise. It falls on scales of more grades than
@@ -17,7 +19,7 @@ _BELL_SHARE = 0.6
 _CONFUSION_SHARE, _SHORT_SCALE = 0.05, 5
 
 
-def ordinal_tuning(y: Annotations, tuning: Tuning) -> OrdinalTuning | None:
+def ordinal_tuning(y: AnyPlace, tuning: Tuning) -> OrdinalTuning | None:
     """The ordinal model's constants, or None if the labels are to be fitted as classes."""
     # Two grades are as near to each other as any two classes.
     if y.kind != "ordinal" or (n_grades := len(y.classes)) < 3:

@@ -25,7 +25,9 @@ from crowdfit._copies.weights import WeightedLabels, item_weights
 from crowdfit._core.arrays import TINY, Array, safe_log
 from crowdfit._em.blocks import Block
 from crowdfit._em.posterior import posterior, rule_out, softmax
-from crowdfit._labels.annotations import Annotations
+from crowdfit._em.remote import (
+    AnyPlace,
+)
 
 SHARES = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1])
 # Most crowds are as the fit says, and some know nothing.
@@ -36,7 +38,7 @@ _MOST_CELLS = 2**21  # of (label, class)
 
 
 def weigh_support(
-    y: Annotations,
+    given: AnyPlace,
     labels: WeightedLabels,
     refit: Callable[[WeightedLabels], Fit],
     past: Array | None,
@@ -44,7 +46,7 @@ def weigh_support(
 ) -> Array:
     """The posterior over ``SHARES``, given the earlier batches' and a sample of this one."""
     log_weights = np.log(_PRIOR if past is None else (1 - _CHANGE) * past + _CHANGE * _PRIOR)
-    y = sample(y, min(tuning.support_labels, _MOST_CELLS // len(y.classes)))
+    y = sample(given, min(tuning.support_labels, _MOST_CELLS // len(given.classes)))
     # Sorted by their labels before they are shuffled, so that the items' order does not matter.
     rng = np.random.default_rng(0)
     marks = rng.random((len(y.annotators), len(y.classes)))[y.annotator_codes, y.label_codes]
@@ -54,7 +56,7 @@ def weigh_support(
     ]
     for fitted, held_out in (halves, halves[::-1]):
         if fitted.n_labels and held_out.n_labels:
-            log_weights += sum(held_out.map(partial(_evidence, refit(fitted))))
+            log_weights += sum(held_out.local.map(partial(_evidence, refit(fitted))))
     return softmax(log_weights[None])[0]
 
 

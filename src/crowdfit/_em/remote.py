@@ -1,0 +1,91 @@
+"""Labels that are held elsewhere, and the few ways to reach labels wherever they are.
+
+Code that keeps to these functions, and to ``y[rows]`` for a bounded set of items, runs unchanged
+on a cluster.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Blocks, LocalBlocks, Statistics
+from crowdfit._labels.annotations import Annotations
+
+Result = TypeVar("Result")
+
+
+class RemoteLabels(ABC):
+    """Runs of items that, end to end, are in the order in which one machine would list them."""
+
+    header: Annotations  # every annotator and class, and no item
+    n_items: int
+    n_labels: int
+    n_gold: int
+
+    @property
+    def annotators(self) -> Array:
+        return self.header.annotators
+
+    @property
+    def classes(self) -> Array:
+        return self.header.classes
+
+    @property
+    def kind(self) -> str:
+        return self.header.kind
+
+    def __len__(self) -> int:
+        return self.n_items
+
+    @abstractmethod
+    def __getitem__(self, rows: Array | slice) -> Annotations:
+        """Fetch the items at these rising positions."""
+
+    @abstractmethod
+    def blocks(self) -> Blocks:
+        """The labels, to be summed over where they are."""
+
+    @abstractmethod
+    def gather(self, function: Callable[[Annotations], Result]) -> list[Result]:
+        """What ``function`` gives for each run, in order."""
+
+    @abstractmethod
+    def total(self, function: Callable[[Annotations], Statistics]) -> Statistics:
+        """The sum of what ``function`` gives for each run."""
+
+
+AnyPlace: TypeAlias = Annotations | RemoteLabels
+
+
+def blocks_of(y: AnyPlace) -> Blocks:
+    """The labels as blocks, where they are."""
+    return LocalBlocks(y) if isinstance(y, Annotations) else y.blocks()
+
+
+def total_of(y: AnyPlace, function: Callable[[Annotations], Statistics]) -> Statistics:
+    """``function(y)``, for statistics that add across items."""
+    return function(y) if isinstance(y, Annotations) else y.total(function)
+
+
+def rows_where(y: AnyPlace, mark: Callable[[Annotations], Array]) -> Array:
+    """The positions of the items that ``mark`` marks."""
+    if isinstance(y, Annotations):
+        return np.flatnonzero(mark(y))
+    found, first = [], 0
+    for rows, n_items in y.gather(partial(_marked, mark)):
+        found.append(first + rows)
+        first += n_items
+    return np.concatenate(found)
+
+
+def with_any_gold(y: AnyPlace) -> bool:
+    """Whether the labels carry gold."""
+    return y.gold_codes is not None if isinstance(y, Annotations) else y.n_gold > 0
+
+
+def _marked(mark: Callable[[Annotations], Array], y: Annotations) -> tuple[Array, int]:
+    return np.flatnonzero(mark(y)), len(y)
