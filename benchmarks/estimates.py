@@ -70,7 +70,8 @@ def accuracy(y, truth, draws: int) -> Iterator[dict]:
     """The consensus is fitted with each draw's gold, and graded as ``estimate`` grades it."""
     blind, who = fit_without_gold(y).proba_, y.annotator_codes
     right = np.bincount(who, y.label_codes == truth[y.item_codes], len(y.annotators))
-    true = pl.DataFrame({"annotator": y.annotators, "true": right / y.labels_per_annotator()})
+    given = np.maximum(y.labels_per_annotator(), 1)
+    true = pl.DataFrame({"annotator": y.annotators, "true": right / given})
     for known in with_random_gold(y, truth, draws):
         model, sample = fit_default(known), gold_sample(known)
         _, low, high = consensus_accuracy(known, sample, blind, model.proba_, fit_default)

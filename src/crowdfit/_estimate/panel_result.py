@@ -66,6 +66,8 @@ def describe_panel(panel: Panel, *, with_costs: bool) -> list[str]:
     lines = [f"Keep {size} of the {everyone}: {', '.join(map(id_text, panel.annotators))}."]
     if size > 1:
         lines.append("Take their commonest label, and let a tie go to the one listed first.")
+    else:
+        lines.append("Take that annotator's label as it is.")
     if with_costs:
         lines.append(f"An item costs {figure(panel.cost)} in place of {figure(panel.cost_of_all)}.")
     lines += [
