@@ -37,6 +37,7 @@ if _TYPE_CHECKING:
     from crowdfit._labels.annotations import Annotations as Annotations
     from crowdfit._labels.from_files import read_annotations as read_annotations
     from crowdfit._labels.pairs.preferences import Preferences as Preferences
+    from crowdfit._labels.questions import read_questions as read_questions
     from crowdfit._learn.default.estimator import AutoClassifier as AutoClassifier
     from crowdfit._learn.em_classifier import EMClassifier as EMClassifier
     from crowdfit._learn.kernel.gpc_mv import GPCMV as GPCMV
@@ -68,6 +69,7 @@ _OTHER_NAMES = {
     "Annotations": "crowdfit._labels.annotations",
     "Preferences": "crowdfit._labels.pairs.preferences",
     "read_annotations": "crowdfit._labels.from_files",
+    "read_questions": "crowdfit._labels.questions",
     "load": "crowdfit._store.archive",
     "evaluate": "crowdfit._metrics.metrics",
     "agreement": "crowdfit._metrics.agreement",

@@ -12,12 +12,12 @@ from crowdfit._core.files import staged_file
 from crowdfit._core.notices import note
 
 if TYPE_CHECKING:
-    from crowdfit._read.options import ReadOptions
+    from crowdfit._read.questions import Questions
 
 
 def convert(
     labels: options.Labels,
-    reading: "ReadOptions",
+    questions: "Questions",
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="A .csv or .parquet file. By default standard output."),
@@ -25,25 +25,34 @@ def convert(
 ) -> None:
     """Write the votes that were read as item,annotator,label. Nothing is fitted.
 
-    Comparisons are written as annotator,left,right,label.
+    Comparisons are written as annotator,left,right,label. Several questions add a first column,
+    question.
     """
     from crowdfit._labels.base import scale_text
     from crowdfit._workflow.inputs import read_labels
     from crowdfit._workflow.outputs import check_output_file
+    from crowdfit._workflow.questions import each_reading, stacked
     from crowdfit._workflow.write import csv_text, write_table
 
     if out is not None:
         check_output_file(out, labels)
-    y = read_labels(labels, reading).annotations
+    if questions.several:
+        read = each_reading(labels, questions, lambda how: read_labels(labels, how).annotations)
+        table = stacked({name: y.to_frame() for name, y in read.done.items()})
+        account = f"Read {len(table):,} labels for {len(read.done):,} of the questions."
+    else:
+        y = read_labels(labels, questions.only()).annotations
+        table = y.to_frame()
+        account = (
+            f"Read {y.n_labels:,} labels on {len(y):,} items from {len(y.annotators):,} "
+            f"annotators, in {scale_text(y)}."
+        )
     if out is not None:
         with staged_file(out) as scratch:
-            write_table(y.to_frame(), scratch)
+            write_table(table, scratch)
     elif sys.stdout.isatty():
-        print(*map(printable, csv_text(y.to_frame()).split("\n")[:-1]), sep="\n")
+        print(*map(printable, csv_text(table).split("\n")[:-1]), sep="\n")
     else:
         # A pipe or a file gets the exact ids, in UTF-8 whatever the locale.
-        sys.stdout.buffer.write(csv_text(y.to_frame()).encode())
-    note(
-        f"Read {y.n_labels:,} labels on {len(y):,} items from {len(y.annotators):,} annotators, "
-        f"in {scale_text(y)}."
-    )
+        sys.stdout.buffer.write(csv_text(table).encode())
+    note(account)

@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from crowdfit._cli.options import ENCODING_HELP, KIND_HELP, NONE_HELP, parse_classes
-from crowdfit._cli.terminal import say, say_table
+from crowdfit._cli.terminal import say, say_each, say_table
 
 _TITLES = {
     "accuracy": "Accuracy",
@@ -30,11 +30,20 @@ _TITLES = {
 
 def evaluate(
     predictions: Annotated[
-        Path, Argument(metavar="PREDICTIONS", help="A consensus, or what predict wrote.")
+        Path,
+        Argument(
+            metavar="PREDICTIONS",
+            help="A consensus, what predict wrote, or a folder of several questions.",
+        ),
     ],
     gold: Annotated[Path, Option(metavar="FILE", help="True labels: a table of item and label.")],
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
-    kind: Annotated[str, Option(metavar="KIND", help=KIND_HELP)] = "nominal",
+    kind: Annotated[
+        str | None, Option(metavar="KIND", help=f"{KIND_HELP} By default nominal.")
+    ] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="QUESTION", help="The question to score, of several.")
+    ] = None,
     classes: Annotated[
         str | None, Option(metavar="A,B,C", help="With --kind ordinal: every grade, in order.")
     ] = None,
@@ -45,12 +54,20 @@ def evaluate(
     none: Annotated[str | None, Option(metavar="VALUE", help=NONE_HELP)] = None,
 ) -> None:
     """Score predictions or a consensus against true labels."""
-    from crowdfit._workflow.evaluate import evaluate
+    from crowdfit._workflow.evaluate_questions import evaluate_questions
 
-    scores = evaluate(predictions, gold, kind, parse_classes(classes), item, encoding, none)
-    if as_json:
+    scores = evaluate_questions(
+        predictions, gold, label or [], kind, parse_classes(classes), item, encoding, none
+    )
+    if not isinstance(scores, dict):
+        say_each(scores, _say_scores, dict if as_json else None)
+    elif as_json:
         say(json.dumps(scores))
-        return
+    else:
+        _say_scores(scores)
+
+
+def _say_scores(scores: dict[str, Any]) -> None:
     rows = [
         (title, "undefined" if scores[key] is None else f"{scores[key]:.4f}", _ends(scores, key))
         for key, title in _TITLES.items()

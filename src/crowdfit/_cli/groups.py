@@ -15,11 +15,13 @@ from crowdfit._cli.options import (
     NONE_HELP,
     DropUnmatched,
     Images,
-    parse_classes,
+    parse_class_lists,
+    parse_kinds,
 )
 
 if TYPE_CHECKING:
     from crowdfit._read.options import ReadOptions
+    from crowdfit._read.questions import Questions
     from crowdfit._workflow.inputs import FeatureOptions
 
 _reading = partial(Option, rich_help_panel="Reading labels")
@@ -37,7 +39,7 @@ class MultiLabelRule(StrEnum):
     combine = "combine"
 
 
-def read_options(
+def questions(
     item: Annotated[
         list[str] | None,
         _reading(
@@ -48,9 +50,18 @@ def read_options(
         str | None, _reading(metavar="COLUMN", help="The column of annotator ids.")
     ] = None,
     label: Annotated[
-        str | None, _reading(metavar="COLUMN", help="The column or question to read.")
+        list[str] | None,
+        _reading(metavar="COLUMN", help="The column or question to read. Repeat it for several."),
     ] = None,
-    classes: Annotated[str | None, _reading(metavar="A,B,C", help="Every class, in order.")] = None,
+    all_questions: Annotated[
+        bool, _reading("--all-questions", help="Take every question, each on its own.")
+    ] = False,
+    classes: Annotated[
+        list[str] | None,
+        _reading(
+            metavar="A,B,C", help="Every class, in order. Q=A,B,C is for one of several questions."
+        ),
+    ] = None,
     input_format: Annotated[
         str | None,
         _reading(
@@ -73,7 +84,12 @@ def read_options(
         MultiLabelRule,
         _reading(help="What to do with several labels, short of --kind multi-label."),
     ] = MultiLabelRule.error,
-    kind: Annotated[str, _reading(metavar="KIND", help=KIND_HELP)] = "nominal",
+    kind: Annotated[
+        list[str] | None,
+        _reading(
+            metavar="KIND", help=f"{KIND_HELP} By default nominal. Q=KIND is for one question."
+        ),
+    ] = None,
     none: Annotated[str | None, _reading(metavar="VALUE", help=NONE_HELP)] = None,
     left: Annotated[
         str | None, _reading(metavar="COLUMN", help="With pairwise: the first thing compared.")
@@ -97,29 +113,35 @@ def read_options(
         bool, _reading("--no-header", help="The first row is data. Columns are called 1, 2, ...")
     ] = False,
     encoding: Annotated[str | None, _reading(metavar="NAME", help=ENCODING_HELP)] = None,
-) -> "ReadOptions":
+) -> "Questions":
     """The flags of every command that reads labels."""
-    from crowdfit._read.options import ReadOptions
+    from crowdfit._read.questions import Questions
 
-    return ReadOptions(
-        item=item,
-        annotator=annotator,
-        label=label,
-        classes=parse_classes(classes),
-        input_format=input_format,
-        repeats=repeats and repeats.value,
-        missing=missing or (),
-        multi_label=multi_label.value,
-        kind=kind,
-        none=none,
-        left=left,
-        right=right,
-        columns=columns or (),
-        exclude=exclude or (),
-        sheet=sheet or (),
-        no_header=no_header,
-        encoding=encoding,
-    )
+    plain_kind, kinds = parse_kinds(kind)
+    plain_classes, own_classes = parse_class_lists(classes, label or [], every=all_questions)
+    options = {
+        "item": item,
+        "annotator": annotator,
+        "classes": plain_classes,
+        "input_format": input_format,
+        "repeats": repeats and repeats.value,
+        "missing": missing or (),
+        "multi_label": multi_label.value,
+        "none": none,
+        "left": left,
+        "right": right,
+        "columns": columns or (),
+        "exclude": exclude or (),
+        "sheet": sheet or (),
+        "no_header": no_header,
+        "encoding": encoding,
+    }
+    return Questions(label or (), all_questions, plain_kind, kinds, own_classes, options)
+
+
+@wraps(questions)
+def _one_question(**flags: Any) -> "ReadOptions":
+    return questions(**flags).only()
 
 
 def feature_options(
@@ -155,7 +177,8 @@ def feature_options(
 
 
 _GROUPS: dict[object, Callable[..., object]] = {
-    "ReadOptions": read_options,
+    "Questions": questions,
+    "ReadOptions": _one_question,
     "FeatureOptions": feature_options,
 }
 

@@ -55,6 +55,34 @@ def parse_classes(text: str | None) -> list[str] | None:
     return [name.strip() for row in rows for name in row] or None
 
 
+def parse_kinds(flags: list[str] | None) -> tuple[str, dict[str, str]]:
+    """Read ``--kind KIND`` and ``--kind Q=KIND``. A question's name may itself hold a "="."""
+    parts = [flag.rpartition("=") for flag in flags or []]
+    plain = [kind for _, equals, kind in parts if not equals]
+    return (plain or ["nominal"])[-1], {q: kind.strip() for q, equals, kind in parts if equals}
+
+
+def parse_class_lists(
+    flags: list[str] | None, labels: list[str], *, every: bool
+) -> tuple[list[str] | None, dict[str, list[str] | None]]:
+    """Read ``--classes A,B,C`` and ``--classes Q=A,B,C``.
+
+    A class may be "1=poor", so with one question only its own name counts as Q. With several, a
+    list whose first class holds a "=" begins with a quote.
+    """
+    plain, own = None, {}
+    for flag in flags or []:
+        named = [label for label in labels if flag.startswith(f"{label}=")]
+        first, equals, _ = flag.partition("=")
+        if (every or len(labels) > 1) and equals and not first.startswith('"'):
+            named.append(first)
+        if named:
+            own[named[0]] = parse_classes(flag[len(named[0]) + 1 :])
+        else:
+            plain = parse_classes(flag)
+    return plain, own
+
+
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
     """Read ``--set KEY=VALUE`` flags. A value is a Python literal where it can be, else text."""
     settings = {}

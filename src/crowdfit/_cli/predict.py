@@ -9,13 +9,15 @@ from crowdfit._cli import options
 from crowdfit._cli.terminal import say
 
 if TYPE_CHECKING:
-    from crowdfit._read.options import ReadOptions
+    from crowdfit._read.questions import Questions
 
 
 def predict(
-    model_file: Annotated[Path, Argument(metavar="MODEL", help="A model.crowdfit file.")],
+    model_file: Annotated[
+        Path, Argument(metavar="MODEL", help="A model.crowdfit file, or a folder of results.")
+    ],
     out: Annotated[Path, Option(metavar="FILE", help="The table to write: .csv or .parquet.")],
-    reading: "ReadOptions",
+    questions: "Questions",
     features: Annotated[
         Path | None, Option(metavar="FILE", help="Features of new items, with an item column.")
     ] = None,
@@ -29,5 +31,5 @@ def predict(
     """Apply a saved model to new items, to a new batch of labels, or to both."""
     from crowdfit._workflow.predict import predict
 
-    n_items = predict(model_file, out, labels or [], reading, features, drop_unmatched, images)
+    n_items = predict(model_file, out, labels or [], questions, features, drop_unmatched, images)
     say(f"Wrote predictions for {n_items:,} items to {out}.")

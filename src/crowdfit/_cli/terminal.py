@@ -1,16 +1,20 @@
 """Everything that commands print. Users' text is never read as markup or as control codes."""
 
+import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from crowdfit._core.notices import showing_notices
 from crowdfit._core.progress import Advance, showing_progress
 
 if TYPE_CHECKING:
+    from crowdfit._workflow.questions import Outcomes
     from crowdfit._workflow.results import Results
+
+Result = TypeVar("Result")
 
 
 def printable(text: object) -> str:
@@ -52,6 +56,37 @@ def say_results(results: "Results") -> None:
     for heading, line in results.overview.items():
         say(f"  {heading + ':':<11} {line}")
     say(f"Results are in {results.start.parent}. Start with {results.start}.")
+
+
+def say_questions(results: "Results") -> None:
+    """Print how the fit of each question went."""
+    questions, failed = results.summary["questions"], results.summary["failed"]
+    say(f"Fitted {len(questions) - len(failed):,} of {len(questions):,} questions.")
+    for name, own in questions.items():
+        if name in failed:
+            say(f"{name}: not fitted")
+            continue
+        say(f"{name}: {own['kind']}, {own['labels']:,} labels on {own['items']:,} items")
+        for heading, line in own["overview"].items():
+            say(f"  {heading + ':':<11} {line}")
+    say(f"Results are in {results.start.parent}. Start with {results.start}.")
+
+
+def say_each(
+    outcomes: "Outcomes[Result]",
+    say_one: Callable[[Result], None],
+    as_json: Callable[[Result], object] | None,
+) -> None:
+    """Print each question's result under its name, or all as one JSON object."""
+    if as_json:
+        done = {name: as_json(result) for name, result in outcomes.done.items()}
+        say(json.dumps(done | {name: {"error": why} for name, why in outcomes.failed.items()}))
+        return
+    for position, (name, result) in enumerate(outcomes.done.items()):
+        if position:
+            say()
+        say(f"Question: {name}")
+        say_one(result)
 
 
 @contextmanager

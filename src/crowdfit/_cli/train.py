@@ -1,22 +1,23 @@
 """``crowdfit train``."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from crowdfit._catalogue import KINDS, TRAIN_METHODS
 from crowdfit._cli import options
-from crowdfit._cli.terminal import say_results
+from crowdfit._cli.terminal import say_questions, say_results
 
 if TYPE_CHECKING:
-    from crowdfit._read.options import ReadOptions
+    from crowdfit._read.questions import Questions
     from crowdfit._workflow.inputs import FeatureOptions
 
 
 def train(
     labels: options.Labels,
     out: options.OutFolder,
-    reading: "ReadOptions",
+    questions: "Questions",
     features: "FeatureOptions",
     method: Annotated[
         str,
@@ -35,5 +36,12 @@ def train(
     from crowdfit._workflow import fit
 
     chosen = options.parse_settings(settings)
+    reading = questions.reading() if questions.several else questions.only()
     job = fit.FitJob(labels, reading, out, method, chosen, gold, seed, output_format.value)
-    say_results(fit.train(job, features))
+    if questions.several:
+        from crowdfit._workflow.fit_questions import fit_questions
+
+        train_one = partial(fit.train, features=features)
+        say_questions(fit_questions(job, questions, train_one, [features.path]))
+    else:
+        say_results(fit.train(job, features))

@@ -19,6 +19,7 @@ from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.settings import check_choice
+from crowdfit._core.sharing import shared
 from crowdfit._labels.annotations import Annotations, as_annotations
 from crowdfit._labels.base import Labels
 from crowdfit._labels.pairs.preferences import Preferences
@@ -214,7 +215,8 @@ def _read_gold(path: PathLike, options: ReadOptions) -> pl.DataFrame:
 READER = Reader(read_label_files, as_annotations, _read_gold)
 
 
-def _as_paths(paths: Any) -> list[PathLike]:
+def as_paths(paths: Any) -> list[PathLike]:
+    """One path or several, as a list."""
     several = isinstance(paths, list | tuple) or hasattr(paths, "__next__")
     found = list(paths) if several else [paths]
     if not found or not all(isinstance(path, str | os.PathLike) for path in found):
@@ -252,19 +254,27 @@ def documents_by_platform(
     paths: Paths, options: ReadOptions, log: ReadLog
 ) -> dict[str | None, list[Document]]:
     """Parse the files, and sort them by the platform that wrote them. Plain tables have None."""
-    found, input_format = _as_paths(paths), _format_name(options.input_format)
+    found, input_format = as_paths(paths), _format_name(options.input_format)
     if options.columns and input_format not in (None, "wide", "counts"):
         raise InputError(
             f"{option('columns')} chooses among the columns of a wide table. With "
             f"{option('input_format', input_format)}, use {option('label')}."
         )
     input_format = input_format or ("wide" if options.columns else None)
-    sources = [source for path in found for source in sagemaker.job_files(load_sources(path, log))]
+    how = (found, options.encoding, options.sheet, options.no_header)
+    documents, parsing = shared("labels", lambda: _parse(found, options), how)
+    log.absorb(parsing)
     groups: dict[str | None, list[Document]] = defaultdict(list)
-    for document in parse_sources(sources, log, options):
+    for document in documents:
         with naming_file(document.name):
             groups[_platform(document, input_format)].append(document)
     return groups
+
+
+def _parse(paths: list[PathLike], options: ReadOptions) -> tuple[list[Document], ReadLog]:
+    log = ReadLog()
+    sources = [source for path in paths for source in sagemaker.job_files(load_sources(path, log))]
+    return parse_sources(sources, log, options), log
 
 
 def _platform(document: Document, input_format: str | None) -> str | None:

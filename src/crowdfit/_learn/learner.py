@@ -14,6 +14,7 @@ from crowdfit._em.threads import within_thread_count
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.images import DEFAULT_ENCODER
 from crowdfit._features.join import align_features
+from crowdfit._features.reuse import fit_once, transform_once
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.fitting import check_fittable, count_gold
 from crowdfit._store.estimator import Estimator, Tags
@@ -125,13 +126,13 @@ class CrowdLearner(Estimator):
         self, table: Any, text: str | None, embed: str | None, image: str | None
     ) -> Any:
         dense = not self._accepts_sparse
-        self._featurizer = Featurizer.fit(table, dense=dense, text=text, embed=embed, image=image)
+        self._featurizer = fit_once(table, dense=dense, text=text, embed=embed, image=image)
         self.n_features_in_ = self._featurizer.n_inputs
-        return self._featurizer.transform(table)
+        return transform_once(self._featurizer, table)
 
     def _features(self, X: FeaturesLike) -> Any:
         check_is_fitted(self)
-        return X if self._featurizer is None else self._featurizer.transform(X)
+        return X if self._featurizer is None else transform_once(self._featurizer, X)
 
     def _get_state(self) -> dict[str, Any]:
         featurizer = self._featurizer

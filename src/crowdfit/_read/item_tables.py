@@ -15,6 +15,7 @@ from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import note, warn
 from crowdfit._core.read_log import ReadLog
+from crowdfit._core.sharing import shared
 from crowdfit._read.files.documents import Document, parse_sources
 from crowdfit._read.files.json_text import limiting_depth
 from crowdfit._read.files.sources import load_sources
@@ -29,6 +30,7 @@ from crowdfit._read.tables.headers import (
     ranked_names,
 )
 from crowdfit._read.tables.long import find_column
+from crowdfit._read.tables.questions import gold_of_question
 from crowdfit._read.tables.view import Table, with_one_item
 
 
@@ -48,12 +50,16 @@ def read_gold(
 ) -> pl.DataFrame:
     """The columns ``item`` and ``label``, for the rows that have a label, or with ``keep_empty``.
 
-    ``item`` and ``label`` are further names to try for those columns. Labels in ``missing`` are
-    no gold. A sample's ``probability`` column is kept.
+    ``item`` is a further name to try for that column, and ``label`` one for the labels' column or
+    for the question of some rows. Labels in ``missing`` are no gold.
+    A sample's ``probability`` column is kept.
     """
 
     def read(whole: Document) -> pl.DataFrame:
-        document, named = _with_one_item(whole, item)
+        own = None if label is None else gold_of_question(whole.table, label)
+        document, named = _with_one_item(
+            whole if own is None else replace(whole, content=own), item
+        )
         label_name = _gold_column(document, named, label)
         others = [name for name in document.columns if name != label_name]
         chance = find_name(others, "probability")
@@ -70,6 +76,20 @@ def read_gold(
         return _gold_rows(table, document[label_name], missing)
 
     return _read_parts(path, "gold", encoding, read)
+
+
+def has_gold_for(path: PathLike, question: str, options: ReadOptions) -> bool:
+    """Whether the file has a column or rows for this question, and some gold in them."""
+
+    def read(document: Document) -> pl.DataFrame:
+        own = gold_of_question(document.table, question)
+        if own is None or "gold" not in own:
+            return pl.DataFrame({"has": [own is not None]})
+        markers = {class_key(value) for value in as_values(options.missing)}
+        cells = {class_key(value) for value in encode(own["gold"]).values.tolist()}
+        return pl.DataFrame({"has": [bool(cells - markers - {""})]})
+
+    return _read_parts(path, "gold", options.encoding, read)["has"].any()
 
 
 def read_features(
@@ -101,20 +121,15 @@ def read_features(
         # Spreadsheets separate with semicolons where the comma is the decimal mark.
         return type_columns(table, {"item", *keep_text}, "," if document.separator == ";" else ".")
 
-    return _read_parts(path, "features", encoding, read)
+    how = (path, item, keep_text, need_ids, encoding)
+    return shared("features", lambda: _read_parts(path, "features", encoding, read), how)
 
 
 def _read_parts(
     path: PathLike, kind: str, encoding: str | None, read: Callable[[Document], pl.DataFrame]
 ) -> pl.DataFrame:
     """Read a file, one sheet of a workbook, or a folder whose files continue one another."""
-    log = ReadLog()
-    sources = load_sources(path, log)
-    # The name was given for all of a command's files, and this one may have been saved otherwise.
-    in_utf8 = encoding is not None and all(is_utf8(source.content) for source in sources)
-    documents = parse_sources(sources, log, ReadOptions(encoding="utf-8" if in_utf8 else encoding))
-    for message in log.notes:
-        warn(message)
+    documents = shared(("table", path), lambda: _documents(path, encoding), encoding)
     if all(document.source is documents[0].source for document in documents):
         documents = [_choose_sheet(documents, kind)]
     parts = []
@@ -129,6 +144,17 @@ def _read_parts(
                     "folder that holds only the parts of one table."
                 )
     return parts[0] if len(parts) == 1 else pl.concat(parts, how="diagonal_relaxed")
+
+
+def _documents(path: PathLike, encoding: str | None) -> list[Document]:
+    log = ReadLog()
+    sources = load_sources(path, log)
+    # The name was given for all of a command's files, and this one may have been saved otherwise.
+    in_utf8 = encoding is not None and all(is_utf8(source.content) for source in sources)
+    documents = parse_sources(sources, log, ReadOptions(encoding="utf-8" if in_utf8 else encoding))
+    for message in log.notes:
+        warn(message)
+    return documents
 
 
 def _with_one_item(document: Document, item: Any) -> tuple[Document, str | None]:
@@ -239,7 +265,8 @@ def _gold_column(document: Document, item: str | None, label: str | None) -> str
     if id_name is None or len(others) != 1:
         raise InputError(
             f"There is no 'label' column among {show_some(document.columns, 20)}. Gold needs a "
-            "header row with the columns 'item' and 'label'."
+            "header row with the columns 'item' and 'label'. If it has a column for each question, "
+            f"name one with {option('label')}."
         )
     return others[0]
 

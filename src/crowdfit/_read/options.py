@@ -17,10 +17,20 @@ class SeveralQuestions(InputError):
     """The input holds several questions. Each of ``questions`` works as ``label``.
 
     ``cause`` says what shows them, and ``advice`` is a further sentence on another mend.
+    Under ``all_questions``, a reader raises this to list them, even if there is one. It then adds
+    what it ``passed_over``, and any ``doubt`` that these are questions at all.
     """
 
-    def __init__(self, questions: Sequence[str], cause: str = "", advice: str = "") -> None:
-        self.questions = list(questions)
+    def __init__(
+        self,
+        questions: Sequence[str],
+        cause: str = "",
+        advice: str = "",
+        *,
+        passed_over: Sequence[str] = (),
+        doubt: str = "",
+    ) -> None:
+        self.questions, self.passed_over, self.doubt = list(questions), list(passed_over), doubt
         super().__init__(
             f"{cause or 'There are several questions'}: {show_some(self.questions, 20)}. Choose "
             f"one with {option('label')}, or take each in turn with "
@@ -29,7 +39,7 @@ class SeveralQuestions(InputError):
 
     def reworded(self, message: str) -> "SeveralQuestions":
         """The same questions under another message."""
-        error = SeveralQuestions(self.questions)
+        error = SeveralQuestions(self.questions, passed_over=self.passed_over, doubt=self.doubt)
         error.args = (message,)
         return error
 
@@ -63,6 +73,8 @@ class ReadOptions:
     none: Any = None
     # The categories of the label column, if its type puts them in order.
     column_order: Any = None
+    # Whether to list the questions, by raising ``SeveralQuestions``, rather than choose one.
+    all_questions: bool = False
 
     def __post_init__(self) -> None:
         for name in ("columns", "sheet", "exclude"):

@@ -52,17 +52,20 @@ def write_report(
     content = kind_part(workings_of(audit).y.kind, "report")(audit, about)
     if about["anonymous"]:
         content["findings"] = [f for f in content["findings"] if f.section != "annotators"]
+    write_page(content.pop("template"), path, audit=audit, run=about, **content)
+
+
+def write_page(template: str, path: PathLike, **content: Any) -> None:
+    """Fill a template that extends ``page.html``, and write it with its style and script."""
     script = _assets(_SCRIPTS)
     page = (
         _environment()
-        .get_template(content["template"])
+        .get_template(template)
         .render(
             version=VERSION,
             style=_assets(_STYLES),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            audit=audit,
-            run=about,
             **content,
         )
     )

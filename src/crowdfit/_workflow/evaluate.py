@@ -22,17 +22,24 @@ def evaluate(
     item: list[str] | None = None,
     encoding: str | None = None,
     none: str | None = None,
+    label: str | None = None,
 ) -> dict[str, Any]:
-    """Score one file against the other."""
+    """Score one file against the other, which may hold the gold of the question ``label``."""
     score = kind_part(kind, "score")
     if classes is not None:
         if kind != "ordinal":
             raise InputError("--classes gives the order of grades here. Add --kind ordinal.")
         score = partial(score, classes=classes)
-    reading = ReadOptions(item, kind=kind, encoding=encoding, none=none)
+    reading = ReadOptions(item, label=label, kind=kind, encoding=encoding, none=none)
     if none is not None:
         score = partial(score, none=none)
     table = read_table(predictions, encoding=encoding)
+    if table.columns[:2] == ["question", "item"] and table["question"].n_unique() > 1:
+        raise InputError(
+            f"{predictions} holds several questions. Run predict with one --label, and score that "
+            "table with the same --label."
+        )
+    table = table.drop("question") if table.columns[:2] == ["question", "item"] else table
     truth = reader_of(kind).gold(gold, reading)
     with naming_file(predictions, gold):
         scores = score(table, truth)

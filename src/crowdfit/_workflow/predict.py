@@ -1,6 +1,7 @@
 """The work behind ``predict``."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,29 +16,67 @@ from crowdfit._labels.annotations import as_annotations
 from crowdfit._learn.learner import featurizer_of
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.options import ReadOptions
+from crowdfit._read.questions import Questions
 from crowdfit._store.archive import load
 from crowdfit._store.estimator import Tags, prediction_table, tags_of
 from crowdfit._workflow.inputs import join_features, read_as_fitted, read_labels, with_images
 from crowdfit._workflow.outputs import check_output_file
+from crowdfit._workflow.question_folders import chosen_questions
+from crowdfit._workflow.questions import each_question, stacked
 from crowdfit._workflow.write import write_table
+
+_MODEL = "model.crowdfit"
 
 
 def predict(
     model_file: Path,
     out: Path,
     labels: Sequence[str],
-    reading: ReadOptions,
+    asked: Questions,
     features: Path | None,
     drop_unmatched: bool,
     images: Path | None = None,
 ) -> int:
-    """Write a saved model's predictions, and return how many there are."""
-    source = features or images
-    if source is None and not labels:
+    """Write the predictions of a model, or of a folder of several, and count their items."""
+    if features is None and images is None and not labels:
         raise InputError("There is nothing to predict. Give --features, --images or --labels.")
-    model_file = model_file / "model.crowdfit" if model_file.is_dir() else model_file
-    check_output_file(out, [model_file, features, *labels])
-    model = load(model_file)
+
+    def predict_with(path: Path, reading: ReadOptions) -> pl.DataFrame:
+        return _predictions(path, labels, reading, features, drop_unmatched, images)
+
+    if fitted := chosen_questions(model_file, asked.names):
+        files = {name: own.folder / _MODEL for name, own in fitted.items()}
+        check_output_file(out, [*files.values(), features, *labels])
+        # A batch must name each question, or the labels of one would serve them all.
+        every = replace(asked, names=(), every=True, kinds={n: o.kind for n, o in fitted.items()})
+        readings = {name: every.reading(own.label, own.kind) for name, own in fitted.items()}
+        done = each_question(
+            list(files), lambda name: predict_with(files[name], readings[name])
+        ).done
+        result = next(iter(done.values())) if len(asked.names) == 1 else stacked(done)
+    else:
+        if asked.several:
+            raise InputError(
+                f"{model_file} holds the model of one question. For several, give the folder of a "
+                "run with several questions."
+            )
+        model_file = model_file / _MODEL if model_file.is_dir() else model_file
+        check_output_file(out, [model_file, features, *labels])
+        result = predict_with(model_file, asked.only())
+    with staged_file(out) as scratch:
+        write_table(result, scratch)
+    return result["item"].n_unique() if "question" in result else len(result)
+
+
+def _predictions(
+    model_file: Path,
+    labels: Sequence[str],
+    reading: ReadOptions,
+    features: Path | None,
+    drop_unmatched: bool,
+    images: Path | None,
+) -> pl.DataFrame:
+    model, source = load(model_file), features or images
     table, parts = None, []
     featurizer = featurizer_of(model)
     if source is not None and not (tags_of(model) or Tags()).uses_features:
@@ -72,7 +111,4 @@ def predict(
             if table.is_empty():
                 raise InputError("The table has no rows. Give one row of features for each item.")
             parts.append(prediction_table(model, table, None))
-    result = pl.concat(parts, how="vertical_relaxed")
-    with staged_file(out) as scratch:
-        write_table(result, scratch)
-    return len(result)
+    return pl.concat(parts, how="vertical_relaxed")

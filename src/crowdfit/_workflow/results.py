@@ -27,6 +27,7 @@ class Results(NamedTuple):
     summary: dict[str, Any]
     overview: dict[str, str]
     start: Path  # where to look first
+    annotators: pl.DataFrame | None = None
 
 
 def result_names(output_format: str, *, with_gold: bool = False) -> list[str]:
@@ -66,7 +67,7 @@ def write_results(
     with progress("Writing results"), out.staged() as scratch:
         write_files(scratch, model, summary, tables)
         write_report(findings, scratch / "report.html", summary=summary)
-    return Results(summary, overview, out.path / "report.html")
+    return Results(summary, overview, out.path / "report.html", findings.annotators)
 
 
 def summarize(

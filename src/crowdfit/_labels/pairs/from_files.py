@@ -16,7 +16,8 @@ from crowdfit._read.pairs.exports import export_rows
 from crowdfit._read.pairs.gold import order_table
 from crowdfit._read.pairs.rows import ANONYMOUS, PairRows
 from crowdfit._read.pairs.tables import has_pairs, pair_rows
-from crowdfit._read.tables.headers import ranked_names
+from crowdfit._read.tables.headers import name_key, ranked_names
+from crowdfit._read.tables.questions import gold_of_question
 
 
 def read_pair_files(paths: Paths, options: ReadOptions) -> LabelFiles:
@@ -44,7 +45,10 @@ def read_pair_files(paths: Paths, options: ReadOptions) -> LabelFiles:
 def _read_gold(path: PathLike, options: ReadOptions) -> pl.DataFrame:
     table = read_table(path, encoding=options.encoding)
     with naming_file(path):
-        return order_table(table, options)
+        # A column of ranks runs the other way from scores, and only its name says so.
+        named = options.label is not None and name_key(options.label) != "rank"
+        own = gold_of_question(table, str(options.label)) if named else None
+        return order_table(table if own is None else own, options)
 
 
 READER = Reader(read_pair_files, as_preferences, _read_gold)

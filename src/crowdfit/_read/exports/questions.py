@@ -95,6 +95,13 @@ def _only_question(
 ) -> str:
     kind = reading.options.kind
     fitting = [name for name, own in questions.items() if _suits(own, forms[name], kind)]
+    if reading.options.all_questions:
+        # Each may be given a kind of its own.
+        fitting = [
+            name
+            for name, own in questions.items()
+            if name in fitting or _suits(own, forms[name], "nominal") or forms[name] is Form.NUMBER
+        ]
     # What annotators are known to have made, whether or not it can be read.
     made = [
         name
@@ -109,6 +116,9 @@ def _only_question(
     main = [name for name in candidates if name not in reading.secondary] or candidates
     lesser = [name for name in candidates if name not in main]
     lesser = [name for name in lesser if not questions[name].may_be_data]
+    if reading.options.all_questions:
+        others = [name for name in questions if name not in main + lesser]
+        raise SeveralQuestions(main + lesser, passed_over=others)
     if len(main) > 1:
         also = f" There are also {show_some(lesser)}." if lesser else ""
         cause = "The export has several questions"
@@ -120,7 +130,8 @@ def _only_question(
     if lesser:
         reading.warn(
             f"The labels are the answers to {show_some(main)}, but the export also asks "
-            f"{show_some(lesser)}. Choose with {option('label')}."
+            f"{show_some(lesser)}. Choose with {option('label')}, or take each in turn with "
+            f"{option('all_questions', True)}."
         )
     return main[0]
 

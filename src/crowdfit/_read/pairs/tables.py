@@ -4,7 +4,8 @@ A ``frame`` here is anything with ``columns``, a length, and columns taken by na
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,15 @@ from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
-from crowdfit._read.options import ReadOptions
+from crowdfit._read.options import ReadOptions, SeveralQuestions
 from crowdfit._read.pairs.rows import ANONYMOUS, BLANK, LEFT, PairRows, read_answers
 from crowdfit._read.pairs.sides import find_sides, side_candidates
-from crowdfit._read.tables.headers import find_name, name_key, ranked_names
+from crowdfit._read.tables.headers import find_name, is_reference, name_key, ranked_names
 from crowdfit._read.tables.long import find_column
+from crowdfit._read.tables.questions import headed_as_questions, list_named_questions
+from crowdfit._read.tables.repeats import select_question
+from crowdfit._read.tables.spans import sample_numbers
+from crowdfit._read.tables.view import Table
 
 _WINNER_NAMES = ("winner", "preferred", "preference", "better", "selected", "outcome", "result")
 _RESULT_NAMES = (("winner", "loser"), ("chosen", "rejected"), ("winnerid", "loserid"))
@@ -35,6 +40,11 @@ def pair_rows(
     frame: Any, options: ReadOptions, log: ReadLog, annotator: str = ANONYMOUS
 ) -> PairRows:
     """The comparisons. Those of a table without an annotator column are ``annotator``'s."""
+    if options.label is not None and find_name(frame.columns, options.label) is None:
+        asking = headed_as_questions(frame.columns)
+        if found := select_question(Table.of(frame), asking, options.label, log):
+            rest = [name for name in found[0].columns if name != found[1]]
+            frame, options = replace(found[0], columns=rest), replace(options, label=None)
     left, right, answers, names = pair_answers(frame, options)
     names["annotator"] = find_column(frame, "annotator", options.annotator, taken=names.values())
     if len(set(names.values())) < len(names) and names["label"] != names["left"]:
@@ -74,6 +84,34 @@ def pair_answers(
         label = _label_column(frame, options.label, sides)
         answers = read_answers(left, right, encode(frame[label]), [sides], options.missing)
     return left, right, answers, {"left": sides[0], "right": sides[1], "label": label}
+
+
+def list_pair_questions(frame: Any, options: ReadOptions) -> None:
+    """Raise the questions that a column names, or else the columns that say who won."""
+    table = Table.of(frame)
+    # A sentence is the prompt to which both sides reply.
+    terse = [
+        name
+        for name in headed_as_questions(table.columns)
+        if all(len(str(value).split()) < 4 for value in encode(table[name]).values[:50])
+    ]
+    list_named_questions(table, terse)
+    if options.left is None and not side_candidates(table.columns):
+        return
+    sides = find_sides(table.columns, options.left, options.right)
+    left, right = (encode(table[name]) for name in sides)
+    others = [n for n in table.columns if n not in sides and not ranked_names([n], "annotator")]
+    winners = []
+    for name in others:
+        column = encode(table[name])
+        # A 1 or a 2 can as well number a turn.
+        if is_reference(name) or np.isfinite(sample_numbers(column)).all():
+            continue
+        with suppress(InputError):
+            if (read_answers(left, right, column, [sides], options.missing) < BLANK).any():
+                winners.append(name)
+    if winners:
+        raise SeveralQuestions(winners, passed_over=[n for n in others if n not in winners])
 
 
 @contextmanager

@@ -46,8 +46,11 @@ def question_columns(names: Sequence[Any], question: str) -> dict[Any, str]:
     return {}
 
 
-def check_one_question(sample: Sample, *, by_rows: bool, chosen: bool) -> None:
-    """Refuse columns that answer several questions, or warn if the user has ``chosen`` them."""
+def check_one_question(sample: Sample, *, by_rows: bool, chosen: bool, every: bool = False) -> None:
+    """Refuse columns that answer several questions, or warn if the user has ``chosen`` them.
+
+    A user who asks for ``every`` question has said that there are several.
+    """
     if not (grid := _grid(sample.names)):
         return
     levels = [list(dict.fromkeys(parts[side] for parts in grid.values())) for side in (0, 1)]
@@ -68,10 +71,21 @@ def check_one_question(sample: Sample, *, by_rows: bool, chosen: bool) -> None:
         if max(alike) < 2 * _MARGIN and numbered[0] != numbered[1]:
             side = int(numbered[0])
         across = sample.mean_accord([(a, b) for a, b in pairs if grid[a][side] != grid[b][side]])
-        one_question = across > max(alike[side] - _MARGIN, 2 * _MARGIN)
+        one_question = across > max(alike[side] - _MARGIN, 2 * _MARGIN) and not every
         # Names such as A1 and B2 are more often codes than questions.
         one_question |= (
             all(len(str(sample.names[j])) < 3 for j in grid) and alike[side] < across + 2 * _MARGIN
+        )
+    if every and not one_question:
+        unclear = people[0] == people[1] and abs(alike[0] - alike[1]) < _MARGIN
+        doubt = (
+            f"{show_some(levels[side])} were taken for questions and {show_some(levels[1 - side])} "
+            f"for {'items' if by_rows else 'annotators'}, but the cells do not show that. If it is "
+            f"wrong, name the questions with {option('label')}."
+        )
+        others = [str(name) for j, name in enumerate(sample.names) if j not in grid]
+        raise SeveralQuestions(
+            levels[side], passed_over=others, doubt=doubt if unclear and not by_rows else ""
         )
     if not (one_question or chosen):
         raise SeveralQuestions(

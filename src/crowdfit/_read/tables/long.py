@@ -25,6 +25,7 @@ from crowdfit._read.tables.headers import (
     ranked_names,
 )
 from crowdfit._read.tables.long_checks import check_annotators_differ, check_labels_vary
+from crowdfit._read.tables.questions import list_questions
 from crowdfit._read.tables.repeats import check_repeats, select_question, separating_columns
 from crowdfit._read.tables.view import Table, unmerge, with_one_item
 from crowdfit._read.values import belongs_to_item, is_free_text, mostly_distinct
@@ -91,12 +92,16 @@ def propose_long(
     given = {"item": item, "annotator": options.annotator, "label": None if asks else options.label}
     if not annotated:
         del given["annotator"]
+    if options.all_questions:
+        given["label"] = next((group[0] for group in ranked_names(table.columns, "label")), None)
     roles = _named_roles(table, given)
     keys = [roles[role] for role in given if role != "label"]
     plain = [
         name for name in table.columns[:-1] if name not in roles.values() and not is_aside(name)
     ]
     table = unmerge(table, keys, log, plain)
+    if options.all_questions:
+        list_questions(table, roles, options)
     if asks:
         table, roles["question"] = _one_question(table, roles, str(options.label), log)
     if roles["label"] is None:

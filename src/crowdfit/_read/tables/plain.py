@@ -111,6 +111,9 @@ def _check_columns_are_annotators(plans: list[Plan]) -> None:
                     "annotator's, these are questions",
                     f"{sheet if document.sheet else ''}if the columns are annotators, use "
                     f"{option('input_format', 'wide')}.".replace("if", "If", 1),
+                    doubt="Each table was taken for one annotator's, and its columns for "
+                    "questions. If the columns are annotators, give one table at a time"
+                    + (f", with {option('sheet')}." if document.sheet else "."),
                 )
 
 

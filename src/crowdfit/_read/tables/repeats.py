@@ -14,7 +14,7 @@ from crowdfit._read.options import ReadOptions, SeveralQuestions
 from crowdfit._read.tables.view import Table
 from crowdfit._read.values import count_repeats, sample_by_item, separating_fields
 
-_MOST_FIELDS, _MOST_QUESTIONS = 40, 50
+_MOST_FIELDS, MOST_QUESTIONS = 40, 50
 
 
 def separating_columns(
@@ -53,10 +53,16 @@ def check_repeats(
         f"say which count with {option('repeats')}."
     )
     values = encode(table[found[0]], sort=False).values
-    if len(found) > 1 or not 1 < len(values) <= _MOST_QUESTIONS:
+    if len(found) > 1 or not 1 < len(values) <= MOST_QUESTIONS:
         raise InputError(f"{cause}. {advice}")
     questions = [id_text(value) for value in values.tolist()]
-    raise SeveralQuestions(questions, f"{cause}. It may name several questions", advice)
+    doubt = (
+        f"The values of {show_some(found)} were taken for questions. If that column is part of "
+        f"the item, use {item_options(parts)}."
+    )
+    raise SeveralQuestions(
+        questions, f"{cause}. It may name several questions", advice, doubt=doubt
+    )
 
 
 def item_options(names: Sequence[Any]) -> str:
@@ -72,7 +78,7 @@ def select_question(
     """The rows that have ``question`` in the first column that holds it, and that column."""
     for name in candidates[:_MOST_FIELDS]:
         asked = encode(table[name], sort=False)
-        if len(asked.values) > 20 * _MOST_QUESTIONS:
+        if len(asked.values) > 20 * MOST_QUESTIONS:
             continue
         if (position := match_classes(object_array([question]), asked.values)[0]) >= 0:
             chosen = asked.codes == position

@@ -24,6 +24,7 @@ from crowdfit._read.tables.sample import Sample
 from crowdfit._read.tables.view import Table, unmerge, without_footer
 from crowdfit._read.tables.wide import WideTable, propose_wide
 from crowdfit._read.tables.wide_checks import check_one_scale, computed_columns, metadata_columns
+from crowdfit._read.values import is_free_text
 
 Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
 # How much more alike a column's cells must be than a row's, to show that rows are annotators.
@@ -129,6 +130,15 @@ def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTabl
     if wide.by_rows and not chosen and not wide.renamed:
         wide = wide.keeping(forms.item_columns(wide, options.missing))
     cells = sample()
+    if options.all_questions:
+        # Measurements beside classes are not among the votes, and are a question all the same.
+        texts = [name for name, column in wide.proposed.items() if is_free_text(column)]
+        every = Sample.of(
+            {n: c for n, c in wide.proposed.items() if n not in texts}, options.missing
+        )
+        check_one_question(
+            cells if wide.by_rows else every, by_rows=wide.by_rows, chosen=chosen, every=True
+        )
     if not wide.renamed:
         check_one_question(cells, by_rows=wide.by_rows, chosen=chosen)
     if options.label is not None and not (wide.renamed or wide.answers_question):

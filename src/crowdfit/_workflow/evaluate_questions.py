@@ -1,0 +1,77 @@
+"""``evaluate`` where the predictions, the gold or both are of several questions."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.sharing import sharing_work
+from crowdfit._read.item_tables import has_gold_for
+from crowdfit._read.options import ReadOptions
+from crowdfit._workflow.evaluate import evaluate
+from crowdfit._workflow.question_folders import Fitted, chosen_questions, fitted_questions
+from crowdfit._workflow.questions import Outcomes, each_question, questions_with_gold
+
+Scores = dict[str, Any]
+
+
+@sharing_work()
+def evaluate_questions(
+    predictions: Path,
+    gold: Path,
+    labels: list[str],
+    kind: str | None,
+    classes: list[str] | None,
+    item: list[str] | None,
+    encoding: str | None,
+    none: str | None,
+) -> Scores | Outcomes[Scores]:
+    """Score one table, or the consensus of each question in a folder of several.
+
+    A table in a question's folder is known to be of that question, and of its kind.
+    """
+    reading = ReadOptions(encoding=encoding)
+
+    def score(name: str, own: Fitted) -> Scores:
+        table = own.folder / f"consensus.{own.output_format}"
+        grades, blank = (
+            classes if own.kind == "ordinal" else None,
+            none if own.kind == "multi-label" else None,
+        )
+        return evaluate(table, gold, kind or own.kind, grades, item, encoding, blank, name)
+
+    def check_gold(name: str, others: dict[str, Fitted]) -> None:
+        _check_gold(gold, name, others, lambda question: has_gold_for(gold, question, reading))
+
+    if fitted := chosen_questions(predictions, labels):
+        if len(labels) == 1:
+            ((name, own),) = fitted.items()
+            check_gold(name, fitted_questions(predictions))
+            return score(name, own)
+        names = questions_with_gold(gold, dict.fromkeys(fitted, reading))
+        return each_question(names, lambda name: score(name, fitted[name]))
+    if len(labels) > 1:
+        raise InputError(
+            f"{predictions} is scored for one question. Give one --label, or the folder of a run "
+            "with several questions."
+        )
+    label, folder = next(iter(labels), None), predictions.absolute().parent
+    beside = fitted_questions(folder.parent)
+    if label is not None and not has_gold_for(gold, label, reading):
+        raise InputError(
+            f"{gold} has no column and no rows for the question {show_some([label])}. If all of it "
+            "is that question's gold, leave out --label."
+        )
+    for name, own in beside.items():
+        if own.folder == folder:
+            label, kind = label or name, kind or own.kind
+            check_gold(label, beside)
+    return evaluate(predictions, gold, kind or "nominal", classes, item, encoding, none, label)
+
+
+def _check_gold(
+    gold: Path, name: str, others: dict[str, Fitted], has_gold: Callable[[str], bool]
+) -> None:
+    """Gold that names no question will do for any, but not gold that names only others."""
+    if not has_gold(name) and (covered := list(filter(has_gold, others))):
+        raise InputError(f"{gold} has gold for {show_some(covered, 20)}, and none for {name!r}.")
