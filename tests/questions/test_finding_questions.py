@@ -67,6 +67,23 @@ def test_a_column_that_may_be_part_of_the_item_draws_a_warning(study):
         assert list(crowdfit.read_questions("eyes.csv")) == ["od", "os"]
 
 
+def test_an_excluded_annotator_need_not_have_answered_every_question(study):
+    long = study.unpivot(["tone", "grade"], index=["item", "rater"], variable_name="criterion")
+    long.filter((pl.col("rater") != "dee") | (pl.col("criterion") == "tone")).write_csv("long.csv")
+    read = crowdfit.read_questions("long.csv", exclude="dee")
+    assert [y.annotators.tolist() for y in read.values()] == [["ana", "bo", "cy"]] * 2
+    with pytest.raises(crowdfit.InputError, match="no annotator 'de'"):
+        crowdfit.read_questions("long.csv", exclude="de")
+
+
+def test_the_voice_study_sheet():
+    sheet = Path(__file__).parents[1] / "io" / "tables" / "scales-by-rater.xlsx"
+    read = crowdfit.read_questions(sheet, kind="ordinal", kinds={"severity": "numeric"})
+    assert {name: y.n_labels for name, y in read.items()} == dict.fromkeys(
+        [*"GRBAS", "severity"], 880
+    )
+
+
 def test_label_studio_choices_beside_a_rating_and_a_number(study):
     def result(row):
         values = {
@@ -127,8 +144,9 @@ def test_comparisons_on_several_criteria(tmp_path, stacked):
     table.write_csv(tmp_path / "arena.csv")
     read = assert_as_alone(tmp_path / "arena.csv", ["helpful", "safe"], kind="pairwise")
     assert [pairs.n_labels for pairs in read.values()] == [40, 40]
-    best = [p.items[crowdfit.BradleyTerry().fit(p).scores_.argmax()] for p in read.values()]
-    assert best == ["a", "d"]
+    for pairs, wins in zip(read.values(), (min, max), strict=True):
+        for row in pairs.to_frame().to_dicts():
+            assert row.get(row["label"], row["label"]) == wins(row["left"], row["right"])
 
 
 def test_folders_are_safe_and_distinct_on_any_file_system():

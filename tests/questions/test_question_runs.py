@@ -159,7 +159,7 @@ def test_evaluate_and_predict_on_the_folder(run, study):
     errors = truth.join(found, on="item").select(pl.col("label") - pl.col("length")).to_series()
     assert scores["length"]["mae"] == pytest.approx(errors.abs().mean())
     assert "kappa_quadratic" in scores["grade"]
-    for where in (["out/grade/consensus.csv"], ["out", "--label", "grade"]):
+    for where in (["out/grade/consensus.csv"], ["out/grade"], ["out", "--label", "grade"]):
         own = run("evaluate", *where, "--gold", "gold.csv", "--json").stdout
         assert json.loads(own) == scores["grade"]
 

@@ -4,9 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 from crowdfit._columns.cells import as_values
+from crowdfit._columns.ids import match_ids
+from crowdfit._core.arrays import object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
@@ -91,6 +94,31 @@ def read_questions(
 
 def find_questions(paths: Paths, asked: Questions) -> Found:
     """Parse the files, so that their own faults come before any question's, and list those."""
+    found = _find(paths, asked)
+    if asked.options.get("exclude") and len(found.readings) > 1:
+        return found._replace(readings=_with_own_exclusions(paths, found.readings))
+    return found
+
+
+def _with_own_exclusions(paths: Paths, readings: dict[str, ReadOptions]) -> dict[str, ReadOptions]:
+    """Somebody to leave out need not have answered every question, but must have answered one."""
+    absent = {}
+    for name, reading in readings.items():
+        with suppress(InputError), collecting_warnings(quietly=True):
+            y = reader_of(reading.kind).files(paths, replace(reading, exclude=())).annotations
+            known = match_ids(object_array(list(reading.exclude)), y.annotators) >= 0
+            absent[name] = set(compress(reading.exclude, ~known))
+    unknown = set.intersection(*absent.values()) if absent else set()
+    return readings | {
+        name: replace(
+            readings[name],
+            exclude=[who for who in readings[name].exclude if who not in own - unknown],
+        )
+        for name, own in absent.items()
+    }
+
+
+def _find(paths: Paths, asked: Questions) -> Found:
     options = replace(asked.reading(), all_questions=True)
     with collecting_warnings(quietly=True), limiting_depth():
         groups = documents_by_platform(paths, options, ReadLog())

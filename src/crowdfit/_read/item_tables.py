@@ -129,7 +129,7 @@ def _read_parts(
     path: PathLike, kind: str, encoding: str | None, read: Callable[[Document], pl.DataFrame]
 ) -> pl.DataFrame:
     """Read a file, one sheet of a workbook, or a folder whose files continue one another."""
-    documents = shared(("table", path), lambda: _documents(path, encoding), encoding)
+    documents = shared(("table", str(path)), lambda: _documents(path, encoding), encoding)
     if all(document.source is documents[0].source for document in documents):
         documents = [_choose_sheet(documents, kind)]
     parts = []

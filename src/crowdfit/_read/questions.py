@@ -87,8 +87,9 @@ class Questions:
             for name, value in self.options.items()
             if kind in _TAKEN_BY.get(name, KINDS) or in_run.isdisjoint(_TAKEN_BY[name])
         }
-        own = {} if classes is None else {"classes": classes}
-        return ReadOptions(**options | own, label=label, kind=kind)
+        if classes is not None:
+            options["classes"] = classes
+        return ReadOptions(**options, label=label, kind=kind)
 
 
 def find_question(names: Iterable[str], given: str) -> str | None:

@@ -33,12 +33,11 @@ def evaluate_questions(
     reading = ReadOptions(encoding=encoding)
 
     def score(name: str, own: Fitted) -> Scores:
-        table = own.folder / f"consensus.{own.output_format}"
         grades, blank = (
             classes if own.kind == "ordinal" else None,
             none if own.kind == "multi-label" else None,
         )
-        return evaluate(table, gold, kind or own.kind, grades, item, encoding, blank, name)
+        return evaluate(own.consensus, gold, kind or own.kind, grades, item, encoding, blank, name)
 
     def check_gold(name: str, others: dict[str, Fitted]) -> None:
         _check_gold(gold, name, others, lambda question: has_gold_for(gold, question, reading))
@@ -55,7 +54,8 @@ def evaluate_questions(
             f"{predictions} is scored for one question. Give one --label, or the folder of a run "
             "with several questions."
         )
-    label, folder = next(iter(labels), None), predictions.absolute().parent
+    label, folder = next(iter(labels), None), predictions.resolve()
+    folder = folder if folder.is_dir() else folder.parent
     beside = fitted_questions(folder.parent)
     if label is not None and not has_gold_for(gold, label, reading):
         raise InputError(
@@ -66,6 +66,7 @@ def evaluate_questions(
         if own.folder == folder:
             label, kind = label or name, kind or own.kind
             check_gold(label, beside)
+            predictions = own.consensus if predictions.is_dir() else predictions
     return evaluate(predictions, gold, kind or "nominal", classes, item, encoding, none, label)
 
 

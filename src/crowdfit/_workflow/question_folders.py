@@ -27,6 +27,10 @@ class Fitted(NamedTuple):
     kind: str
     output_format: str
 
+    @property
+    def consensus(self) -> Path:
+        return self.folder / f"consensus.{self.output_format}"
+
 
 def folder_names(questions: Sequence[str]) -> dict[str, str]:
     """A name for each question that every file system takes, and tells from the others.

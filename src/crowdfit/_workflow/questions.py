@@ -59,7 +59,7 @@ def each_question(names: Sequence[str], work: Callable[[str], Result]) -> Outcom
                     outcomes.done[name] = work(name)
             except (InputError, MissingExtraError) as error:
                 if isinstance(error.__cause__, OSError):
-                    raise  # a missing file or a full disk is no fault of this question
+                    raise  # a full disk is no fault of this question
                 outcomes.failed[name] = for_question(name, str(error))
             advance()
     if not outcomes.done:

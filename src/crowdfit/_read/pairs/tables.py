@@ -42,9 +42,10 @@ def pair_rows(
     """The comparisons. Those of a table without an annotator column are ``annotator``'s."""
     if options.label is not None and find_name(frame.columns, options.label) is None:
         asking = headed_as_questions(frame.columns)
-        if found := select_question(Table.of(frame), asking, options.label, log):
-            rest = [name for name in found[0].columns if name != found[1]]
-            frame, options = replace(found[0], columns=rest), replace(options, label=None)
+        if asked := select_question(Table.of(frame), asking, options.label, log):
+            rows, column = asked
+            rest = [name for name in rows.columns if name != column]
+            frame, options = replace(rows, columns=rest), replace(options, label=None)
     left, right, answers, names = pair_answers(frame, options)
     names["annotator"] = find_column(frame, "annotator", options.annotator, taken=names.values())
     if len(set(names.values())) < len(names) and names["label"] != names["left"]:
