@@ -164,3 +164,11 @@ def test_settings_are_literals_where_they_can_be():
         "max_iter": (64, 32),
         "f": "cuda:0",
     }
+
+
+@pytest.mark.parametrize("table_format", ["csv", "parquet"])
+def test_a_folder_of_results_stands_for_its_consensus_and_its_model(run, table_format):
+    run("aggregate", "labels.csv", "--output-format", table_format, "--out", "out")
+    by_file = run("evaluate", f"out/consensus.{table_format}", "--gold", "gold.csv").stdout
+    assert run("evaluate", "out", "--gold", "gold.csv").stdout == by_file
+    assert "Fitted auto" in run("aggregate", "labels.csv", "--update", "out", "--out", "new").stdout

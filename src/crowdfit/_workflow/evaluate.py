@@ -33,6 +33,9 @@ def evaluate(
     reading = ReadOptions(item, label=label, kind=kind, encoding=encoding, none=none)
     if none is not None:
         score = partial(score, none=none)
+    for name in ("consensus.csv", "consensus.parquet"):
+        if (predictions / name).is_file():
+            predictions /= name
     table = read_table(predictions, encoding=encoding)
     if table.columns[:2] == ["question", "item"] and table["question"].n_unique() > 1:
         raise InputError(

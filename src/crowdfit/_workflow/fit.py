@@ -19,6 +19,7 @@ from crowdfit._store.estimator import tags_of
 from crowdfit._workflow.inputs import (
     FeatureOptions,
     add_gold,
+    model_path,
     read_as_fitted,
     read_labels,
     read_training_data,
@@ -123,7 +124,7 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
 
 
 def _model_to_update(path: Path, job: FitJob) -> tuple[str, Any]:
-    model = load(path)
+    model = load(model_path(path))
     estimator, tags = type(model).__name__, tags_of(model)
     if not (tags and tags.updates):
         raise InputError(

@@ -63,6 +63,11 @@ def read_labels(paths: Sequence[str], reading: ReadOptions) -> LabelFiles:
     return files
 
 
+def model_path(path: Path) -> Path:
+    """The model file that the user means: a folder of results stands for the one inside it."""
+    return path / "model.crowdfit" if path.is_dir() else path
+
+
 def read_as_fitted(
     model: "Estimator", reading: ReadOptions, read: Callable[[ReadOptions], Read]
 ) -> Read:
