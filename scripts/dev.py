@@ -3,6 +3,7 @@
 python scripts/dev.py demo [ARGS]   run ``crowdfit demo``
 python scripts/dev.py test [ARGS]   run the tests; ARGS go to pytest
 python scripts/dev.py lint          run ruff on all code and mypy on the source
+python scripts/dev.py docs          build the manual into site/; any warning is an error
 """
 
 import hashlib
@@ -22,6 +23,7 @@ TASKS = {
     "demo": (DEMO_PACKAGES, [["crowdfit", "demo"]]),
     "test": (ALL_PACKAGES, [["pytest", "-n", "auto", "--maxprocesses", "4"]]),
     "lint": (ALL_PACKAGES, [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),
+    "docs": (ALL_PACKAGES, [["mkdocs", "build", "--strict"]]),
 }
 
 

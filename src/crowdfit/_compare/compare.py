@@ -73,6 +73,8 @@ def compare(
     n_jobs, scheduler
         The number of processes (-1 for one a CPU), or the address of a Dask scheduler.
 
+    Examples
+    --------
     >>> from crowdfit import simulate
     >>> truth = [0, 1] * 100
     >>> y = simulate.confusion_annotators(truth, [0.95, 0.9, 0.55, 0.5, 0.5], random_state=0)

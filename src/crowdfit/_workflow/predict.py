@@ -19,13 +19,17 @@ from crowdfit._read.options import ReadOptions
 from crowdfit._read.questions import Questions
 from crowdfit._store.archive import load
 from crowdfit._store.estimator import Tags, prediction_table, tags_of
-from crowdfit._workflow.inputs import join_features, read_as_fitted, read_labels, with_images
+from crowdfit._workflow.inputs import (
+    join_features,
+    model_path,
+    read_as_fitted,
+    read_labels,
+    with_images,
+)
 from crowdfit._workflow.outputs import check_output_file
 from crowdfit._workflow.question_folders import chosen_questions
 from crowdfit._workflow.questions import each_question, stacked
 from crowdfit._workflow.write import write_table
-
-_MODEL = "model.crowdfit"
 
 
 def predict(
@@ -45,7 +49,7 @@ def predict(
         return _predictions(path, labels, reading, features, drop_unmatched, images)
 
     if fitted := chosen_questions(model_file, asked.names):
-        files = {name: own.folder / _MODEL for name, own in fitted.items()}
+        files = {name: model_path(own.folder) for name, own in fitted.items()}
         check_output_file(out, [*files.values(), features, *labels])
         # A batch must name each question, or the labels of one would serve them all.
         every = replace(asked, names=(), every=True, kinds={n: o.kind for n, o in fitted.items()})
@@ -60,7 +64,7 @@ def predict(
                 f"{model_file} holds the model of one question. For several, give the folder of a "
                 "run with several questions."
             )
-        model_file = model_file / _MODEL if model_file.is_dir() else model_file
+        model_file = model_path(model_file)
         check_output_file(out, [model_file, features, *labels])
         result = predict_with(model_file, asked.only())
     with staged_file(out) as scratch:
