@@ -59,7 +59,7 @@ def dawid_skene(scratch: Path):
     for ids, text_ids in (("integer", False), ("text", True)):
         ours = apart(trials.fit_crowdfit, crowd, "DawidSkene", TWENTY_ROUNDS, text_ids)
         theirs = apart(trials.fit_crowd_kit, crowd, "DawidSkene", peer, text_ids)
-        yield versus(f"Dawid-Skene, 20 rounds, 1M labels, {ids} ids", ours, theirs, "50x")
+        yield versus(f"Dawid-Skene, 20 rounds, 1M labels, {ids} ids", ours, theirs, "85x")
         first = ours.first_seconds
         ratio = f"{theirs.seconds / first:.1f}x"
         yield "The same, as the first fit of a process", f"{first:.3f} s", "", ratio, ""
@@ -91,12 +91,19 @@ def aggregate(scratch: Path, labels: Path, *options: str, runs: int = 1) -> Tria
     return apart(trials.run_python, arguments, runs)
 
 
-def command(scratch: Path):
+def command(scratch: Path, n_labels: int, n_annotators: int, runs: int, target: str):
     labels = scratch / "labels.csv"
-    apart(trials.write_csv, simulated(scratch, 10_000, 50), labels)
-    ours = aggregate(scratch, labels, runs=4)
-    theirs = apart(trials.run_python, ["-c", CROWD_KIT_SCRIPT, labels, scratch / "peer.csv"], 4)
-    yield versus("`aggregate` against a Crowd-Kit script, 10,000 labels", ours, theirs, "1x")
+    apart(trials.write_csv, simulated(scratch, n_labels, n_annotators), labels)
+    ours = aggregate(scratch, labels, runs=runs)
+    script = ["-c", CROWD_KIT_SCRIPT, labels, scratch / "peer.csv"]
+    theirs = apart(trials.run_python, script, runs)
+    case = f"`aggregate` against a Crowd-Kit script, {n_labels:,} labels"
+    yield versus(case, ours, theirs, target)
+
+
+def commands(scratch: Path):
+    yield from command(scratch, 10_000, 50, 4, "2.5x")
+    yield from command(scratch, MILLION, 1000, 3, "3x")
 
 
 def bandwidth(scratch: Path):
@@ -114,7 +121,7 @@ def bandwidth(scratch: Path):
 
 def many_labels(scratch: Path):
     trial = aggregate(scratch, simulated(scratch, 100 * MILLION).folder)
-    yield "`aggregate`, 100M labels from Parquet", cell(trial), "", "", "under 8 GB"
+    yield "`aggregate`, 100M labels from Parquet", cell(trial), "", "", "under 4 GB"
 
 
 def many_classes(scratch: Path):
@@ -127,17 +134,21 @@ PARTS = {
     "mace": lambda scratch: by_default(scratch, "MACE", 20_000),
     "glad": lambda scratch: by_default(scratch, "GLAD", 20_000),
     "scaling": scaling,
-    "command": command,
+    "command": commands,
     "bandwidth": bandwidth,
 }
-BIG_PARTS = {"many-labels": many_labels, "many-classes": many_classes}
+BIG_PARTS = {
+    "big-command": lambda scratch: command(scratch, 10 * MILLION, 1000, 1, "6x"),
+    "many-labels": many_labels,
+    "many-classes": many_classes,
+}
 
 
 def main() -> None:
     every_part = PARTS | BIG_PARTS
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(every_part))
-    parser.add_argument("--big", action="store_true", help=f"add {' and '.join(BIG_PARTS)}")
+    parser.add_argument("--big", action="store_true", help=f"add {', '.join(BIG_PARTS)}")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(every_part):
         parser.error(f"no part is called {', '.join(unknown)}; use {', '.join(every_part)}")

@@ -55,7 +55,9 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return {"dict": {key: _encode(entry, arrays) for key, entry in value.items()}}
     if isinstance(value, np.ndarray):
         if value.dtype == object:
-            return {"objects": _encode(value.tolist(), arrays)}
+            ids = value.tolist()
+            # There may be millions, and text stands for itself.
+            return {"objects": ids if set(map(type, ids)) == {str} else _encode(ids, arrays)}
         arrays.append(value)
         return {"array": len(arrays) - 1}
     if sparse.issparse(value):
