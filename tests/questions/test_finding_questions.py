@@ -76,6 +76,24 @@ def test_an_excluded_annotator_need_not_have_answered_every_question(study):
         crowdfit.read_questions("long.csv", exclude="de")
 
 
+def test_a_question_with_the_name_of_the_answers_column(study, run):
+    long = study.rename({"tone": "label"}).drop("length")
+    long = long.unpivot(index=["item", "rater"], variable_name="question", value_name="answer")
+    long.rename({"answer": "label"}).write_csv("long.csv")
+    read = crowdfit.read_questions("long.csv")
+    assert read["label"].classes.tolist() == ["angry", "calm"]
+    Path("own.csv").write_text("item,question,label\nt1,label,calm\nt2,grade,3\n")
+    result = run("aggregate", "long.csv", "--label", "label", "--gold", "own.csv", "--out", "out")
+    assert "1 of the 1 gold labels" in result.stderr
+
+
+def test_rows_of_a_multi_label_answer_are_not_questions(study):
+    tags = study.select("item", "rater", tag=pl.concat_list("tone", pl.format("g{}", "grade")))
+    rows = [(*row[:2], tag) for row in tags.rows() for tag in row[2]]
+    pl.DataFrame(rows, tags.columns, orient="row").write_csv("tags.csv")
+    assert_as_alone("tags.csv", ["tag"], kind="multi-label")
+
+
 def test_the_voice_study_sheet():
     sheet = Path(__file__).parents[1] / "io" / "tables" / "scales-by-rater.xlsx"
     read = crowdfit.read_questions(sheet, kind="ordinal", kinds={"severity": "numeric"})

@@ -82,11 +82,14 @@ def test_questions_about_other_items_get_their_own_features(run, study):
 def test_a_question_that_fails_is_named_and_loses_its_old_results(run, study):
     run("aggregate", "labels.csv", *TWO, "--out", "out")
     Path("out/notes.txt").write_text("mine")
-    result = run("aggregate", "labels.csv", *TWO[:4], "--kind", "numeric", "--out", "out")
+    labels = Path("labels.csv").absolute()
+    result = run("aggregate", labels, *TWO[:4], "--kind", "numeric", "--out", "out")
     assert "The question 'tone' has no results" in result.stderr
     assert "tone: not fitted" in result.stdout
     assert summary("out")["failed"] == ["tone"]
-    assert "Not fitted: <bdi>tone" in Path("out/report.html").read_text("utf-8")
+    page = Path("out/report.html").read_text("utf-8")
+    assert "Not fitted: <bdi>tone" in page
+    assert str(labels.parent) not in page
     assert summary("out/grade")["kind"] == "numeric"
     assert not Path("out/tone").exists()
     assert Path("out/notes.txt").read_text() == "mine"

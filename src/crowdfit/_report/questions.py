@@ -17,9 +17,20 @@ _MOST_CELLS = 5_000
 
 
 def write_questions_report(
-    summary: dict[str, Any], annotators: pl.DataFrame, warnings: list[str], path: Path
+    summary: dict[str, Any],
+    annotators: pl.DataFrame,
+    warnings: list[str],
+    inputs: list[str],
+    path: Path,
 ) -> None:
     """Write the page. ``warnings`` are those of the run, and of no one question."""
+
+    def without_folders(message: str) -> str:
+        """The page is passed around, and the folder of an input may name a person."""
+        for given in sorted(inputs, key=len, reverse=True):
+            message = message.replace(given, Path(given).name or given)
+        return message
+
     questions = [
         entry | {"name": name, "link": entry["folder"] and f"{quote(entry['folder'])}/report.html"}
         for name, entry in summary["questions"].items()
@@ -31,6 +42,7 @@ def write_questions_report(
         path,
         summary=summary,
         warnings=warnings,
+        without_folders=without_folders,
         questions=sorted(questions, key=lambda own: (not own["error"], not own.get("warnings"))),
         fitted=fitted,
         people=[

@@ -71,7 +71,8 @@ def fit_questions(
             }
             write_table(people, scratch / table)
             write_json(summary, scratch / out.record)
-            write_questions_report(summary, people, of_run, scratch / "report.html")
+            given = [str(path) for path in out.inputs if path]
+            write_questions_report(summary, people, of_run, given, scratch / "report.html")
     return Results(summary, {}, out.path / "report.html", people)
 
 

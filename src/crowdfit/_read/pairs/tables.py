@@ -21,8 +21,11 @@ from crowdfit._read.pairs.rows import ANONYMOUS, BLANK, LEFT, PairRows, read_ans
 from crowdfit._read.pairs.sides import find_sides, side_candidates
 from crowdfit._read.tables.headers import find_name, is_reference, name_key, ranked_names
 from crowdfit._read.tables.long import find_column
-from crowdfit._read.tables.questions import headed_as_questions, list_named_questions
-from crowdfit._read.tables.repeats import select_question
+from crowdfit._read.tables.questions import (
+    headed_as_questions,
+    list_named_questions,
+    rows_of_question,
+)
 from crowdfit._read.tables.spans import sample_numbers
 from crowdfit._read.tables.view import Table
 
@@ -40,12 +43,10 @@ def pair_rows(
     frame: Any, options: ReadOptions, log: ReadLog, annotator: str = ANONYMOUS
 ) -> PairRows:
     """The comparisons. Those of a table without an annotator column are ``annotator``'s."""
-    if options.label is not None and find_name(frame.columns, options.label) is None:
-        asking = headed_as_questions(frame.columns)
-        if asked := select_question(Table.of(frame), asking, options.label, log):
-            rows, column = asked
-            rest = [name for name in rows.columns if name != column]
-            frame, options = replace(rows, columns=rest), replace(options, label=None)
+    if options.label and (asked := rows_of_question(Table.of(frame), options.label, log)):
+        rows, column = asked
+        rest = [name for name in rows.columns if name != column]
+        frame, options = replace(rows, columns=rest), replace(options, label=None)
     left, right, answers, names = pair_answers(frame, options)
     names["annotator"] = find_column(frame, "annotator", options.annotator, taken=names.values())
     if len(set(names.values())) < len(names) and names["label"] != names["left"]:

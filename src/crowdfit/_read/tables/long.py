@@ -25,7 +25,7 @@ from crowdfit._read.tables.headers import (
     ranked_names,
 )
 from crowdfit._read.tables.long_checks import check_annotators_differ, check_labels_vary
-from crowdfit._read.tables.questions import list_questions
+from crowdfit._read.tables.questions import list_questions, rows_of_question
 from crowdfit._read.tables.repeats import check_repeats, select_question, separating_columns
 from crowdfit._read.tables.view import Table, unmerge, with_one_item
 from crowdfit._read.values import belongs_to_item, is_free_text, mostly_distinct
@@ -88,7 +88,11 @@ def propose_long(
 ) -> LongTable:
     """The columns that the options, the header or else what is left over suggest."""
     table, item = with_one_item(table, options.item, log)
-    asks = options.label is not None and find_name(table.columns, options.label) is None
+    # A question may be called "label" or "score", as the column of all the answers is.
+    asks = options.label is not None and (
+        find_name(table.columns, options.label) is None
+        or rows_of_question(table, str(options.label), ReadLog()) is not None
+    )
     given = {"item": item, "annotator": options.annotator, "label": None if asks else options.label}
     if not annotated:
         del given["annotator"]

@@ -52,19 +52,29 @@ def list_questions(table: Table, roles: Mapping[str, Any], options: ReadOptions)
     list_named_questions(
         table, [name for name in named if not belongs_to_item(ids["item"], encode(table[name]))]
     )
+    plain = [
+        name
+        for name in others
+        if not (is_aside(name) or is_index(name) or is_reference(name) or _ID.search(str(name)))
+    ]
     separating = separating_columns(table, ids["item"], ids.get("annotator"), unlabelled)
+    # With a row for each class of a multi-label answer, it is the answer that tells rows apart.
+    separating = separating if set(plain) - set(separating) else []
     check_repeats(table, roles["item"], separating, options, ReadLog())
     answers = [
         name
-        for name in others
-        if name not in separating
-        and not (is_aside(name) or is_index(name) or is_reference(name) or _ID.search(str(name)))
-        and _holds_answers(encode(table[name]), list(ids.values()))
+        for name in plain
+        if name not in separating and _holds_answers(encode(table[name]), list(ids.values()))
     ]
     # Where annotators never differ, only the header can tell.
     if answers := answers or [name for name in others if name == roles["label"]]:
         passed_over = [str(name) for name in others if name not in answers]
         raise SeveralQuestions(list(map(str, answers)), passed_over=passed_over)
+
+
+def rows_of_question(table: Table, question: str, log: ReadLog) -> tuple[Table, Any] | None:
+    """The rows that have ``question`` in a column headed as the questions', and that column."""
+    return select_question(table, headed_as_questions(table.columns), question, log)
 
 
 def gold_of_question(table: pl.DataFrame, question: str) -> pl.DataFrame | None:
@@ -73,6 +83,8 @@ def gold_of_question(table: pl.DataFrame, question: str) -> pl.DataFrame | None:
     That is a column such as ``fluency_gold`` or ``fluency``, or the rows that name the question.
     """
     names = table.columns
+    if found := rows_of_question(Table.of(table), question, ReadLog()):
+        return table[np.asarray(found[0].rows)].drop(found[1])
     general = [name for group in ranked_names(names, "gold") for name in group]
     crossed = question_columns(names, question).items()
     own = next((name for name, rest in crossed if ranked_names([rest], "gold")), None)
@@ -81,9 +93,9 @@ def gold_of_question(table: pl.DataFrame, question: str) -> pl.DataFrame | None:
         return None
     if own is not None:
         return table.drop(name for name in general if name != own).rename({own: "gold"})
-    candidates = headed_as_questions(names)
-    if not candidates and len(names) > 2 and table.to_series().is_duplicated().any():
-        candidates = [n for n in names[:-1] if n not in general and not ranked_names([n], "label")]
+    if len(names) < 3 or not table.to_series().is_duplicated().any():
+        return None
+    candidates = [n for n in names[:-1] if n not in general and not ranked_names([n], "label")]
     found = select_question(Table.of(table), candidates, question, ReadLog())
     return None if found is None else table[np.asarray(found[0].rows)].drop(found[1])
 
