@@ -150,3 +150,15 @@ def test_a_saved_model_keeps_its_own_constants(panel, tmp_path, monkeypatch):
     assert np.array_equal(
         crowdfit.load(tmp_path / "model.crowdfit").predict_proba(y), model.predict_proba(y)
     )
+
+
+def test_gold_shows_a_bias_that_most_annotators_share():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(1, 5, 600)
+    grades = truth[:, None] + [1, 1, 1, 1, 0] + rng.normal(0, 0.4, (600, 5))
+    y = crowdfit.Annotations.from_wide(grades.round().clip(0, 6).astype(int), kind="ordinal")
+    gold = dict(enumerate(truth[:40].tolist()))
+    table = crowdfit.audit(crowdfit.MajorityVote().fit(y, gold), y).annotators
+    assert table["annotator"][0] == 4
+    assert table["bias"].to_list() == pytest.approx([0, 1, 1, 1, 1], abs=0.2)
+    assert table["verdict"].to_list() == ["reliable"] + ["lenient"] * 4

@@ -66,7 +66,8 @@ class _Changes(NamedTuple):
 def _count_changes(channels: list[Channel], block: Block) -> _Changes:
     """The labelled items, and those whose class is not the same under all the channels."""
     classes = np.stack([class_posterior(channel, block).argmax(axis=1) for channel in channels])
-    return _Changes(int(block.voted.sum()), np.count_nonzero(np.ptp(classes, axis=0)[block.voted]))
+    changed = np.count_nonzero(np.ptp(classes, axis=0)[block.voted])
+    return _Changes(int(block.voted.sum()), int(changed))
 
 
 class EBCC(VariationalAggregator):

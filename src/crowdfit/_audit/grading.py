@@ -14,6 +14,7 @@ import polars as pl
 
 from crowdfit._annotators.confusion import shrink
 from crowdfit._audit.classes.skill import ratio
+from crowdfit._checks.gold_sample import gold_sample
 from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations
@@ -43,6 +44,7 @@ class _Grading(NamedTuple):
     noise: Array
     correlation: Array  # with the others' grades of the same items
     within_one: Array  # the share of labels at most one step from the consensus
+    by_gold: Array  # whether gold alone measured them
 
 
 def judge_grading(
@@ -76,17 +78,21 @@ def _measure(y: Annotations, proba: Array, values: Array, step: float) -> _Gradi
     checked = ((np.bincount(items, minlength=len(y)) > 1) | (gold >= 0))[items]
     items, who, codes = items[checked], who[checked], codes[checked]
     values = values - values.mean()
-    n_labels, labels = np.bincount(who, minlength=len(y.annotators)), values[codes]
+    known, labels = gold[items] >= 0, values[codes]
+    # The consensus hides the errors that annotators share, so enough fair gold replaces it.
+    by_gold = np.bincount(who, known, len(y.annotators)) >= _AMPLE_CHECKED
+    by_gold &= by_gold.any() and not gold_sample(y).fault
+    counted = known | ~by_gold[who]
+    n_labels = np.bincount(who[counted], minlength=len(by_gold))
 
     def mean(per_label: Array) -> Array:
-        return ratio(np.bincount(who, per_label, len(n_labels)), n_labels)
+        return ratio(np.bincount(who, per_label * counted, len(n_labels)), n_labels)
 
-    known = gold[items] >= 0
     errors = labels - np.where(gold >= 0, values[gold], proba @ values)[items]
     near = np.abs(codes - np.where(gold >= 0, gold, proba.argmax(axis=1))[items]) <= 1
     bias = mean(errors)
     apart = (errors - bias[who]) ** 2
-    typical = ratio(apart.sum(), n_labels.sum()) + (step / 10) ** 2
+    typical = ratio(apart[counted].sum(), n_labels.sum()) + (step / 10) ** 2
     weights = (1 / shrink(mean(apart) * n_labels, n_labels, typical, _PRIOR_LABELS))[who]
     item_weights = np.bincount(items, weights)[items]
     # The consensus has taken up each label's error in proportion to its weight.
@@ -98,12 +104,14 @@ def _measure(y: Annotations, proba: Array, values: Array, step: float) -> _Gradi
     spreads = [np.maximum(mean(side**2) - mean(side) ** 2, 0) for side in (labels, others)]
     covariance = mean(labels * others) - mean(labels) * mean(others)
     correlation = ratio(covariance / step**2, np.sqrt(spreads[0] * spreads[1]) / step**2 + 1e-6)
-    return _Grading(n_labels, bias, np.sqrt(ratio(squares, n_labels - 1)), correlation, mean(near))
+    noise = np.sqrt(ratio(squares, n_labels - 1))
+    return _Grading(n_labels, bias, noise, correlation, mean(near), by_gold)
 
 
 def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], list[str]]:
     """Each annotator's verdict and reason. The first rule that applies decides."""
-    n_labels, bias, noise, correlation, within_one = grading
+    n_labels, bias, noise, correlation, within_one, by_gold = grading
+    standard = np.where(by_gold, "the gold", "the consensus")
     # Fisher's z of the correlation, and its standard error.
     z, error = np.arctanh(correlation.clip(-0.999, 0.999)), np.maximum(n_labels - 3, 1) ** -0.5
     follows = z > 2.4 * error
@@ -125,13 +133,13 @@ def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], li
 
     def near(at: int) -> str:
         return (
-            f"within one grade of the consensus on {percent(within_one[at])} of "
+            f"within one grade of {standard[at]} on {percent(within_one[at])} of "
             f"{n_labels[at]:,} checked labels"
         )
 
     def leans(at: int) -> str:
         return (
-            f"grades {abs(bias[at]):.2g} {'above' if bias[at] > 0 else 'below'} the consensus on "
+            f"grades {abs(bias[at]):.2g} {'above' if bias[at] > 0 else 'below'} {standard[at]} on "
             f"average, with noise of {noise[at]:.2g} about that"
         )
 
