@@ -212,11 +212,13 @@ def test_text_and_a_table_both_count():
     assert model.score(table[150:], truth[150:]) > 0.9
 
 
-def test_a_sparse_matrix_and_landmarks(monkeypatch):
+@pytest.mark.parametrize("matrix", [np.array, sparse.csr_array])
+def test_the_routes_for_large_tables(monkeypatch, matrix):
+    monkeypatch.setattr(parts, "_MOST_TO_FACTOR", 1)
     monkeypatch.setattr(parts, "_MOST_LANDMARKS", 45)
     monkeypatch.setattr(parts, "_MOST_KERNEL_ITEMS", 100)
-    model = make("auto").fit(sparse.csr_array(X), Y)
-    assert rmse(model.predict(sparse.csr_array(NEW)), NEW_TRUTH) < 1.2
+    model = make("auto").fit(matrix(X), Y)
+    assert rmse(model.predict(matrix(NEW)), NEW_TRUTH) < 1.2
 
 
 def test_scikit_learn_splits_and_searches_without_gold():

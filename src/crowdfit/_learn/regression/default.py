@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import nnls
 
-from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import Seed, make_rng
@@ -93,8 +92,8 @@ class AutoRegressor(CrowdRegressor):
 
     def _refit_targets(self, features: Matrix, targets: Targets, held_out: Array) -> Array:
         held_out = self._fit_stack(features, targets, held_out)
-        blend = ", ".join(f"{name} ({percent(share)})" for name, share in self.weights_.items())
-        self._why.append(f"Held-out items chose this blend: {blend or 'a constant'}.")
+        blend = ", ".join(f"{name} ({weight:.2f})" for name, weight in self.weights_.items())
+        self._why.append(f"Held-out items chose these weights: {blend or 'a constant'}.")
         return held_out
 
     def _fit_stack(self, features: Matrix, targets: Targets, earlier: Array | None) -> Array:

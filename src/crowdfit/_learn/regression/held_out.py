@@ -80,13 +80,15 @@ class HeldOutError:
         """
         (knots, factors), spread = self.trend, self.spread
         usual = float(np.nanmean(np.interp(held_out, knots, factors)))
-        gaps = (targets.values - held_out)[has_gold(targets.y) & ~np.isnan(held_out)]
+        known = has_gold(targets.y) & ~np.isnan(held_out)
+        gold, exact = targets.values[known], np.zeros(np.count_nonzero(known))
         # The features may have learned an error that all annotators share.
         likely = high = (targets.rule.correction.error / targets.units.scale) ** 2
         constant = self.constant + likely
-        if len(gaps) >= _ENOUGH:
-            constant = self.constant
-            by_gold = prediction_spread(gaps, np.zeros(len(gaps)), 0)
+        if len(gold) >= _ENOUGH:
+            by_gold = prediction_spread(gold - held_out[known], exact, 0)
+            guessed = prediction_spread(gold - np.nanmean(targets.values), exact, 0)
+            constant = max(self.constant, guessed.likely)
             likely = max(by_gold.likely - spread.likely * usual, 0)
             high = max(by_gold.high - spread.high * usual, 0)
         return (

@@ -16,6 +16,8 @@ from crowdfit._learn.out_of_fold import deal_folds
 from crowdfit._learn.regression.process import search_kernel, start_kernel
 
 _FOLDS = 5
+# With more rows and columns than this, ridge regression iterates.
+_MOST_TO_FACTOR = 300
 # Ridge penalties, in mean squared distances between rows, from the strongest down.
 _RIDGE_PENALTIES = np.geomspace(3000, 0.003, 13)
 _SHARPNESS = np.geomspace(0.02, 640, 16)
@@ -74,7 +76,9 @@ class Linear:
 
     @classmethod
     def _solve(cls, sample: Sample, scales: Array, penalty: float) -> Self:
-        ridge = Ridge(penalty, tol=1e-3).fit(sample.features, sample.values, sample.weights)
+        solver = "auto" if min(sample.features.shape) <= _MOST_TO_FACTOR else "sparse_cg"
+        ridge = Ridge(penalty, tol=1e-3, solver=solver)
+        ridge.fit(sample.features, sample.values, sample.weights)
         return cls(ridge.coef_ * scales, float(ridge.intercept_))
 
 
