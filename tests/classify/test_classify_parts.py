@@ -125,7 +125,7 @@ def test_forest_arrays_predict_as_scikit_learns_trees_do(rng):
     trees = [
         ExtraTreeRegressor(max_depth=d, random_state=d).fit(points, targets) for d in (1, 4, 9)
     ]
-    forest = Forest._from_trees([tree.tree_ for tree in trees], 0.02)
+    forest = Forest.from_trees([tree.tree_ for tree in trees], 0.02)
     expected = np.mean([tree.predict(new) for tree in trees], axis=0)
     np.testing.assert_allclose(forest.scores(new), np.log(expected + 0.02), rtol=1e-5)
 

@@ -85,8 +85,8 @@ def test_the_unit_does_not_matter(method):
     model, factor, offset = fitted(method), 1e-60, -3e-57
     other = clone(model).fit(X, rescaled(Y, factor, offset))
     back = (other.predict_interval(NEW[:50]) - offset) / factor
-    assert back == pytest.approx(model.predict_interval(NEW[:50]), abs=0.02)
-    assert (other.intervals_ - offset) / factor == pytest.approx(model.intervals_, abs=0.02)
+    assert back == pytest.approx(model.predict_interval(NEW[:50]), abs=1e-4)
+    assert (other.intervals_ - offset) / factor == pytest.approx(model.intervals_, abs=1e-4)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -17,7 +17,7 @@ from crowdfit._core.settings import Seed, make_rng
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.regression.base import CrowdRegressor
 from crowdfit._learn.regression.parts import Linear, Sample, Smooth, Trees
-from crowdfit._learn.regression.spread import centred, prediction_spread
+from crowdfit._learn.regression.spread import prediction_spread
 from crowdfit._learn.regression.targets import Targets
 
 # The names are part of the file format.
@@ -101,7 +101,10 @@ class AutoRegressor(CrowdRegressor):
         rng, known = make_rng(self.random_state), np.flatnonzero(~np.isnan(targets.values))
         targets = targets.of_items(known)
         variances = _variances(targets, None if earlier is None else earlier[known])
-        values, members, columns = centred(targets.values, 1 / variances), [], []
+        self._intercept = float(np.average(targets.values, weights=1 / variances))
+        # Trees break ties by the last bits, which the labels' unit would otherwise decide.
+        rounded = np.array([targets.values - self._intercept, variances], dtype=np.float32)
+        (values, variances), members, columns = rounded.astype(float), [], []
         with progress("Fitting regressors"):
             for block in self._blocks():
                 sample = Sample(self._columns(features[known], block), values, variances)
@@ -117,7 +120,6 @@ class AutoRegressor(CrowdRegressor):
             for member, weight in zip(members, weights, strict=True)
             if weight > 0
         ]
-        self._intercept = float(targets.values[0] - values[0])
         held_out = np.full(features.shape[0], np.nan)
         held_out[known] = self._intercept + stacked
         return held_out

@@ -64,7 +64,7 @@ class Linear:
             held_out = np.empty(len(folds))
             for (_, held), fold, test in zip(splits, prepared, tests, strict=True):
                 held_out[held] = cls._solve(*fold, penalty).predict(test)
-            loss = sample.weights @ (sample.values - held_out) ** 2
+            loss = float(sample.weights @ (sample.values - held_out) ** 2)
             if loss > 1.005 * least:
                 break
             if loss < least:
