@@ -13,6 +13,8 @@ SPHINX_ROLE = re.compile(r":(?:attr|class|func|meth|mod):`~?")
 
 def on_page_content(content, **_):
     """Turn TeX into MathML, which a browser shows with no script and no network."""
+    # In a table, code hosts need a | in code to be escaped, and MkDocs would show the backslash.
+    content = re.sub(r"<td[ >].*?</td>", lambda cell: cell[0].replace(r"\|", "|"), content)
     return FORMULA.sub(as_mathml, content)
 
 
