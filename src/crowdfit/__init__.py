@@ -60,6 +60,7 @@ if _TYPE_CHECKING:
     from crowdfit._metrics.agreement import krippendorff_alpha as krippendorff_alpha
     from crowdfit._metrics.agreement_result import Agreement as Agreement
     from crowdfit._metrics.metrics import evaluate as evaluate
+    from crowdfit._plan.plan import plan as plan
     from crowdfit._rank.bradley_terry import BradleyTerry as BradleyTerry
     from crowdfit._rank.default import AutoRanker as AutoRanker
     from crowdfit._report.page import write_report as write_report
@@ -79,6 +80,7 @@ _OTHER_NAMES = {
     "estimate": "crowdfit._estimate.estimate",
     "panel": "crowdfit._estimate.panel",
     "Audit": "crowdfit._audit.result",
+    "plan": "crowdfit._plan.plan",
     "write_report": "crowdfit._report.page",
     "compare": "crowdfit._compare.compare",
     "Comparison": "crowdfit._compare.result",

@@ -108,6 +108,7 @@ class Kind:
     score: str  # (predictions, gold) -> the figures of ``evaluate``
     audit: str  # (model, labels, features) -> an ``Audit``
     report: str  # (audit, run) -> the page's template and content
+    plan: str = "_plan.class_beliefs:class_gains"  # (model, labels, pool) -> ``Gains``
     compare: str = "_compare.task:Task"  # draws and scores the splits of ``compare``
     estimate: str | None = None  # (model, labels, sample, audit, refit) -> ``estimates.csv``
     cluster: str | None = None  # a ``ClusterKind``, if some methods run on Dask
@@ -154,6 +155,7 @@ KINDS = {
         audit="_audit.numbers.audit:audit_numbers",
         report="_report.numbers.page:content",
         estimate="_estimate.numbers:estimate_numbers",
+        plan="_plan.numbers:NumberGains",
         compare="_compare.numbers:NumberTask",
         cluster="_distributed.numbers:NUMBERS",
     ),
@@ -164,6 +166,7 @@ KINDS = {
         score="_metrics.sets:score_table",
         audit="_audit.sets.audit:audit_sets",
         report="_report.sets:content",
+        plan="_plan.sets:SetGains",
         compare="_compare.sets:SetTask",
         agreement="_metrics.set_agreement:measure_sets",
     ),
@@ -174,6 +177,7 @@ KINDS = {
         score="_metrics.ranking:score_ranking",
         audit="_audit.pairs.audit:audit_pairs",
         report="_report.pairs:content",
+        plan="_plan.pairs:pair_gains",
         reader="_labels.pairs.from_files:READER",
     ),
 }

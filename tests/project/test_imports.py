@@ -22,6 +22,7 @@ LAYERS = [
         "_learn",
         "_classify",
         "nn",
+        "_plan",
     ),
     *("_audit", "_estimate", "_distributed", "plots", "_compare", "_report", "_workflow", "_cli"),
     *("__init__", "__main__"),

@@ -20,6 +20,7 @@ from crowdfit._cli.demo import demo
 from crowdfit._cli.evaluate import evaluate
 from crowdfit._cli.groups import with_groups
 from crowdfit._cli.panel import panel
+from crowdfit._cli.plan import plan
 from crowdfit._cli.predict import predict
 from crowdfit._cli.sample import sample
 from crowdfit._cli.simulate import simulate
@@ -80,6 +81,7 @@ for _command in (
     evaluate,
     sample,
     panel,
+    plan,
     agreement,
     convert,
     simulate,

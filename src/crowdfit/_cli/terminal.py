@@ -45,6 +45,12 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print(line.rstrip())
 
 
+def say_overview(lines: dict[str, str]) -> None:
+    """Print a few lines under their headings."""
+    for heading, line in lines.items():
+        say(f"  {heading + ':':<11} {line}")
+
+
 def say_results(results: "Results") -> None:
     """Print the few lines that say how a fit went."""
     summary = results.summary
@@ -53,8 +59,7 @@ def say_results(results: "Results") -> None:
         f"Fitted {summary['method']} to {summary['labels']:,} labels on {summary['items']:,} "
         f"items from {who} annotators."
     )
-    for heading, line in results.overview.items():
-        say(f"  {heading + ':':<11} {line}")
+    say_overview(results.overview)
     say(f"Results are in {results.start.parent}. Start with {results.start}.")
 
 

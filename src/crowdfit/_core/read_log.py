@@ -23,6 +23,8 @@ class ReadLog:
     columns: list[dict[str, list[str]]] = field(default_factory=list)
     # Whether the annotators are made up, as those of a table of counts are.
     anonymous: bool = False
+    # The ids of an export's items that nobody has worked on. They are not among the labels' items.
+    untouched: list[str] = field(default_factory=list)
 
     def take(self, roles: Mapping[str, Sequence[Any]], left_out: Sequence[Any] = ()) -> None:
         """Record the columns that play each role. Ids without a column number the rows."""

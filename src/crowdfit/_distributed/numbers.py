@@ -6,10 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
+from crowdfit._aggregate.numeric.crowd import robust_crowd
 from crowdfit._aggregate.numeric.estimator import NumericAggregator, fit_number_blocks, rule_of
 from crowdfit._aggregate.numeric.rule import METHODS, Rule
 from crowdfit._audit.numbers.annotators import annotator_table
-from crowdfit._audit.numbers.audit import annotator_summary, overview, robust_crowd
+from crowdfit._audit.numbers.audit import annotator_summary, overview
 from crowdfit._audit.numbers.findings import Findings, Yardstick, examine
 from crowdfit._core.files import PathLike
 from crowdfit._distributed.aggregate import ClusterKind, ClusterResults, on_cluster, write_parts

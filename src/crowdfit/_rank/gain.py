@@ -25,8 +25,16 @@ def expected_gain(model: Ranker, left: Array, right: Array, annotators: Array) -
     """
     gaps, variance = model.scores_[left] - model.scores_[right], gap_variances(model, left, right)
     crowd = crowd_of(model, annotators)
-    information = crowd.slope**2 * answers(crowd.slope * gaps + crowd.bias, crowd.ties).variance
-    better = ndtr(gaps / np.sqrt(variance))
-    doubt = (entr(better) + entr(1 - better)) / np.log(2)
-    removed = information / (information + 1 / variance + 1e-300)
-    return doubt * removed
+    precision = answer_precision(gaps, crowd.slope, crowd.bias, crowd.ties)
+    return order_doubt(gaps / np.sqrt(variance)) * precision / (precision + 1 / variance + 1e-300)
+
+
+def order_doubt(leads: Array) -> Array:
+    """The doubt about which of two items is better, in bits, from their gap in standard errors."""
+    better = ndtr(leads)
+    return (entr(better) + entr(1 - better)) / np.log(2)
+
+
+def answer_precision(gaps: Array, slope: Array, bias: Array, ties: Array) -> Array:
+    """The Fisher information of one answer about the gap."""
+    return slope**2 * answers(slope * gaps + bias, ties).variance

@@ -125,6 +125,18 @@ def read_features(
     return shared("features", lambda: _read_parts(path, "features", encoding, read), how)
 
 
+def read_item_ids(path: PathLike, options: ReadOptions) -> pl.Series:
+    """The ids in a table with a row for each item."""
+
+    def read(whole: Document) -> pl.DataFrame:
+        document, named = _with_one_item(whole, options.item)
+        if (name := _id_column(document, document.columns, named)) is None:
+            raise _no_ids(document)
+        return _with_ids(document[name].to_frame("item"), document)
+
+    return _read_parts(path, "items", options.encoding, read)["item"]
+
+
 def _read_parts(
     path: PathLike, kind: str, encoding: str | None, read: Callable[[Document], pl.DataFrame]
 ) -> pl.DataFrame:

@@ -31,6 +31,7 @@ class Tags(NamedTuple):
     calibrated: bool = False  # its probabilities can be taken at their word
     discounts_copies: bool = False  # and lists them in ``near_copies_``
     updates: bool = False  # by ``partial_fit``
+    predicts_noise: bool = False  # for each item and annotator, by ``predict_noise``
 
 
 class Estimator(BaseEstimator):
@@ -164,6 +165,11 @@ def tags_of(model: object) -> Tags | None:
 def gold_rows(model: Estimator) -> Array | None:
     """The positions of the fitted items that had gold, if the model kept them."""
     return model._gold_rows
+
+
+def fitted_votes(model: Estimator) -> Array | None:
+    """How many labels each fitted item had, if the model kept that."""
+    return model._n_votes
 
 
 def fitted_kind(model: Estimator) -> str:

@@ -129,6 +129,21 @@ def read_training_data(
     labels: Sequence[str], reading: ReadOptions, features: FeatureOptions
 ) -> tuple[pl.DataFrame | None, Annotations]:
     """Labels, and features that follow their items: from a file, or the labels' own ``text``."""
+    table, y = read_unjoined(labels, reading, features)
+    if table is None:
+        return None, y
+    source = features.images or features.path or labels[0]
+    return join_features(table, source, y, features.drop_unmatched)
+
+
+def read_unjoined(
+    labels: Sequence[str],
+    reading: ReadOptions,
+    features: FeatureOptions,
+    *,
+    other_images: bool = False,
+) -> tuple[pl.DataFrame | None, Annotations]:
+    """As ``read_training_data``, but with every row of the features, in their own order."""
     path, text = features.path, features.text
     files = read_labels(labels, replace(reading, with_item_data=path is None and text is not None))
     y = as_annotations(files.annotations)
@@ -143,10 +158,8 @@ def read_training_data(
     else:
         table = None
     if features.images is not None:
-        table = with_images(table, features.images, y.items, others=False)
-    if table is None:
-        return None, y
-    return join_features(table, features.images or path or labels[0], y, features.drop_unmatched)
+        table = with_images(table, features.images, y.items, others=other_images)
+    return table, y
 
 
 def with_images(

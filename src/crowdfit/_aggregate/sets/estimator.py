@@ -7,7 +7,7 @@ import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.sets.rule import Rule, fit_rule
-from crowdfit._annotators.detection import vote_shares
+from crowdfit._annotators.detection import Detection, vote_shares
 from crowdfit._checks.sets import accord_warnings, classes_at_chance, measure_accord
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
@@ -204,3 +204,9 @@ class MultiLabelAggregator(Estimator):
     def _summary(self) -> dict[str, Any]:
         convergence = {"converged": self.converged_, "iterations": self.n_iter_}
         return {} if self._rule is None else {"convergence": convergence}
+
+
+def rates_of(model: object) -> Detection | None:
+    """The annotators' rates, if this is an aggregator that learned them."""
+    rule = model._rule if isinstance(model, MultiLabelAggregator) else None
+    return None if rule is None else rule.rates

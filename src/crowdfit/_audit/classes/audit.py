@@ -119,7 +119,7 @@ def audit_classes(
     if tags.uses_features and features is not None:
         predicted = model.predict_proba(features).argmax(axis=1)
     opinions = Opinions(
-        proba, key, trusted(annotators), predicted, from_features, calibrated=tags.calibrated
+        proba, key, trusted(annotators), predicted, from_features, tags.calibrated, found
     )
     assessed = assess_items(opinions)
     queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)

@@ -4,15 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
+from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
 from crowdfit._audit.classes.answer_key import AnswerKey
 from crowdfit._columns.ids import id_series
+from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import count_votes
 from crowdfit._em.incidence import label_items
 from crowdfit._labels.annotations import Annotations
+from crowdfit._plan.allocate import whom_to_ask
+from crowdfit._plan.class_beliefs import copy_matrix
+from crowdfit._plan.classes import ClassGains
+from crowdfit._plan.gains import who_labelled
 
 # In order of precedence: an item gets the first that holds.
 REASONS = (
@@ -33,7 +38,8 @@ REASONS = (
 SURE = 0.9
 _LONGEST_QUEUE = 1_000_000
 _ASK_FROM_RISK = 0.05
-_CANDIDATES = 20
+# The fewest and the most annotators to choose among, as the cells of their matrices allow.
+_CANDIDATES, _CONFUSION_CELLS = (5, 100), 2**22
 
 _ASSESSMENT = np.dtype(
     [("label", "i2"), ("runner_up", "i2"), ("leader", "i2"), ("reason", "i1"), ("risk", "f8")]
@@ -50,6 +56,7 @@ class Opinions:
     predicted: Array | None  # (item,) the class that a classifier names from features alone
     from_features: bool  # whether ``proba`` says something of items without votes
     calibrated: bool
+    copies: list[NearCopy]
 
 
 def assess_items(opinions: Opinions) -> Array:
@@ -164,19 +171,21 @@ def _assess(opinions: Opinions, block: Block) -> Array:
 def _whom_to_ask(
     y: Annotations, rows: Array, queue: Array, opinions: Opinions, ranking: Array
 ) -> pl.Series:
-    """The trusted annotator, new to the item, who is surest on its two likeliest classes."""
-    ids = id_series("ask_next", y.annotators)
-    candidates = ranking[opinions.trusted[ranking]][:_CANDIDATES]
-    doubtful = queue[queue["risk"] >= _ASK_FROM_RISK]
+    """The planner's choice among the trusted annotators, for each doubtful item."""
+    ids, tally = id_series("ask_next", y.annotators), opinions.key.tally
+    most = np.clip(_CONFUSION_CELLS // tally.n_classes**2, *_CANDIDATES)
+    candidates = ranking[opinions.trusted[ranking]][:most]
+    doubtful = rows[queue["risk"] >= _ASK_FROM_RISK]
     if not (len(candidates) and len(doubtful)):
         return ids.clear(len(rows))
-    tally = opinions.key.tally
-    # A class that a candidate has seldom met counts as a coin toss.
-    recall = ((tally.by_label(tally.correct) + 1) / (tally.met + 2))[candidates].T
-    merit = recall[doubtful["label"]] + recall[doubtful["runner_up"]]
-    voted = sparse.csr_array(
-        (np.ones(y.n_labels, dtype=bool), y.annotator_codes, y.indptr), (len(y), len(ids))
-    )
-    merit[voted[rows[: len(doubtful)]][:, candidates].nonzero()] = 0
-    chosen = pl.Series(candidates[merit.argmax(axis=1)]).set(pl.Series(~merit.any(axis=1)), None)
-    return ids.gather(chosen.extend_constant(None, len(rows) - len(doubtful)))
+    heard = who_labelled(y)[doubtful]
+    if (copies := copy_matrix(opinions.copies, np.arange(len(ids)), len(ids))) is not None:
+        heard = heard + heard @ copies
+    counts = np.stack([tally.matrix(annotator) for annotator in candidates])
+    confusion = shrunk_confusion(counts, crowd_confusion(tally.crowd[None]))
+    # A model may be certain of an item that the key doubts.
+    proba = (1 - _ASK_FROM_RISK) * opinions.proba[doubtful] + _ASK_FROM_RISK / tally.n_classes
+    everyone, settled = np.arange(len(candidates)), np.zeros(len(doubtful), dtype=bool)
+    gains = ClassGains(proba, confusion, everyone, heard[:, candidates], settled)
+    chosen = whom_to_ask(gains, everyone >= 0).extend_constant(None, len(rows) - len(doubtful))
+    return ids.gather(candidates).gather(chosen)

@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._aggregate.numeric.estimator import NumericAggregator, rule_of
-from crowdfit._annotators.gaussian import Crowd
-from crowdfit._annotators.gaussian_fit import fit_crowd, survey
+from crowdfit._aggregate.numeric.crowd import robust_crowd
 from crowdfit._audit.numbers.annotators import VERDICTS, annotator_table
 from crowdfit._audit.numbers.findings import REASONS, Findings, Yardstick, examine
 from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
 from crowdfit._columns.wording import count, figure
-from crowdfit._em.number_blocks import LocalNumberBlocks, NumberBlocks
+from crowdfit._em.number_blocks import LocalNumberBlocks
 from crowdfit._labels.annotations import Annotations, read_log
 from crowdfit._metrics.agreement import agreement
 from crowdfit._metrics.agreement_result import Agreement
@@ -95,13 +93,6 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
         agreement=measured,
         _workings=NumberWorkings(model, y, features, read_log(y), consensus, reasons),
     )
-
-
-def robust_crowd(model: object, blocks: NumberBlocks) -> Crowd:
-    """The default's annotators: those of ``model`` if it is the default, fitted to ``blocks``."""
-    if isinstance(model, NumericAggregator) and rule_of(model).method == "auto":
-        return rule_of(model).crowd
-    return fit_crowd(blocks, blocks.total(survey)).parameters
 
 
 def annotator_summary(annotators: pl.DataFrame) -> dict[str, Any]:

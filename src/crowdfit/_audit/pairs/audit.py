@@ -6,13 +6,14 @@ from typing import Any
 import polars as pl
 
 from crowdfit._audit.pairs.annotators import measure_annotators
-from crowdfit._audit.pairs.review import neighbours, ranking_order, review_queue
+from crowdfit._audit.pairs.review import neighbours, review_queue
 from crowdfit._audit.pairs.verdicts import VERDICTS, judge
 from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
 from crowdfit._columns.wording import count, quote
 from crowdfit._labels.annotations import read_log
 from crowdfit._labels.pairs.preferences import Preferences
 from crowdfit._rank.base import Ranker, found_order, ranker_for, was_fitted_to
+from crowdfit._rank.neighbours import ranking_order
 
 _LEADERS_SHOWN = 5
 

@@ -80,6 +80,7 @@ class RCDNNRegressor(NeuralRegressor):
     """
 
     _steps = 600
+    _tags = NeuralRegressor._tags._replace(predicts_noise=True)
 
     backbone: nn.Module | None = None
     width: int = 32

@@ -79,6 +79,10 @@ def collect(
         # An item whose work was all dropped stays in the results, to show that it needs labels.
         item = encode([row.item for row in votes + rows if row.work.dropped not in NOBODYS_WORK])
         item = Encoded(item.codes[: len(votes)], item.values)
+        if options.kind != "pairwise":
+            idle = {row.item: None for row in rows if row.work.dropped in NOBODYS_WORK}
+            worked = {None, *item.values.tolist()}
+            log.untouched += [str(name) for name in idle if name not in worked]
         annotator = encode([row.work.annotator for row in votes])
         _check_repeats(item, annotator, votes, reading)
     labels = [_label(row.work.answers.get(row.question or ""), options) for row in votes]

@@ -1,0 +1,1 @@
+"""Plans which item to send to whom next."""

@@ -1,0 +1,83 @@
+"""Lines a fitted model up with a pool, for every kind of label on single items."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from crowdfit._columns.ids import match_ids
+from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError, show_some
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import has_gold
+from crowdfit._plan.gains import LocalFactor
+from crowdfit._plan.pool import Pool
+from crowdfit._store.estimator import fitted_votes, gold_rows
+
+_LOCAL_CELLS = 2**23  # of (item, annotator)
+
+
+def is_fitted_to(model: Any, y: Annotations) -> bool:
+    """Whether the model's own consensus is that of ``y``: the same items, and no new label."""
+    votes = fitted_votes(model)
+    same_votes = votes is None or np.array_equal(votes, y.labels_per_item())
+    return same_votes and (model.items_ is y.items or np.array_equal(model.items_, y.items))
+
+
+def model_rows(model: Any, pool: Pool) -> Array:
+    """Each annotator's position in the model. Those it does not know come one past its last."""
+    rows = match_ids(pool.annotators, model.annotators_)
+    return np.where(rows < 0, len(model.annotators_), rows)
+
+
+def settled_items(model: Any, y: Annotations, pool: Pool) -> Array:
+    """Marks the items that have gold, in the labels or in the fit."""
+    settled = np.pad(has_gold(y), (0, len(pool.items) - len(y)))
+    if (rows := gold_rows(model)) is not None and len(rows):
+        places = match_ids(model.items_[rows], pool.items)
+        settled[places[places >= 0]] = True
+    return settled
+
+
+def features_of(pool: Pool, items: Array) -> Any:
+    """The features of the items at these positions; None if the pool has none."""
+    if pool.features is None:
+        return None
+    rows = pool.feature_rows[items]
+    if (rows < 0).any():
+        raise InputError(
+            f"The labelled items {show_some(pool.items[items[rows < 0]])} match no row of the "
+            "features. Use the same ids in both, or leave those items out of the labels."
+        )
+    return pool.features[rows]
+
+
+def described_only(pool: Pool, labelled: Array) -> Array:
+    """The positions of the items that have features, other than those at ``labelled``."""
+    described = pool.feature_rows >= 0
+    described[labelled] = False
+    return np.flatnonzero(described)
+
+
+def without_consensus(pool: Pool, labelled: Array, uses_features: bool) -> Array:
+    """Marks the items of which the model can say nothing."""
+    unknown = (pool.feature_rows < 0) | (not uses_features)
+    unknown[labelled] = False
+    return unknown
+
+
+def local_factors(
+    pool: Pool, doubt: Array, rows: Array, n_known: int, factors: Callable[[Any], Array]
+) -> LocalFactor:
+    """Tabulate ``factors``, from features to (item, known annotator), for the most doubtful items.
+
+    ``rows`` is from ``model_rows``. For other items and for newcomers the factor is 1.
+    """
+    described = np.flatnonzero(pool.feature_rows >= 0)
+    items = described[np.argsort(-doubt[described], kind="stable")[: _LOCAL_CELLS // n_known]]
+    table = np.ones((len(items) + 1, n_known + 1), dtype=np.float32)
+    if len(items):
+        table[:-1, :-1] = factors(features_of(pool, items))
+    places = np.full(len(pool.items), -1)
+    places[items] = np.arange(len(items))
+    return lambda tasks, annotators: table[places[tasks], rows[annotators]]
