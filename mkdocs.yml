@@ -80,6 +80,7 @@ nav:
       - agreement.md
       - estimates.md
       - panel.md
+      - plan.md
   - Learning:
       - classifiers.md
       - regression.md

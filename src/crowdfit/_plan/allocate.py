@@ -45,7 +45,7 @@ def allocate(
     limits = np.full(len(gains.merit), budget) if capacity is None else np.minimum(capacity, budget)
     share = _LOAD_SHARE if allowed is None else _LOAD_SHARE_OF_CANDIDATES
     buyer = _Buyer(gains, allowed, rng, share * budget if capacity is None else np.inf)
-    if newcomers is not None and (n_new := np.count_nonzero(newcomers & (limits > 0))):
+    if newcomers is not None and (n_new := int(np.sum(newcomers & (limits > 0)))):
         trials = max(int(_TRIAL_SHARE * budget), min(n_new, budget // 4))
         each = np.clip(trials // n_new, 1, _TRIAL_LABELS)
         # A newcomer can be judged only where somebody else has given a label.

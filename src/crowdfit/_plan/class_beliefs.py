@@ -88,7 +88,7 @@ def _knows_more(model: Any, y: Annotations, tags: Tags) -> bool:
     """Whether the model has met the annotators mostly on other items than those of ``y``."""
     if tags.updates and fit_summary(model)["auto"]["batches"] > 1:
         return True
-    return not is_fitted_to(model, y) and np.mean(match_ids(model.items_, y.items) < 0) > 0.5
+    return not is_fitted_to(model, y) and bool(np.mean(match_ids(model.items_, y.items) < 0) > 0.5)
 
 
 def _blend(y: Annotations, own: Array, fitted: Array) -> Array:

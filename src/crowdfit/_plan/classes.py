@@ -29,6 +29,7 @@ class ClassGains(Gains):
     """``proba`` is (task, class), and ``rows`` gives each annotator's place in ``confusion``."""
 
     measure = "accuracy"
+    borne_out = 0.6  # see ``benchmarks.planning``
     # Where errors are few, the impurity is twice their chance: this is one error in 100 labels.
     least_gain = 0.02
 

@@ -30,6 +30,8 @@ class Gains(ABC):
     # What ``forecast`` gives, and whether it is a share.
     measure: ClassVar[str]
     is_share: ClassVar[bool] = True
+    # The share of a forecast change that real crowds gave, where it has been measured.
+    borne_out: ClassVar[float] = 1.0
 
     doubt: Array  # (task,) in the unit of the gain
     settled: Array  # (task,) marks those that gold has answered

@@ -19,6 +19,7 @@ class Outlook(NamedTuple):
     measure: str
     is_share: bool
     curve: dict[int, float]  # the measure after so many of the plan's first rows, from 0
+    at_best: float  # after all rows, if annotators err independently
     least_gain: float
     paying: int  # how many labels gain at least that, with any budget
     more_may_pay: bool  # whether the count stopped before the labels did
@@ -28,17 +29,18 @@ class Outlook(NamedTuple):
         curve = [{"labels": labels, "expected": value} for labels, value in self.curve.items()]
         ends = {"before": curve[0]["expected"], "after": curve[-1]["expected"]}
         paying = {name: getattr(self, name) for name in ("least_gain", "more_may_pay")}
-        expected = {"measure": self.measure, **ends, "curve": curve}
+        expected = {"measure": self.measure, **ends, "at_best": self.at_best, "curve": curve}
         return {"expected": expected, "labels_that_pay": self.paying, **paying}
 
     def lines(self) -> dict[str, str]:
         """The same for a terminal, by heading."""
         bought = max(self.curve)
-        before, after = (
+        before, after, best = (
             f"{value:.1%}" if self.is_share else figure(value)
-            for value in (self.curve[0], self.curve[bought])
+            for value in (self.curve[0], self.curve[bought], self.at_best)
         )
-        expected = f"{self.measure} from {before} to {after}, by the model's own estimate"
+        reach = f"{best} at best" if after == best else f"about {after}, and {best} at best"
+        expected = f"{self.measure} from {before} to {reach}, by the model's own estimate"
         if self.more_may_pay:
             pays = f"more than {count(self.paying, 'label')} would pay"
         elif not self.paying:
@@ -70,5 +72,7 @@ def outlook_of(plan: Plan, rng: np.random.Generator) -> Outlook:
         limits = {"capacity": plan.pool.capacity, "allowed": gains.allowed(plan.pool)}
         longer = allocate(gains, _FURTHEST, rng, **limits, least_gain=gains.least_gain)
         paying, more_may_pay = max(len(longer.tasks), paying), len(longer.tasks) == _FURTHEST
-    curve = dict(zip(sizes, expected.tolist(), strict=True))
-    return Outlook(gains.measure, gains.is_share, curve, gains.least_gain, paying, more_may_pay)
+    tempered = expected[0] + gains.borne_out * (expected - expected[0])
+    curve, at_best = dict(zip(sizes, tempered.tolist(), strict=True)), float(expected[-1])
+    pays = (gains.least_gain, paying, more_may_pay)
+    return Outlook(gains.measure, gains.is_share, curve, at_best, *pays)

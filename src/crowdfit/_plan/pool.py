@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Number
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -62,7 +61,7 @@ def make_pool(
     aligned = None if table is None or has_ids(table) else align_features(table, as_annotations(y))
     if untouched := read_log(y).untouched:
         item_ids, _ = _extend(item_ids, pl.Series(untouched), "item")
-    if has_ids(table):
+    if table is not None and aligned is None:
         item_ids, _ = _extend(item_ids, table[ID_COLUMN].drop_nulls(), "item")
     if items is not None:
         item_ids, _ = _extend(item_ids, item_column(_items_frame(items)), "item")
@@ -75,7 +74,7 @@ def make_pool(
         _say_if_strange(item_ids, rows, n_listed, "items", "candidates")
         _say_if_strange(annotators, columns, len(y.annotators), "annotators", "candidates")
     limits = None
-    if isinstance(capacity, Number):
+    if isinstance(capacity, int | float | np.number):
         check_number(option("capacity").removesuffix("="), capacity, 1, integer=True)
         limits = np.full(len(annotators), min(int(capacity), NO_LIMIT))
     elif capacity is not None:
