@@ -162,3 +162,10 @@ def test_gold_shows_a_bias_that_most_annotators_share():
     assert table["annotator"][0] == 4
     assert table["bias"].to_list() == pytest.approx([0, 1, 1, 1, 1], abs=0.2)
     assert table["verdict"].to_list() == ["reliable"] + ["lenient"] * 4
+
+
+def test_scores_read_as_grades_are_warned_of():
+    rng = np.random.default_rng(0)
+    scores = (rng.uniform(0, 60, (80, 1)) + rng.normal(0, 3, (80, 3))).round()
+    with pytest.warns(crowdfit.CrowdfitWarning, match="kind='numeric'"):
+        crowdfit.MajorityVote().fit(crowdfit.Annotations.from_wide(scores, kind="ordinal"))

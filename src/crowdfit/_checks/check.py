@@ -21,7 +21,8 @@ from crowdfit._labels.scales.order import class_numbers
 # Fewer labels or items than this show no pattern.
 _FEWEST = 10
 # Fewer values than this are grades, and whole numbers within this span are grades or ids.
-_FEWEST_NUMBERS, _WIDEST_SCALE = 7, 12
+_FEWEST_NUMBERS, _MOST_GRADES = 30
+_WIDEST_SCALE = 7, 12
 # Annotators who match exactly this often are choosing among classes, whatever those are called.
 _KAPPA_OF_CLASSES = 0.4
 _KAPPA_OF_GUESSES, _GAPS = 0.1, 3
@@ -56,6 +57,7 @@ def check_blocks(header: Annotations, blocks: Blocks, proba: Callable[[Block], A
     messages = [
         _vocabulary(pairs, header.annotators, classes) or (_chance(pairs) if at_chance else ""),
         _never_differ(pairs) if level == "perfect" else "",
+        _many_grades(numbers) if header.kind == "ordinal" else "",
         _one_class(sums, classes),
         _overturned(sums),
     ]
@@ -88,6 +90,15 @@ def _numbers(pairs: PairSums, numbers: Array | None, near_misses: bool) -> str:
         f"The labels are numbers from {given.min():g} to {given.max():g}, but were read as "
         f"{len(given):,} unrelated classes, so a near miss counts as wholly wrong and the "
         f"accuracies mean little. For scores or measurements, use {option('kind', 'numeric')}."
+    )
+
+
+def _many_grades(numbers: Array | None) -> str:
+    if numbers is None or len(numbers) <= _MOST_GRADES:
+        return ""
+    return (
+        f"The labels are {len(numbers):,} different numbers, too many to tell apart as grades, so "
+        f"confidence and accuracy mean little. For scores, use {option('kind', 'numeric')}."
     )
 
 

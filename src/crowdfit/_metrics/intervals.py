@@ -30,14 +30,16 @@ def wilson(share: Array, n: Array, z: float = _Z_95) -> tuple[Array, Array]:
     return low, high
 
 
-def with_intervals(score: Callable[[Array], dict[str, Any]], n_items: int) -> dict[str, Any]:
+def with_intervals(score: Callable[[Array], dict[str, Any]], *columns: Array) -> dict[str, Any]:
     """The figures that ``score`` gives for all rows, with ``<figure>_low`` and ``_high``.
 
     Their errors come from leaving out one group of rows at a time. The ends are None where the
-    rows are too few, or a figure hangs on one group.
+    rows are too few, or a figure hangs on one group. The groups follow the values in ``columns``,
+    so the order of the rows does not matter.
     """
+    n_items, by_value = len(columns[0]), np.lexsort(columns)
     scores = score(np.arange(n_items))
-    rows = np.random.default_rng(0).permutation(n_items)[:_MOST_ITEMS]
+    rows = np.random.default_rng(0).permutation(by_value)[:_MOST_ITEMS]
     n_groups = min(_GROUPS, n_items) if n_items >= _FEWEST_ITEMS else 0
     parts = [score(np.delete(rows, np.s_[group::n_groups])) for group in range(n_groups)]
     ends: dict[str, float | None] = {}

@@ -63,7 +63,9 @@ def evaluate(
             scores |= score_grades(scale, places[codes[rows]], predicted[rows])
         return scores
 
-    return with_intervals(score, len(codes)) if intervals else score(np.arange(len(codes)))
+    if not intervals:
+        return score(np.arange(len(codes)))
+    return with_intervals(score, codes, padded.argmax(axis=1), padded.max(axis=1))
 
 
 def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> dict[str, Any]:

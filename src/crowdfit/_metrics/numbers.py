@@ -37,7 +37,7 @@ def score_table(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, Any]
     scored = ~np.isnan(truth + predicted)
     check_scored(scored, gold)
     pairs = np.array([truth, predicted])[:, scored]
-    scores = with_intervals(lambda rows: score_numbers(*pairs[:, rows]), pairs.shape[1])
+    scores = with_intervals(lambda rows: score_numbers(*pairs[:, rows]), *pairs)
     if {"low", "high"} <= set(predictions.columns):
         low, high = (parse_numbers(predictions[end]) for end in ("low", "high"))
         if (bounded := scored & ~np.isnan(high - low)).any():

@@ -71,7 +71,7 @@ def score_table(
             scores |= score_grades(scale, truth[rows], predicted[rows])
         return scores if columns else scores | dict.fromkeys(_NEED_PROBABILITIES)
 
-    return with_intervals(score, len(truth))
+    return with_intervals(score, truth, predicted, proba.max(axis=1))
 
 
 def _probability_columns(predictions: pl.DataFrame) -> tuple[list[str], Array]:
