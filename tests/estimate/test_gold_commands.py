@@ -123,7 +123,7 @@ def test_evaluate_gives_intervals(run, files):
 
 def test_the_error_of_a_mean_is_the_textbook_one():
     errors = np.random.default_rng(0).exponential(size=20)
-    scores = with_intervals(lambda rows: score_numbers(errors[rows], 2 * errors[rows]), 20)
+    scores = with_intervals(lambda rows: score_numbers(errors[rows], 2 * errors[rows]), errors)
     half = 2.093 * errors.std(ddof=1) / np.sqrt(20)
     assert scores["mae_high"] - scores["mae"] == pytest.approx(half, rel=1e-3)
 
