@@ -3,6 +3,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 import pytest
+from audit.from_counts import annotator_table
 
 from crowdfit import (
     Annotations,
@@ -13,7 +14,6 @@ from crowdfit import (
     audit,
     simulate,
 )
-from crowdfit._audit.classes.annotators import annotator_table
 
 COLUMNS = ["annotator", "labels", "accuracy", "accuracy_low", "accuracy_high", "verdict"]
 

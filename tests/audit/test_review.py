@@ -95,7 +95,7 @@ def test_a_vote_that_gold_overturns_is_not_the_models_change(crowd):
 
 
 def test_a_long_queue_keeps_its_head(queue, model, crowd, monkeypatch):
-    monkeypatch.setattr(review, "_LONGEST_QUEUE", 20)
+    monkeypatch.setattr(review, "LONGEST_QUEUE", 20)
     assert audit(model, crowd).review["risk"].to_list() == queue["risk"][:20].to_list()
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from audit.from_counts import annotator_table
 
 import crowdfit
 from crowdfit import Annotations, AutoAggregator, DawidSkene, MajorityVote, audit, simulate
-from crowdfit._audit.classes.annotators import annotator_table
 from crowdfit._audit.classes.answer_key import key_by_refit
 from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._em.blocks import LocalBlocks

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import warnings
 from functools import partial
@@ -18,13 +19,13 @@ from crowdfit import InputError, simulate
 from crowdfit._aggregate.default import estimator as default
 from crowdfit._aggregate.default import gold as default_gold
 from crowdfit._aggregate.default.tuning import Tuning
+from crowdfit._audit.classes import gold as audit_gold
+from crowdfit._audit.result import Workings, workings_of
 from crowdfit._copies import dependence, search
 from crowdfit._core.read_log import ReadLog
-from crowdfit._distributed import sources, tasks
+from crowdfit._distributed import findings, sources, tasks
 from crowdfit._distributed.aggregate import aggregate_on_cluster
 from crowdfit._distributed.blocks import ClusterBlocks, ClusterLabels
-from crowdfit._distributed.findings import write_consensus
-from crowdfit._em.scoring import counts_under
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
 from crowdfit._read.options import ReadOptions
@@ -67,6 +68,7 @@ def check(cluster, tmp_path):
             y = crowdfit.read_annotations(path, **reading)
             y = y if gold is None else y.with_gold(gold)
             alone = clone(estimator).fit(y)
+            audited = crowdfit.audit(alone, y)
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
             address = cluster.scheduler_address
@@ -91,10 +93,25 @@ def check(cluster, tmp_path):
         assert fit.log.dropped == y._log.dropped
         assert set(fit.log.notes) >= set(y._log.notes)
         assert messages(warned) == messages(warned_alone)
-        assert fit.krippendorff_alpha == pytest.approx(crowdfit.krippendorff_alpha(y))
-        np.testing.assert_allclose(
-            fit.label_counts, counts_under(y, alone.proba_).labels, atol=1e-9
+        close = partial(assert_frame_equal, rel_tol=0, abs_tol=1e-8)
+        close(fit.audit.annotators, audited.annotators)
+        close(fit.audit.near_copies, audited.near_copies)
+        close(fit.audit.agreement.pairs, audited.agreement.pairs)
+        # Items that tie but for rounding may change places.
+        queues = [one.review.drop("ask_next") for one in (fit.audit, audited)]
+        close(*(queue.sort("item") for queue in queues))
+        close(
+            *(
+                queue.select(queue.columns[-1] if y.kind == "ordinal" else "risk")
+                for queue in queues
+            )
         )
+        assert fit.audit.overview == audited.overview
+        assert fit.audit.summary()["votes_overturned"] == len(audited.changed)
+        assert workings_of(fit.audit).sizes() == Workings.sizes(workings_of(audited))
+        for figure in ("headline", "gwet"):
+            values = [getattr(one.agreement, figure).value for one in (fit.audit, audited)]
+            assert values[0] == pytest.approx(values[1])
 
         fit.model.save(tmp_path / "model.crowdfit")
         loaded = crowdfit.load(tmp_path / "model.crowdfit")
@@ -124,7 +141,12 @@ def test_each_model(check, tmp_path, name, settings):
 @pytest.fixture
 def small_samples(monkeypatch):
     """Makes every sample a part of the labels. Yields the number of labels in each fetch."""
-    for module, size in ((search, 1400), (dependence, 1000), (default_gold, 800)):
+    for module, size in (
+        (search, 1400),
+        (dependence, 1000),
+        (default_gold, 800),
+        (audit_gold, 1000),
+    ):
         monkeypatch.setattr(module, "_SAMPLE_LABELS", size)
     monkeypatch.setattr(default, "Tuning", partial(Tuning, support_labels=600))
     fetch, sizes = ClusterLabels.__getitem__, []
@@ -148,7 +170,8 @@ def test_the_default_with_gold_near_copies_and_samples(check, tmp_path, small_sa
     labels = write_parts(tmp_path / "labels", votes.iter_slices(500))
     fit = check(labels, crowdfit.AutoAggregator(tol=1e-3), gold=gold, kind=kind)
     assert [pair[:2] for pair in fit.model.near_copies_] == [(0, 5)]
-    assert 0 < max(small_samples) < 0.7 * len(votes)
+    # Only the pairs' kappa takes a sample that is larger than these labels.
+    assert 0 < sorted(small_samples)[-2] < 0.7 * len(votes)
 
 
 @pytest.mark.parametrize("spelling", ["{}", "doc{}", "0{}.5", "{}x"])
@@ -183,7 +206,7 @@ def test_messy_rows_are_cleaned_as_in_one_process(check, tmp_path):
     labels = write_parts(tmp_path / "labels", [tidy, tidy.clear(), rest, tidy.head(500)])
     fit = check(labels, missing=["n/a"], multi_label="drop")
     assert fit.model.classes_.tolist() == CLASSES.tolist()
-    assert fit.review["item", "reason"].rows()[:2] == [
+    assert fit.audit.review["item", "reason"].rows()[:2] == [
         ("only blank", "no votes"),
         ("only skipped", "no votes"),
     ]
@@ -204,8 +227,8 @@ def test_gold_is_clamped_and_may_add_a_class(check, tmp_path):
     )
     fit = check(write_parts(tmp_path / "labels", [crowd()]), gold=gold)
     assert fit.model.classes_.tolist() == [*CLASSES, "fish"]
-    assert len(fit.review) == 400 - 3
-    assert fit.review["confidence"].is_sorted()
+    assert len(fit.audit.review) == 400 - 3
+    assert fit.audit.review["risk"].is_sorted(descending=True)
 
 
 def test_annotators_who_never_overlap(check, tmp_path):
@@ -243,9 +266,8 @@ def test_unusable_labels_are_explained(cluster, tmp_path, rows, gold, message):
 
 
 def test_a_folder_that_a_worker_cannot_see_is_named(tmp_path):
-    y = crowdfit.Annotations.from_frame(crowd(20))
     with pytest.raises(InputError, match="every worker can write"):
-        write_consensus(crowdfit.MajorityVote().fit(y), y, str(tmp_path / "absent" / "0.parquet"))
+        findings.write_part(crowd(20), tmp_path / "absent" / "0.parquet")
     with pytest.raises(InputError, match="A worker cannot see"):
         sources._read_whole({}, [tmp_path / "absent.csv"], ReadLog())
 
@@ -269,7 +291,14 @@ def test_the_command_writes_every_output(cluster, tmp_path, run, monkeypatch):
     assert (
         len(pl.read_parquet("out/consensus/*.parquet")) == len(pl.read_csv("out/review.csv")) == 400
     )
-    assert len(pl.read_csv("out/annotators.csv")) == 12
+    assert_frame_equal(pl.read_csv("out/annotators.csv"), pl.read_csv("alone/annotators.csv"))
+    page, own = ((tmp_path / f"{n}/report.html").read_text("utf-8") for n in ("out", "alone"))
+    for sentence in (
+        "1,600 labels on 400 items",
+        "The consensus is in doubt[^<]*",
+        "tied on [^<]*",
+    ):
+        assert re.search(sentence, page)[0] == re.search(sentence, own)[0]
     run("predict", "out/model.crowdfit", "--labels", labels, "--out", "again.csv")
     assert_frame_equal(pl.read_csv("again.csv"), pl.read_csv("alone/consensus.csv"))
 

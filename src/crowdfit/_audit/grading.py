@@ -7,17 +7,26 @@ whether someone follows the items at all is judged by the other annotators' labe
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from crowdfit._annotators.confusion import shrink
+from crowdfit._audit.classes.gold import with_gold_items
 from crowdfit._audit.classes.skill import ratio
 from crowdfit._checks.gold_sample import gold_sample
 from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
+from crowdfit._em.remote import (
+    AnyPlace,
+    Consensus,
+    consensus_of,
+    total_of,
+)
 from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.scales.ordinal import grade_values
 from crowdfit._metrics.kappa import last_votes
 
@@ -48,11 +57,13 @@ class _Grading(NamedTuple):
 
 
 def judge_grading(
-    annotators: pl.DataFrame, y: Annotations, proba: Array
+    annotators: pl.DataFrame, y: AnyPlace, proba: Consensus
 ) -> tuple[pl.DataFrame, Array]:
     """The table with verdicts that suit grades, and its rows from the smallest error up."""
     values = grade_values(y.classes)
-    step, spread = float(np.median(np.abs(np.diff(values)))), float(values[y.label_codes].std())
+    (used,) = total_of(y, lambda part: _Sums(np.bincount(part.label_codes, minlength=len(values))))
+    step = float(np.median(np.abs(np.diff(values))))
+    spread = float(np.sqrt(np.cov(values, ddof=0, fweights=used)))
     grading = _measure(y, proba, values, step)
     verdicts, reasons = _judge(grading, step, spread)
     kept = pl.col("verdict").is_in(_KEPT) | (pl.col("labels") < _FEWEST_CHECKED)
@@ -72,40 +83,83 @@ def judge_grading(
     return table, np.argsort(error.round(9), kind="stable")
 
 
-def _measure(y: Annotations, proba: Array, values: Array, step: float) -> _Grading:
+class _Sums(NamedTuple):
+    rows: Array
+
+
+class _Labels(NamedTuple):
+    """Arrays with one value for each label that can be checked."""
+
+    items: Array
+    who: Array
+    labels: Array
+    gold: Array  # NaN where the item has none
+    errors: Array
+    near: Array
+
+
+def _checked_labels(proba: Consensus, values: Array, y: Annotations) -> _Labels:
     items, who, codes = last_votes(y, np.arange(len(y.annotators)))
     gold = np.full(len(y), -1) if y.gold_codes is None else y.gold_codes
     checked = ((np.bincount(items, minlength=len(y)) > 1) | (gold >= 0))[items]
-    items, who, codes = items[checked], who[checked], codes[checked]
-    values = values - values.mean()
-    known, labels = gold[items] >= 0, values[codes]
-    # The consensus hides the errors that annotators share, so enough fair gold replaces it.
-    by_gold = np.bincount(who, known, len(y.annotators)) >= _AMPLE_CHECKED
-    by_gold &= by_gold.any() and not gold_sample(y).fault
-    counted = known | ~by_gold[who]
-    n_labels = np.bincount(who[counted], minlength=len(by_gold))
-
-    def mean(per_label: Array) -> Array:
-        return ratio(np.bincount(who, per_label * counted, len(n_labels)), n_labels)
-
-    errors = labels - np.where(gold >= 0, values[gold], proba @ values)[items]
+    items, who, codes, proba = items[checked], who[checked], codes[checked], consensus_of(proba, y)
+    errors = values[codes] - np.where(gold >= 0, values[gold], proba @ values)[items]
     near = np.abs(codes - np.where(gold >= 0, gold, proba.argmax(axis=1))[items]) <= 1
-    bias = mean(errors)
-    apart = (errors - bias[who]) ** 2
-    typical = ratio(apart[counted].sum(), n_labels.sum()) + (step / 10) ** 2
-    weights = (1 / shrink(mean(apart) * n_labels, n_labels, typical, _PRIOR_LABELS))[who]
-    item_weights = np.bincount(items, weights)[items]
-    # The consensus has taken up each label's error in proportion to its weight.
-    squares = n_labels * mean(apart / np.where(known, 1, 1 - weights / item_weights))
-    weighted = weights * (labels - (bias * n_labels / (n_labels + _PRIOR_LABELS))[who])
-    others = np.bincount(items, weighted)[items] - weighted
-    others /= np.where(known, 1, item_weights - weights)
-    others[known] = values[gold[items[known]]]
-    spreads = [np.maximum(mean(side**2) - mean(side) ** 2, 0) for side in (labels, others)]
-    covariance = mean(labels * others) - mean(labels) * mean(others)
-    correlation = ratio(covariance / step**2, np.sqrt(spreads[0] * spreads[1]) / step**2 + 1e-6)
+    return _Labels(items, who, values[codes], np.append(values, np.nan)[gold][items], errors, near)
+
+
+def _judged_by_gold(y: Annotations) -> Array:
+    """The consensus hides the errors that annotators share, so enough fair gold replaces it."""
+    _, who, _ = last_votes(y[np.flatnonzero(has_gold(y))], np.arange(len(y.annotators)))
+    by_gold = np.bincount(who, minlength=len(y.annotators)) >= _AMPLE_CHECKED
+    return by_gold & (by_gold.any() and not gold_sample(y).fault)
+
+
+def _measure(y: AnyPlace, proba: Consensus, values: Array, step: float) -> _Grading:
+    checked, n_annotators = (
+        partial(_checked_labels, proba, values - values.mean()),
+        len(y.annotators),
+    )
+    kept = checked(y) if isinstance(y, Annotations) else None
+    by_gold = _judged_by_gold(with_gold_items(y))
+
+    def sums(terms: Callable[[_Labels], list[Array]]) -> Array:
+        """(term, annotator) sums over their labels, or only those with gold if that is enough."""
+
+        def of_part(part: Annotations) -> _Sums:
+            own = kept or checked(part)
+            counted = ~np.isnan(own.gold) | ~by_gold[own.who]
+            rows = [np.bincount(own.who, row * counted, n_annotators) for row in terms(own)]
+            return _Sums(np.stack(rows))
+
+        return total_of(y, of_part).rows
+
+    n_labels, errors, near = sums(lambda own: [np.ones(len(own.who)), own.errors, own.near])
+    bias = ratio(errors, n_labels)
+    (apart,) = sums(lambda own: [(own.errors - bias[own.who]) ** 2])
+    typical = ratio(apart.sum(), n_labels.sum()) + (step / 10) ** 2
+    precision = 1 / shrink(apart, n_labels, typical, _PRIOR_LABELS)
+    shift = bias * n_labels / (n_labels + _PRIOR_LABELS)
+
+    def against_others(own: _Labels) -> list[Array]:
+        items, who, labels, gold, errors, _ = own
+        known, weights = ~np.isnan(gold), precision[who]
+        item_weights = np.bincount(items, weights)[items]
+        # The consensus has taken up each label's error in proportion to its weight.
+        squares = (errors - bias[who]) ** 2 / np.where(known, 1, 1 - weights / item_weights)
+        weighted = weights * (labels - shift[who])
+        others = np.bincount(items, weighted)[items] - weighted
+        others = np.where(known, gold, others / np.where(known, 1, item_weights - weights))
+        return [squares, labels, others, labels**2, others**2, labels * others]
+
+    squares, *moments = sums(against_others)
+    mine, theirs, mine_squared, theirs_squared, product = ratio(np.stack(moments), n_labels)
+    spreads = np.maximum(mine_squared - mine**2, 0) * np.maximum(theirs_squared - theirs**2, 0)
+    correlation = ratio((product - mine * theirs) / step**2, np.sqrt(spreads) / step**2 + 1e-6)
     noise = np.sqrt(ratio(squares, n_labels - 1))
-    return _Grading(n_labels, bias, noise, correlation, mean(near), by_gold)
+    return _Grading(
+        n_labels.astype(np.int64), bias, noise, correlation, ratio(near, n_labels), by_gold
+    )
 
 
 def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], list[str]]:

@@ -8,14 +8,19 @@ import polars as pl
 
 from crowdfit._annotators.ordinal import OrdinalModel, OrdinalTuning
 from crowdfit._annotators.shrunk import Shrinkage
-from crowdfit._audit.classes.audit import ClassAudit, audit_classes
+from crowdfit._audit.classes.audit import ClassAudit, Rejudge, audit_classes
 from crowdfit._audit.classes.review import REASONS, SURE
 from crowdfit._audit.grading import judge_grading
 from crowdfit._audit.result import verdict_counts, workings_of
 from crowdfit._columns.ids import id_text
 from crowdfit._copies.weighted_em import WeightedSteps
-from crowdfit._copies.weights import WeightedLabels, no_redundancy
+from crowdfit._copies.weights import WeightedLabels, no_redundancy, with_label_weights
 from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Block
+from crowdfit._em.remote import (
+    AnyPlace,
+    Consensus,
+)
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.scales.ordinal import grade_values
 from crowdfit._store.estimator import Tags, tags_of
@@ -48,9 +53,17 @@ class OrdinalAudit(ClassAudit):
 
 def audit_grades(model: Any, given: Annotations, features: Any) -> OrdinalAudit:
     """Assess a model that was fitted to grades. The rows of ``features`` follow the items."""
+    return as_grades(audit_classes(model, given, features, grades_judge(model)))
+
+
+def grades_judge(model: Any) -> Rejudge:
+    """How the annotators are judged as graders under this model."""
     tags = tags_of(model) or Tags()
-    judge = judge_grading if tags.calibrated or tags.uses_features else _judge_by_refit
-    audit = audit_classes(model, given, features, judge)
+    return judge_grading if tags.calibrated or tags.uses_features else _judge_by_refit
+
+
+def as_grades(audit: ClassAudit) -> OrdinalAudit:
+    """The audit with a queue and an overview that suit grades."""
     workings = workings_of(audit)
     y, rows = workings.y, workings.review_rows
     values = grade_values(y.classes)
@@ -76,13 +89,18 @@ def audit_grades(model: Any, given: Annotations, features: Any) -> OrdinalAudit:
 
 
 def _judge_by_refit(
-    annotators: pl.DataFrame, y: Annotations, proba: Array
+    annotators: pl.DataFrame, y: AnyPlace, proba: Consensus
 ) -> tuple[pl.DataFrame, Array]:
     """A consensus that ignores the order would pass one annotator's noise on to the others."""
     if Shrinkage().affords_confusion(len(y.annotators), len(y.classes)):
         labels = WeightedLabels(y, no_redundancy(len(y.annotators)), Shrinkage())
         model = OrdinalModel(OrdinalTuning(), labels.summary)
-        proba = WeightedSteps(model, labels).fit(_REFIT_ROUNDS, _REFIT_TOL).proba(labels)
+        posterior = WeightedSteps(model, labels).fit(_REFIT_ROUNDS, _REFIT_TOL).block_proba()
+
+        def refitted(block: Block) -> Array:
+            return posterior(with_label_weights(no_redundancy(block.n_annotators), block))
+
+        return judge_grading(annotators, y, refitted)
     return judge_grading(annotators, y, proba)
 
 

@@ -1,14 +1,16 @@
 """What an audit holds, whatever the kind of label."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
 
 from crowdfit._columns.wording import count, figure, shorten
 from crowdfit._core.display import notebook_html, spell_out
 from crowdfit._core.read_log import ReadLog
 from crowdfit._labels.base import AnyLabels
+from crowdfit._labels.fitting import count_gold
 
 _ROWS_SHOWN = 5
 # The columns that a notebook shows, of those that a kind of label has.
@@ -16,6 +18,16 @@ _MAIN_COLUMNS = (
     *("annotator", "item", "left", "right", "labels", "label", "confidence", "low", "high"),
     *("accuracy", "bias", "noise", "recall", "precision", "reliability", "verdict", "reason"),
 )
+
+
+class Sizes(NamedTuple):
+    """How much was audited."""
+
+    n_items: int
+    n_labels: int
+    n_gold: int
+    median_votes: float
+    unvoted: int
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,12 @@ class Workings(Generic[AnyLabels]):
     y: AnyLabels
     features: Any  # rows follow ``y.items``; None without features
     log: ReadLog
+
+    def sizes(self) -> Sizes:
+        """How much was audited."""
+        y, votes = self.y, self.y.labels_per_item()
+        unvoted = int(np.count_nonzero(votes == 0))
+        return Sizes(len(y), y.n_labels, count_gold(y), float(np.median(votes)), unvoted)
 
 
 AnyWorkings = TypeVar("AnyWorkings", bound=Workings[Any], covariant=True)

@@ -29,6 +29,8 @@ from crowdfit._copies.weights import WeightedLabels
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.remote import (
     AnyPlace,
+    Consensus,
+    consensus_of,
 )
 from crowdfit._labels.annotations import Annotations
 
@@ -57,9 +59,11 @@ def near_copies(y: Annotations, proba: Array) -> list[NearCopy]:
     return copies_and_dependence(y, proba)[0]
 
 
-def copies_and_dependence(y: Annotations, proba: Array) -> tuple[list[NearCopy], Dependence]:
+def copies_and_dependence(y: AnyPlace, proba: Consensus) -> tuple[list[NearCopy], Dependence]:
     """``near_copies``, and how far the other annotators err on the same items."""
-    shrinkage, start = Shrinkage(), proba[sample_rows(y, _SAMPLE_LABELS)]
+    shrinkage, part = Shrinkage(), sample(y, _SAMPLE_LABELS)
+    rows = sample_rows(y, _SAMPLE_LABELS) if isinstance(proba, np.ndarray) else slice(None)
+    start = consensus_of(proba, part)[rows]
     roomy = shrinkage.affords_confusion(len(y.annotators), len(y.classes))
 
     def fit(labels: WeightedLabels) -> Fit:
@@ -67,7 +71,7 @@ def copies_and_dependence(y: Annotations, proba: Array) -> tuple[list[NearCopy],
         trusted = None if labels.redundancy.nnz else start
         return WeightedSteps(model, labels).fit(_REFERENCE_ROUNDS, _REFERENCE_TOL, trusted)
 
-    copies, *_, dependence = search_copies(sample(y, _SAMPLE_LABELS), fit, shrinkage)
+    copies, *_, dependence = search_copies(part, fit, shrinkage)
     return copies, dependence
 
 

@@ -11,21 +11,18 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from crowdfit._aggregate.base import Aggregator, fit_remote
-from crowdfit._audit.classes.annotators import annotator_table
-from crowdfit._audit.classes.audit import overview
-from crowdfit._checks.chance import chance_level, unordered_pairs
-from crowdfit._core.arrays import Array
+from crowdfit._audit.classes.audit import ClassAudit
+from crowdfit._audit.result import workings_of
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed.blocks import ClusterLabels, Cut
 from crowdfit._distributed.cluster import connect
-from crowdfit._distributed.findings import Findings, write_consensus
+from crowdfit._distributed.findings import Findings, judge, whole_audit, write_consensus
 from crowdfit._distributed.sources import check_paths, read_partitions
 from crowdfit._distributed.tasks import Result, combine, run_each
 from crowdfit._em.blocks import LocalBlocks
-from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.votes import warn_of_votes
 from crowdfit._read.options import ReadOptions
 from crowdfit._store.estimator import fit_summary
@@ -41,6 +38,7 @@ class ClusterResults(NamedTuple):
     log: ReadLog
     n_items: int
     n_labels: int
+    audit: ClassAudit | None = None  # from which the report is written
 
 
 class ClusterKind(NamedTuple):
@@ -55,14 +53,10 @@ class ClusterFit:
     """What the client keeps of a fit. ``model`` has no items of its own, and scores new batches."""
 
     model: Aggregator
-    label_counts: Array  # (annotator, true class, given label), under the consensus
+    audit: ClassAudit
     log: ReadLog
     n_items: int
     n_labels: int
-    n_ties: int  # items on which several classes are equally likely
-    krippendorff_alpha: float | None
-    review: pl.DataFrame
-    checked: bool  # whether annotators agree beyond chance, or most items have gold
 
 
 def aggregate_on_cluster(
@@ -81,35 +75,23 @@ def aggregate_on_cluster(
     with on_cluster(paths, scheduler, gold, reading or ReadOptions(), LocalBlocks) as opened:
         y, log = opened
         fit_remote(estimator, y)
-        agree = chance_level(y.blocks(), unordered_pairs(y.blocks())) == "above"
-        checked = agree or 2 * y.n_gold > y.n_items
-        findings = write_parts(y, folder, partial(write_consensus, estimator), Findings.add)
-    return ClusterFit(
-        estimator,
-        findings.label_counts,
-        log,
-        y.n_items,
-        y.n_labels,
-        findings.ties,
-        findings.krippendorff_alpha(),
-        findings.review,
-        checked,
-    )
+        with progress("Assessing annotators"):
+            judgement = judge(estimator, y)
+        write = partial(write_consensus, estimator, judgement)
+        findings = write_parts(y, folder, write, Findings.add, y.starts[:-1].tolist())
+        audit = whole_audit(estimator, judgement, y, findings)
+    return ClusterFit(estimator, audit, log, y.n_items, y.n_labels)
 
 
 def _aggregate_classes(
     paths: Sequence[PathLike], model: Aggregator, folder: PathLike, **where: Any
 ) -> ClusterResults:
     fit = aggregate_on_cluster(paths, model, folder, **where)
-    annotators = annotator_table(
-        model.annotators_, model.classes_, fit.label_counts, checked=fit.checked
-    )
-    summary: dict[str, Any] = {"krippendorff_alpha": fit.krippendorff_alpha}
+    audit, summary = fit.audit, fit.audit.summary()
     if "ties" in fit_summary(model):  # the model counts only its own items, and has none
-        summary["ties"] = fit.n_ties
-    lines = overview(model.classes_, fit.krippendorff_alpha, annotators)
-    sizes = fit.n_items, fit.n_labels
-    return ClusterResults(annotators, fit.review, summary, lines, fit.log, *sizes)
+        summary["ties"] = workings_of(audit).counts.ties
+    rest = fit.log, fit.n_items, fit.n_labels, audit
+    return ClusterResults(audit.annotators, audit.review, summary, audit.overview, *rest)
 
 
 CLASSES = ClusterKind(
@@ -139,15 +121,16 @@ def on_cluster(
 def write_parts(
     y: ClusterLabels,
     folder: PathLike,
-    write: Callable[[Annotations, str], Result],
+    write: Callable[..., Result],
     add: Callable[[Result, Result], Result],
+    *more: Sequence[object],
 ) -> Result:
     """Have ``write`` put each partition in ``folder/consensus``, and add up what it returns."""
     home = Path(folder).absolute() / "consensus"
     home.mkdir(parents=True)
     names = [str(home / f"part-{number:05}.parquet") for number in range(len(y.partitions))]
     with progress("Writing the consensus"):
-        return combine(y.client, add, run_each(y.client, write, y.partitions, names))
+        return combine(y.client, add, run_each(y.client, write, y.partitions, names, *more))
 
 
 @contextmanager

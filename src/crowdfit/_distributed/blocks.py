@@ -71,6 +71,8 @@ class ClusterLabels(RemoteLabels):
     ----------
     partitions
         Futures of ``Annotations``, with gold attached. They number annotators as ``header`` does.
+    starts
+        The position of each partition's first item, and then the number of items.
     """
 
     def __init__(
@@ -104,13 +106,13 @@ class ClusterLabels(RemoteLabels):
         self.partitions = [
             partition for partition, summary in zip(ready, counted, strict=True) if summary.n_items
         ]
-        self._starts = np.cumsum([0, *(summary.n_items for summary in counted if summary.n_items)])
+        self.starts = np.cumsum([0, *(summary.n_items for summary in counted if summary.n_items)])
         self.n_gold = sum(self.gather(_check))
 
     def __getitem__(self, rows: Array | slice) -> Annotations:
         rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        groups = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
-        own = [group - start for group, start in zip(groups, self._starts, strict=False)]
+        groups = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
+        own = [group - start for group, start in zip(groups, self.starts, strict=False)]
         parts = self.client.gather(run_each(self.client, getitem, self.partitions, own))
         return _end_to_end(self.header, [part for part in parts if len(part)] or parts[:1])
 

@@ -1,71 +1,100 @@
-"""The last pass over a partition: it writes the consensus, and reports what the client needs."""
+"""The audit of classes and grades on a cluster, and the last pass, which writes the consensus."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from crowdfit._aggregate.base import ChannelAggregator, batch_proba
-from crowdfit._audit.classes.review import REASONS, reason_codes
-from crowdfit._core.arrays import Array
+from crowdfit._aggregate.base import Aggregator, batch_proba, block_proba
+from crowdfit._audit.classes.audit import (
+    ClassAudit,
+    Judgement,
+    audit_items,
+    judge_annotators,
+    overview,
+)
+from crowdfit._audit.classes.counts import ItemCounts
+from crowdfit._audit.classes.review import LONGEST_QUEUE, SURE
+from crowdfit._audit.ordinal import as_grades, grades_judge
+from crowdfit._audit.result import workings_of
+from crowdfit._copies.pairs import sample
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import make_rng
-from crowdfit._em.blocks import LocalBlocks
-from crowdfit._em.scoring import counts_under
-from crowdfit._labels.annotations import Annotations
+from crowdfit._em.blocks import add_statistics
+from crowdfit._em.remote import RemoteLabels
+from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
-from crowdfit._metrics.coefficients import alpha_from_sums
-from crowdfit._metrics.coincidences import sum_coincidences
+from crowdfit._metrics.agreement import MOST_PAIRED_LABELS, agreement_from
+from crowdfit._metrics.coincidences import sum_remote_coincidences
 
-REVIEW_ITEMS = 10_000
+# The report shows the votes of fewer than this many items of a table.
+_SHOWN_ROWS = 100
 
 
 class Findings(NamedTuple):
-    """Sums over items, and the least confident of them."""
+    """Sums over items, and the heads of two tables. Their column ``row`` is an item's position."""
 
-    label_counts: Array  # (annotator, true class, given label), under the consensus
-    paired_labels: Array  # (class,) labels of the items that have two or more
-    disagreement: float  # Krippendorff's observed disagreement among those
-    ties: int
+    counts: ItemCounts
     review: pl.DataFrame
+    changed: pl.DataFrame
 
     def add(self, other: "Findings") -> "Findings":
         """The findings of two partitions together."""
         return Findings(
-            self.label_counts + other.label_counts,
-            self.paired_labels + other.paired_labels,
-            self.disagreement + other.disagreement,
-            self.ties + other.ties,
-            _least_confident(pl.concat([self.review, other.review])),
+            add_statistics(self.counts, other.counts),
+            _top(pl.concat([self.review, other.review]), "risk", LONGEST_QUEUE),
+            _top(pl.concat([self.changed, other.changed]), "confidence", _SHOWN_ROWS),
         )
 
-    def krippendorff_alpha(self) -> float | None:
-        """The nominal alpha, or None where no two labels could have differed."""
-        if np.count_nonzero(self.paired_labels) < 2:
-            return None
-        return float(alpha_from_sums(self.paired_labels, np.asarray(self.disagreement)))
+
+def judge(model: Aggregator, y: RemoteLabels) -> Judgement:
+    """Assess the annotators, by sums over the partitions."""
+    sums = sum_remote_coincidences(y)
+    measured = agreement_from(sums, sample(y, MOST_PAIRED_LABELS), make_rng(0))
+    rejudge = grades_judge(model) if y.kind == "ordinal" else None
+    return judge_annotators(model, y, block_proba(model), measured, rejudge=rejudge)
 
 
-def write_consensus(model: ChannelAggregator, y: Annotations, path: str) -> Findings:
+def write_consensus(
+    model: Aggregator, judgement: Judgement, y: Annotations, path: str, first_item: int
+) -> Findings:
     """Write the partition's consensus to ``path``. Running it again does no harm."""
-    proba, sizes = batch_proba(model, y), y.labels_per_item()
-    table = consensus_table(y.items, y.classes, proba, sizes, has_evidence(y), kind=y.kind)
+    audit = _audit_part(model, judgement, y)
+    workings, sizes = workings_of(audit), y.labels_per_item()
+    table = consensus_table(y.items, y.classes, workings.proba, sizes, has_evidence(y), kind=y.kind)
     write_part(table, Path(path))
-
-    sums, nobody = sum_coincidences(y, make_rng(0)), np.zeros(len(y.annotators), dtype=bool)
-    reasons = LocalBlocks(y).rows(lambda part: reason_codes(part, part.rows_of(proba), nobody)[0])
-    tied = np.count_nonzero(proba == proba.max(axis=1, keepdims=True), axis=1) > 1
-    review = table.select("item", "label", "confidence", reason=pl.Series(REASONS).gather(reasons))
-    if y.gold_codes is not None:
-        review = review.filter(y.gold_codes < 0)
     return Findings(
-        counts_under(y, proba).labels,
-        sums.labels.sum(axis=0),
-        float(sums.disagreement["nominal"].sum()),
-        int(np.count_nonzero(tied & (sizes > 0))),
-        _least_confident(review),
+        workings.counts,
+        audit.review.with_columns(row=first_item + workings.review_rows),
+        audit.changed.with_columns(row=first_item + workings.changed_rows).head(_SHOWN_ROWS),
+    )
+
+
+def whole_audit(
+    model: Aggregator, judgement: Judgement, y: RemoteLabels, findings: Findings
+) -> ClassAudit:
+    """The audit of all partitions. Its ``changed`` and its labels hold only what a report shows."""
+    counts, review, changed = findings
+    if y.kind == "ordinal":
+        keys = (pl.col("risk") >= 1, "expected_error")
+        review = review.sort(keys, descending=True, maintain_order=True)
+    heads = [table["row"].head(_SHOWN_ROWS).to_numpy() for table in (review, changed)]
+    rows = np.unique(np.concatenate([[0], *heads]))
+    shown = _audit_part(model, judgement, y[rows])
+    queued, overturned = (np.searchsorted(rows, head) for head in heads)
+    confidence = counts.mean_confidence, counts.below(SURE)
+    consensus = overview(y.classes, None, shown.annotators, confidence)["Consensus"]
+    return replace(
+        shown,
+        review=review.drop("row"),
+        changed=changed.drop("row"),
+        overview=shown.overview | {"Consensus": consensus},
+        _workings=replace(
+            workings_of(shown), counts=counts, review_rows=queued, changed_rows=overturned
+        ),
     )
 
 
@@ -83,6 +112,12 @@ def write_part(table: pl.DataFrame, path: Path) -> None:
         ) from error
 
 
-def _least_confident(review: pl.DataFrame) -> pl.DataFrame:
-    """Items without a vote have no confidence, and come first."""
-    return review.lazy().sort("confidence", "item").head(REVIEW_ITEMS).collect()
+def _audit_part(model: Aggregator, judgement: Judgement, y: Annotations) -> ClassAudit:
+    y = rebuild(y, annotators=model.annotators_)
+    judgement = replace(judgement, key=judgement.key.on(y))
+    audit = audit_items(model, y, batch_proba(model, y), judgement)
+    return as_grades(audit) if y.kind == "ordinal" else audit
+
+
+def _top(table: pl.DataFrame, by: str, most: int) -> pl.DataFrame:
+    return table.sort(by, "row", descending=[True, False]).head(most)

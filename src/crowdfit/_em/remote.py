@@ -6,13 +6,14 @@ on a cluster.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from crowdfit._core.arrays import Array
-from crowdfit._em.blocks import Blocks, LocalBlocks, Statistics
+from crowdfit._em.blocks import Block, Blocks, LocalBlocks, Statistics
 from crowdfit._labels.annotations import Annotations
 
 Result = TypeVar("Result")
@@ -41,6 +42,10 @@ class RemoteLabels(ABC):
     def __len__(self) -> int:
         return self.n_items
 
+    def labels_per_annotator(self) -> Array:
+        """How many labels each annotator gave."""
+        return np.sum(self.gather(Annotations.labels_per_annotator), axis=0)
+
     @abstractmethod
     def __getitem__(self, rows: Array | slice) -> Annotations:
         """Fetch the items at these rising positions."""
@@ -59,6 +64,20 @@ class RemoteLabels(ABC):
 
 
 AnyPlace: TypeAlias = Annotations | RemoteLabels
+# An (item, class) array for all the items or, wherever they are, a function that gives a block's.
+Consensus: TypeAlias = Array | Callable[[Block], Array]
+
+
+def consensus_in(proba: Consensus, block: Block) -> Array:
+    """The block's rows."""
+    if isinstance(proba, np.ndarray):
+        return block.rows_of(proba)
+    return proba(block if block.weights is None else replace(block, weights=None))
+
+
+def consensus_of(proba: Consensus, y: Annotations) -> Array:
+    """The rows of all the items, or of any run of them if ``proba`` is a function."""
+    return proba if isinstance(proba, np.ndarray) else LocalBlocks(y).rows(proba)
 
 
 def blocks_of(y: AnyPlace) -> Blocks:

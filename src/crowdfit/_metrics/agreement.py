@@ -20,14 +20,20 @@ from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.scales.order import looks_like_grades
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._metrics.coefficients import Coefficients
-from crowdfit._metrics.coincidences import LEVELS, class_places, class_scale, sum_coincidences
+from crowdfit._metrics.coincidences import (
+    LEVELS,
+    Coincidences,
+    class_places,
+    class_scale,
+    sum_coincidences,
+)
 from crowdfit._metrics.cross_table import compare_pair
 from crowdfit._metrics.icc import intraclass_correlations
 from crowdfit._metrics.kappa import last_votes, pairwise_kappa
 from crowdfit._metrics.statistic import Statistic
 
 # Cohen's kappas and the ICCs are not sums over items, so they take a sample beyond this.
-_MOST_LABELS = 2_000_000
+MOST_PAIRED_LABELS = 2_000_000
 _NEEDS_CLASSES = Statistic(None, why="the labels are numbers, and this figure needs classes")
 
 
@@ -110,10 +116,28 @@ def measure_agreement(
     pair: Sequence[Any] | None,
 ) -> Agreement:
     """The agreement of labels that are classes, grades or numbers."""
-    scale, sums = class_scale(y), sum_coincidences(y, rng)
+    sums = sum_coincidences(y, rng)
     figures, sample = Coefficients(sums, rng), y
-    if y.n_labels > _MOST_LABELS:
-        sample = y[np.flatnonzero(rng.random(len(y)) < _MOST_LABELS / y.n_labels)]
+    if y.n_labels > MOST_PAIRED_LABELS:
+        sample = y[np.flatnonzero(rng.random(len(y)) < MOST_PAIRED_LABELS / y.n_labels)]
+    return _agreement(y, sample, sums, figures, max_annotators, min_items, pair)
+
+
+def agreement_from(sums: Coincidences, sample: Annotations, rng: np.random.Generator) -> Agreement:
+    """``agreement`` with its defaults, from the sums over all labels and a sample for the pairs."""
+    return _agreement(sample, sample, sums, Coefficients(sums, rng))
+
+
+def _agreement(
+    y: Annotations,
+    sample: Annotations,
+    sums: Coincidences,
+    figures: Coefficients,
+    max_annotators: int | None = 200,
+    min_items: int = 5,
+    pair: Sequence[Any] | None = None,
+) -> Agreement:
+    scale = class_scale(y)
     if pair is None and len(y.annotators) == 2 and sums.n_items:
         pair = y.annotators.tolist()
     classes, per_class = scale.classes if scale else object_array([]), figures.per_class()

@@ -6,13 +6,17 @@ then what one label picked at random from each annotator would give on average.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
+from crowdfit._core.settings import make_rng
+from crowdfit._em.remote import (
+    RemoteLabels,
+)
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.base import Labels
 from crowdfit._labels.scales.nominal import Nominal
@@ -77,21 +81,47 @@ def class_places(scale: Nominal) -> Array:
     return _ranks(scale).astype(float) if numbers is None else numbers
 
 
-def sum_coincidences(y: Annotations, rng: np.random.Generator) -> Coincidences:
-    """Take the sums. ``rng`` decides only which group an item falls in."""
+class _Compared(NamedTuple):
+    items: int
+    labels: Array  # (class,)
+
+
+def sum_remote_coincidences(y: RemoteLabels) -> Coincidences:
+    """The same sums for classes or grades that are held elsewhere, in other groups."""
+    whole = y.total(_count_compared)
+    parts = y.gather(lambda part: sum_coincidences(part, make_rng(part.n_labels), whole))
+
+    def add(values: list[Any]) -> Any:
+        if isinstance(values[0], dict):
+            return {level: add([one[level] for one in values]) for level in values[0]}
+        return sum(values)
+
+    return Coincidences(**add([vars(part) for part in parts]))
+
+
+def _count_compared(y: Annotations) -> _Compared:
+    sums = sum_coincidences(y, make_rng(0))
+    return _Compared(sums.n_items, sums.labels.sum(axis=0))
+
+
+def sum_coincidences(
+    y: Annotations, rng: np.random.Generator, whole: _Compared | None = None
+) -> Coincidences:
+    """Take the sums, for all items or some of a ``whole``. ``rng`` decides only their groups."""
     scale = class_scale(y)
     runs = [_run(y, start) for start in range(0, len(y), _RUN_ITEMS)]
     compared = [_select(run, run.voices > 1) for run in runs if (run.voices > 1).any()]
-    n_groups = min(sum(len(run.voices) for run in compared), _MOST_GROUPS)
+    n_groups = min(whole.items if whole else sum(len(run.voices) for run in compared), _MOST_GROUPS)
     n_classes = 0 if scale is None else len(scale.classes)
     labels, matching, shares, alone = np.zeros((4, n_groups, n_classes))
     items, agreeing, distance = np.zeros((3, n_groups))
     sums = Coincidences(items, labels, matching, shares, alone, agreeing, distance)
     for level in LEVELS if scale else ["interval"]:
         sums.disagreement[level], sums.moments[level] = np.zeros(n_groups), np.zeros((n_groups, 3))
-    if not compared:
+    if not n_groups:
         return sums
-    lines, dealt = _lines(scale, compared) if scale else {}, 0
+    lines = _lines(scale, compared, whole) if scale else {}
+    dealt = int(rng.integers(n_groups)) if whole else 0
     for run in compared:
         groups = (dealt + rng.permutation(len(run.voices))) % n_groups
         dealt += len(groups)
@@ -145,8 +175,9 @@ def _select(run: _Run, items: Array) -> _Run:
     return chosen._replace(own_indptr=np.append(0, np.cumsum(repeats)), weights=run.weights[labels])
 
 
-def _lines(scale: Nominal, runs: list[_Run]) -> dict[str, Array]:
-    totals = np.sum([np.bincount(run.values, run.weights, len(scale.classes)) for run in runs], 0)
+def _lines(scale: Nominal, runs: list[_Run], whole: _Compared | None) -> dict[str, Array]:
+    counts = [np.bincount(run.values, run.weights, len(scale.classes)) for run in runs]
+    totals = whole.labels if whole else np.sum(counts, axis=0)
     ranks = _ranks(scale)
     # Krippendorff's ordinal distance is the gap between two classes' mid-ranks.
     mid_ranks = np.cumsum(totals[np.argsort(ranks)])[ranks] - totals / 2

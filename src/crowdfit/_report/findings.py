@@ -106,7 +106,7 @@ def with_verdict(audit: Audit[Any], *verdicts: str) -> pl.DataFrame:
 
 
 def share_of_labels(audit: Audit[Any], annotators: pl.DataFrame) -> float:
-    return int(annotators["labels"].sum()) / workings_of(audit).y.n_labels
+    return int(annotators["labels"].sum()) / workings_of(audit).sizes().n_labels
 
 
 def verb(number: int, singular: str, plural: str) -> str:

@@ -3,11 +3,8 @@
 import re
 from typing import Any
 
-import numpy as np
-
 from crowdfit._audit.result import Audit, workings_of
 from crowdfit._columns.wording import shorten
-from crowdfit._labels.fitting import count_gold
 from crowdfit._store.estimator import fit_summary
 
 
@@ -31,13 +28,9 @@ def describe(audit: Audit[Any], summary: dict[str, Any]) -> dict[str, Any]:
         "tables": summary.get("output_format", "csv") if summary else None,
         "reading": reading,
         "files": [_file(source) for source in reading["sources"]],
-        "n_items": len(y),
         "n_annotators": len(y.annotators),
-        "n_labels": y.n_labels,
         "estimates": summary.get("estimates"),
-        "n_gold": count_gold(y),
-        "median_votes": float(np.median(y.labels_per_item())),
-        "unvoted": int(np.count_nonzero(y.labels_per_item() == 0)),
+        **workings.sizes()._asdict(),
     }
 
 

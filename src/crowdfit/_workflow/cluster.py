@@ -3,6 +3,7 @@
 from crowdfit._catalogue import KINDS, kind_part
 from crowdfit._core.errors import InputError, require_extra
 from crowdfit._core.notices import collecting_warnings, note, warnings_before_notes
+from crowdfit._report.page import write_report
 from crowdfit._workflow.fit import FitJob
 from crowdfit._workflow.inputs import note_log, read_gold_file
 from crowdfit._workflow.results import Results, summarize, write_files
@@ -14,7 +15,7 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
     if KINDS[kind := job.reading.kind].cluster is None:
         raise InputError(f"Labels that are {kind} do not run on a cluster. Leave out --scheduler.")
     tables = [f"{name}.{job.output_format}" for name in ("annotators", "review")]
-    out = job.folder().check([*tables, "consensus", "model.crowdfit"])
+    out = job.folder().check([*tables, "consensus", "model.crowdfit", "report.html"])
     require_extra("dask", "--scheduler")
     if job.reading.input_format == "counts":
         raise InputError("Counts of votes are fitted on one machine. Leave out --scheduler.")
@@ -38,4 +39,14 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
         run = job.run(method, warnings) | {"kind": kind} | sizes
         summary = summarize(model, run, fit.log, fit.summary)
         write_files(scratch, model, summary, {"annotators": fit.annotators, "review": fit.review})
-    return Results(summary, fit.overview, job.out / "consensus")
+        if fit.audit is None:
+            note("On a cluster, labels of this kind get no agreement figures and no report.")
+            return Results(summary, fit.overview, job.out / "consensus")
+        write_report(fit.audit, scratch / "report.html", summary=summary)
+    note(
+        "On a cluster, ask_next and the intervals of the agreement figures can differ from one "
+        "machine's, and so can what large inputs take from a sample. See docs/dask.md."
+    )
+    if method not in ("auto", "majority"):
+        note(f"On a cluster, {method} is not mended if it collapses or the labels come from rules.")
+    return Results(summary, fit.overview, job.out / "report.html")

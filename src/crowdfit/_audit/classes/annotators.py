@@ -18,21 +18,6 @@ from crowdfit._columns.wording import quote
 from crowdfit._core.arrays import Array
 
 
-def annotator_table(
-    annotator_ids: Array, classes: Array, label_counts: Array, *, checked: bool = True
-) -> pl.DataFrame:
-    """The ranked table from expected (annotator, true class, given label) counts alone.
-
-    Counts do not show how doubtful each item was, nor who labelled it. So the intervals take the
-    consensus as certain, and near-copies are not found. Unless the labels are ``checked``, by
-    agreeing beyond chance, they are no evidence.
-    """
-    tally = Tally.from_dense(label_counts)
-    skill = Skill.from_tally(tally, checked * tally.by_annotator(tally.sizes))
-    table = describe_annotators(annotator_ids, classes, tally, skill, {})
-    return table[ranking(skill)]
-
-
 def ranking(skill: Skill) -> Array:
     """Annotators by the low end of their interval, so that luck on a few labels ranks low."""
     return np.lexsort((-skill.labels, -skill.interval[0].round(9)))

@@ -12,7 +12,7 @@ abstains, what counts is whether it spoke.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,10 +30,16 @@ from crowdfit._audit.classes.skill import (
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._checks.sums import label_shares
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.blocks import Block, Blocks, LocalBlocks
 from crowdfit._em.driver import run_em
-from crowdfit._em.incidence import label_items
+from crowdfit._em.incidence import given_counts, label_items
 from crowdfit._em.posterior import softmax
+from crowdfit._em.remote import (
+    AnyPlace,
+    Consensus,
+    blocks_of,
+    consensus_in,
+)
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
@@ -61,13 +67,23 @@ Key = Callable[[Block], Array]
 class AnswerKey:
     """The answer key and what it says of each annotator."""
 
-    blocks: LocalBlocks
+    graded: Blocks  # the labels, with the shares of any repeats as their weights
     proba: Key
     without_gold: Key  # the opinion that an item's labels alone give
     tally: Tally
     distinct: Array  # (annotator,) the items that they labelled
     checked: Array  # (annotator,) labels that another source, gold or features can check
     lost: Array  # (annotator,) the fraction of missing information, as the classes are uncertain
+
+    @property
+    def blocks(self) -> LocalBlocks:
+        """The labels, for work that needs a row for every item."""
+        assert isinstance(self.graded, LocalBlocks)
+        return self.graded
+
+    def on(self, y: Annotations) -> "AnswerKey":
+        """A key that was fitted to labels held elsewhere, for some of their items."""
+        return replace(self, graded=LocalBlocks(y).transformed(_with_shares))
 
     @property
     def evidence(self) -> Array:
@@ -87,19 +103,22 @@ class AnswerKey:
         )
 
 
-def key_from_features(y: Annotations, proba: Array) -> AnswerKey:
+def key_from_features(y: AnyPlace, proba: Consensus) -> AnswerKey:
     """Take a classifier's consensus as the key, since a refit would lose what the features say."""
     steps, key = _KeySteps(y, None), partial(_given_key, proba)
     return steps.grade(key, steps.blocks.total(partial(steps.e_step, key)))
 
 
-def key_from_shares(y: Annotations, shares: Array) -> AnswerKey:
+def key_from_shares(y: AnyPlace, shares: Array) -> AnswerKey:
     """For labels that say nothing: every item without gold has the classes' ``shares``."""
-    proba = np.broadcast_to(shares, (len(y), len(shares)))
-    return replace(key_from_features(y, proba), without_gold=lambda block: block.rows_of(proba))
+
+    def proba(block: Block) -> Array:
+        return np.broadcast_to(shares, block.shape)
+
+    return replace(key_from_features(y, proba), without_gold=proba)
 
 
-def key_by_refit(y: Annotations, proba: Array | None, weights: Array) -> AnswerKey:
+def key_by_refit(y: AnyPlace, proba: Consensus | None, weights: Array) -> AnswerKey:
     """Refit the key from a model's ``proba``, or with None from the vote.
 
     ``weights`` has one for each annotator: a bloc of near-copies shares about 1.
@@ -130,6 +149,24 @@ class _Counts(NamedTuple):
     classes: Array
 
 
+class _Given(NamedTuple):
+    counts: Array  # (annotator, given label)
+
+
+@dataclass
+class _WithoutGold:
+    """The key's opinion of items whose gold is hidden. It is refitted only if it is asked."""
+
+    refit: Callable[[], Key]
+
+    @cached_property
+    def _key(self) -> Key:
+        return self.refit()
+
+    def __call__(self, block: Block) -> Array:
+        return self._key(replace(block, gold_codes=None))
+
+
 class _Checked(NamedTuple):
     distinct: Array
     labels: Array
@@ -142,19 +179,12 @@ class _KeySteps:
     Without ``weights`` the key comes from features, which can check every label.
     """
 
-    def __init__(self, y: Annotations, weights: Array | None) -> None:
-        self.blocks, self._weights = LocalBlocks(y), weights
-        shape = (len(y.annotators), len(y.classes))
-        given = sum(
-            self.blocks.map(lambda block: np.bincount(block.cells, minlength=block.n_cells))
-        )
-        used = np.reshape(given, shape) > 0
-        self.annotator, self.label = np.nonzero(used)
-        self._numbers = np.cumsum(used, dtype=np.int32) - 1
-        self.sources = Sources.find(np.reshape(given, shape).astype(float))
-        # By each block's first item, for the blocks that have repeats.
-        shares = zip(self.blocks.blocks, self.blocks.map(label_shares), strict=True)
-        self._shares = {block.first_item: one for block, one in shares if np.any(one < 1)}
+    def __init__(self, y: AnyPlace, weights: Array | None) -> None:
+        self.blocks, self._weights = blocks_of(y).transformed(_with_shares), weights
+        (given,) = self.blocks.total(lambda block: _Given(given_counts(block)))
+        self.annotator, self.label = np.nonzero(given)
+        self._numbers = np.cumsum(given > 0, dtype=np.int32) - 1
+        self.sources = Sources.find(given.astype(float))
 
     def e_step(self, parameters: Key, block: Block) -> _Counts:
         answers = parameters(block)
@@ -176,7 +206,7 @@ class _KeySteps:
             table *= self._weights[self.annotator, None]
 
         def key(block: Block) -> Array:
-            labels = self._incidence(block, self._shares.get(block.first_item))
+            labels = self._incidence(block, block.weights)
             return softmax(labels @ table + log_prior, block.gold_codes)
 
         return key
@@ -190,11 +220,7 @@ class _KeySteps:
         distinct, labels, variance = self.blocks.total(partial(_count_checked, key, self._weights))
         accuracy = shrunk_accuracy(tally)
         lost = np.minimum(ratio(variance, labels * accuracy * (1 - accuracy)), 1)
-
-        def without_gold(block: Block) -> Array:
-            return refitted()(replace(block, gold_codes=None))
-
-        refitted = cache(partial(self.m_step, statistics))
+        without_gold = _WithoutGold(partial(self.m_step, statistics))
         return AnswerKey(self.blocks, key, without_gold, tally, distinct, labels, lost)
 
     def _tally(self, statistics: _Counts) -> Tally:
@@ -208,6 +234,11 @@ class _KeySteps:
             block.indptr.astype(np.int32),
         )
         return sparse.csr_array(entries, shape=(block.n_items, len(self.label)))
+
+
+def _with_shares(block: Block) -> Block:
+    shares = label_shares(block)
+    return replace(block, weights=shares) if np.any(shares < 1) else block
 
 
 def _weighted_vote(weights: Array, block: Block) -> Array:
@@ -224,8 +255,8 @@ def _sharpened(key: Key, block: Block) -> Array:
     return normalize(key(block) ** _START_POWER)
 
 
-def _given_key(proba: Array, block: Block) -> Array:
-    return clamp_gold(block.rows_of(proba).astype(float), block.gold_codes)
+def _given_key(proba: Consensus, block: Block) -> Array:
+    return clamp_gold(consensus_in(proba, block).astype(float), block.gold_codes)
 
 
 def _log_likelihoods(tally: Tally) -> Array:

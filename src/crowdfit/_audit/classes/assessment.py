@@ -17,7 +17,11 @@ from crowdfit._audit.classes.skill import Skill
 from crowdfit._checks.chance import chance_level, unordered_pairs
 from crowdfit._copies.dependence import STRONG_CORRELATION
 from crowdfit._core.arrays import Array
-from crowdfit._em.blocks import LocalBlocks
+from crowdfit._em.remote import (
+    AnyPlace,
+    Consensus,
+    blocks_of,
+)
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import count_gold
 from crowdfit._metrics.agreement_result import Agreement
@@ -30,30 +34,32 @@ _FALSE_PAIRS = 1e-5
 class Start(NamedTuple):
     """What is known before the annotators are assessed."""
 
-    proba: Array | None  # the model's consensus; None to start from the vote
+    proba: Consensus | None  # the model's consensus; None to start from the vote
     from_features: bool
     weights: Array  # (annotator,) a bloc of near-copies shares about 1
     correlation: float  # between two annotators' errors on one item
 
 
-def assess_annotators(y: Annotations, start: Start, measured: Agreement) -> tuple[AnswerKey, Skill]:
-    """The key, and each annotator's skill by it and by any gold."""
+def assess_annotators(
+    y: AnyPlace, known: Annotations, start: Start, measured: Agreement
+) -> tuple[AnswerKey, Skill]:
+    """The key, and each annotator's skill by it and by the gold, which is all in ``known``."""
     key, believed = _choose_key(y, start, measured)
     strength, n_classes = min(start.correlation / STRONG_CORRELATION, 1), len(y.classes)
     skill = Skill.from_tally(key.tally, key.evidence * believed)
     skill = skill.with_shared_errors(strength, n_classes)
-    if estimate := estimate_with_gold(y, key, skill):
+    if estimate := estimate_with_gold(known, key if known is y else key.on(known), skill):
         skill = Skill.from_tally(key.tally, estimate.evidence, estimate.accuracy)
         skill = skill.with_shared_errors(strength * estimate.key_share, n_classes)
     only_two = np.count_nonzero(skill.labels) == 2
-    if only_two and not start.from_features and count_gold(y) < _GOLD_TO_ARBITRATE:
+    if only_two and not start.from_features and count_gold(known) < _GOLD_TO_ARBITRATE:
         skill = skill.between_two(measured.raw.value or 0, measured.items)
     return key, skill
 
 
-def _choose_key(y: Annotations, start: Start, measured: Agreement) -> tuple[AnswerKey, bool]:
+def _choose_key(y: AnyPlace, start: Start, measured: Agreement) -> tuple[AnswerKey, bool]:
     """The key, and whether it is evidence. Any fit finds experts among guessers, by luck."""
-    blocks = LocalBlocks(y)
+    blocks = blocks_of(y)
     pairs = unordered_pairs(blocks)
     level = chance_level(blocks, pairs)
     # A few who agree, or who always differ, can be lost in the crowd's average.

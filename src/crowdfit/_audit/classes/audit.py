@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdfit._aggregate.default.batches import AllBatches
 from crowdfit._aggregate.default.estimator import all_batches
 from crowdfit._audit.classes.annotators import describe_annotators, ranking
+from crowdfit._audit.classes.answer_key import AnswerKey
 from crowdfit._audit.classes.assessment import Start, assess_annotators
 from crowdfit._audit.classes.batches import over_all_batches
 from crowdfit._audit.classes.copies import describe_copies
-from crowdfit._audit.classes.gold import gold_scores
+from crowdfit._audit.classes.counts import ItemCounts
+from crowdfit._audit.classes.gold import gold_scores, with_gold_items
 from crowdfit._audit.classes.regions import weak_regions
 from crowdfit._audit.classes.review import (
     SURE,
@@ -23,13 +26,19 @@ from crowdfit._audit.classes.review import (
     queue_order,
     review_queue,
 )
+from crowdfit._audit.classes.skill import Skill
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._audit.classes.verdicts import VERDICTS, trusted
-from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
+from crowdfit._audit.result import Audit, Sizes, Workings, verdict_counts, verdict_line
 from crowdfit._copies.dependence import USUAL_CORRELATION, USUAL_SPREAD
 from crowdfit._copies.search import NearCopy, copies_and_dependence
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
+from crowdfit._em.remote import (
+    AnyPlace,
+    Consensus,
+    RemoteLabels,
+)
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
 from crowdfit._labels.fitting import has_evidence, in_classes
 from crowdfit._metrics.agreement import agreement
@@ -37,7 +46,7 @@ from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._store.estimator import Tags, fit_summary, fitted_kind, gold_rows, tags_of
 
 # (annotator table, labels, consensus) -> the table with other verdicts, and its ranking
-Rejudge = Callable[[pl.DataFrame, Annotations, Array], tuple[pl.DataFrame, Array]]
+Rejudge = Callable[[pl.DataFrame, AnyPlace, Consensus], tuple[pl.DataFrame, Array]]
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,28 @@ class ClassWorkings(Workings[Annotations]):
     ranking: Array
     review_rows: Array
     changed_rows: Array
+    # Of all the items. After a fit on a cluster, ``y`` holds only those that a report shows.
+    counts: ItemCounts
+
+    def sizes(self) -> Sizes:
+        sizes = self.counts.sizes
+        n_labels = sum(size * n_items for size, n_items in sizes.items())
+        return Sizes(sizes.total(), n_labels, self.counts.gold, self.counts.median_size(), sizes[0])
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What an audit finds of the annotators, before it turns to the items."""
+
+    annotators: pl.DataFrame  # in the order of their codes
+    ranking: Array
+    key: AnswerKey
+    skill: Skill
+    copies: list[NearCopy]
+    correlation: float
+    near_copies: pl.DataFrame
+    weak_regions: pl.DataFrame
+    agreement: Agreement
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -83,7 +114,7 @@ class ClassAudit(Audit[ClassWorkings]):
             "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
             "near_copy_pairs": len(self.near_copies),
             "weak_regions": len(self.weak_regions),
-            "votes_overturned": len(self.changed),
+            "votes_overturned": self._workings.counts.moves.total(),
         }
 
 
@@ -94,18 +125,34 @@ def audit_classes(
     labels = _with_fitted_gold(model, in_classes(given, model.classes_, fitted_kind(model)))
     tags = tags_of(model) or Tags()
     proba, from_features = _consensus(model, given, features, tags.uses_features)
+    measured = agreement(given if given.kind == labels.kind else labels)
+    judged = judge_annotators(model, labels, proba, measured, features, from_features, rejudge)
+    record = None if rejudge or features is not None else all_batches(model, labels)
+    labels = rebuild(labels, read_log(given))
+    return audit_items(model, labels, proba, judged, features, from_features, record)
 
+
+def judge_annotators(
+    model: Any,
+    labels: AnyPlace,
+    proba: Consensus,
+    measured: Agreement,
+    features: Any = None,
+    from_features: bool = False,
+    rejudge: Rejudge | None = None,
+) -> Judgement:
+    """Assess the annotators, wherever their labels are."""
+    tags, known = tags_of(model) or Tags(), with_gold_items(labels)
     found, correlation = _dependence(model, labels, proba, tags)
     copies = describe_copies(labels, found)
-    measured = agreement(given if given.kind == labels.kind else labels)
     # Near-copies may have captured the consensus of a model that does not discount them.
     captured = len(found) and not (tags.discounts_copies or from_features)
     start = Start(None if captured else proba, from_features, copies.weights, correlation)
-    key, skill = assess_annotators(labels, start, measured)
-    regions = weak_regions(labels, features, key)
+    key, skill = assess_annotators(labels, known, start, measured)
+    regions = weak_regions(known, features, key)
     annotators = describe_annotators(
         labels.annotators, labels.classes, key.tally, skill, copies.reasons
-    ).hstack(gold_scores(labels))
+    ).hstack(gold_scores(known))
     if features is not None:
         where = regions.select("annotator", weak_where="where")
         annotators = annotators.join(where, on="annotator", how="left", maintain_order="left")
@@ -114,49 +161,62 @@ def audit_classes(
     annotators, order = (
         rejudge(annotators, labels, proba) if rejudge else (annotators, ranking(skill))
     )
+    rest = (found, correlation, copies.pairs, regions, measured)
+    return Judgement(annotators, order, key, skill, *rest)
 
-    predicted = None
+
+def audit_items(
+    model: Any,
+    labels: Annotations,
+    proba: Array,
+    judged: Judgement,
+    features: Any = None,
+    from_features: bool = False,
+    record: AllBatches | None = None,
+) -> ClassAudit:
+    """Complete the audit for the items of ``labels``, which the judgement's key is on."""
+    annotators, order, key = judged.annotators, judged.ranking, judged.key
+    tags, predicted = tags_of(model) or Tags(), None
     if tags.uses_features and features is not None:
         predicted = model.predict_proba(features).argmax(axis=1)
     opinions = Opinions(
-        proba, key, trusted(annotators), predicted, from_features, tags.calibrated, found
+        proba, key, trusted(annotators), predicted, from_features, tags.calibrated, judged.copies
     )
     assessed = assess_items(opinions)
     queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)
     confidence = proba.max(axis=1)[has_evidence(labels) | from_features]
     review, tally = review_queue(labels, queued, opinions, assessed, order), key.tally
-    if not rejudge and features is None and (record := all_batches(model, labels)):
+    if record:
+        skill, correlation = judged.skill, judged.correlation
         annotators, tally, order = over_all_batches(record, labels, tally, skill, correlation)
-    lines = overview(labels.classes, measured.headline.value, annotators, confidence)
+    doubt = float(confidence.mean()) if len(confidence) else 0.0, int(np.sum(confidence < SURE))
+    lines = overview(labels.classes, judged.agreement.headline.value, annotators, doubt)
     if tags.uses_features:
         lines = _with_classifier(lines, model.held_out_)
-    shown = (order, queued, changed)
+    shown = (order, queued, changed, ItemCounts.of(labels, proba, assessed, changed))
     return ClassAudit(
         annotators=annotators[order],
         review=review,
         overview=lines,
         changed=changed_items(labels, changed, proba, assessed),
-        near_copies=copies.pairs,
-        weak_regions=regions,
-        agreement=measured,
+        near_copies=judged.near_copies,
+        weak_regions=judged.weak_regions,
+        agreement=judged.agreement,
         _workings=ClassWorkings(
-            model, labels, features, read_log(given), proba, assessed, tally, *shown
+            model, labels, features, read_log(labels), proba, assessed, tally, *shown
         ),
     )
 
 
 def overview(
-    classes: Array, alpha: float | None, annotators: pl.DataFrame, confidence: Array | None = None
+    classes: Array, alpha: float | None, annotators: pl.DataFrame, doubt: tuple[float, int]
 ) -> dict[str, str]:
-    """The few lines that say how a fit went."""
+    """The few lines on how a fit went. ``doubt`` is the mean confidence, and the unsure items."""
     lines = {"Classes": show_some(classes, 10)}
     if alpha is not None:
         lines["Agreement"] = f"Krippendorff's alpha {alpha:.2f}"
-    if confidence is not None:
-        lines["Consensus"] = (
-            f"mean confidence {confidence.mean():.0%}; "
-            f"{np.sum(confidence < SURE):,} of the items are below {SURE:.0%}"
-        )
+    mean, unsure = doubt
+    lines["Consensus"] = f"mean confidence {mean:.0%}; {unsure:,} of the items are below {SURE:.0%}"
     return lines | {"Annotators": verdict_line(annotators)}
 
 
@@ -197,10 +257,11 @@ def _consensus(model: Any, y: Annotations, features: Any, classifies: bool) -> t
 
 
 def _dependence(
-    model: Any, y: Annotations, proba: Array, tags: Tags
+    model: Any, y: AnyPlace, proba: Consensus, tags: Tags
 ) -> tuple[list[NearCopy], float]:
     """The near-copies, and the correlation of the other annotators' errors."""
-    fitted = _same(y.items, model.items_) and _same(y.annotators, model.annotators_)
+    same_items = isinstance(y, RemoteLabels) or _same(y.items, model.items_)
+    fitted = same_items and _same(y.annotators, model.annotators_)
     # The default aggregator has already searched these labels.
     if fitted and tags.discounts_copies:
         choices = fit_summary(model).get("auto", {})

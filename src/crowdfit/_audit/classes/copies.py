@@ -9,7 +9,9 @@ from crowdfit._columns.wording import count, percent, quote
 from crowdfit._copies.search import NearCopy, redundancy_of
 from crowdfit._copies.weights import annotator_weights
 from crowdfit._core.arrays import Array
-from crowdfit._labels.annotations import Annotations
+from crowdfit._em.remote import (
+    AnyPlace,
+)
 
 _SCHEMA = {
     "annotator": pl.Int64,
@@ -26,7 +28,7 @@ class Copies(NamedTuple):
     reasons: dict[int, str]  # by position in ``annotators``
 
 
-def describe_copies(y: Annotations, found: list[NearCopy]) -> Copies:
+def describe_copies(y: AnyPlace, found: list[NearCopy]) -> Copies:
     """Both annotators of a pair are marked, since labels cannot show who follows whom."""
     reasons: dict[int, str] = {}
     for first, second, shared, observed, expected in found:

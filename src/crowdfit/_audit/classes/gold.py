@@ -20,15 +20,22 @@ from crowdfit._audit.classes.answer_key import AnswerKey, Key
 from crowdfit._audit.classes.skill import Skill, ratio
 from crowdfit._checks.gold_sample import FEWEST_GOLD, gold_sample
 from crowdfit._checks.sums import label_shares
+from crowdfit._copies.pairs import sample_rows
 from crowdfit._core.arrays import Array
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block
 from crowdfit._em.incidence import label_items
+from crowdfit._em.remote import (
+    AnyPlace,
+    rows_where,
+)
 from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import has_gold
 
 # An annotator's variance is taken as known from this many more labels, that vary as the crowd's.
 _PSEUDO_LABELS = 5.0
 _LEAST_VARIANCE = 0.03
+_SAMPLE_LABELS = 1_000_000
 
 
 class GoldEstimate(NamedTuple):
@@ -37,6 +44,16 @@ class GoldEstimate(NamedTuple):
     accuracy: Array
     evidence: Array  # how many labels with a known answer would say as much
     key_share: Array  # how much of the estimate still rests on the key
+
+
+def with_gold_items(y: AnyPlace) -> Annotations:
+    """``y`` if it is here. Otherwise its gold items, with a sample of the rest to compare."""
+    if isinstance(y, Annotations):
+        return y
+    if not y.n_gold:
+        return y.header
+    others = sample_rows(y, _SAMPLE_LABELS)
+    return y[others if isinstance(others, slice) else np.union1d(others, rows_where(y, has_gold))]
 
 
 def estimate_with_gold(y: Annotations, key: AnswerKey, skill: Skill) -> GoldEstimate | None:

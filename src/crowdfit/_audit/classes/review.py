@@ -36,7 +36,7 @@ REASONS = (
 )
 # A consensus below this confidence is in doubt.
 SURE = 0.9
-_LONGEST_QUEUE = 1_000_000
+LONGEST_QUEUE = 1_000_000
 _ASK_FROM_RISK = 0.05
 # The fewest and the most annotators to choose among, as the cells of their matrices allow.
 _CANDIDATES, _CONFUSION_CELLS = (5, 100), 2**22
@@ -71,8 +71,8 @@ def queue_order(y: Annotations, assessed: Array) -> Array:
     if y.gold_codes is not None:
         open_items = y.gold_codes != assessed["label"]
     rows = np.flatnonzero(open_items)
-    if len(rows) > _LONGEST_QUEUE:
-        rows = np.sort(rows[np.argpartition(-risk[rows], _LONGEST_QUEUE)[:_LONGEST_QUEUE]])
+    if len(rows) > LONGEST_QUEUE:
+        rows = np.sort(rows[np.argpartition(-risk[rows], LONGEST_QUEUE)[:LONGEST_QUEUE]])
     return rows[np.argsort(-risk[rows], kind="stable")]
 
 

@@ -53,8 +53,8 @@ def findings(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) 
 def _review(audit: ClassAudit, run: dict[str, Any], consensus: dict[str, Any]) -> Finding:
     doubtful, sure = consensus["doubtful"], percent(consensus["sure"])
     changed = (
-        f"The model overturns the plain vote on {count(len(audit.changed), 'item')}."
-        if len(audit.changed)
+        f"The model overturns the plain vote on {count(consensus['changed'], 'item')}."
+        if consensus["changed"]
         else "The model never overturns the plain vote."
     )
     if not doubtful:

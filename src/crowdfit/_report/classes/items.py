@@ -11,7 +11,6 @@ from crowdfit._audit.result import workings_of
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array, normalize
-from crowdfit._labels.fitting import has_evidence
 from crowdfit._report.queue import MOST_QUEUED, item_details
 
 _MOST_CLASSES = 20
@@ -22,20 +21,15 @@ _MOST_VOTES_SHOWN = 3
 
 def consensus(audit: ClassAudit) -> dict[str, Any]:
     """How confident the consensus is, and how many labels stand behind it."""
-    workings = workings_of(audit)
-    label, votes = workings.assessed["label"], workings.y.labels_per_item()
-    confidence = np.take_along_axis(workings.proba, label[:, None], axis=1).ravel()
-    confidence = confidence[has_evidence(workings.y)]
-    # Rounded first, so that a vote of 9 in 10 falls in the top bin.
-    tenths = np.minimum((confidence * 10).round(6).astype(np.int8), 9)
-    histogram = np.bincount(tenths, minlength=10)
+    counts = workings_of(audit).counts
     return {
-        "mean": float(confidence.mean()),
-        "doubtful": int(histogram[: round(SURE * 10)].sum()),
+        "mean": counts.mean_confidence,
+        "doubtful": counts.below(SURE),
         "sure": SURE,
-        "histogram": histogram.tolist(),
-        "single": int(np.count_nonzero(votes == 1)),
-        "ties": int(np.count_nonzero((workings.assessed["leader"] < 0) & (votes > 0))),
+        "histogram": counts.tenths.tolist(),
+        "single": counts.sizes[1],
+        "ties": counts.ties,
+        "changed": counts.moves.total(),
     }
 
 
@@ -45,7 +39,7 @@ def class_balance(audit: ClassAudit, estimates: dict[str, Any] | None) -> list[d
     Items are counted by their consensus, unless gold has given ``estimates`` of the true shares.
     """
     workings, y = workings_of(audit), workings_of(audit).y
-    items = np.bincount(workings.assessed["label"][has_evidence(y)], minlength=len(y.classes))
+    items = workings.counts.classes
     item_shares, label_shares = normalize(items), normalize(workings.tally.crowd.sum(axis=0))
     if estimates and not estimates["no_interval"]:
         shares = [row["estimate"] for row in estimates["figures"] if row["quantity"] == "share"]
@@ -69,10 +63,12 @@ def class_balance(audit: ClassAudit, estimates: dict[str, Any] | None) -> list[d
 def changes(audit: ClassAudit) -> dict[str, Any]:
     """The commonest moves from the vote's class to the consensus, and the surest single ones."""
     workings = workings_of(audit)
-    moves = audit.changed.group_by("vote", "label", maintain_order=True).len("n_items")
-    moves = moves.sort("n_items", descending=True, maintain_order=True)
+    classes = id_series("label", workings.y.classes)
     return {
-        "moves": moves.head(_MOST_MOVES).to_dicts(),
+        "moves": [
+            {"vote": classes[vote], "label": classes[label], "n_items": n_items}
+            for (vote, label), n_items in workings.counts.moves.most_common(_MOST_MOVES)
+        ],
         "rows": _with_votes(audit, audit.changed.head(_MOST_CHANGED), workings.changed_rows),
     }
 

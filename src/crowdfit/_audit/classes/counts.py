@@ -1,0 +1,54 @@
+"""What the overview and the report say of all the items, in sums that add across items."""
+
+from collections import Counter
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from crowdfit._core.arrays import Array
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import count_gold, has_evidence
+
+
+class ItemCounts(NamedTuple):
+    """The first three are over the items that have a vote or gold."""
+
+    classes: Array  # (class,) by their consensus
+    tenths: Array  # (10,) by their confidence
+    confidence: float
+    ties: int
+    gold: int
+    sizes: Counter[int]  # items by their number of labels
+    moves: Counter[tuple[int, int]]  # overturned votes, by the vote's class and the consensus
+
+    @classmethod
+    def of(cls, y: Annotations, proba: Array, assessed: Array, changed: Array) -> Self:
+        """Count from ``assess_items`` and ``changed_order``."""
+        label, leader, counted = assessed["label"], assessed["leader"], has_evidence(y)
+        confidence = np.take_along_axis(proba, label[:, None], axis=1).ravel()[counted]
+        # Rounded first, so that a vote of 9 in 10 falls in the top bin.
+        tenths = np.minimum((confidence * 10).round(6).astype(np.int8), 9)
+        sizes = np.bincount(votes := y.labels_per_item())
+        return cls(
+            np.bincount(label[counted], minlength=len(y.classes)),
+            np.bincount(tenths, minlength=10),
+            float(confidence.sum()),
+            int(np.count_nonzero((leader < 0) & (votes > 0))),
+            count_gold(y),
+            Counter({int(size): int(sizes[size]) for size in np.flatnonzero(sizes)}),
+            Counter(zip(leader[changed].tolist(), label[changed].tolist(), strict=True)),
+        )
+
+    @property
+    def mean_confidence(self) -> float:
+        return self.confidence / max(int(self.tenths.sum()), 1)
+
+    def below(self, confidence: float) -> int:
+        """How many items have less than a ``confidence`` that is a whole number of tenths."""
+        return int(self.tenths[: round(confidence * 10)].sum())
+
+    def median_size(self) -> float:
+        """The median number of labels of an item."""
+        sizes, items = np.array(sorted(self.sizes.items())).T
+        middle = (items.sum() - 1) // 2, items.sum() // 2
+        return float(sizes[np.searchsorted(np.cumsum(items), middle, "right")].mean())
