@@ -1,6 +1,6 @@
 """Replays the buying of labels on real crowds, among the labels that each really has.
 
-    python -m benchmarks.planning DATA_FOLDER [--seeds 3 4 5] [--strategies plan evenly]
+    python -m benchmarks.planning DATA_FOLDER [--seeds 6 7] [--strategies plan evenly]
 
 Each item starts with one label at random. Eight rounds then bring the crowd to three labels an
 item, or to 60% of all its labels if that is fewer. The default aggregator is fitted after each
@@ -82,12 +82,15 @@ def least_confident(market: Market, model, budget: int) -> None:
     market.buy_lowest(model.proba_.max(axis=1).round(9), budget)
 
 
-def changed_plan(change: Callable, market: Market, model, budget: int) -> None:
+def changed_plan(
+    change: Callable, market: Market, model, budget: int, explores: bool = True
+) -> None:
     """The planner's allocator, on the gains that ``change`` makes of its own."""
     y = market.known
     pool = make_pool(y, None, market.candidates, None, None)
     gains = change(class_gains(model, y, pool), model, y)
-    chosen = allocate(gains, budget, market.rng, allowed=pool.candidates, newcomers=pool.newcomers)
+    experience = pool.experience if explores else None
+    chosen = allocate(gains, budget, market.rng, allowed=pool.candidates, experience=experience)
     market.buy_pairs(chosen.tasks, chosen.annotators)
 
 
@@ -105,13 +108,6 @@ def fall_in(loss: Callable, gains: ClassGains, model, y) -> ClassGains:
     return gains
 
 
-def with_bonus(gains: ClassGains, model, y) -> ClassGains:
-    """An annotator counts up to twice, the more the fewer labels they have given."""
-    bonus = 1 + 1 / np.sqrt(1 + y.labels_per_annotator() / 5)
-    gains.local = lambda tasks, annotators: bonus[annotators]
-    return gains
-
-
 def with_models_matrices(gains: ClassGains, model, y) -> ClassGains:
     rows = np.arange(len(y.annotators))
     return ClassGains(gains.proba, model.confusion_, rows, gains.asked, gains.settled, gains.copies)
@@ -123,7 +119,7 @@ STRATEGIES = {
     "least-confident": least_confident,
     "mutual-information": partial(changed_plan, partial(fall_in, lambda p: entr(p).sum(axis=1))),
     "fall-in-error": partial(changed_plan, partial(fall_in, lambda p: 1 - p.max(axis=1))),
-    "exploring": partial(changed_plan, with_bonus),
+    "no-exploring": partial(changed_plan, lambda gains, *_: gains, explores=False),
     "model-matrices": partial(changed_plan, with_models_matrices),
 }
 
@@ -161,7 +157,7 @@ def main() -> None:
     known = [*STRATEGIES, "all-labels", "forecast"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds crowd/")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[3, 4, 5])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[6, 7])
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--strategies", nargs="+", choices=known, default=known)
     options = parser.parse_args()

@@ -21,6 +21,9 @@ _PAIRS_TRIED, _FEWEST_TRIED, _MOST_TRIED = 2**19, 2, 256
 _LOAD_SHARE, _LOAD_SHARE_OF_CANDIDATES = 0.2, 0.6
 # Each newcomer is tried on this many tasks, as far as this share of the budget goes.
 _TRIAL_LABELS, _TRIAL_SHARE = 10, 0.1
+# A label also shows how good its annotator is. For that an unknown one counts up to twice, which
+# fades with the labels that they have given, on this scale, and with those that are planned.
+_KNOWN_FROM_LABELS = 5
 
 
 class Allocation(NamedTuple):
@@ -38,14 +41,17 @@ def allocate(
     *,
     capacity: Array | None = None,
     allowed: sparse.csr_array | None = None,
-    newcomers: Array | None = None,
+    experience: Array | None = None,
     least_gain: float = 0.0,
 ) -> Allocation:
-    """At most ``budget`` labels. ``capacity`` and ``newcomers`` are by annotator."""
+    """At most ``budget`` labels. ``capacity`` and ``experience`` are by annotator."""
     limits = np.full(len(gains.merit), budget) if capacity is None else np.minimum(capacity, budget)
     share = _LOAD_SHARE if allowed is None else _LOAD_SHARE_OF_CANDIDATES
     buyer = _Buyer(gains, allowed, rng, share * budget if capacity is None else np.inf)
-    if newcomers is not None and (n_new := int(np.sum(newcomers & (limits > 0)))):
+    if experience is not None:
+        buyer.novelty = (1 + experience / _KNOWN_FROM_LABELS) ** -0.5
+    newcomers = np.zeros(len(limits), dtype=bool) if experience is None else experience == 0
+    if n_new := int(np.sum(newcomers & (limits > 0))):
         trials = max(int(_TRIAL_SHARE * budget), min(n_new, budget // 4))
         each = np.clip(trials // n_new, 1, _TRIAL_LABELS)
         # A newcomer can be judged only where somebody else has given a label.
@@ -87,6 +93,7 @@ class _Buyer:
         self.gains, self.allowed, self.rng, self.heavy_load = gains, allowed, rng, heavy_load
         self.load = np.zeros(len(gains.merit), dtype=np.int64)
         self.chosen = sparse.csr_array(gains.asked.shape, dtype=bool)
+        self.novelty = np.zeros(len(gains.merit))
         self.own = np.zeros(len(gains.doubt))
         self.planned = np.zeros(len(gains.doubt))
         self.bought: list[Offers] = []
@@ -94,6 +101,7 @@ class _Buyer:
 
     def search(self, limits: Array) -> Search:
         favour, room = np.exp(-self.load / self.heavy_load), limits - self.load
+        favour *= 1 + self.novelty * np.exp(-self.load / _TRIAL_LABELS)
         return Search(self.gains, self.allowed, self.chosen, self.planned, room, favour, self.rng)
 
     def buy(

@@ -136,7 +136,7 @@ def make_plan(
             "again once those labels are in."
         )
     chosen = allocate(
-        gains, most, rng, capacity=pool.capacity, allowed=allowed, newcomers=pool.newcomers
+        gains, most, rng, capacity=pool.capacity, allowed=allowed, experience=pool.experience
     )
     if len(chosen.tasks) < budget:
         warn(

@@ -36,11 +36,15 @@ class Pool:
 
     items: Array
     annotators: Array
-    newcomers: Array  # (annotator,) marks those without a label
+    experience: Array  # (annotator,) how many labels each has given
     capacity: Array | None  # (annotator,)
     candidates: sparse.csr_array | None  # (item, annotator)
     features: Any  # a table, or None
     feature_rows: Array  # (item,) its row there, or -1
+
+    @property
+    def newcomers(self) -> Array:
+        return np.asarray(self.experience == 0)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -93,7 +97,7 @@ def make_pool(
         positions = feature_rows(table, item_ids)
     labels = np.pad(y.labels_per_annotator(), (0, len(annotators) - len(y.annotators)))
     allowed = None if candidates is None else incidence(rows, columns, shape)
-    return Pool(item_ids, annotators, labels == 0, limits, allowed, table, positions)
+    return Pool(item_ids, annotators, labels, limits, allowed, table, positions)
 
 
 def _extend(known: Array, column: pl.Series, role: str) -> tuple[Array, Array]:
