@@ -68,7 +68,8 @@ def test_classifiers_batches_and_blocks_are_checked():
     assert model.warnings_ == []
     assert CHANCE in model.partial_fit(guesses() + 1).warnings_[0]
     elsewhere = DawidSkene()
-    remote = Mock(header=y[:0], n_gold=0, gather=lambda function: [function(y)])
+    remote = Mock(header=y[:0], n_gold=0, n_labels=y.n_labels, total=lambda function: function(y))
+    remote.gather = lambda function: [function(y)]
     remote.blocks.return_value = LocalBlocks(y, block_labels=100)
     fit_remote(elsewhere, remote)
     assert elsewhere.warnings_ == DawidSkene().fit(y).warnings_

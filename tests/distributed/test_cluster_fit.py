@@ -16,9 +16,11 @@ from sklearn.base import clone
 
 import crowdfit
 from crowdfit import InputError, simulate
+from crowdfit._aggregate import collapse
 from crowdfit._aggregate.default import estimator as default
 from crowdfit._aggregate.default import gold as default_gold
 from crowdfit._aggregate.default.tuning import Tuning
+from crowdfit._audit.classes import answer_key
 from crowdfit._audit.classes import gold as audit_gold
 from crowdfit._audit.result import Workings, workings_of
 from crowdfit._copies import dependence, search
@@ -58,8 +60,10 @@ def messages(caught):
 
 
 @pytest.fixture
-def check(cluster, tmp_path):
+def check(cluster, tmp_path, monkeypatch):
     """Fits both ways, compares everything, and returns the cluster's fit."""
+    # One round of the answer key shows as much as forty.
+    monkeypatch.setattr(answer_key, "_WORK", 0)
 
     def compare(path, estimator=None, gold=None, **reading):
         estimator = estimator or crowdfit.DawidSkene(max_iter=3)
@@ -233,6 +237,22 @@ def test_gold_is_clamped_and_may_add_a_class(check, tmp_path):
 
 def test_annotators_who_never_overlap(check, tmp_path):
     check(write_parts(tmp_path / "labels", [crowd().unique("item", maintain_order=True)]))
+
+
+def test_votes_from_rules_are_kept(check, tmp_path):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=300)
+    spoke = rng.random((300, 6)) < np.where(truth[:, None] == np.arange(6) % 2, 0.6, 0.1)
+    rows = [(item, rule, rule % 2) for item, rule in np.argwhere(spoke).tolist()]
+    fit = check(write_parts(tmp_path / "labels", [table(rows)]))
+    assert any("only ever give one class" in message for message in fit.model.warnings_)
+
+
+def test_a_collapsed_fit_is_anchored(check, tmp_path, monkeypatch):
+    monkeypatch.setattr(collapse, "_MOST_MOVED", 0)
+    monkeypatch.setattr(collapse, "_FEWEST_MOVED", 0)
+    fit = check(write_parts(tmp_path / "labels", [crowd()]))
+    assert any("was fitted again" in message for message in fit.model.warnings_)
 
 
 def test_more_partitions_than_items(check, tmp_path, monkeypatch):

@@ -316,7 +316,12 @@ def fit_remote(model: Aggregator, y: RemoteLabels) -> None:
     with model._fitting(header := y.header):
         model._start_fit(header)
         model._votes_kept = not any(y.gather(is_identifiable)) and warn_if_unidentifiable(header)
+        if model._mends_collapse() and not model._votes_kept:
+            model._votes_kept = warn_if_one_sided(y)
         model._fit_remote(y)
+        at_risk = model._mends_collapse() and not model._votes_kept
+        if at_risk and (anchored := anchored_if_collapsed(y, block_proba(model))) is not None:
+            model._fit_remote(anchored)
         check_blocks(header, y.blocks(), block_proba(model))
         model.n_gold_, model.proba_ = y.n_gold, header.vote_counts().astype(float)
 

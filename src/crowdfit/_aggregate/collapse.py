@@ -4,6 +4,9 @@ With one to three labels an item its likelihood is nearly flat, and EM can slide
 take the others' items. That shows on the items whose votes all agree, lone votes included.
 """
 
+from functools import partial
+from typing import NamedTuple, TypeVar
+
 import numpy as np
 
 from crowdfit._annotators.one_sided import Sources
@@ -12,6 +15,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
 from crowdfit._em.incidence import given_counts
+from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels, consensus_of, total_of
 from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._labels.fitting import count_gold, has_gold
 
@@ -23,9 +27,22 @@ _DECISIVE_GOLD = 10
 _NEARLY_ALL = 0.9
 
 
-def warn_if_one_sided(y: Annotations) -> bool:
+_Labels = TypeVar("_Labels", Annotations, RemoteLabels)
+
+
+class _Given(NamedTuple):
+    counts: Array  # (annotator, given label)
+
+
+class _Undisputed(NamedTuple):
+    votes: Array  # (class,) items
+    consensus: Array
+    gold: int  # among all the items
+
+
+def warn_if_one_sided(y: AnyPlace) -> bool:
     """Warn, and return True, if nearly all labels come from one-sided sources."""
-    given = given_counts(as_block(y))
+    (given,) = total_of(y, lambda part: _Given(given_counts(as_block(part))))
     if given[Sources.find(given).annotators].sum() <= _NEARLY_ALL * y.n_labels:
         return False
     warn(
@@ -36,24 +53,37 @@ def warn_if_one_sided(y: Annotations) -> bool:
     return True
 
 
-def anchored_if_collapsed(y: Annotations, proba: Array) -> Annotations | None:
+def anchored_if_collapsed(y: _Labels, proba: Consensus) -> _Labels | None:
     """If ``proba`` has collapsed, warn and give ``y`` with its undisputed votes held as gold."""
-    if count_gold(y) >= _DECISIVE_GOLD:
-        return None
-    voted = np.flatnonzero(y.labels_per_item())
-    low, high = (ends.reduceat(y.label_codes, y.indptr[voted]) for ends in (np.minimum, np.maximum))
-    undisputed = (low == high) & ~has_gold(y)[voted]
-    rows, votes = voted[undisputed], low[undisputed]
-    before, after = (
-        np.bincount(codes, minlength=len(y.classes)) for codes in (votes, proba.argmax(1)[rows])
-    )
-    if (moved := np.abs(before - after).sum() // 2) < max(_MOST_MOVED * len(rows), _FEWEST_MOVED):
+    before, after, n_gold = total_of(y, partial(_count_undisputed, proba))
+    moved, n_items = np.abs(before - after).sum() // 2, before.sum()
+    if n_gold >= _DECISIVE_GOLD or moved < max(_MOST_MOVED * n_items, _FEWEST_MOVED):
         return None
     warn(
-        f"The fit moved {moved:,} of {len(rows):,} items with undisputed votes to other classes, "
+        f"The fit moved {moved:,} of {n_items:,} items with undisputed votes to other classes, "
         "as this method can when items have few labels. It was fitted again with those votes "
         f"taken as true, so it is too confident. The default, {option('method', 'auto')}, is safer."
     )
+    return _anchored(y) if isinstance(y, Annotations) else y.with_gold_from(_anchored)
+
+
+def _undisputed(y: Annotations) -> tuple[Array, Array]:
+    """The positions of the items without gold whose votes all agree, and those votes."""
+    voted = np.flatnonzero(y.labels_per_item())
+    low, high = (ends.reduceat(y.label_codes, y.indptr[voted]) for ends in (np.minimum, np.maximum))
+    undisputed = (low == high) & ~has_gold(y)[voted]
+    return voted[undisputed], low[undisputed]
+
+
+def _count_undisputed(proba: Consensus, y: Annotations) -> _Undisputed:
+    rows, votes = _undisputed(y)
+    chosen = consensus_of(proba, y).argmax(axis=1)[rows]
+    before, after = (np.bincount(codes, minlength=len(y.classes)) for codes in (votes, chosen))
+    return _Undisputed(before, after, count_gold(y))
+
+
+def _anchored(y: Annotations) -> Annotations:
+    rows, votes = _undisputed(y)
     gold = np.full(len(y), -1, np.int32) if y.gold_codes is None else y.gold_codes.copy()
     gold[rows] = votes
     return rebuild(y, gold_values=gold)

@@ -1,10 +1,11 @@
 """Partitions of labels on a cluster, as the ``Blocks`` that a model sums over."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -128,6 +129,12 @@ class ClusterLabels(RemoteLabels):
     def total(self, function: Callable[[Annotations], Statistics]) -> Statistics:
         parts = run_each(self.client, function, self.partitions)
         return combine(self.client, add_statistics, parts)
+
+    def with_gold_from(self, function: Callable[[Annotations], Annotations]) -> Self:
+        changed = copy(self)
+        changed.partitions = run_each(self.client, function, self.partitions)
+        changed.n_gold = sum(changed.gather(count_gold))
+        return changed
 
 
 def _end_to_end(header: Annotations, parts: list[Annotations]) -> Annotations:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -61,6 +61,10 @@ class RemoteLabels(ABC):
     @abstractmethod
     def total(self, function: Callable[[Annotations], Statistics]) -> Statistics:
         """The sum of what ``function`` gives for each run."""
+
+    @abstractmethod
+    def with_gold_from(self, function: Callable[[Annotations], Annotations]) -> Self:
+        """The same labels, with the gold that ``function`` gives each run."""
 
 
 AnyPlace: TypeAlias = Annotations | RemoteLabels

@@ -47,6 +47,4 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
         "On a cluster, ask_next and the intervals of the agreement figures can differ from one "
         "machine's, and so can what large inputs take from a sample. See docs/dask.md."
     )
-    if method not in ("auto", "majority"):
-        note(f"On a cluster, {method} is not mended if it collapses or the labels come from rules.")
     return Results(summary, fit.overview, job.out / "report.html")
