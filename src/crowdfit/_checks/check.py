@@ -21,8 +21,9 @@ from crowdfit._labels.scales.order import class_numbers
 # Fewer labels or items than this show no pattern.
 _FEWEST = 10
 # Fewer values than this are grades, and whole numbers within this span are grades or ids.
-_MOST_GRADES = 30
 _FEWEST_NUMBERS, _WIDEST_SCALE = 7, 12
+# A scale with more numbers than this is a measurement.
+_MOST_GRADES = 30
 # Annotators who match exactly this often are choosing among classes, whatever those are called.
 _KAPPA_OF_CLASSES = 0.4
 _KAPPA_OF_GUESSES, _GAPS = 0.1, 3
