@@ -95,9 +95,10 @@ def test_anonymous_votes_need_named_annotators(run, folder):
 
 
 def test_ids_that_match_nothing_are_warned_of(run, folder):
-    Path("pairs.csv").write_text("item,annotator\nimg1,w0\n")
+    Path("pairs.csv").write_text("item,annotator\nimg1,w0\nimg1,W1\n")
     _, summary, _ = planned(run, "--budget", 1, "--candidates", "pairs.csv")
     assert "None of the items in the candidates" in summary["warnings"][0]
+    assert "'W1' are spelled almost as in the labels" in summary["warnings"][1]
 
 
 @pytest.mark.parametrize(

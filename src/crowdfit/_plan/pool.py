@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 
 from crowdfit._columns.encode import encode, is_frame, is_pandas
-from crowdfit._columns.ids import match_ids
+from crowdfit._columns.ids import match_classes, match_ids
 from crowdfit._columns.wording import count
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
@@ -86,6 +86,7 @@ def make_pool(
         annotators, listed = _extend(annotators, roster["annotator"], "annotator")
         _say_if_strange(annotators, listed, len(y.annotators), "annotators", "capacities")
         limits = _limits(annotators, listed, roster["capacity"].to_numpy())
+    _warn_of_twins(annotators[len(y.annotators) :], y.annotators)
     if read_log(y).anonymous:
         limits = _without_anonymous(len(y.annotators), len(annotators), limits)
 
@@ -127,6 +128,15 @@ def _say_if_strange(ids: Array, used: Array, n_known: int, role: str, source: st
         note(
             f"{len(new):,} of the {role} in the {source} are not in the labels, and are taken as "
             f"{taken}: {show_some(new)}."
+        )
+
+
+def _warn_of_twins(new: Array, known: Array) -> None:
+    if len(new) and (twins := match_classes(new, known) >= 0).any():
+        warn(
+            f"The annotators {show_some(new[twins])} are spelled almost as in the labels, and are "
+            "taken as other people, who may be sent the same items. If they are not, spell each "
+            "name one way."
         )
 
 
