@@ -33,6 +33,8 @@ def forget_outputs(record):
     summary = json.loads(Path(record).read_text())
     del summary["outputs"]
     Path(record).write_text(json.dumps(summary))
+    annotators = Path(record).with_name("annotators.csv")
+    pl.read_csv(annotators).drop("quality").write_csv(annotators)
 
 
 @pytest.mark.parametrize(

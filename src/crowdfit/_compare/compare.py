@@ -24,6 +24,7 @@ from crowdfit._em.threads import single_threaded
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import ID_COLUMN, align_features, has_ids
 from crowdfit._labels.annotations import as_annotations
+from crowdfit._labels.base import Labels
 from crowdfit._labels.fitting import check_fittable
 from crowdfit._learn.learner import CrowdLearner
 
@@ -87,8 +88,11 @@ def compare(
     check_number("test_size", test_size, 0.01, 0.99)
     if n_jobs != -1:
         check_number("n_jobs", n_jobs, 1, integer=True, also=[None, -1])
+    # The methods go first, since compare(X, y) is best explained by them.
+    estimators = name_methods(
+        methods, X is not None, y.kind if isinstance(y, Labels) else "nominal"
+    )
     labels = as_annotations(y)
-    estimators = name_methods(methods, X is not None, labels.kind)
     check_fittable(labels)
     known = labels.gold if gold is None else labels.with_gold(gold).gold
     sources = {"text": text, "embed": embed, "image": image}
