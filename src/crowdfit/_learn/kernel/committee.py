@@ -47,7 +47,17 @@ class Committee(KernelBaseline):
 
     def _fit_committee(self, y: Annotations, base: str, search: KernelSearch) -> Array:
         """Fit the classifiers once the weights are known, and return held-out probabilities."""
-        self._classifiers, by_annotator = [], np.zeros((len(y.annotators), len(y), len(y.classes)))
+        self._classifiers, by_annotator = self._fit_members(y, base, search)
+        return normalize(np.einsum("nr,rnk->nk", self._weights(self._points), by_annotator))
+
+    def _fit_members(
+        self, y: Annotations, base: str, search: KernelSearch
+    ) -> tuple[list[Classifier], Array]:
+        """Each annotator's classifier, and their held-out (annotator, item, class) predictions.
+
+        These do not depend on the weights, so the papers' experiments share them between methods.
+        """
+        classifiers, by_annotator = [], np.zeros((len(y.annotators), len(y), len(y.classes)))
         gold = np.full(len(y), -1) if y.gold_codes is None else y.gold_codes
         items, gold_rows = y.item_codes, np.flatnonzero(gold >= 0)
         with progress("Fitting a classifier for each annotator", len(by_annotator)) as advance:
@@ -62,9 +72,9 @@ class Committee(KernelBaseline):
                 if len(unseen):
                     proba = _predict_one(classifier, self._points, self._points[unseen])
                     predicted[np.ix_(unseen, classifier["classes"])] = proba
-                self._classifiers.append(classifier)
+                classifiers.append(classifier)
                 advance()
-        return normalize(np.einsum("nr,rnk->nk", self._weights(self._points), by_annotator))
+        return classifiers, by_annotator
 
     def _predict_proba(self, features: Matrix) -> Array:
         matrix = np.asarray(features, dtype=float)
