@@ -138,6 +138,18 @@ def test_a_few_good_annotators_are_found_among_many_guessers():
     assert reliability[:3].min() > 0.9 > 0.6 > reliability[3:].max()
 
 
+@pytest.mark.parametrize(
+    "accuracies", [[0.5] * 4, [0.95, 0.5, 0.5, 0.5], [0.9, 0.9, 0.1, 0.1, 0.5]]
+)
+def test_features_do_not_excuse_random_shuffled_or_evenly_split_annotators(accuracies):
+    features, _, y = blobs(200, 2, accuracies=accuracies)
+    model = AutoClassifier(random_state=0)
+    model._tuning = QUICK
+    with pytest.warns(CrowdfitWarning):
+        model.fit(features, y)
+    assert any("no more often than chance" in warning for warning in model.warnings_)
+
+
 def test_a_bloc_of_copies_does_not_become_the_consensus():
     features, truth, _ = blobs(240)
     labels = simulate.confusion_annotators(truth, [0.8, 0.8, 0.75, 0.45], random_state=0)

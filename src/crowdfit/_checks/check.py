@@ -35,14 +35,19 @@ _MANY_OVERTURNED = 0.2
 _SLIP = 0.05
 
 
-def check_fit(y: Annotations, classes: Array, proba: Array) -> None:
-    """Check the (item, class) consensus of ``y``, whose columns follow ``classes``."""
+def check_fit(y: Annotations, classes: Array, proba: Array, informative: bool = False) -> None:
+    """Check the (item, class) consensus of ``y``, whose columns follow ``classes``.
+
+    ``informative`` says that more than their agreement has shown the labels to be no guesses.
+    """
     if y.n_labels:
         y = in_classes(y, classes, y.kind)
-        check_blocks(y, LocalBlocks(y), lambda block: block.rows_of(proba))
+        check_blocks(y, LocalBlocks(y), lambda block: block.rows_of(proba), informative)
 
 
-def check_blocks(header: Annotations, blocks: Blocks, proba: Callable[[Block], Array]) -> None:
+def check_blocks(
+    header: Annotations, blocks: Blocks, proba: Callable[[Block], Array], informative: bool = False
+) -> None:
     """Check labels wherever they live. ``header`` has their annotators and classes."""
     classes, numbers = header.classes, class_numbers(header.classes)
     places = np.arange(len(classes)) if numbers is None else numbers.argsort().argsort()
@@ -54,7 +59,7 @@ def check_blocks(header: Annotations, blocks: Blocks, proba: Callable[[Block], A
         return
     sums = blocks.total(partial(sum_consensus, proba))
     level = chance_level(blocks, pairs)
-    at_chance = level == "at" and not near_misses
+    at_chance = level == "at" and not near_misses and not informative
     messages = [
         _vocabulary(pairs, header.annotators, classes) or (_chance(pairs) if at_chance else ""),
         _never_differ(pairs) if level == "perfect" else "",

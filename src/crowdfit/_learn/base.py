@@ -29,7 +29,7 @@ from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence, has_gold, recode_batch
 from crowdfit._learn.alternation import Alternation, vote_start
 from crowdfit._learn.annotator_model import AnnotatorFit, fit_annotators, sum_by_item
-from crowdfit._learn.held_out import assess, not_estimated, says_nothing
+from crowdfit._learn.held_out import assess, not_estimated, says_nothing, shows_good_annotators
 from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
 from crowdfit._learn.stacking import stack
 from crowdfit._learn.tempering import Tempering
@@ -78,6 +78,8 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
     # a ``Tempering``. A file of format version 1 has neither.
     _pooling: dict[str, Any] | None = None
     _tempering: dict[str, float] | None = None
+    # Whether held-out predictions show good annotators. Only the fit's own check reads it.
+    _informative = False
 
     @property
     def labels_(self) -> Array:
@@ -218,7 +220,7 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         return self._predict_proba(features) @ accuracy.T
 
     def _check_fit(self, y: Annotations) -> None:
-        check_fit(y, self.classes_, self.proba_)
+        check_fit(y, self.classes_, self.proba_, self._informative)
 
     def _consensus_table(self) -> pl.DataFrame:
         return consensus_table(
@@ -257,9 +259,14 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         self.proba_ = np.array(prior, dtype=float)
         self.proba_[known] = self._calibrate(labelled, logits, annotators, weights)
         if why_not := self._why_not_held_out(held_out):
-            self.held_out_ = not_estimated(why_not)
+            self.held_out_, self._informative = not_estimated(why_not), False
         else:
-            self.held_out_ = assess(labelled, scores, crowd.evidence)
+            self._assess(labelled, scores, crowd.evidence)
+
+    def _assess(self, y: Annotations, held_out: Array, evidence: Array) -> None:
+        """Record what held-out logits show of the classifier and of the labels."""
+        self.held_out_ = assess(y, held_out, evidence)
+        self._informative = shows_good_annotators(y, held_out)
 
     def _why_not_held_out(self, held_out: Array | None) -> str | None:
         """Why the classifier's view of a training item depends on that item's labels, if so."""

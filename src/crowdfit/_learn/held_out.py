@@ -9,7 +9,7 @@ vouch for itself. Unlike agreement with the vote, this does not count annotators
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -32,6 +32,8 @@ _MAX_CELLS = 2_000_000
 _LUCKY_GAIN, _LEAST_SHARE, _FEWEST_ITEMS = 5.0, 0.005, 20
 # The chance that random labels are taken to follow gold or a classifier.
 _RARE = 1e-3
+# Annotators on the wrong side of a mirror image match gold less than chance, so a lax test will do.
+_RIGHT_SIDE = 0.05
 _ADD_NOTHING = (
     "The features add nothing: on held-out items the classifier predicts the labels no better than "
     "the class shares do. Do not rely on its predictions. Check that the features belong to these "
@@ -82,19 +84,59 @@ def says_nothing(y: Annotations, logits: Array) -> bool:
     return not _someone_agrees(y, logits.argmax(axis=1))
 
 
+def shows_good_annotators(y: Annotations, logits: Array) -> bool:
+    """Whether held-out logits single out good annotators, however seldom the whole crowd agrees.
+
+    Two must clearly follow the classifier, since one would even if the others' item ids were
+    shuffled. They must outnumber those who clearly oppose it, unless gold takes their side.
+    """
+    matches = _Matches.count(y, logits.argmax(axis=1))
+    follow, oppose = (luck * len(luck) < _RARE for luck in (matches.so_many(), matches.so_few()))
+    if follow.sum() < 2:
+        return False
+    if follow.sum() > oppose.sum():
+        return True
+    if y.gold_codes is None:
+        return False
+    return bool(_Matches.count(y, y.gold_codes).pooled(follow).so_many() < _RIGHT_SIDE)
+
+
+class _Matches(NamedTuple):
+    """By annotator: labels on items of known class, those that match it, and what chance gives."""
+
+    tries: Array
+    hits: Array
+    expected: Array
+
+    @classmethod
+    def count(cls, y: Annotations, classes: Array) -> Self:
+        """``classes`` has each item's class, or -1."""
+        n_classes, of_label = len(y.classes), classes[y.item_codes]
+        known = of_label >= 0
+        who, said, of_label = y.annotator_codes[known], y.label_codes[known], of_label[known]
+        used, met = np.zeros((2, len(y.annotators), n_classes))
+        np.add.at(used, (who, said), 1)
+        np.add.at(met, (who, of_label), 1)
+        tries, hits = used.sum(axis=1), np.bincount(who, said == of_label, len(used))
+        return cls(tries, hits, np.sum(used * met, axis=1) / np.maximum(tries, 1))
+
+    def pooled(self, who: Array | slice) -> "_Matches":
+        return _Matches(*(counts[who].sum() for counts in self))
+
+    def so_many(self) -> Array:
+        """The chance that random labels match at least this often."""
+        return binom.sf(self.hits - 1, self.tries, self.expected / np.maximum(self.tries, 1))
+
+    def so_few(self) -> Array:
+        """The chance that random labels match at most this often."""
+        return binom.cdf(self.hits, self.tries, self.expected / np.maximum(self.tries, 1))
+
+
 def _someone_agrees(y: Annotations, classes: Array) -> bool:
     """Whether an annotator, or the whole crowd, clearly follows the items' ``classes`` (or -1)."""
-    n_classes, of_label = len(y.classes), classes[y.item_codes]
-    known = of_label >= 0
-    who, said, of_label = y.annotator_codes[known], y.label_codes[known], of_label[known]
-    used, met = np.zeros((2, len(y.annotators), n_classes))
-    np.add.at(used, (who, said), 1)
-    np.add.at(met, (who, of_label), 1)
-    tries, hits = used.sum(axis=1), np.bincount(who, said == of_label, len(used))
-    expected = np.sum(used * met, axis=1) / np.maximum(tries, 1)
-    tries, hits, expected = (np.append(one, one.sum()) for one in (tries, hits, expected))
-    luck = binom.sf(hits - 1, tries, expected / np.maximum(tries, 1))
-    return bool(luck[:-1].min() * len(used) < _RARE or luck[-1] < _RARE)
+    matches = _Matches.count(y, classes)
+    best, crowd = matches.so_many().min(), matches.pooled(slice(None)).so_many()
+    return bool(best * len(y.annotators) < _RARE or crowd < _RARE)
 
 
 def _features_help(logits: Array, evidence: Array) -> bool:

@@ -20,7 +20,6 @@ from crowdfit._learn.annotator_model import AnnotatorModel, fit_annotators, sum_
 from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.default.budget import Budget
 from crowdfit._learn.default.regions import Regions
-from crowdfit._learn.held_out import assess
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.local_accuracy import LocalAccuracy
 from crowdfit._learn.tuning import Tuning
@@ -78,7 +77,7 @@ class MappedClassifier(CrowdClassifier):
         fit = fit_annotators(y, posterior, crowd.by_votes, local, self._tuning)
         self._annotator_model, self._pooling = fit.model, {"softening": self._softening}
         # The labels are weighed as they were before this classifier had a say in it.
-        self.held_out_ = assess(y, logits, crowd.evidence)
+        self._assess(y, logits, crowd.evidence)
         return self._calibrate(y, logits, fit, bloc_weights(y, self._blocs))
 
     def _fit_consensus(self, features: Matrix, y: Annotations, held_out: Array | None) -> None:
