@@ -90,7 +90,7 @@ def shows_good_annotators(y: Annotations, logits: Array) -> bool:
     Two must clearly follow the classifier, since one would even if the others' item ids were
     shuffled. They must outnumber those who clearly oppose it, unless gold takes their side.
     """
-    matches = _Matches.count(y, logits.argmax(axis=1))
+    matches = _Matches.against(y, logits.argmax(axis=1))
     follow, oppose = (luck * len(luck) < _RARE for luck in (matches.so_many(), matches.so_few()))
     if follow.sum() < 2:
         return False
@@ -98,7 +98,7 @@ def shows_good_annotators(y: Annotations, logits: Array) -> bool:
         return True
     if y.gold_codes is None:
         return False
-    return bool(_Matches.count(y, y.gold_codes).pooled(follow).so_many() < _RIGHT_SIDE)
+    return bool(_Matches.against(y, y.gold_codes).pooled(follow).so_many() < _RIGHT_SIDE)
 
 
 class _Matches(NamedTuple):
@@ -109,7 +109,7 @@ class _Matches(NamedTuple):
     expected: Array
 
     @classmethod
-    def count(cls, y: Annotations, classes: Array) -> Self:
+    def against(cls, y: Annotations, classes: Array) -> Self:
         """``classes`` has each item's class, or -1."""
         n_classes, of_label = len(y.classes), classes[y.item_codes]
         known = of_label >= 0
@@ -134,7 +134,7 @@ class _Matches(NamedTuple):
 
 def _someone_agrees(y: Annotations, classes: Array) -> bool:
     """Whether an annotator, or the whole crowd, clearly follows the items' ``classes`` (or -1)."""
-    matches = _Matches.count(y, classes)
+    matches = _Matches.against(y, classes)
     best, crowd = matches.so_many().min(), matches.pooled(slice(None)).so_many()
     return bool(best * len(y.annotators) < _RARE or crowd < _RARE)
 
