@@ -67,7 +67,8 @@ def test_train_and_predict(run, text):
     y[:200].to_frame().write_csv("labels.csv")
     y[200:].to_frame().write_csv("later.csv")
     chosen = ("--text", "text") if text else ()
-    run("train", "labels.csv", *KIND, "--features", "old.csv", *chosen, "--out", "out")
+    done = run("train", "labels.csv", *KIND, "--features", "old.csv", *chosen, "--out", "out")
+    assert "Features:   alone, they explain" in done.stdout
     page = Path("out/report.html").read_text()
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page

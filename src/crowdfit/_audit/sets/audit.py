@@ -19,6 +19,7 @@ from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.sets import in_set_classes
 from crowdfit._metrics.agreement import agreement
 from crowdfit._metrics.set_agreement import SetAgreement
+from crowdfit._store.estimator import fit_summary
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -98,6 +99,10 @@ def audit_sets(model: Any, y: Annotations, features: Any) -> SetAudit:
         lines["An answer"] = (
             f"finds {percent(recall)} of the classes that apply, and {percent(precision)} of "
             "those it names are right"
+        )
+    if (explained := fit_summary(model).get("auto", {}).get("explained")) is not None:
+        lines["Features"] = (
+            f"alone, they explain {percent(explained)} of the variance of held-out items' consensus"
         )
     return SetAudit(
         annotators=annotators,
