@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from crowdfit import Annotations, InputError
+from crowdfit import Annotations, InputError, read_annotations
 from crowdfit._read.item_tables import read_features, read_gold
 from crowdfit._read.options import SeveralQuestions
 
@@ -412,3 +412,15 @@ def test_old_workbooks_are_read_unless_they_have_a_far_cell(exports, save, read)
     far = data.replace(last, struct.pack("<4H", 0x00FD, 10, 65_535, 255))
     with pytest.raises(InputError, match="row 65,536 and column 256"):
         read(save(far, "far.xls"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rough_grades_show_a_row_per_rater_whatever_the_header(seed, save):
+    rng = np.random.default_rng(seed)
+    grades = np.clip(rng.integers(1, 6, 40) + rng.integers(-1, 2, (3, 40)), 1, 5)
+    rows = [["Bewerter", *(f"F{item:03}" for item in range(40))]]
+    rows += [[name, *own] for name, own in zip(["ana", "bo", "cy"], grades, strict=True)]
+    path = save("".join(",".join(map(str, row)) + "\n" for row in rows))
+    with pytest.raises(InputError, match="Each row may be an annotator's"):
+        read_annotations(path)
+    assert len(read_annotations(path, annotator="Bewerter")) == 40

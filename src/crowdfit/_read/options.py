@@ -85,7 +85,7 @@ class ReadOptions:
                 self, "item", tuple(item) if len(item) > 1 else next(iter(item), None)
             )
         check_choice("repeats", "last" if self.repeats is None else self.repeats, REPEAT_RULES)
-        check_choice("kind", self.kind, KINDS)
+        check_choice(option("kind").rstrip("="), self.kind, KINDS)
         check_choice("multi_label", self.multi_label, MULTI_LABEL_RULES)
         if self.none is not None and self.kind != "multi-label":
             raise InputError(

@@ -53,7 +53,10 @@ def leaning(sample: Sample) -> float:
     sample = sample.only(varied) if len(varied) >= 3 else sample
     if len(sample.names) < 3 or len(sample.codes) < 3 or (sample.codes >= 0).sum() < 24:
         return 0.0
-    in_rows, in_columns = sample.likeness()
+    # Grades seldom match exactly, so in a sheet with few rows their nearness is asked too.
+    ways = [False, True] if len(sample.names) > len(sample.codes) else [False]
+    likenesses = (sample.likeness(as_grades=way) for way in ways)
+    in_rows, in_columns = max(likenesses, key=max)
     noise = 1.5 / np.sqrt((sample.codes >= 0).sum())
     return (
         in_columns - in_rows

@@ -90,9 +90,12 @@ class Sample:
         chosen = pairs[:: len(pairs) // 60 + 1]
         return float(np.mean([self.accord(*pair) for pair in chosen])) if pairs else 0.0
 
-    def likeness(self) -> tuple[float, float]:
-        """How far beyond chance the cells of one row are alike, and those of one column."""
-        measured = self.is_numeric() and len(np.unique(self.codes)) > _MANY
+    def likeness(self, *, as_grades: bool = False) -> tuple[float, float]:
+        """How far beyond chance the cells of one row are alike, and those of one column.
+
+        Near numbers count as alike if there are many different ones, or ``as_grades``.
+        """
+        measured = self.is_numeric() and (as_grades or len(np.unique(self.codes)) > _MANY)
         filled = np.isfinite(self.numbers) if measured else self.codes >= 0
         cells = (self.numbers if measured else self.codes)[filled]
         spread = _variance if measured else _disagreement
