@@ -28,6 +28,7 @@ from crowdfit._em.posterior import posterior, rule_out, softmax
 from crowdfit._em.remote import (
     AnyPlace,
 )
+from crowdfit._labels.annotations import Annotations
 
 SHARES = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1])
 # Most crowds are as the fit says, and some know nothing.
@@ -35,6 +36,7 @@ _PRIOR = np.array([0.24, *[0.02] * 6, 0.64])
 # The chance that a new batch is unlike the earlier ones.
 _CHANGE = 0.1
 _MOST_CELLS = 2**21  # of (label, class)
+_PRIME = 2**31 - 1
 
 
 def weigh_support(
@@ -47,10 +49,8 @@ def weigh_support(
     """The posterior over ``SHARES``, given the earlier batches' and a sample of this one."""
     log_weights = np.log(_PRIOR if past is None else (1 - _CHANGE) * past + _CHANGE * _PRIOR)
     y = sample(given, min(tuning.support_labels, _MOST_CELLS // len(given.classes)))
-    # Sorted by their labels before they are shuffled, so that the items' order does not matter.
-    rng = np.random.default_rng(0)
-    marks = rng.random((len(y.annotators), len(y.classes)))[y.annotator_codes, y.label_codes]
-    order = rng.permutation(np.argsort(np.bincount(y.item_codes, marks, len(y)), kind="stable"))
+    # Sorted by their labels before they are shuffled, so that no id or order matters.
+    order = np.random.default_rng(0).permutation(np.argsort(_fingerprints(y), kind="stable"))
     halves = [
         WeightedLabels(y[np.sort(order[start::2])], labels.redundancy, tuning) for start in (0, 1)
     ]
@@ -58,6 +58,27 @@ def weigh_support(
         if fitted.n_labels and held_out.n_labels:
             log_weights += sum(held_out.local.map(partial(_evidence, refit(fitted))))
     return softmax(log_weights[None])[0]
+
+
+def _fingerprints(y: Annotations) -> Array:
+    """A number for each item that follows from the labels and gold, however they are named.
+
+    Each label's mark is hashed in turn with the sums of the marks of its annotator, class and item
+    (colour refinement). The sums are of whole numbers, so their order cannot change them.
+    """
+    items, n_classes = y.item_codes, len(y.classes)
+    gold = np.full(len(items), -1) if y.gold_codes is None else y.gold_codes[items]
+    marks = np.ones(len(items), dtype=np.int64)
+    for _ in range(3):
+        for codes in (y.annotator_codes, y.label_codes, items):
+            marks = _hashed(marks, np.bincount(codes, marks)[codes])
+        # The extra last sum is 0, for the items without gold.
+        marks = _hashed(marks, np.bincount(y.label_codes, marks, n_classes + 1)[gold])
+    return np.bincount(items, marks, len(y))
+
+
+def _hashed(marks: Array, sums: Array) -> Array:
+    return ((48_271 * marks + sums.astype(np.int64)) % _PRIME) ** 2 % _PRIME
 
 
 def _evidence(fit: Fit, block: Block) -> Array:
