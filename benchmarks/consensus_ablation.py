@@ -53,7 +53,7 @@ def with_gold(crowd: Crowd) -> Iterator[tuple[str, dict]]:
     given, scored = np.split(order, [min(N_GOLD, len(order) // 2)])
     gold = zip(crowd.y.items[crowd.rows[given]], crowd.truth[given], strict=True)
     tuned = fit(y := crowd.y.with_gold(dict(gold)))
-    untuned = replace(tuned, blend=Blend.without_gold(tuned.correlation, tuned.tuning))
+    untuned = replace(tuned, blend=Blend.without_gold(tuned.correlation, tuned.votes, tuned.tuning))
     for name, ensemble in (
         ("With gold", tuned),
         ("With gold that does not tune the blend", untuned),

@@ -46,7 +46,7 @@ def predictions(crowd: Crowd, fitting: dict, blends: list[dict]) -> Iterator[np.
     votes = labels.rows(effective_votes)
     for constants in blends:
         tuning = replace(ensemble.tuning, **constants)
-        blend = Blend.without_gold(ensemble.correlation, tuning)
+        blend = Blend.without_gold(ensemble.correlation, ensemble.votes, tuning)
         blend = blend.with_support(ensemble.blend.support, ensemble.votes.class_shares)
         yield blend.apply(posteriors, votes, tuning)
 

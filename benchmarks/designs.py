@@ -5,6 +5,7 @@ sees only the labels bought so far, and never the true classes.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -28,6 +29,9 @@ class Replay:
         return keep_labels(self.y, self.turns < wanted[self.y.item_codes])
 
 
+Design = Callable[[Replay], crowdfit.Annotations]
+
+
 def three_each(replay: Replay) -> crowdfit.Annotations:
     """Three labels an item."""
     return replay.first(3)
@@ -46,20 +50,40 @@ def second_look(replay: Replay) -> crowdfit.Annotations:
     return replay.first(np.where(votes[:, rarest] > 0, 4, 1))
 
 
-def review_queue(replay: Replay) -> crowdfit.Annotations:
-    """One label, then in each round one more for the quarter that the default is least sure of."""
+def review_queue(replay: Replay, extra: float = 1) -> crowdfit.Annotations:
+    """One label, then ``extra`` more an item, in rounds, where the default is least sure."""
     n_items, available = len(replay.y), replay.y.labels_per_item()
     bought = np.ones(n_items, dtype=int)
     for _ in range(QUEUE_ROUNDS):
         confidence = crowdfit.AutoAggregator().fit(replay.first(bought)).proba_.max(axis=1)
         queue = np.lexsort((replay.rng.random(n_items), confidence.round(9), bought >= available))
-        bought[queue[: n_items // 4]] += 1
+        bought[queue[: int(extra * n_items / QUEUE_ROUNDS)]] += 1
     return replay.first(bought)
 
 
-DESIGNS: dict[str, Callable[[Replay], crowdfit.Annotations]] = {
+def at_random(replay: Replay, extra: float) -> crowdfit.Annotations:
+    """One label, and a second for a random share ``extra`` of the items."""
+    return replay.first(1 + (replay.rng.random(len(replay.y)) < extra))
+
+
+def by_class(replay: Replay, extra: float) -> crowdfit.Annotations:
+    """One label, then ``extra`` more an item, where it names a rare class: half of them at most."""
+    votes, share = replay.first(1).vote_counts(), min(extra, 0.5)
+    queue = np.lexsort((replay.rng.random(len(votes)), votes @ votes.sum(axis=0)))
+    bought = np.ones(len(votes), dtype=int)
+    bought[queue[: int(share * len(votes))]] += round(extra / share)
+    return replay.first(bought)
+
+
+DESIGNS: dict[str, Design] = {
     "three each": three_each,
     "tie-breaker": tie_breaker,
     "second look": second_look,
     "review queue": review_queue,
+}
+_CHOICES = {"at random": at_random, "by doubt": review_queue, "by class": by_class}
+SPARSE_DESIGNS: dict[str, Design] = {
+    f"{1 + extra:g} {name}": partial(design, extra=extra)
+    for name, design in _CHOICES.items()
+    for extra in (0.1, 0.25, 0.5, 1)
 }

@@ -8,12 +8,13 @@ import pytest
 from judges import panel
 
 import crowdfit
-from benchmarks.designs import DESIGNS, Replay, second_look
+from benchmarks.designs import DESIGNS, SPARSE_DESIGNS, Replay, second_look
 from crowdfit import EBCC, IBCC, Annotations, AutoAggregator, CrowdfitWarning, DawidSkene, OneCoin
 from crowdfit._annotators.confusion import leaning_prior
 from crowdfit._annotators.one_sided import Sources
 from crowdfit._annotators.shrunk import Shrinkage
 from crowdfit._copies.selection import Census
+from crowdfit._core.arrays import normalize
 
 CASES = Path(__file__).parent / "cases"
 pytestmark = pytest.mark.filterwarnings("ignore::crowdfit.CrowdfitWarning")
@@ -63,6 +64,26 @@ def test_no_design_costs_accuracy_or_calibration(design, shares):
     assert accuracy > np.mean(y.vote_counts().argmax(axis=1) == truth) - 0.02
     # So few votes cannot show that these annotators are independent, and the default is cautious.
     assert -0.12 < model.proba_.max(axis=1).mean() - accuracy < 0.06
+
+
+def weak_graders(seed=0, n_items=2500):
+    """Five grades from 60 annotators who miss by a grade or give the top one. One always does."""
+    rng = np.random.default_rng(seed)
+    truth = rng.choice(5, n_items, p=[0.12, 0.18, 0.26, 0.2, 0.24])
+    who = rng.random((60, n_items)).argsort(axis=0)[:3]
+    given = np.clip(np.round(truth + rng.normal(0, 0.7, who.shape)), 0, 4).astype(int)
+    leaning = np.append(rng.uniform(0, 0.35, 59), 1)
+    given[rng.random(who.shape) < leaning[who]] = 4
+    return truth, labels(np.tile(np.arange(n_items), 3), who.ravel(), given.ravel())
+
+
+@pytest.mark.parametrize("design", SPARSE_DESIGNS)
+def test_the_commonest_vote_does_not_take_over_where_few_items_have_a_second(design):
+    truth, whole = weak_graders()
+    y = SPARSE_DESIGNS[design](Replay(whole, 0))
+    model, shares = AutoAggregator().fit(y), normalize(y.vote_counts())
+    assert np.mean(model.labels_ == truth) > shares[np.arange(len(y)), truth].mean() - 0.03
+    assert np.mean(model.labels_ == 4) < shares[:, 4].mean() + 0.1
 
 
 def test_lone_votes_are_thinned_only_if_every_class_was_checked_alike():

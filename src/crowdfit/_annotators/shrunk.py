@@ -60,6 +60,11 @@ class Shrinkage:
     # by this share of the way. With few labels an item, both would drift until one class took all.
     class_prior_items: float = 50.0
     competence_from_vote: float = 0.3
+    # Under three votes cannot tell a common class from a common mistake, however many items have
+    # them. The confusion model's pull on the class shares therefore grows by this many items for
+    # each such item, times their share of the items to this power: a few fuller ones settle it.
+    class_prior_growth: float = 2.0
+    sparse_share_power: float = 4.0
     # Lone votes are thinned to this multiple of the rate at which items get a second opinion, and
     # one item counts for at most this many typical ones. See ``_copies/selection.py``.
     kept_per_checked: float = 2.0
@@ -83,10 +88,15 @@ class VoteSummary(NamedTuple):
     pattern: Array  # (class, given label) counts on the items that the fit learns from
     checked: Array  # (class,) vote shares summed over those items
     lone: Array  # the same over the lone votes that it leaves out
+    sparse_items: float = 0.0  # how many of those learned from have under three votes and no gold
 
     @property
     def class_shares(self) -> Array:
         return normalize(self.checked + self.lone + 1)
+
+    def sparsity(self, power: float) -> float:
+        """1 if no item has three votes or gold, falling to 0 as more of them do."""
+        return float((self.sparse_items / max(self.checked.sum(), 1)) ** power)
 
     def competence(self, assumed: float, strength: float) -> float:
         """The labels' agreement with the vote, from 0 at chance to 1, drawn towards ``assumed``."""
@@ -95,8 +105,8 @@ class VoteSummary(NamedTuple):
         return float(shrink(beyond, n_labels * (1 - chance), assumed, strength))
 
 
-def _log_class_prior(totals: Array, votes: VoteSummary, shrinkage: Shrinkage) -> Array:
-    return safe_log(normalize(totals + 1 + shrinkage.class_prior_items * votes.class_shares))
+def _log_class_prior(totals: Array, votes: VoteSummary, strength: float) -> Array:
+    return safe_log(normalize(totals + 1 + strength * votes.class_shares))
 
 
 def _source_weights(
@@ -142,6 +152,10 @@ class ConfusionModel:
         assumed = know_or_guess(np.array([known]), votes.class_shares[None])[0]
         self.votes = votes
         self.pattern = shrunk_confusion(votes.pattern, assumed, shrinkage.pattern_labels)
+        unsettled = votes.sparse_items * votes.sparsity(shrinkage.sparse_share_power)
+        self._class_prior_items = (
+            shrinkage.class_prior_items + shrinkage.class_prior_growth * unsettled
+        )
 
     def estimate(self, counts: Counts) -> Channel:
         prior, seen = self._prior(counts), np.einsum("rkl->rk", counts.labels)[:, :, None]
@@ -151,7 +165,7 @@ class ConfusionModel:
         # The part that grows has no leaning: it is there to hold the classes' meaning.
         own = leaning_prior(self.pattern, counts.labels, strength, steps) if steps else prior
         confusion = shrink(counts.labels + grown * prior, seen + grown, own, strength)
-        log_prior = _log_class_prior(counts.states, self.votes, shrinkage)
+        log_prior = _log_class_prior(counts.states, self.votes, self._class_prior_items)
         log_confusion, given = safe_log(confusion), np.einsum("rkl->rl", counts.labels)
         sources = Sources.find(given, shrinkage.source_false_alarms)
         if len(sources.annotators):
@@ -201,7 +215,7 @@ class CompetenceModel:
         wrong = (1 - competence[:, None]) * guesses
         log_wrong, log_right = safe_log(wrong), safe_log(competence[:, None] + wrong)
         (states, right, given, _), shrinkage = counts, self.shrinkage
-        log_prior = _log_class_prior(states, self.votes, shrinkage)
+        log_prior = _log_class_prior(states, self.votes, shrinkage.class_prior_items)
         sources = Sources.find(given, shrinkage.source_false_alarms)
         if len(sources.annotators):
             hit, miss, silence = _source_weights(sources, right, given, states, shrinkage)

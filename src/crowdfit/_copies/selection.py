@@ -36,8 +36,8 @@ class Census(NamedTuple):
 
     def lone_weights(self, shrinkage: Shrinkage) -> Array:
         """The weight of an item with a lone vote, by the class of that vote."""
-        # One-sided sources are judged by how often they speak, so all their items are needed.
-        if len(Sources.find(self.given, shrinkage.source_false_alarms).annotators):
+        # Among one-sided sources, a second opinion is a sign of the class and not a choice.
+        if Sources.find(self.given, shrinkage.source_false_alarms).dominant:
             return np.ones(len(self.lone))
         items = self.checked + self.lone
         overall = self.checked.sum() / max(items.sum(), 1)

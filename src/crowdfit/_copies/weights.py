@@ -23,6 +23,8 @@ from crowdfit._labels.fitting import clamp_gold
 
 # Below this many effective votes an item has one source, which nothing checks.
 _CHECKED_FROM_VOTES = 1.5
+# Below this many, its votes cannot outvote one another.
+_SPARSE_BELOW_VOTES = 2.5
 # A label of this weight decides the vote only on items that have no other kind.
 _MUTED = 1e-3
 
@@ -69,9 +71,9 @@ def effective_votes(block: Block) -> Array:
     return np.bincount(label_items(block), block.weights, block.n_items)
 
 
-def checked_items(block: Block) -> Array:
+def checked_items(block: Block, least_votes: float = _CHECKED_FROM_VOTES) -> Array:
     """Marks the items whose labels can be compared with one another or with gold."""
-    checked = effective_votes(block) >= _CHECKED_FROM_VOTES
+    checked = effective_votes(block) >= least_votes
     return checked if block.gold_codes is None else checked | (block.gold_codes >= 0)
 
 
@@ -88,10 +90,12 @@ def _take_census(block: Block) -> Census:
     return Census(totals[0], totals[1], given.astype(float), log_sizes)
 
 
-def _weigh_items(lone_weights: Array, most_labels: float, block: Block) -> Block:
+def _weigh_items(lone_weights: Array, most_labels: float, sources: Array, block: Block) -> Block:
     weights = checked_items(block).astype(float)
     if (lone := block.voted & (weights == 0)).any():
         weights[lone] = weighted_shares(block)[lone] @ lone_weights
+        if len(sources):  # they are judged by how often they speak, so all their items are needed
+            weights[label_items(block)[np.isin(block.annotator_codes, sources)]] = 1
     weights /= np.maximum(np.diff(block.indptr) / most_labels, 1)
     return replace(block, item_weights=weights)
 
@@ -112,7 +116,9 @@ def _summarize(voices: Array | None, block: Block) -> VoteSummary:
     shares, weights = weighted_shares(_muted(voices, block)), item_weights(block)
     votes = count_votes(block, None if voices is None else voices[block.annotator_codes])
     pattern = (sparse.csr_array(votes).T @ (shares * weights[:, None])).T
-    return VoteSummary(pattern, weights @ shares, (block.voted * (1 - weights)) @ shares)
+    sparse_items = float(weights @ ~checked_items(block, _SPARSE_BELOW_VOTES))
+    left_out = block.voted * (1 - weights)
+    return VoteSummary(pattern, weights @ shares, left_out @ shares, sparse_items)
 
 
 def with_label_weights(redundancy: sparse.csr_array, block: Block) -> Block:
@@ -142,7 +148,8 @@ class WeightedLabels:
                 self._voices = np.ones(len(y.annotators))
                 self._voices[self.sources.annotators] = _MUTED
             weights = census.lone_weights(shrinkage)
-            self.blocks = self.blocks.transformed(partial(_weigh_items, weights, self.most_labels))
+            weigh = partial(_weigh_items, weights, self.most_labels, self.sources.annotators)
+            self.blocks = self.blocks.transformed(weigh)
 
     def total(self, function: Callable[[Block], Statistics]) -> Statistics:
         """Sum the statistics that ``function`` gives for each block."""

@@ -19,6 +19,7 @@ import numpy as np
 from crowdfit._aggregate.default.ordinal import towards_bell
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.calibration import temper
+from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._core.arrays import Array, safe_log
 from crowdfit._em.posterior import softmax
 
@@ -38,10 +39,15 @@ class Blend(NamedTuple):
     bell_share: float = 0.0  # for grades; see ``towards_bell``
 
     @classmethod
-    def without_gold(cls, correlation: float, tuning: Tuning) -> Self:
-        """The more annotators err together, the less many votes and a flexible model are worth."""
+    def without_gold(cls, correlation: float, votes: VoteSummary, tuning: Tuning) -> Self:
+        """The more annotators err together, the less many votes and a flexible model are worth.
+
+        That model is also worth less where items have too few votes to show its matrices.
+        """
         relative = correlation / tuning.strong_correlation
-        return cls(relative**2 / (relative**2 + 1), tuning.full_discount * min(relative, 1))
+        sparsity = votes.sparsity(tuning.sparse_share_power)
+        confusion_share = (1 - tuning.sparse_competence_share * sparsity) / (relative**2 + 1)
+        return cls(1 - confusion_share, tuning.full_discount * min(relative, 1))
 
     def apply(self, posteriors: Sequence[Array], votes: Array, tuning: Tuning) -> Array:
         """The consensus from each model's (item, class) posterior and each item's votes."""

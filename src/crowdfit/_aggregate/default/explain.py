@@ -59,7 +59,8 @@ def _why_blend(ensemble: Ensemble, share: float) -> str:
     return (
         f"The consensus is {1 - share:.0%} a model with a confusion matrix for each annotator, and "
         f"{share:.0%} a model with one competence for each. The second gains weight as errors "
-        "correlate, because the first can mistake shared errors for classes."
+        "correlate, because the first can mistake shared errors for classes, and where items have "
+        "under three votes."
     )
 
 

@@ -155,7 +155,7 @@ def fit_batch(
     if past and past.gold:
         gold = past.gold.joined(gold) if gold else past.gold
     correlation = dependence.correlation(tuning.usual_correlation, tuning.usual_spread)
-    blend = Blend.without_gold(correlation, tuning)
+    blend = Blend.without_gold(correlation, votes(labels), tuning)
     if ordinal:
         blend = blend._replace(**ordinal_blend(len(y.classes)))
     support = past.support if past else None

@@ -23,6 +23,8 @@ class Tuning(Shrinkage):
     usual_spread: float = USUAL_SPREAD
     # At this correlation the two models weigh the same, and votes get their full discount.
     strong_correlation: float = STRONG_CORRELATION
+    # Where no item has three votes, the confusion model cedes this share of its weight.
+    sparse_competence_share: float = 0.5
     # Under the full discount, n votes count as n ** (1 - full_discount).
     full_discount: float = 0.6
     # More votes are discounted no further: the log-odds that a posterior can hold are bounded.
