@@ -189,3 +189,28 @@ def test_gold_that_shows_nothing_clear_changes_only_the_confidence():
     blend = AutoAggregator().fit(y, dict(enumerate(truth[:50])))._ensemble.blend
     assert not blend.class_shift.any()
     assert blend.sharpness != 1
+
+
+def lone_grader(matrix, seed, n_gold):
+    """The truth, one annotator's labels by ``matrix``, and the default fitted with some gold."""
+    rng = np.random.default_rng(seed)
+    truth = rng.choice(3, 1500, p=[0.45, 0.35, 0.2])
+    given = (rng.random((1500, 1)) > np.cumsum(matrix, axis=1)[truth]).sum(axis=1)
+    y = labels(np.arange(1500), np.zeros(1500, dtype=int), given)
+    return truth, given, y, AutoAggregator().fit(y, dict(enumerate(truth[:n_gold].tolist())))
+
+
+def test_a_little_gold_seldom_overturns_a_lone_annotator_who_is_best_left_alone(tmp_path):
+    matrix = [[0.55, 0.25, 0.2], [0.3, 0.45, 0.25], [0.2, 0.25, 0.55]]
+    fits = [lone_grader(matrix, seed, 40) for seed in range(12)]
+    assert sum(np.any(model.labels_[40:] != given[40:]) for _, given, _, model in fits) <= 1
+    for _, _, y, model in fits[:3]:
+        model.save(tmp_path / "m")
+        assert crowdfit.load(tmp_path / "m").predict_proba(y)[40:] == pytest.approx(
+            model.proba_[40:]
+        )
+
+
+def test_clear_gold_overturns_a_lone_annotator_who_swaps_two_classes():
+    truth, _, _, model = lone_grader([[0.1, 0.85, 0.05], [0.85, 0.1, 0.05], [0.1, 0.1, 0.8]], 0, 40)
+    assert np.mean(model.labels_ == truth) > 0.8

@@ -89,6 +89,7 @@ class VoteSummary(NamedTuple):
     checked: Array  # (class,) vote shares summed over those items
     lone: Array  # the same over the lone votes that it leaves out
     sparse_items: float = 0.0  # how many of those learned from have under three votes and no gold
+    compared_items: float = 0.0  # how many have a second opinion
 
     @property
     def class_shares(self) -> Array:

@@ -82,6 +82,14 @@ def weighted_shares(block: Block) -> Array:
     return clamp_gold(normalize(count_votes(block, block.weights)), block.gold_codes)
 
 
+def lone_votes(block: Block) -> Array:
+    """The class of each item's lone vote, or -1 if it has none or a second opinion."""
+    shares = normalize(count_votes(block, block.weights))
+    lone = block.voted & (effective_votes(block) < _CHECKED_FROM_VOTES)
+    # One annotator's repeats may be split.
+    return np.where(lone & (shares.max(axis=1) > 0.5 + 1e-9), shares.argmax(axis=1), -1)
+
+
 def _take_census(block: Block) -> Census:
     shares, checked = weighted_shares(block), checked_items(block)
     given = given_counts(block)
@@ -118,7 +126,8 @@ def _summarize(voices: Array | None, block: Block) -> VoteSummary:
     pattern = (sparse.csr_array(votes).T @ (shares * weights[:, None])).T
     sparse_items = float(weights @ ~checked_items(block, _SPARSE_BELOW_VOTES))
     left_out = block.voted * (1 - weights)
-    return VoteSummary(pattern, weights @ shares, left_out @ shares, sparse_items)
+    compared = float(np.sum(effective_votes(block) >= _CHECKED_FROM_VOTES))
+    return VoteSummary(pattern, weights @ shares, left_out @ shares, sparse_items, compared)
 
 
 def with_label_weights(redundancy: sparse.csr_array, block: Block) -> Block:

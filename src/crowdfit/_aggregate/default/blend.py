@@ -20,7 +20,7 @@ from crowdfit._aggregate.default.ordinal import towards_bell
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.calibration import temper
 from crowdfit._annotators.shrunk import VoteSummary
-from crowdfit._core.arrays import Array, safe_log
+from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.posterior import softmax
 
 # Weak evidence still picks the label, by a narrow lead, unless another class is far commoner.
@@ -37,6 +37,7 @@ class Blend(NamedTuple):
     support: float = 1.0  # see ``support.py``
     class_shares: Array | None = None
     bell_share: float = 0.0  # for grades; see ``towards_bell``
+    keeps_lone_votes: bool = False  # see ``keep_votes``, which follows ``apply``
 
     @classmethod
     def without_gold(cls, correlation: float, votes: VoteSummary, tuning: Tuning) -> Self:
@@ -82,3 +83,12 @@ class Blend(NamedTuple):
         """The less is borne out, the more the flexible model has fitted noise."""
         share = 1 - support * (1 - self.competence_share)
         return self._replace(competence_share=share, support=support, class_shares=class_shares)
+
+
+def keep_votes(proba: Array, votes: Array) -> Array:
+    """Give each item's vote, where it is not -1, at least a narrow lead."""
+    rows = np.flatnonzero(votes >= 0)
+    rows = rows[proba[rows, votes[rows]] < proba[rows].max(axis=1)]
+    lifted = proba.copy()
+    lifted[rows, votes[rows]] = proba[rows].max(axis=1) * (1 + _LEAST_KEPT)
+    return normalize(lifted)

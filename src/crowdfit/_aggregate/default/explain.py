@@ -95,4 +95,6 @@ def _why_gold(ensemble: Ensemble) -> str:
         tuned = "The weights, the confidence and the balance of the classes were"
     else:
         tuned = "Nothing clearly called for other labels, so only the confidence was"
-    return f"{tuned} tuned on held-out predictions of {n_gold:,} gold items."
+    kept = " They show no clear gain from overturning lone votes, so those are kept."
+    why = f"{tuned} tuned on held-out predictions of {n_gold:,} gold items."
+    return why + kept if ensemble.blend.keeps_lone_votes else why

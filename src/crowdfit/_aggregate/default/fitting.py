@@ -6,8 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from crowdfit._aggregate.default.blend import Blend
-from crowdfit._aggregate.default.gold import HeldOutGold, hold_out_gold, tune, untypical_gold
+from crowdfit._aggregate.default.blend import Blend, keep_votes
+from crowdfit._aggregate.default.gold import (
+    HeldOutGold,
+    hold_out_gold,
+    keeps_lone_votes,
+    tune,
+    untypical_gold,
+)
 from crowdfit._aggregate.default.ordinal import ordinal_blend, ordinal_tuning
 from crowdfit._aggregate.default.support import SHARES, weigh_support
 from crowdfit._aggregate.default.tuning import Tuning
@@ -17,7 +23,7 @@ from crowdfit._annotators.weighted_vote import RightCounts
 from crowdfit._copies.dependence import Dependence, measure_dependence
 from crowdfit._copies.search import NearCopy, redundancy_of, search_copies
 from crowdfit._copies.weighted_em import Fit, Model, WeightedSteps
-from crowdfit._copies.weights import WeightedLabels, effective_votes, with_label_weights
+from crowdfit._copies.weights import WeightedLabels, effective_votes, lone_votes, with_label_weights
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, LocalBlocks, add_statistics
 from crowdfit._em.counts import Counts
@@ -63,6 +69,8 @@ class Ensemble:
             block = with_label_weights(redundancy, block)
             posteriors = [model(block) for model in models]
             proba = self.blend.apply(posteriors, effective_votes(block), self.tuning)
+            if self.blend.keeps_lone_votes:
+                proba = keep_votes(proba, lone_votes(block))
             return clamp_gold(np.ascontiguousarray(proba), block.gold_codes)
 
         return blend
@@ -95,7 +103,8 @@ class Ensemble:
             fits.append(Fit(CompetenceModel(tuning, votes), RightCounts(**competence)))
         pairs = plain["copies"].tolist()
         copies = [NearCopy(int(a), int(b), int(shared), *rates) for a, b, shared, *rates in pairs]
-        gold = plain["gold"] and HeldOutGold(**plain["gold"])
+        if gold := plain["gold"]:  # older files do not say which votes were lone
+            gold = HeldOutGold(**{"lone_votes": np.full(len(gold["gold"]), -1)} | gold)
         support, blend = plain["support"], Blend(**plain["blend"])
         return cls(tuning, votes, fits, copies, dependence, support, gold, blend, ordinal)
 
@@ -166,6 +175,8 @@ def fit_batch(
         blend = blend.with_support(float(support @ SHARES), votes(labels).class_shares)
     if gold:
         blend = tune(blend, gold, tuning)
+        keeps = keeps_lone_votes(blend, gold, votes(labels).compared_items, tuning)
+        blend = blend._replace(keeps_lone_votes=keeps)
     return Ensemble(tuning, votes(labels), fits, copies, dependence, support, gold, blend, ordinal)
 
 

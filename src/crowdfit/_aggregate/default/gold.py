@@ -13,7 +13,7 @@ from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.calibration import Calibration, fit_calibration
 from crowdfit._copies.pairs import sample
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
-from crowdfit._copies.weights import WeightedLabels, effective_votes
+from crowdfit._copies.weights import WeightedLabels, effective_votes, lone_votes
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.posterior import rule_out, softmax
 from crowdfit._em.remote import (
@@ -40,6 +40,7 @@ class HeldOutGold(NamedTuple):
     votes: Array
     gold: Array
     typical: Array  # marks the items whose batch's gold had the batch's mix of classes
+    lone_votes: Array  # the class of each item's lone vote, or -1
 
     def proba(self, blend: Blend, tuning: Tuning) -> Array:
         """Their consensus under ``blend``."""
@@ -64,8 +65,8 @@ def hold_out_gold(
     folds = [rows[start::_FOLDS] for start in range(min(_FOLDS, len(rows)))]
     rows = np.concatenate(folds)
     parts = [_held_out(y[fold], fits, redundancy) for fold in folds]
-    posteriors, votes = (np.concatenate(part) for part in zip(*parts, strict=True))
-    return HeldOutGold(posteriors, votes, y.gold_codes[rows], np.full(len(rows), typical))
+    posteriors, votes, lone = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return HeldOutGold(posteriors, votes, y.gold_codes[rows], np.full(len(rows), typical), lone)
 
 
 def _chance_of_error(gold: Annotations, fit: Fit, redundancy: sparse.csr_array) -> Array:
@@ -78,7 +79,7 @@ def _chance_of_error(gold: Annotations, fit: Fit, redundancy: sparse.csr_array) 
 
 def _held_out(
     fold: Annotations, fits: Sequence[Fit], redundancy: sparse.csr_array
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     known = WeightedLabels(fold, redundancy)
     blind = WeightedLabels(fold.with_gold(None), redundancy)
     posteriors = []
@@ -86,7 +87,7 @@ def _held_out(
         own = known.total(partial(WeightedSteps(model, known).e_step, model.estimate(counts)))
         rest = counts._make(np.maximum(a - b, 0) for a, b in zip(counts, own, strict=True))
         posteriors.append(Fit(model, rest).proba(blind))
-    return np.stack(posteriors, axis=1), blind.rows(effective_votes)
+    return np.stack(posteriors, axis=1), blind.rows(effective_votes), blind.rows(lone_votes)
 
 
 def labelled_gold(y: AnyPlace) -> Annotations | None:
@@ -128,11 +129,28 @@ def tune(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> Blend:
     tuned = _calibrate(blend, held_out, tuning, shift=bool(held_out.typical.all()))
     before, after = (held_out.proba(one, tuning) for one in (sharpened, tuned))
     gold, rows = held_out.gold, np.arange(len(before))
-    gains = (after.argmax(axis=1) == gold).astype(int) - (before.argmax(axis=1) == gold)
-    more_right = gains.sum() > tuning.gold_standard_errors * np.sqrt(max(gains @ gains, 1))
+    more_right = _more_right(after.argmax(axis=1), before.argmax(axis=1), gold, tuning)
     log_ratio = np.sum(safe_log(after[rows, gold]) - safe_log(before[rows, gold]))
     likelier = chdtrc(before.shape[1], 2 * max(log_ratio, 0)) < _LIKELIER_BELOW
     return tuned if more_right or likelier else sharpened
+
+
+def keeps_lone_votes(blend: Blend, held_out: HeldOutGold, compared: float, tuning: Tuning) -> bool:
+    """Whether lone votes are judged mainly by gold, and it does not clearly show better labels.
+
+    ``compared`` is the number of items with a second opinion, which are the other evidence.
+    """
+    lone = held_out.lone_votes >= 0
+    if lone.sum() <= compared:
+        return False
+    chosen = held_out.proba(blend, tuning).argmax(axis=1)
+    return not _more_right(chosen[lone], held_out.lone_votes[lone], held_out.gold[lone], tuning)
+
+
+def _more_right(new: Array, old: Array, gold: Array, tuning: Tuning) -> bool:
+    """A sign test of two sets of labels."""
+    gains = (new == gold).astype(int) - (old == gold)
+    return bool(gains.sum() > tuning.gold_standard_errors * np.sqrt(max(gains @ gains, 1)))
 
 
 def _calibrate(blend: Blend, held_out: HeldOutGold, tuning: Tuning, *, shift: bool) -> Blend:
@@ -151,7 +169,7 @@ def _calibrate(blend: Blend, held_out: HeldOutGold, tuning: Tuning, *, shift: bo
 
 def _fit_share(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> float:
     """The posterior mean of the competence share, under a Beta prior around the blend's."""
-    posteriors, votes, gold, _ = held_out
+    posteriors, votes, gold, *_ = held_out
     first, second = (
         blend.temper(posterior, votes, tuning)[np.arange(len(gold)), gold]
         for posterior in posteriors.swapaxes(0, 1)
