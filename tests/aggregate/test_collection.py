@@ -8,8 +8,17 @@ import pytest
 from judges import panel
 
 import crowdfit
-from benchmarks.designs import DESIGNS, SPARSE_DESIGNS, Replay, second_look
-from crowdfit import EBCC, IBCC, Annotations, AutoAggregator, CrowdfitWarning, DawidSkene, OneCoin
+from benchmarks.designs import DESIGNS, SPARSE_DESIGNS, Replay, at_random, second_look
+from crowdfit import (
+    EBCC,
+    IBCC,
+    Annotations,
+    AutoAggregator,
+    CrowdfitWarning,
+    DawidSkene,
+    OneCoin,
+    simulate,
+)
 from crowdfit._annotators.confusion import leaning_prior
 from crowdfit._annotators.one_sided import Sources
 from crowdfit._annotators.shrunk import Shrinkage
@@ -214,3 +223,13 @@ def test_a_little_gold_seldom_overturns_a_lone_annotator_who_is_best_left_alone(
 def test_clear_gold_overturns_a_lone_annotator_who_swaps_two_classes():
     truth, _, _, model = lone_grader([[0.1, 0.85, 0.05], [0.85, 0.1, 0.05], [0.1, 0.1, 0.8]], 0, 40)
     assert np.mean(model.labels_ == truth) > 0.8
+
+
+def test_grades_keep_their_lone_votes_while_most_items_have_one_label():
+    truth = np.random.default_rng(0).integers(5, size=300)
+    whole = simulate.ordinal_annotators(truth, [1, 1, 1], [0, 0, -1], random_state=0)
+    for extra, kept in ((0.1, True), (0.8, False)):
+        y = at_random(Replay(whole, 0), extra)
+        model, lone = AutoAggregator().fit(y), y.labels_per_item() == 1
+        assert np.all(model.labels_[lone] == y.vote_counts()[lone].argmax(axis=1)) == kept
+        assert ("single label keeps it" in model._summary()["auto"]["why"][-1]) == kept

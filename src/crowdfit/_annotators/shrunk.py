@@ -95,6 +95,11 @@ class VoteSummary(NamedTuple):
     def class_shares(self) -> Array:
         return normalize(self.checked + self.lone + 1)
 
+    @property
+    def mostly_lone(self) -> bool:
+        """Whether most items have no second opinion."""
+        return bool(2 * self.compared_items < np.sum(self.checked + self.lone) - 0.5)
+
     def sparsity(self, power: float) -> float:
         """1 if no item has three votes or gold, falling to 0 as more of them do."""
         return float((self.sparse_items / max(self.checked.sum(), 1)) ** power)

@@ -14,6 +14,10 @@ VOTES_KEPT = (
     "No item was labelled by two annotators or has gold, so nobody's quality could be measured. "
     "The votes are kept, with an assumed confidence."
 )
+_LONE_VOTES_KEPT = (
+    "An item with a single label keeps it: few items have a second opinion, and no gold shows a "
+    "clear gain from overturning lone votes."
+)
 
 
 def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
@@ -29,6 +33,8 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
         _why_copies(ensemble),
         _why_gold(ensemble),
     ]
+    if blend.keeps_lone_votes:
+        why.append(_LONE_VOTES_KEPT)
     pairs = [
         {
             "annotators": [id_text(annotators[pair.first]), id_text(annotators[pair.second])],
@@ -95,6 +101,4 @@ def _why_gold(ensemble: Ensemble) -> str:
         tuned = "The weights, the confidence and the balance of the classes were"
     else:
         tuned = "Nothing clearly called for other labels, so only the confidence was"
-    kept = " They show no clear gain from overturning lone votes, so those are kept."
-    why = f"{tuned} tuned on held-out predictions of {n_gold:,} gold items."
-    return why + kept if ensemble.blend.keeps_lone_votes else why
+    return f"{tuned} tuned on held-out predictions of {n_gold:,} gold items."

@@ -175,8 +175,8 @@ def fit_batch(
         blend = blend.with_support(float(support @ SHARES), votes(labels).class_shares)
     if gold:
         blend = tune(blend, gold, tuning)
-        keeps = keeps_lone_votes(blend, gold, votes(labels).compared_items, tuning)
-        blend = blend._replace(keeps_lone_votes=keeps)
+    keeps = keeps_lone_votes(blend, gold, votes(labels), bool(ordinal), tuning)
+    blend = blend._replace(keeps_lone_votes=keeps)
     return Ensemble(tuning, votes(labels), fits, copies, dependence, support, gold, blend, ordinal)
 
 

@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from crowdfit._aggregate.default.blend import Blend
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.calibration import Calibration, fit_calibration
+from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._copies.pairs import sample
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels, effective_votes, lone_votes
@@ -135,13 +136,19 @@ def tune(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> Blend:
     return tuned if more_right or likelier else sharpened
 
 
-def keeps_lone_votes(blend: Blend, held_out: HeldOutGold, compared: float, tuning: Tuning) -> bool:
-    """Whether lone votes are judged mainly by gold, and it does not clearly show better labels.
+def keeps_lone_votes(
+    blend: Blend, held_out: HeldOutGold | None, votes: VoteSummary, ordinal: bool, tuning: Tuning
+) -> bool:
+    """Whether second opinions are too few to overturn lone votes, and gold shows no clear gain.
 
-    ``compared`` is the number of items with a second opinion, which are the other evidence.
+    They are too few where gold checks more lone votes than they do, and for grades where most
+    items lack one: the ordinal model then draws lone votes towards the middle of the scale.
     """
+    drawn_in = ordinal and votes.mostly_lone
+    if held_out is None:
+        return drawn_in
     lone = held_out.lone_votes >= 0
-    if lone.sum() <= compared:
+    if not drawn_in and lone.sum() <= votes.compared_items:
         return False
     chosen = held_out.proba(blend, tuning).argmax(axis=1)
     return not _more_right(chosen[lone], held_out.lone_votes[lone], held_out.gold[lone], tuning)
