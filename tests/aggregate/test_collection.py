@@ -233,3 +233,34 @@ def test_grades_keep_their_lone_votes_while_most_items_have_one_label():
         model, lone = AutoAggregator().fit(y), y.labels_per_item() == 1
         assert np.all(model.labels_[lone] == y.vote_counts()[lone].argmax(axis=1)) == kept
         assert ("single label keeps it" in model._summary()["auto"]["why"][-1]) == kept
+
+
+def test_annotators_who_never_differ_earn_the_confidence_of_one_answer():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=3000)
+    answer = np.where(rng.random(3000) < 0.7, truth, 1 - truth)
+
+    def confidence(given, n_gold=0):
+        gold = dict(enumerate(truth[:n_gold].tolist())) or None
+        model = AutoAggregator().fit(np.column_stack([given] * 3), gold)
+        assert np.array_equal(model.labels_[n_gold:], given[n_gold:])
+        return model.proba_[n_gold:].max(axis=1).mean()
+
+    assert confidence(answer) == pytest.approx(0.8, abs=0.02)
+    assert confidence(answer, 100) == pytest.approx(0.7, abs=0.06)
+    assert confidence(truth, 100) > 0.97
+    # So few items can pass without a split among good annotators.
+    assert confidence(truth[:100]) > 0.92
+
+
+def test_one_coin_warns_where_the_commoner_class_takes_the_disputed_items():
+    rng = np.random.default_rng(0)
+    truth, who = rng.random(600) < 0.45, rng.random((12, 600)).argsort(axis=0)[:3]
+    # Two annotators in three seldom say yes, and the others often do.
+    hits, false_alarms = np.where(who < 8, 0.35, 0.95), np.where(who < 8, 0.02, 0.3)
+    given = rng.random(who.shape) < np.where(truth, hits, false_alarms)
+    y = labels(np.tile(np.arange(600), 3), who.ravel(), given.ravel())
+    model = OneCoin().fit(y)
+    assert np.mean(model.labels_ == truth) < np.mean(y.vote_counts().argmax(axis=1) == truth) - 0.03
+    assert "from their majority's class" in model.warnings_[0]
+    assert DawidSkene().fit(y).warnings_ == []

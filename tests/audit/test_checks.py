@@ -94,6 +94,12 @@ def test_random_labels_are_at_chance_even_with_tie_breakers(n_classes):
         assert CHANCE in said(labels)
 
 
+def test_a_few_good_annotators_among_guessers_are_named():
+    y = simulate.confusion_annotators(np.arange(200) % 2, [0.85] * 3 + [0.5] * 20, random_state=5)
+    assert said(y).startswith("Only the annotators '0', '1' and '2' clearly agree")
+    assert CHANCE in said(guesses(0, 2, (200, 23)))
+
+
 def test_own_repeats_are_no_agreement():
     assert "never once" not in said(
         crowdfit.read_annotations(CASES / "own-repeats.csv", repeats="all")
@@ -119,6 +125,9 @@ def test_annotators_who_never_differ():
     truth = np.arange(200) % 2
     assert "never once differ on the 200 items" in said(np.c_[truth, truth, truth])
     assert said(np.c_[truth, truth][:30]) == ""
+    y = Annotations.from_wide(np.c_[truth, truth, truth])
+    reasons = crowdfit.audit(AutoAggregator().fit(y), y).annotators["reason"]
+    assert reasons.str.contains("never once differ").all()
 
 
 def test_a_vocabulary_of_ones_own():

@@ -21,6 +21,8 @@ from crowdfit._labels.fitting import count_gold, has_gold
 
 # A fit has collapsed if this share of the undisputed items, and this many, change class on balance.
 _MOST_MOVED, _FEWEST_MOVED = 0.08, 5
+# The same share of the majorities is suspect if it drains a class of this much of its own.
+_DRAINED = 0.25
 # This many gold items outrank the votes: a fit that follows them may overturn any number.
 _DECISIVE_GOLD = 10
 # Below this share of labels from one-sided sources, a model can go by the other annotators.
@@ -34,9 +36,11 @@ class _Given(NamedTuple):
     counts: Array  # (annotator, given label)
 
 
-class _Undisputed(NamedTuple):
-    votes: Array  # (class,) items
-    consensus: Array
+class _Moves(NamedTuple):
+    """Items without gold, by (vote or consensus, class)."""
+
+    undisputed: Array
+    majorities: Array  # those on which one class has over half of the votes
     gold: int  # among all the items
 
 
@@ -54,17 +58,40 @@ def warn_if_one_sided(y: AnyPlace) -> bool:
 
 
 def anchored_if_collapsed(y: _Labels, proba: Consensus) -> _Labels | None:
-    """If ``proba`` has collapsed, warn and give ``y`` with its undisputed votes held as gold."""
-    before, after, n_gold = total_of(y, partial(_count_undisputed, proba))
-    moved, n_items = np.abs(before - after).sum() // 2, before.sum()
-    if n_gold >= _DECISIVE_GOLD or moved < max(_MOST_MOVED * n_items, _FEWEST_MOVED):
+    """If ``proba`` has collapsed, warn and give ``y`` with its undisputed votes held as gold.
+
+    A collapse among the disputed items alone cannot be mended so, and gets only a warning.
+    """
+    undisputed, majorities, n_gold = total_of(y, partial(_count_moves, proba))
+    if n_gold >= _DECISIVE_GOLD:
         return None
-    warn(
-        f"The fit moved {moved:,} of {n_items:,} items with undisputed votes to other classes, "
-        "as this method can when items have few labels. It was fitted again with those votes "
-        f"taken as true, so it is too confident. The default, {option('method', 'auto')}, is safer."
-    )
-    return _anchored(y) if isinstance(y, Annotations) else y.with_gold_from(_anchored)
+    safer = f"The default, {option('method', 'auto')}, is safer."
+    if moved := _many_moved(*undisputed):
+        warn(
+            f"The fit moved {moved:,} of {undisputed[0].sum():,} items with undisputed votes to "
+            "other classes, as this method can when items have few labels. It was fitted again "
+            f"with those votes taken as true, so it is too confident. {safer}"
+        )
+        return _anchored(y) if isinstance(y, Annotations) else y.with_gold_from(_anchored)
+    if (moved := _many_moved(*majorities)) and _drained(*majorities):
+        warn(
+            f"The fit moved {moved:,} of {majorities[0].sum():,} items from their majority's class "
+            "to commoner ones. This method can take annotators who favour a class for experts, and "
+            f"is then confident and less accurate than the plain vote. {safer}"
+        )
+    return None
+
+
+def _many_moved(before: Array, after: Array) -> int:
+    """How many items change class on balance, or 0 if they are few."""
+    moved = int(np.abs(before - after).sum() // 2)
+    return moved if moved >= max(_MOST_MOVED * before.sum(), _FEWEST_MOVED) else 0
+
+
+def _drained(before: Array, after: Array) -> bool:
+    """Whether the classes grew more unequal, at a high cost to one of them."""
+    lost = before - after >= np.maximum(_DRAINED * before, _FEWEST_MOVED)
+    return bool(after @ after > before @ before and lost.any())
 
 
 def _undisputed(y: Annotations) -> tuple[Array, Array]:
@@ -75,11 +102,22 @@ def _undisputed(y: Annotations) -> tuple[Array, Array]:
     return voted[undisputed], low[undisputed]
 
 
-def _count_undisputed(proba: Consensus, y: Annotations) -> _Undisputed:
-    rows, votes = _undisputed(y)
-    chosen = consensus_of(proba, y).argmax(axis=1)[rows]
-    before, after = (np.bincount(codes, minlength=len(y.classes)) for codes in (votes, chosen))
-    return _Undisputed(before, after, count_gold(y))
+def _majorities(y: Annotations) -> tuple[Array, Array]:
+    """The same for the items on which one class has over half of the votes."""
+    votes = y.vote_counts()
+    leader = votes.argmax(axis=1)
+    lead = votes[np.arange(len(y)), leader]
+    rows = np.flatnonzero((2 * lead > y.labels_per_item()) & ~has_gold(y))
+    return rows, leader[rows]
+
+
+def _count_moves(proba: Consensus, y: Annotations) -> _Moves:
+    chosen = consensus_of(proba, y).argmax(axis=1)
+    undisputed, majorities = (
+        np.stack([np.bincount(codes, minlength=len(y.classes)) for codes in (votes, chosen[rows])])
+        for rows, votes in (_undisputed(y), _majorities(y))
+    )
+    return _Moves(undisputed, majorities, count_gold(y))
 
 
 def _anchored(y: Annotations) -> Annotations:

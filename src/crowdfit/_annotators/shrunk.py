@@ -90,6 +90,7 @@ class VoteSummary(NamedTuple):
     lone: Array  # the same over the lone votes that it leaves out
     sparse_items: float = 0.0  # how many of those learned from have under three votes and no gold
     compared_items: float = 0.0  # how many have a second opinion
+    unanimous_items: float = 0.0  # how many of those have labels that all agree
 
     @property
     def class_shares(self) -> Array:

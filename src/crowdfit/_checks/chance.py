@@ -4,12 +4,15 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.special import bdtrc
 
 from crowdfit._checks.sums import PairSums, pair_weights, sum_pairs, without_repeats
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.counts import count_votes
 from crowdfit._em.incidence import by_annotator, label_items
+from crowdfit._metrics.pairs import count_pairs
 
 # Standard errors above chance, which random labels reach about once in 2,000 crowds.
 _ABOVE_CHANCE = 3.3
@@ -20,6 +23,10 @@ _USEFUL_KAPPA, _FEWEST_ITEMS = 0.3, 20
 _ONE_COMMON_CLASS = 0.85
 # Perfect agreement is suspect once chance would have split this many items.
 _SPLITS_EXPECTED = 40
+# The chance that any pair among guessers is taken to agree.
+_FALSE_PAIRS = 5e-4
+# Pairs are tested among this many of the busiest annotators, and fewer with very many classes.
+_MOST_TESTED, _MOST_CELLS = 200, 2**22
 
 ChanceLevel = Literal["perfect", "above", "at", "unclear"]
 
@@ -27,6 +34,16 @@ ChanceLevel = Literal["perfect", "above", "at", "unclear"]
 class _Excess(NamedTuple):
     total: float
     squares: float
+
+
+class _PairCounts(NamedTuple):
+    agreed: Array  # (annotator, annotator)
+    given: Array  # (annotator, label, annotator) the first one's labels on the items of both
+
+
+def too_perfect(items: float, chance: float) -> bool:
+    """Whether no split vote on so many shared items is suspect, given the ``chance`` of a match."""
+    return bool(items * (1 - chance) >= _SPLITS_EXPECTED)
 
 
 def unordered_pairs(blocks: Blocks) -> PairSums:
@@ -38,7 +55,7 @@ def chance_level(blocks: Blocks, pairs: PairSums) -> ChanceLevel:
     """Too perfect to believe, clearly above chance, at chance on ample labels, or unclear."""
     if not pairs.pairs or pairs.chance == 1:
         return "unclear"
-    if not pairs.contested.any() and pairs.items * (1 - pairs.chance) >= _SPLITS_EXPECTED:
+    if not pairs.contested.any() and too_perfect(pairs.items, pairs.chance):
         return "perfect"
     # Few matches, as among many classes, have the long upper tail of a count.
     margin = pairs.kappa_error * (1 - pairs.chance) * _ABOVE_CHANCE
@@ -52,6 +69,33 @@ def chance_level(blocks: Blocks, pairs: PairSums) -> ChanceLevel:
         return "unclear"
     clear = pairs.items >= _FEWEST_ITEMS and pairs.kappa + 1.645 * pairs.kappa_error < _USEFUL_KAPPA
     return "at" if clear and pairs.shares.max() <= _ONE_COMMON_CLASS else "unclear"
+
+
+def agreeing_annotators(blocks: Blocks, pairs: PairSums) -> Array:
+    """Those who clearly agree with someone. A few can be lost in the crowd's average."""
+    most = min(_MOST_TESTED, int(np.sqrt(_MOST_CELLS / blocks.n_classes)))
+    tested = np.sort(np.argsort(-pairs.paired, kind="stable")[:most])
+    agreed, given = blocks.total(partial(_count_pairs, tested))
+    shared = given.sum(axis=1)
+    first, second = np.nonzero(np.triu(shared, 1))
+    shared, agreed = (table[first, second].astype(int) for table in (shared, agreed))
+    chance = np.sum(given[first, :, second] * given[second, :, first], axis=1) / shared**2
+    clear = bdtrc(agreed - 1, shared, chance) * len(shared) < _FALSE_PAIRS
+    return tested[np.union1d(first[clear], second[clear])]
+
+
+def _count_pairs(tested: Array, block: Block) -> _PairCounts:
+    block = without_repeats(block)
+    kept = np.isin(block.annotator_codes, tested)
+    items, labels = label_items(block)[kept], block.label_codes[kept]
+    who, ones = np.searchsorted(tested, block.annotator_codes[kept]), np.ones(len(items))
+    n_items, n_tested, n_classes = shape = (block.n_items, len(tested), block.n_classes)
+    counts = count_pairs(items, who, labels, ones, shape)
+    cells = sparse.csr_array(
+        (ones, (who * n_classes + labels, items)), (n_tested * n_classes, n_items)
+    )
+    given = (cells @ counts.presence).toarray().reshape(n_tested, n_classes, n_tested)
+    return _PairCounts(counts.agreed.toarray(), given)
 
 
 def _excess(own_shares: Array, block: Block) -> _Excess:

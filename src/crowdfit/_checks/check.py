@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from crowdfit._checks.chance import chance_level
+from crowdfit._checks.chance import agreeing_annotators, chance_level
 from crowdfit._checks.sums import ConsensusSums, PairSums, sum_consensus, sum_pairs
 from crowdfit._columns.wording import count, listing, percent, quote
 from crowdfit._core.arrays import Array, normalize
@@ -61,7 +61,8 @@ def check_blocks(
     level = chance_level(blocks, pairs)
     at_chance = level == "at" and not near_misses and not informative
     messages = [
-        _vocabulary(pairs, header.annotators, classes) or (_chance(pairs) if at_chance else ""),
+        _vocabulary(pairs, header.annotators, classes)
+        or (_chance(blocks, pairs, header.annotators) if at_chance else ""),
         _never_differ(pairs) if level == "perfect" else "",
         _many_grades(numbers) if header.kind == "ordinal" else "",
         _one_class(sums, classes),
@@ -149,7 +150,14 @@ def _vocabulary(pairs: PairSums, annotators: Array, classes: Array) -> str:
     return ""
 
 
-def _chance(pairs: PairSums) -> str:
+def _chance(blocks: Blocks, pairs: PairSums, annotators: Array) -> str:
+    if len(few := agreeing_annotators(blocks, pairs)):
+        return (
+            f"Only the annotators {listing(annotators[few])} clearly agree with one another, and "
+            "the others may be guessing. The consensus can be no better than those few, and a "
+            "plain vote drowns them out. Check that they do not copy one another, or test them on "
+            f"gold ({option('gold')})."
+        )
     return (
         f"The annotators agree no more often than chance: {percent(pairs.agreeing / pairs.pairs)} "
         f"of the time, where random labels would give {percent(pairs.expected / pairs.pairs)}. "
@@ -162,8 +170,8 @@ def _chance(pairs: PairSums) -> str:
 def _never_differ(pairs: PairSums) -> str:
     return (
         f"The annotators never once differ on the {count(pairs.items, 'item')} that they share. "
-        "Independent annotators do, so these labels are probably copies of one answer, and the "
-        "confidence and accuracies are too high. Check that the file holds each annotator's own "
+        "Independent annotators do, so these labels are probably copies of one answer, and their "
+        "agreement does not show that it is right. Check that the file holds each annotator's own "
         f"label and not a merged or pre-filled one, or test them on gold ({option('gold')})."
     )
 

@@ -126,8 +126,10 @@ def _summarize(voices: Array | None, block: Block) -> VoteSummary:
     pattern = (sparse.csr_array(votes).T @ (shares * weights[:, None])).T
     sparse_items = float(weights @ ~checked_items(block, _SPARSE_BELOW_VOTES))
     left_out = block.voted * (1 - weights)
-    compared = float(np.sum(effective_votes(block) >= _CHECKED_FROM_VOTES))
-    return VoteSummary(pattern, weights @ shares, left_out @ shares, sparse_items, compared)
+    compared = effective_votes(block) >= _CHECKED_FROM_VOTES
+    unanimous = compared & (np.einsum("ik->i", (votes > 0).astype(np.int32)) == 1)
+    sizes = (sparse_items, float(compared.sum()), float(unanimous.sum()))
+    return VoteSummary(pattern, weights @ shares, left_out @ shares, *sizes)
 
 
 def with_label_weights(redundancy: sparse.csr_array, block: Block) -> Block:

@@ -7,8 +7,9 @@ For an item with ``n`` effective votes, each model's posterior ``p`` is first te
 
 Here ``c`` is the tuning's ``linear_log_odds`` and ``u`` its ``uniform_share``. With a support ``s``
 below 1, the gaps are those of ``(1 - s) * log(class_shares) - s * gap``, and the top class is
-lifted if it would be overtaken. The consensus is the weighted mean of the two models. With gold it
-is then ``softmax(sharpness * log(mean) + class_shift)``.
+lifted if it would be overtaken. The consensus is the weighted mean of the two models, with a
+``guessed_share`` spread over all classes. With gold it is then
+``softmax(sharpness * log(mean) + class_shift)``.
 """
 
 from collections.abc import Sequence
@@ -19,12 +20,17 @@ import numpy as np
 from crowdfit._aggregate.default.ordinal import towards_bell
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.calibration import temper
+from crowdfit._annotators.confusion import shrink
 from crowdfit._annotators.shrunk import VoteSummary
+from crowdfit._checks.chance import too_perfect
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.posterior import softmax
 
 # Weak evidence still picks the label, by a narrow lead, unless another class is far commoner.
 _LEAST_KEPT, _MOST_LIFT = 1e-3, np.log(4)
+# After this many items without a split vote, copies are as likely as near-perfect annotators.
+_EVEN_ODDS_ITEMS = 300
+_MOST_GUESSED = 0.9
 
 
 class Blend(NamedTuple):
@@ -38,6 +44,7 @@ class Blend(NamedTuple):
     class_shares: Array | None = None
     bell_share: float = 0.0  # for grades; see ``towards_bell``
     keeps_lone_votes: bool = False  # see ``keep_votes``, which follows ``apply``
+    guessed_share: float = 0.0  # see ``guessed_share``
 
     @classmethod
     def without_gold(cls, correlation: float, votes: VoteSummary, tuning: Tuning) -> Self:
@@ -54,6 +61,8 @@ class Blend(NamedTuple):
         """The consensus from each model's (item, class) posterior and each item's votes."""
         tempered = [self.temper(posterior, votes, tuning) for posterior in posteriors]
         proba = tempered[0] + self.competence_share * (tempered[-1] - tempered[0])
+        if self.guessed_share:
+            proba += self.guessed_share * (1 / proba.shape[1] - proba)
         if self.class_shift is None:
             return proba
         return softmax(self.sharpness * safe_log(proba) + self.class_shift)
@@ -83,6 +92,20 @@ class Blend(NamedTuple):
         """The less is borne out, the more the flexible model has fitted noise."""
         share = 1 - support * (1 - self.competence_share)
         return self._replace(competence_share=share, support=support, class_shares=class_shares)
+
+
+def guessed_share(votes: VoteSummary, right: Array, tuning: Tuning) -> float:
+    """The share of the consensus that is taken for a guess, because annotators never differ.
+
+    The longer that lasts, the likelier their labels are copies of one answer, whose competence can
+    only be assumed or measured on gold. ``right`` marks the gold items that they have right.
+    """
+    items, chance = votes.unanimous_items, float(votes.class_shares @ votes.class_shares)
+    if items < votes.compared_items or not too_perfect(items, chance):
+        return 0.0
+    guessed = np.sum(~right) / (1 - 1 / len(votes.class_shares))
+    share = shrink(guessed, len(right), 1 - tuning.assumed_competence, tuning.crowd_labels)
+    return float(min(share, _MOST_GUESSED) * items / (items + _EVEN_ODDS_ITEMS))
 
 
 def keep_votes(proba: Array, votes: Array) -> Array:

@@ -33,6 +33,11 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
         _why_copies(ensemble),
         _why_gold(ensemble),
     ]
+    if blend.guessed_share:
+        why.append(
+            "The annotators never differ, so their labels may be copies of one answer. "
+            f"{blend.guessed_share:.0%} of each item's probability was spread over all classes."
+        )
     if blend.keeps_lone_votes:
         why.append(_LONE_VOTES_KEPT)
     pairs = [

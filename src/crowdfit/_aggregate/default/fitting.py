@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from crowdfit._aggregate.default.blend import Blend, keep_votes
+from crowdfit._aggregate.default.blend import Blend, guessed_share, keep_votes
 from crowdfit._aggregate.default.gold import (
     HeldOutGold,
     hold_out_gold,
@@ -173,6 +173,8 @@ def fit_batch(
         support = weigh_support(y, labels, fit_half, support, tuning)
     if support is not None:
         blend = blend.with_support(float(support @ SHARES), votes(labels).class_shares)
+    right = gold.proba(blend, tuning).argmax(axis=1) == gold.gold if gold else np.zeros(0, bool)
+    blend = blend._replace(guessed_share=guessed_share(votes(labels), right, tuning))
     if gold:
         blend = tune(blend, gold, tuning)
     keeps = keeps_lone_votes(blend, gold, votes(labels), bool(ordinal), tuning)

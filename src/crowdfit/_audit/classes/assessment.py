@@ -1,5 +1,6 @@
 """Chooses the answer key, and how far to believe what it says of each annotator."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from crowdfit._audit.classes.answer_key import (
 )
 from crowdfit._audit.classes.gold import estimate_with_gold
 from crowdfit._audit.classes.skill import Skill
-from crowdfit._checks.chance import chance_level, unordered_pairs
+from crowdfit._checks.chance import ChanceLevel, chance_level, unordered_pairs
+from crowdfit._checks.sums import PairSums
 from crowdfit._copies.dependence import STRONG_CORRELATION
 from crowdfit._core.arrays import Array
 from crowdfit._em.remote import (
@@ -44,7 +46,8 @@ def assess_annotators(
     y: AnyPlace, known: Annotations, start: Start, measured: Agreement
 ) -> tuple[AnswerKey, Skill]:
     """The key, and each annotator's skill by it and by the gold, which is all in ``known``."""
-    key, believed = _choose_key(y, start, measured)
+    level, pairs = _chance_level(y, measured)
+    key, believed = _choose_key(y, start, level, pairs)
     strength, n_classes = min(start.correlation / STRONG_CORRELATION, 1), len(y.classes)
     skill = Skill.from_tally(key.tally, key.evidence * believed)
     skill = skill.with_shared_errors(strength, n_classes)
@@ -54,11 +57,10 @@ def assess_annotators(
     only_two = np.count_nonzero(skill.labels) == 2
     if only_two and not start.from_features and count_gold(known) < _GOLD_TO_ARBITRATE:
         skill = skill.between_two(measured.raw.value or 0, measured.items)
-    return key, skill
+    return key, replace(skill, never_differ=level == "perfect")
 
 
-def _choose_key(y: AnyPlace, start: Start, measured: Agreement) -> tuple[AnswerKey, bool]:
-    """The key, and whether it is evidence. Any fit finds experts among guessers, by luck."""
+def _chance_level(y: AnyPlace, measured: Agreement) -> tuple[ChanceLevel, PairSums]:
     blocks = blocks_of(y)
     pairs = unordered_pairs(blocks)
     level = chance_level(blocks, pairs)
@@ -67,6 +69,13 @@ def _choose_key(y: AnyPlace, start: Start, measured: Agreement) -> tuple[AnswerK
     clear = (pl.col("kappa").abs() * pl.col("items").sqrt() > bar).any()
     if level in ("at", "unclear") and measured.pairs.select(clear).item():
         level = "above"
+    return level, pairs
+
+
+def _choose_key(
+    y: AnyPlace, start: Start, level: ChanceLevel, pairs: PairSums
+) -> tuple[AnswerKey, bool]:
+    """The key, and whether it is evidence. Any fit finds experts among guessers, by luck."""
     if level == "at":
         return key_from_shares(y, pairs.shares), False
     if not start.from_features:

@@ -65,6 +65,8 @@ class Skill:
     one_sided: Array
     # The accuracy of the annotator behind the median label.
     typical: float
+    # Whether the crowd's agreement is too perfect to count as evidence.
+    never_differ: bool = False
 
     @classmethod
     def from_tally(cls, tally: Tally, evidence: Array, share: Array | None = None) -> Self:

@@ -51,14 +51,7 @@ def judge(
         _Rule("too-few-labels", skill.labels < _FEWEST_LABELS, lambda at: _few(skill.labels[at])),
         _one_class(tally, skill, class_names),
         _Rule("near-copy", copies, copy_reasons.__getitem__),
-        _Rule(
-            "too-few-labels",
-            skill.evidence < _LEAST_EVIDENCE,
-            lambda at: (
-                "too few of their labels can be checked against gold, or against independent "
-                "annotators who agree beyond chance"
-            ),
-        ),
+        _Rule("too-few-labels", skill.evidence < _LEAST_EVIDENCE, lambda _: _unchecked(skill)),
         _swaps(tally, skill, class_names),
         _random(skill),
         *_by_accuracy(skill),
@@ -83,6 +76,13 @@ def trusted(annotators: pl.DataFrame) -> Array:
 
 def _few(labels: int) -> str:
     return f"only {count(labels, 'label')}; a verdict needs {_FEWEST_LABELS}"
+
+
+def _unchecked(skill: Skill) -> str:
+    reason = "too few of their labels can be checked against gold"
+    if skill.never_differ:
+        return f"{reason}, and annotators who never once differ cannot check one another"
+    return f"{reason}, or against independent annotators who agree beyond chance"
 
 
 def _one_class(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
