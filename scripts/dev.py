@@ -29,7 +29,9 @@ TASKS = {
 
 def run(*arguments):
     """Run a module in the environment, and stop if it fails."""
-    if status := subprocess.run([PYTHON, "-m", *arguments], cwd=ROOT).returncode:
+    # Packages are installed uncompiled, so without bytecode every process would compile them anew.
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    if status := subprocess.run([PYTHON, "-m", *arguments], cwd=ROOT, env=settings).returncode:
         sys.exit(status)
 
 
