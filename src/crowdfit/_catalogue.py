@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
+from inspect import signature
 from pkgutil import resolve_name
 from typing import Any
 
@@ -191,7 +193,13 @@ def kind_part(kind: str, part: str) -> Any:
 
 
 def make_method(
-    kind: str, name: str, settings: dict[str, Any], seed: int | None, *, uses_features: bool
+    kind: str,
+    name: str,
+    settings: dict[str, Any],
+    seed: int | None,
+    *,
+    uses_features: bool,
+    public: bool = True,
 ) -> Any:
     """Build a method of ``train`` or ``aggregate`` for one kind of label."""
     by_kind = {
@@ -206,7 +214,7 @@ def make_method(
             f"The method {name} takes {' or '.join(others)} labels, and these are {kind} "
             f"({option('kind')}). The methods for them are: {', '.join(methods) or 'none'}."
         )
-    return make_estimator(methods, name, settings, seed)
+    return make_estimator(methods, name, settings, seed, public=public)
 
 
 def check_kind(name: str, takes: Collection[str], kind: str) -> None:
@@ -224,11 +232,26 @@ def installed_estimators() -> list[str]:
     return [name for name in ESTIMATORS if name not in _NEED_TORCH or has_extra("torch")]
 
 
-def estimator_class(name: str) -> Any:
-    """Import the estimator called ``name``."""
+def estimator_class(name: str, *, public: bool = True) -> Any:
+    """Import the estimator called ``name``.
+
+    A public class is a scikit-learn estimator. Importing scikit-learn takes longer than most fits
+    to labels alone, so those models are written without it, and gain its base class here.
+    """
     if name in _NEED_TORCH:
         require_extra("torch", name)
-    return getattr(import_module(ESTIMATORS[name]), name)
+    model = getattr(import_module(ESTIMATORS[name]), name)
+    return _with_scikit_learn(model) if public else model
+
+
+@cache
+def _with_scikit_learn(model: type) -> type:
+    from sklearn.base import BaseEstimator
+
+    if issubclass(model, BaseEstimator):
+        return model
+    names = {"__module__": "crowdfit", "__doc__": model.__doc__}
+    return type(model.__name__, (BaseEstimator, model), names)
 
 
 def make_estimator(
@@ -236,16 +259,17 @@ def make_estimator(
     name: str,
     settings: dict[str, Any] | None = None,
     seed: int | None = None,
+    *,
+    public: bool = True,
 ) -> Any:
     """Build the method called ``name``. ``seed`` applies if the method draws random numbers."""
     if name not in methods:
         raise InputError(f"There is no method {name!r}. The methods are {', '.join(methods)}.")
-    estimator = estimator_class(methods[name].estimator)(**methods[name].settings)
-    valid = estimator.get_params(deep=False)
+    model = estimator_class(methods[name].estimator, public=public)
+    valid = sorted(signature(model).parameters)
     for key in settings or {}:
         if key not in valid:
             known = f"Its settings are {', '.join(valid)}" if valid else "It has no settings"
             raise InputError(f"The method {name} has no setting {key!r}. {known}.")
-    if seed is not None and "random_state" in valid:
-        estimator.set_params(random_state=seed)
-    return estimator.set_params(**(settings or {}))
+    seeded = {"random_state": seed} if seed is not None and "random_state" in valid else {}
+    return model(**methods[name].settings | seeded | (settings or {}))

@@ -1,17 +1,25 @@
 """What every method promises, whichever model is behind it."""
 
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
 from crowds import blobs
 from judges import panel
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import crowdfit
-from crowdfit._catalogue import AGGREGATE_METHODS, TRAIN_METHODS, make_estimator
+from crowdfit._catalogue import (
+    AGGREGATE_METHODS,
+    TRAIN_METHODS,
+    installed_estimators,
+    make_estimator,
+)
 
 FEATURES, TRUTH, Y = blobs()
 LONG_TAIL = np.arange(300) % 4
@@ -56,6 +64,16 @@ def is_deterministic(method):
     return "random_state" not in make_estimator(TRAIN_METHODS, method).get_params()
 
 
+@pytest.mark.parametrize("name", installed_estimators())
+def test_every_public_model_is_a_scikit_learn_estimator(name, tmp_path):
+    model = getattr(crowdfit, name)()
+    assert isinstance(model, BaseEstimator)
+    assert repr(model) == f"{name}()"
+    assert type(pickle.loads(pickle.dumps(model))) is type(model)
+    with pytest.raises(NotFittedError):
+        model.save(tmp_path / "model")
+
+
 @pytest.mark.parametrize("method", AGGREGATE_METHODS)
 def test_aggregators(method, tmp_path):
     model = make_estimator(AGGREGATE_METHODS, method, seed=0).fit(Y)
@@ -67,7 +85,7 @@ def test_aggregators(method, tmp_path):
 
     model.save(tmp_path / "model")
     loaded = crowdfit.load(tmp_path / "model")
-    assert loaded.get_params() == model.get_params()
+    assert (type(loaded), loaded.get_params()) == (type(model), model.get_params())
     assert np.array_equal(loaded.labels_, model.labels_)
     assert np.array_equal(loaded.predict_proba(Y[:20]), model.predict_proba(Y[:20]))
 

@@ -72,12 +72,18 @@ def test_star_import_and_help_work_without_torch():
     assert result.stdout.endswith("DawidSkene()\n"), result.stderr
 
 
-def test_help_imports_nothing_heavy():
+def imported_by(*command):
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
-    result = python(code + "from crowdfit._cli.main import main; main()", "train", "--help")
-    assert "--features" in result.stdout
+    result = python(code + "from crowdfit._cli.main import main; main()", *command)
+    assert result.returncode == 0, result.stderr
+    modules = set(result.stderr.split())
+    assert "crowdfit" in modules
+    return modules
+
+
+def test_help_imports_nothing_heavy():
     heavy = {"numpy", "scipy", "sklearn", "polars", "numba", "torch", "matplotlib", "dask"}
-    assert not heavy & set(result.stderr.split())
+    assert not heavy & imported_by("train", "--help")
 
 
 @pytest.mark.parametrize(
@@ -111,3 +117,15 @@ def test_the_demo_runs_without_torch_and_says_what_it_left_out(tmp_path):
     assert "RCDNN was left out" in result.stderr
     assert "Noisy-channel EM" in result.stdout
     assert (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize("kind", ["nominal", "ordinal", "numeric"])
+def test_a_small_aggregate_imports_nothing_that_it_does_not_use(tmp_path, kind):
+    labels = tmp_path / "labels.csv"
+    rows = [
+        f"{item},{who},{item * (item % 7 != who) % 3}" for item in range(60) for who in range(4)
+    ]
+    labels.write_text("\n".join(["item,annotator,label", *rows]))
+    command = ["aggregate", str(labels), "--kind", kind, "--out", str(tmp_path / "out")]
+    unused = {"sklearn", "scipy.stats", "pandas", "numba", "torch", "matplotlib", "dask", "joblib"}
+    assert not unused & imported_by(*command)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import polars as pl
-from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.collapse import anchored_if_collapsed, warn_if_one_sided
 from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
@@ -35,7 +34,7 @@ from crowdfit._labels.fitting import (
     recode_batch,
     top_labels,
 )
-from crowdfit._store.estimator import Estimator
+from crowdfit._store.estimator import Estimator, check_fitted
 
 
 class Aggregator(Estimator):
@@ -256,7 +255,7 @@ class Aggregator(Estimator):
         self.objectives_: list[float] = []
 
     def _recode(self, y: LabelsLike) -> Annotations:
-        check_is_fitted(self)
+        check_fitted(self)
         return recode_batch(as_annotations(y), self.annotators_, self.classes_, self._kind)
 
     def _confusion_channel(self) -> Channel:

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from crowdfit._aggregate.base import ChannelAggregator
 from crowdfit._annotators.confusion import CROWD_PSEUDO_LABELS, crowd_confusion
@@ -165,7 +164,7 @@ class DawidSkene(ChannelAggregator):
         for fold in range(_POOL_FOLDS):
             fitted, held_out = y[voted[folds != fold]], y[voted[folds == fold]]
             for size in sizes:
-                model = clone(self).set_params(max_annotators=size).fit(fitted)
+                model = type(self)(**self.get_params() | {"max_annotators": size}).fit(fitted)
                 scores[size] += model.score(held_out) * held_out.n_labels / y.n_labels
         return scores
 

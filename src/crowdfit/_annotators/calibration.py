@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
 from crowdfit._core.arrays import Array
 from crowdfit._em.posterior import posterior, softmax
@@ -51,6 +50,8 @@ def fit_calibration(
     tol: float | None = None,
 ) -> Calibration:
     """The most probable calibration of (source, item, class) scores, with ``prior`` as the mean."""
+    from scipy.optimize import minimize
+
     n_sources, _, n_classes = scores.shape
     mean = np.concatenate([prior.weights, prior.offsets])
     precision = np.repeat([weight_precision, offset_precision], [n_sources, n_classes])

@@ -8,7 +8,6 @@ settles it, by the renaming that maximises
 """
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.special import gammaln
 
 from crowdfit._core.arrays import Array, normalize
@@ -44,6 +43,8 @@ def gold_agreement(gold_codes: Array | None, posterior: Array) -> Array:
 
 def best_renaming(agreement: Array) -> Array | None:
     """The order of the classes that explains the gold decisively better, if there is one."""
+    from scipy.optimize import linear_sum_assignment
+
     _, order = linear_sum_assignment(agreement + np.eye(len(agreement)) * _DECISIVE / 2, True)
     return order if _total(agreement, order) > np.trace(agreement) else None
 
@@ -72,6 +73,8 @@ def warn_if_ambiguous(y: Annotations, posterior: Array, accuracy: Array) -> bool
     ``posterior`` must not have the gold clamped. ``accuracy`` is, for each label, that of its
     annotator in that part of feature space.
     """
+    from scipy.optimize import linear_sum_assignment
+
     n_classes, judged = len(y.classes), _judged(y, posterior)
     # The best of all the renamings looks good by luck, the more so in a large search.
     threshold = np.sqrt(2 * (gammaln(n_classes + 1) + np.log(max(len(judged), 10))))

@@ -17,7 +17,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.ndimage import gaussian_filter1d
 
 from crowdfit._annotators.confusion import shrunk_confusion
 from crowdfit._annotators.shrunk import VoteSummary
@@ -77,6 +76,8 @@ class OrdinalModel:
 
     def estimate(self, counts: Counts) -> Channel:
         # Left wholly to the fit, the grades would drift along the line, and the biases with them.
+        from scipy.ndimage import gaussian_filter1d
+
         grades = normalize(np.sqrt(self._shares * (counts.states + 1)))
         grades = normalize(gaussian_filter1d(grades, self.tuning.smoothing * len(grades)))
         within = np.einsum("rxl->x", counts.labels).reshape(-1, self._within)

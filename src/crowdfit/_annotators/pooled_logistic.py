@@ -6,7 +6,6 @@ log-odds[item, c] = sum over terms t of (shared[t] + own[t, c]) * terms[t, item,
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from crowdfit._core.arrays import Array
@@ -22,6 +21,8 @@ class WeightPrior(NamedTuple):
 
 def fit_pooled(terms: Array, targets: Array, priors: tuple[WeightPrior, ...]) -> Array:
     """The likeliest (term, class) weights, given (item, class) targets from 0 to 1."""
+    from scipy.optimize import minimize
+
     mean, shared, own = np.array(priors).T[:, :, None]
 
     def weights(standard: Array) -> Array:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
-
 from crowdfit._audit.anonymous import without_annotators
 from crowdfit._audit.result import Audit, workings_of
 from crowdfit._catalogue import check_kind, kind_part
@@ -14,7 +12,7 @@ from crowdfit._features.join import align_features
 from crowdfit._labels.annotations import as_annotations
 from crowdfit._labels.base import Labels
 from crowdfit._labels.from_files import reader_of
-from crowdfit._store.estimator import Estimator, fitted_grades, fitted_kind, tags_of
+from crowdfit._store.estimator import Estimator, check_fitted, fitted_grades, fitted_kind, tags_of
 
 
 def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit[Any]:
@@ -49,7 +47,7 @@ def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit
             f"audit needs a fitted crowdfit aggregator or classifier first, and got "
             f"{type(model).__name__}. Call it as audit(model, y)."
         )
-    check_is_fitted(model)
+    check_fitted(model)
     # A model of grades knows their order, so a frame need not state it.
     assumed = "nominal" if fitted_grades(model) else fitted_kind(model)
     kind = y.kind if isinstance(y, Labels) else assumed

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from crowdfit._columns.wording import count, quote
 from crowdfit._core.arrays import TINY, Array
@@ -121,6 +120,8 @@ def _unlike_the_rest(y: Annotations, sample: GoldSample) -> list[str]:
 
 def _signals(y: Annotations) -> Iterator[_Signal]:
     """What the labels alone show of each item. Every item of ``y`` has one."""
+    from scipy.stats import rankdata
+
     sizes, items, votes = y.labels_per_item(), y.item_codes, votes_of(y)
 
     def item_mean(per_label: Array) -> Array:

@@ -50,8 +50,8 @@ def map_in_order(
     function: Callable[[Argument], Result], arguments: Sequence[Argument], most_ahead: int = 256
 ) -> Iterator[Result]:
     """Yield each result in order, with at most ``most_ahead`` begun and not yet yielded."""
-    n_threads = min(thread_count(), len(arguments), most_ahead)
-    if n_threads <= 1:
+    n_threads = min(len(arguments), most_ahead)
+    if n_threads <= 1 or (n_threads := min(n_threads, thread_count())) <= 1:
         yield from map(function, arguments)
         return
     # A pool for each call leaves no thread behind for a forked child to inherit.

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._core.arrays import Array
@@ -27,7 +28,7 @@ Matrix: TypeAlias = Array | sparse.csr_array
 FeaturesLike: TypeAlias = "pl.DataFrame | pd.DataFrame | ArrayLike | sparse.sparray | Dataset[Any]"
 
 
-class CrowdLearner(Estimator):
+class CrowdLearner(BaseEstimator, Estimator):
     """A model that is trained on features, straight from crowd labels."""
 
     _state_fields: ClassVar[tuple[str, ...]] = ("items_", "annotators_", "n_gold_")

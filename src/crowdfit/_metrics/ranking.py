@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.stats import kendalltau
 
 from crowdfit._columns.encode import encode
 from crowdfit._core.arrays import Array
@@ -41,6 +40,8 @@ def score_ranking(predictions: pl.DataFrame, gold: pl.DataFrame) -> dict[str, An
 
 def _on_scores(scores: Array, truth: KnownOrder, groups: Array) -> tuple[int, float | None]:
     """Each group's tau-b, weighted by its number of pairs."""
+    from scipy.stats import kendalltau
+
     rows = np.flatnonzero(~np.isnan(scores + truth.scores))
     rows = rows[np.argsort(groups[rows], kind="stable")]
     taus, weights = [], []

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._catalogue import check_kind, kind_part
 from crowdfit._columns.ids import id_series
@@ -20,7 +19,7 @@ from crowdfit._labels.from_files import reader_of
 from crowdfit._plan.allocate import Allocation, allocate
 from crowdfit._plan.gains import Gains
 from crowdfit._plan.pool import CapacityLike, FrameLike, ItemsLike, Pool, make_pool
-from crowdfit._store.estimator import Estimator, fitted_grades, fitted_kind, tags_of
+from crowdfit._store.estimator import Estimator, check_fitted, fitted_grades, fitted_kind, tags_of
 
 _LONGEST_PLAN = 20_000_000
 
@@ -112,7 +111,7 @@ def plan(
             f"plan needs a fitted crowdfit model first, and got {type(model).__name__}. Call it "
             "as plan(model, y, budget=...)."
         )
-    check_is_fitted(model)
+    check_fitted(model)
     # A model of grades knows their order, so a frame need not state it.
     assumed = "nominal" if fitted_grades(model) else fitted_kind(model)
     kind = y.kind if isinstance(y, Labels) else assumed

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
-from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._catalogue import check_kind
 from crowdfit._columns.ids import id_series
@@ -23,7 +22,7 @@ from crowdfit._rank.checks import number_groups
 from crowdfit._rank.covariance import Covariance, invert
 from crowdfit._rank.precision import Precision
 from crowdfit._store.consistency import SHARED_AXES, Axes
-from crowdfit._store.estimator import Estimator, Tags
+from crowdfit._store.estimator import Estimator, Tags, check_fitted
 
 Z95 = float(ndtri(0.975))
 # Scores that agree to this many places share a rank.
@@ -97,7 +96,7 @@ class Ranker(Estimator, ABC):
     @property
     def intervals_(self) -> Array:
         """The ends of each score's 95% interval, as an (item, 2) array. Computed on first use."""
-        check_is_fitted(self)
+        check_fitted(self)
         reach = Z95 * np.sqrt(self._covariance.variances())
         low, high = self.scores_ - reach, self.scores_ + reach
         if not self._ordered:
@@ -107,7 +106,7 @@ class Ranker(Estimator, ABC):
     @property
     def ranks_(self) -> Array:
         """Each item's place in its group, from 1 for the best. Equal scores share a place."""
-        check_is_fitted(self)
+        check_fitted(self)
         table = pl.DataFrame({"score": self.scores_.round(_RANK_DECIMALS), "group": self.groups_})
         ranks = table.select(pl.col("score").rank("min", descending=True).over("group"))
         return ranks.to_series().cast(pl.Int64).to_numpy()
@@ -169,7 +168,7 @@ class Ranker(Estimator, ABC):
 
 def ranker_for(model: Ranker, pairs: Preferences) -> Ranker:
     """A copy of a fitted model that holds the scores of these comparisons."""
-    check_is_fitted(model)
+    check_fitted(model)
     batch = copy(model)
     with batch._fitting(pairs):
         batch._keep(pairs, model._score(pairs))

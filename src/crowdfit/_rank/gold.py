@@ -1,7 +1,6 @@
 """How a known order enters a fit: it moves scores, and shows who answers backwards."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from crowdfit._core.arrays import Array
 from crowdfit._labels.pairs.comparisons import Comparisons
@@ -39,6 +38,8 @@ def directions(gold: KnownOrder | None, pairs: Comparisons) -> Array:
 
 def _follow_scores(truth: Array, scores: Array, precisions: Array, groups: Array) -> Array:
     """Weighted isotonic regression. Items with equal true scores keep their own order."""
+    from scipy.optimize import isotonic_regression
+
     known = np.flatnonzero(~np.isnan(truth))
     if not known.size:
         return scores

@@ -11,8 +11,6 @@ from crowdfit._audit.result import Audit, workings_of
 from crowdfit._columns.ids import id_text, match_ids
 from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array
-from crowdfit._features.image_files import open_image
-from crowdfit._learn.learner import featurizer_of
 
 MOST_QUEUED = 50
 _MOST_ANSWERS = 40
@@ -88,9 +86,13 @@ def who_voted(
 def _contents(audit: Audit[Any], rows: Array) -> list[dict[str, str | None]]:
     """Only the columns that the model was told to learn from as text or image reach the page."""
     workings = workings_of(audit)
-    featurizer, features = featurizer_of(workings.model), workings.features
+    features = workings.features
     contents: list[dict[str, str | None]] = [{} for _ in rows]
-    if featurizer is None or not isinstance(features, pl.DataFrame):
+    if not isinstance(features, pl.DataFrame):
+        return contents
+    from crowdfit._learn.learner import featurizer_of
+
+    if (featurizer := featurizer_of(workings.model)) is None:
         return contents
     if (column := featurizer.text) and column in features:
         for content, text in zip(contents, features[column].gather(rows), strict=True):
@@ -103,6 +105,8 @@ def _contents(audit: Audit[Any], rows: Array) -> list[dict[str, str | None]]:
 
 def _thumbnail(path: str) -> str:
     """A small, upright JPEG as a data URI."""
+    from crowdfit._features.image_files import open_image
+
     image = open_image(path, _THUMBNAIL_SIDE)
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     # A file's comment would be saved with it, and may name a person or a place.

@@ -67,7 +67,7 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         if isinstance(value, text_type):
             return {kind: str(value)}
     name = type(value).__name__
-    if name in ESTIMATORS and type(value).__module__ == ESTIMATORS[name]:
+    if name in ESTIMATORS and type(value).__module__ in ("crowdfit", ESTIMATORS[name]):
         # A generator has moved on since the fit, so it says nothing about how to repeat it.
         settings = {
             key: None if isinstance(entry, np.random.RandomState | np.random.Generator) else entry

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from inspect import signature
 from typing import Any, ClassVar, NamedTuple, cast
 
 import polars as pl
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._catalogue import check_kind
 from crowdfit._core.arrays import Array
@@ -34,12 +33,12 @@ class Tags(NamedTuple):
     predicts_noise: bool = False  # for each item and annotator, by ``predict_noise``
 
 
-class Estimator(BaseEstimator):
+class Estimator:
     """An estimator whose settings and fitted state are plain values.
 
     Plain values are None, numbers, text, lists, tuples, dicts with text keys, NumPy and sparse
     arrays, and other public estimators. The names of state fields are part of the file format:
-    renaming one needs a migration.
+    renaming one needs a migration. ``estimator_class`` makes it a scikit-learn estimator.
     """
 
     # The attributes that this class adds to those saved by its bases.
@@ -67,8 +66,12 @@ class Estimator(BaseEstimator):
     @property
     def consensus_(self) -> pl.DataFrame:
         """The consensus of the fitted items, with their ids, as in ``consensus.csv``."""
-        check_is_fitted(self)
+        check_fitted(self)
         return self._consensus_table()
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name."""
+        return {name: getattr(self, name) for name in sorted(signature(type(self)).parameters)}
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, which holds no code and no pickle.
@@ -95,12 +98,12 @@ class Estimator(BaseEstimator):
         The file holds the item and annotator ids and the consensus, and for some methods training
         rows or a vocabulary. Share it as you would the data.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         write_archive(path, *encode_model(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """skops and pickle restore attributes directly, and those may be an older release's."""
-        super().__setstate__(state)
+        self.__dict__.update(state)
         if is_fitted(self):
             self.__dict__.update(migrate_attributes(self.__dict__))
 
@@ -155,6 +158,14 @@ def inner_fits() -> Iterator[None]:
         yield
     finally:
         _is_inner_fit.reset(token)
+
+
+def check_fitted(model: Estimator) -> None:
+    """Raise scikit-learn's ``NotFittedError`` unless the model has been fitted."""
+    if not is_fitted(model):
+        from sklearn.exceptions import NotFittedError
+
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet. Call fit first.")
 
 
 def tags_of(model: object) -> Tags | None:

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import clone
-
 from crowdfit._catalogue import KINDS, make_method
 from crowdfit._core.errors import FeatureError, InputError, naming_file, require_extra
 from crowdfit._core.notices import collecting_warnings, warnings_before_notes
@@ -42,8 +40,8 @@ class FitJob:
     output_format: str
 
     def make(self, method: str, *, uses_features: bool = False) -> Any:
-        kind = self.reading.kind
-        return make_method(kind, method, self.settings, self.seed, uses_features=uses_features)
+        chosen = (self.reading.kind, method, self.settings, self.seed)
+        return make_method(*chosen, uses_features=uses_features, public=False)
 
     def folder(self, *inputs: Path | None, record: str = "summary.json") -> OutputFolder:
         """Where the results go, given any inputs beside the labels and gold."""
@@ -118,7 +116,7 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
         chosen = {"text": text, "embed": embed, "min_share": features.min_share}
 
         def refit(fewer: Annotations) -> Any:
-            return clone(model).fit(table, fewer, **columns)
+            return job.make(method, uses_features=True).fit(table, fewer, **columns)
 
         return write_results(out, model, y, table, job.run(method, warnings) | chosen, refit)
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.numeric.rule import METHODS, Rule, fit_rule
 from crowdfit._catalogue import check_kind
@@ -18,7 +17,7 @@ from crowdfit._labels.annotations import Annotations, as_annotations
 from crowdfit._labels.consensus import numeric_table
 from crowdfit._labels.fitting import check_fittable, count_gold, recode_annotators
 from crowdfit._store.consistency import SHARED_AXES
-from crowdfit._store.estimator import Estimator, Tags
+from crowdfit._store.estimator import Estimator, Tags, check_fitted
 
 
 class NumericAggregator(Estimator):
@@ -173,7 +172,7 @@ class NumericAggregator(Estimator):
         self.n_iter_, self.converged_ = len(run.objectives), run.converged
 
     def _batch_values(self, y: Annotations) -> Array:
-        check_is_fitted(self)
+        check_fitted(self)
         check_kind(type(self).__name__, self._tags.kinds, y.kind)
         return batch_values(self._rule, self.annotators_, y)
 

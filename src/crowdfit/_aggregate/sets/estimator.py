@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.sets.rule import Rule, fit_rule
 from crowdfit._annotators.detection import Detection, vote_shares
@@ -18,7 +17,7 @@ from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_a
 from crowdfit._labels.consensus import set_labels, set_table
 from crowdfit._labels.fitting import check_fittable, count_gold, has_gold
 from crowdfit._labels.sets import recode_sets
-from crowdfit._store.estimator import Estimator, Tags
+from crowdfit._store.estimator import Estimator, Tags, check_fitted
 
 _KIND = "multi-label"
 
@@ -151,7 +150,7 @@ class MultiLabelAggregator(Estimator):
         ndarray of shape (n_items, n_classes)
             Columns follow ``classes_``.
         """
-        check_is_fitted(self)
+        check_fitted(self)
         batch = as_annotations(y, kind=_KIND)
         if self._rule is not None and (match_ids(batch.annotators, self.annotators_) < 0).all():
             warn(

@@ -4,9 +4,10 @@ from typing import Any
 
 from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.result import workings_of
-from crowdfit._report.classes import annotators, items, training
+from crowdfit._report.classes import annotators, items
 from crowdfit._report.classes.copies import copy_groups
 from crowdfit._report.classes.findings import findings
+from crowdfit._store.estimator import tags_of
 
 
 def content(audit: ClassAudit, run: dict[str, Any]) -> dict[str, Any]:
@@ -24,6 +25,14 @@ def content(audit: ClassAudit, run: dict[str, Any]) -> dict[str, Any]:
         "copies": copy_groups(audit),
         "crowd": annotators.crowd_confusion(audit),
         "similarity": None if run["anonymous"] else annotators.similarity(audit),
-        "maps": training.reliability_maps(audit),
-        "curves": training.curves(audit),
+        **_training(audit),
     }
+
+
+def _training(audit: ClassAudit) -> dict[str, Any]:
+    tags = tags_of(workings_of(audit).model)
+    if not (tags and tags.uses_features):
+        return {"maps": None, "curves": []}
+    from crowdfit._report.classes.training import curves, reliability_maps
+
+    return {"maps": reliability_maps(audit), "curves": curves(audit)}
