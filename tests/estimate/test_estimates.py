@@ -110,12 +110,26 @@ def test_a_fit_is_not_graded_by_gold_that_it_saw(misled, blind):
 def test_hand_picked_gold_gives_no_interval(misled, blind, pick, why):
     y, truth = misled
     order = np.argsort(blind.max(axis=1), kind="stable")
-    picks = {"queue": order[:40], "surest": order[-100:], "class": np.flatnonzero(truth == 0)[:60]}
+    picks = {"queue": order[:10], "surest": order[-100:], "class": np.flatnonzero(truth == 0)[:60]}
     if pick == "test":
         y = keep_labels(y, (y.item_codes < 20) | ((y.item_codes + y.annotator_codes) % 5 < 3))
     with pytest.warns(CrowdfitWarning, match=f"hand-picked.*{why}"):
         table = crowdfit.estimate(y, gold_at(truth, picks.get(pick, np.arange(20))))
     assert table["low"].count() == table["high"].count() == 0 == table["estimate"].null_count()
+
+
+@pytest.mark.parametrize(("start", "why"), [(0, "first items"), (750, "last items")])
+def test_a_stated_draw_must_reach_all_the_items(misled, start, why):
+    y, truth = misled
+    rows = start + np.arange(0, 750, 5)
+    assert why in gold_sample(y.with_gold(gold_at(truth, rows, probability=0.2))).fault
+    assert gold_sample(y.with_gold(gold_at(truth, rows))).fault is None
+
+
+def test_small_random_samples_are_seldom_doubted(misled):
+    (y, truth), rng = misled, np.random.default_rng(0)
+    draws = [rng.choice(len(y), 12, replace=False) for _ in range(60)]
+    assert not any(gold_sample(y.with_gold(gold_at(truth, rows))).fault for rows in draws)
 
 
 def test_other_gold_beside_a_sample_speaks_only_for_itself(misled, blind):

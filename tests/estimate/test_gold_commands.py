@@ -105,6 +105,15 @@ def test_evaluate_warns_of_gold_that_the_fit_saw(run, files):
     assert warning("moved.csv", "truth.csv") == ""
 
 
+def test_evaluate_warns_of_gold_from_the_queue(run, files):
+    run("aggregate", "labels.csv", "--method", "dawid-skene", "--out", "fit")
+    top = pl.read_csv("fit/review.csv").head(10).select("item")
+    top.join(pl.read_csv("truth.csv"), on="item").write_csv("top.csv")
+    assert "more doubtful than the others" in run("evaluate", "fit", "--gold", "top.csv").stderr
+    for fair in ("gold.csv", "truth.csv"):
+        assert not run("evaluate", "fit", "--gold", fair).stderr
+
+
 def test_evaluate_gives_intervals(run, files):
     pl.DataFrame({"item": range(100), "label": [0, 1] * 50}).write_csv("a.csv")
     pl.DataFrame({"item": range(100), "label": [0, 1] * 45 + [1, 0] * 5}).write_csv("b.csv")

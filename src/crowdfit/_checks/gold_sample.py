@@ -5,10 +5,12 @@ such signal's mean over the gold is held against Bernstein's bound
 
     P(mean - expected > gap) <= exp(-gap^2 / (2 variance + 2 reach gap / 3))
 
-which, unlike a normal test, raises no false alarms on rare classes.
+which, unlike a normal test, raises no false alarms on rare classes. It is too lax for a handful of
+items, which are also held against Chernoff's bound.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +25,17 @@ FEWEST_GOLD = 5
 # A bound on the chance that a random sample is doubted. The real chance is about a tenth of it.
 _FALSE_ALARMS = 0.01
 _FALSE_ALARMS_IF_STATED = 0.0005
+_SMALL_SAMPLE = 50
+_LEVELS, _TILTS = 1000, np.geomspace(0.5, 500, 30)
 _ONE_CLASS_BY_LUCK = 0.002
 _CLEAR_VOTE = 0.8
 _DISPUTED = "its items are harder than the others, as those at the top of the review queue are"
 _WEAKLY_LABELLED = "its items have weaker annotators, as those at the top of the review queue do"
+_EARLY = (
+    "it lies among the first items, as when others were added after the draw, or the sheet was "
+    "sorted and then left unfinished"
+)
+_LATE = "it lies among the last items, as when a spreadsheet dropped the leading zeros of some ids"
 
 
 class GoldSample(NamedTuple):
@@ -100,10 +109,14 @@ def _one_class(y: Annotations, sample: GoldSample) -> list[str]:
 def _unlike_the_rest(y: Annotations, sample: GoldSample) -> list[str]:
     """The clearest ways in which the sampled items differ from the others by more than luck."""
     pool = np.concatenate([sample.rows, sample.rest])
+    signals = _signals(y[pool])
+    # The first items of a shuffled file are a fair sample, but no stated draw gives them.
+    if sample.stated:
+        signals = chain(signals, [_Signal(pool / len(y), _EARLY, _LATE)])
     n_rows, whole = len(sample.rows), sample.weights + 1
     variance_weights = whole * sample.weights / len(pool) ** 2
     surprises = []
-    for values, if_low, if_high in _signals(y[pool]):
+    for values, if_low, if_high in signals:
         away = values - values.mean()
         gap = whole @ away[:n_rows] / len(pool)
         variance = away.var() * variance_weights.sum()
@@ -111,11 +124,25 @@ def _unlike_the_rest(y: Annotations, sample: GoldSample) -> list[str]:
             variance = max(variance, variance_weights @ (away[:n_rows] - gap) ** 2)
         reach = np.max(away * np.sign(gap)) * whole.max() / len(pool)
         surprise = gap**2 / max(2 * variance + 2 * reach * abs(gap) / 3, TINY)
+        if n_rows <= _SMALL_SAMPLE and not sample.stated:
+            surprise = max(surprise, chernoff_surprise(values, np.arange(n_rows)))
         surprises.append((surprise * (abs(gap) > 1e-9), if_high if gap > 0 else if_low))
     allowed = _FALSE_ALARMS_IF_STATED if sample.stated else _FALSE_ALARMS
     bar, most = np.log(2 * len(surprises) / allowed), max(surprises)[0]
     # One way of picking moves several signals, and the earlier ones name it better.
     return [sign for surprise, sign in surprises if surprise > max(bar, most / 3)]
+
+
+def chernoff_surprise(values: Array, rows: Array) -> float:
+    """At most ``exp(-this)`` is the chance that random rows have a mean as far out on that side.
+
+    The values lie between 0 and 1.
+    """
+    levels = np.rint(values * _LEVELS).astype(int)
+    shares = np.bincount(levels) / len(levels)
+    beyond = (np.flatnonzero(shares) - levels[rows].mean()) / _LEVELS
+    tilts = _TILTS * np.sign(levels[rows].mean() - levels.mean())
+    return -len(rows) * float(np.log(np.min(np.exp(np.outer(tilts, beyond)) @ shares[shares > 0])))
 
 
 def _signals(y: Annotations) -> Iterator[_Signal]:

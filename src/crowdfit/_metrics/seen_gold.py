@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crowdfit._checks.gold_sample import chernoff_surprise
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import id_texts, match_ids
 from crowdfit._columns.numbers import parse_numbers
@@ -29,8 +30,7 @@ def warn_of_seen_gold(predictions: pl.DataFrame, gold: pl.DataFrame, fitted: int
         return
     with collecting_warnings(quietly=True):
         certain, could_be_votes = _certain_rows(predictions)
-    items = encode(predictions["item"], sort=False).values
-    scored = match_ids(items, encode(gold["item"]).values) >= 0
+    scored = _has_gold(predictions, gold)
     suspects = int(np.sum(certain & scored))
     others = certain[~scored]
     # So many certain rows would not fall among the scored ones by luck.
@@ -63,6 +63,30 @@ def _certain_rows(predictions: pl.DataFrame) -> tuple[Array, bool]:
     # Shares of votes, and probabilities that were rounded or underflowed, reach 0 by themselves.
     by_themselves = np.allclose(counts, counts.round()) or (proba[~certain] == 0).any()
     return certain, bool(by_themselves)
+
+
+def warn_of_picked_gold(predictions: pl.DataFrame, gold: pl.DataFrame) -> None:
+    """Say if the scored items are clearly more doubtful than the others, or clearly less."""
+    if "item" not in gold.columns or not {"item", "confidence"} <= {*predictions.columns}:
+        return
+    with collecting_warnings(quietly=True):
+        confidence = parse_numbers(predictions["confidence"])
+    filled = gold.drop_nulls("label") if "label" in gold.columns else gold
+    # Gold that the fit saw made its rows certain, whether or not they are scored here.
+    doubtful = confidence < 1
+    rows = np.flatnonzero(_has_gold(predictions, filled)[doubtful])
+    ranks = pl.Series(confidence[doubtful]).rank().to_numpy() / doubtful.sum()
+    if len(rows) and chernoff_surprise(ranks, rows) > -np.log(_LUCK / 2):
+        how = "more doubtful" if ranks[rows].mean() < ranks.mean() else "surer"
+        warn(
+            f"The gold looks hand-picked: its items are {how} than the others. These figures "
+            "describe the scored items only. crowdfit sample draws items that can speak for all."
+        )
+
+
+def _has_gold(predictions: pl.DataFrame, gold: pl.DataFrame) -> Array:
+    items = encode(predictions["item"], sort=False).values
+    return np.asarray(match_ids(items, encode(gold["item"]).values) >= 0)
 
 
 def warn_of_unequal_chances(gold: Any) -> None:

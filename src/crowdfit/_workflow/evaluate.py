@@ -9,7 +9,11 @@ from crowdfit._catalogue import kind_part
 from crowdfit._core.errors import InputError, naming_file
 from crowdfit._core.own_files import own_files
 from crowdfit._labels.from_files import reader_of
-from crowdfit._metrics.seen_gold import warn_of_seen_gold, warn_of_unequal_chances
+from crowdfit._metrics.seen_gold import (
+    warn_of_picked_gold,
+    warn_of_seen_gold,
+    warn_of_unequal_chances,
+)
 from crowdfit._read.item_tables import read_table
 from crowdfit._read.options import ReadOptions
 
@@ -47,6 +51,7 @@ def evaluate(
     with naming_file(predictions, gold):
         scores = score(table, truth)
     warn_of_seen_gold(table, truth, _gold_of_fit(predictions))
+    warn_of_picked_gold(table, truth)
     warn_of_unequal_chances(truth)
     return scores
 
