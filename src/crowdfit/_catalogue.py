@@ -168,6 +168,7 @@ KINDS = {
         score="_metrics.sets:score_table",
         audit="_audit.sets.audit:audit_sets",
         report="_report.sets:content",
+        estimate="_estimate.classes:estimate_items",
         plan="_plan.sets:SetGains",
         compare="_compare.sets:SetTask",
         agreement="_metrics.set_agreement:measure_sets",

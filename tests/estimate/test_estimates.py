@@ -11,6 +11,7 @@ from crowdfit._estimate.cross_fit import fit_without_gold
 from crowdfit._estimate.intervals import correct, share_interval
 from crowdfit._estimate.numbers import true_mean
 from crowdfit._labels.annotations import keep_labels
+from crowdfit._labels.scales.sets import set_texts
 
 
 @pytest.fixture(scope="module")
@@ -167,6 +168,27 @@ def test_the_mean_holds_under_a_shared_bias_and_a_long_tail():
     assert crowdfit.estimate(known).rows() == [
         ("mean", None, *map(pytest.approx, np.ravel(interval)))
     ]
+
+
+@pytest.mark.parametrize("none", ["[]", ""])
+def test_multi_label_shares_hold_when_everyone_misses_the_same_cases(none):
+    rng, names = np.random.default_rng(0), np.array(["a", "b", "c"])
+    truth = rng.random((600, 3)) < [0.5, 0.3, 0.1]
+    seen = truth & (rng.random(truth.shape) < 0.6)
+
+    def cells(named):
+        return ["|".join(names[row]) or none for row in named]
+
+    answers = [cells(seen ^ (rng.random(seen.shape) < 0.05)) for _ in range(3)]
+    frame = pl.DataFrame({"item": [*range(600)] * 3, "annotator": np.repeat(range(3), 600)})
+    frame = frame.with_columns(label=np.concatenate(answers))
+    y = Annotations.from_frame(frame, kind="multi-label", none=none)
+    gold = gold_at(np.array(cells(truth)), rng.choice(600, 150, replace=False), probability=0.25)
+    right = np.mean(crowdfit.MultiLabelAggregator().fit(y, gold).labels_ == set_texts(names, truth))
+    table, real = crowdfit.estimate(y, gold), np.append(truth.mean(axis=0), right)
+    assert table["of"].to_list() == ["a", "b", "c", None]
+    assert np.all((table["low"].to_numpy() <= real) & (real <= table["high"].to_numpy()))
+    assert table["low"][0] > seen[:, 0].mean()
 
 
 def test_what_cannot_be_estimated_says_so(misled):

@@ -86,6 +86,25 @@ def test_a_filled_sample_is_gold_however_it_was_saved(run, files):
     assert Path("sheet.csv").read_text() == percent
 
 
+def test_a_sample_of_multi_label_answers_gives_estimates(run, files):
+    tags = pl.col("label").replace_strict({0: "[]", 1: "a", 2: "a|b"})
+    pl.read_csv("labels.csv").with_columns(tags).write_csv("tags.csv")
+    reading = ("tags.csv", "--kind", "multi-label")
+    assert "write []" in run("sample", *reading, "--size", 100, "--out", "sheet.csv").stdout
+    truth = pl.read_csv("truth.csv").with_columns(tags)
+    sheet = pl.read_csv("sheet.csv").drop("label").join(truth, on="item")
+    sheet.write_csv("filled.csv")
+    fit = ("aggregate", *reading, "--gold", "filled.csv", "--out", "a")
+    assert "100 items; 95%" in run(*fit).stdout
+    share = pl.read_csv("a/estimates.csv").row(0, named=True)
+    assert share["low"] < truth["label"].str.contains("a").mean() < share["high"]
+    # Blanks that stand for no class are skipped, which leaves no random sample.
+    own = pl.read_csv("tags.csv").filter(annotator=0).select("item", "label")
+    sheet = sheet.drop("label").join(own, on="item")
+    sheet.with_columns(pl.col("label").replace("[]", None)).write_csv("filled.csv")
+    assert "hand-picked" in run(*fit).stderr
+
+
 def test_evaluate_warns_of_gold_that_the_fit_saw(run, files):
     def warning(predictions, gold):
         return run("evaluate", predictions, "--gold", gold).stderr

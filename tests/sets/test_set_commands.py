@@ -40,6 +40,8 @@ def test_a_blank_means_no_tag(run):
 def test_evaluate(run):
     Path("said.csv").write_text("item,label,confidence\n1,a|b,1\n2,,1\n3,a,1\n4,,\n")
     expected = {"items": 3, "f1_micro": 2 / 3, "f1_macro": 5 / 9, "exact_match": 2 / 3}
+    expected |= {f"f1_{mean}_{end}": None for mean in ("micro", "macro") for end in ("low", "high")}
+    expected |= {"exact_match_low": 0.2076550, "exact_match_high": 0.9385097}  # Wilson's
     for none, options in (("none", ()), ("nil", ("--none", "nil")), ("", ()), ("[]", ())):
         Path("gold.csv").write_text(f"item,label\n1,b|a\n2,{none}\n3,c\n4,a\n")
         assert scores(run, "said.csv", "gold.csv", *options) == pytest.approx(expected)

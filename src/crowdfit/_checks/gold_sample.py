@@ -14,12 +14,14 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from crowdfit._columns.wording import count, quote
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.scales.sets import ClassSets
 
 FEWEST_GOLD = 5
 # A bound on the chance that a random sample is doubted. The real chance is about a tenth of it.
@@ -92,6 +94,20 @@ def gold_sample(y: Annotations) -> GoldSample:
     return sample._replace(fault=f"The gold looks hand-picked: {signs[0]}.", harder=harder)
 
 
+def vote_shares(y: Annotations) -> Array:
+    """(item, class): the share of an item's labels that name the class."""
+    scale = votes_of(y).scale
+    named = _label_counts(y) @ scale.members if isinstance(scale, ClassSets) else y.vote_counts()
+    return named / np.maximum(y.labels_per_item(), 1)[:, None]
+
+
+def _label_counts(y: Annotations) -> sparse.csr_array:
+    """(item, different label) counts."""
+    votes = votes_of(y)
+    width = len(votes.scale.members if isinstance(votes.scale, ClassSets) else y.classes)
+    return sparse.csr_array((np.ones(y.n_labels), (y.item_codes, votes.values)), (len(y), width))
+
+
 def _one_class(y: Annotations, sample: GoldSample) -> list[str]:
     if not isinstance(votes_of(y).scale, Nominal) or y.gold_codes is None:
         return []
@@ -162,13 +178,16 @@ def _signals(y: Annotations) -> Iterator[_Signal]:
         "its items have fewer labels than the others",
         "its items have more labels than the others, as a platform's test questions do",
     )
-    if isinstance(votes.scale, Nominal):
-        counts = y.vote_counts()
-        agrees = (counts[items, votes.values] - 1) / np.maximum(sizes - 1, 1)[items]
+    if isinstance(votes.scale, Nominal | ClassSets):
+        alike = _label_counts(y)[items, votes.values]
+        agrees = (alike - 1) / np.maximum(sizes - 1, 1)[items]
         levels = [
-            (counts[:, k] / sizes, f"are labelled {quote(name)}", "often")
-            for k, name in enumerate(y.classes)
+            (shares, f"are labelled {quote(name)}", "often")
+            for shares, name in zip(vote_shares(y).T, y.classes, strict=True)
         ]
+        if isinstance(votes.scale, ClassSets):
+            empty = ~votes.scale.members.any(axis=1)
+            levels.insert(0, (item_mean(empty[votes.values]), "are given no class", "often"))
         words = ("less", "more")
     else:
         values = ranks(votes.values)

@@ -31,3 +31,5 @@ def sample(
     else:
         say("With gold for every item, the estimates will be exact.")
     say("Have the label column filled in from the top, and give the file to aggregate as --gold.")
+    if reading.kind == "multi-label":
+        say("Join classes with |, write [] where none applies, and delete rows that stay blank.")

@@ -182,7 +182,7 @@ def _place_gold(
     if gold is not None:
         items = np.concatenate([summary.items for summary in counted if summary.n_items])
         codes, scale = join_gold(gold, items, scale)
-        chances = join_probabilities(gold, items, None)
+        chances = join_probabilities(gold, items, scale.known(codes), None)
     if chances is None:
         return np.split(codes, cuts), [None] * len(sizes), scale
     return np.split(codes, cuts), np.split(chances, cuts), scale

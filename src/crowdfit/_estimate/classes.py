@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from crowdfit._audit.result import Audit
-from crowdfit._checks.gold_sample import GoldSample
+from crowdfit._checks.gold_sample import GoldSample, vote_shares
 from crowdfit._columns.ids import id_texts
-from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.arrays import Array
+from crowdfit._estimate.answers import answers_of
 from crowdfit._estimate.cross_fit import FOLDS, Refit, fit_without_gold, held_out_fits, proba_of
 from crowdfit._estimate.intervals import Interval, correct, share_interval
 from crowdfit._estimate.result import estimate_rows
@@ -25,40 +26,41 @@ def estimate_classes(
     model: Any, y: Annotations, sample: GoldSample, audit: Audit[Any], refit: Refit
 ) -> pl.DataFrame:
     """The rows of ``estimates.csv`` for a model that was fitted to ``y`` and its gold."""
+    # The audit owns these figures, so that the two tables cannot differ.
+    people = audit.annotators.filter(pl.col("labels") > 0)
+    skill = Interval(*people.select("accuracy", "accuracy_low", "accuracy_high").to_numpy().T)
+    rows = estimate_rows("annotator_accuracy", skill, id_texts(people["annotator"].to_numpy()))
+    return pl.concat([estimate_items(model, y, sample, audit, refit), rows])
+
+
+def estimate_items(
+    model: Any, y: Annotations, sample: GoldSample, audit: Audit[Any], refit: Refit
+) -> pl.DataFrame:
+    """The rows that describe the items, which are all that multi-label answers have."""
     delivered = proba_of(model, y)
     if sample.fault or not len(sample.rest):
-        items = np.concatenate([sample.known, sample.rest])
+        proba = delivered[np.concatenate([sample.known, sample.rest])]
         shares, accuracy = (
             Interval(value, value, value)
-            for value in (delivered[items].mean(axis=0), delivered[items].max(axis=1).mean()[None])
+            for value in (proba.mean(axis=0), answers_of(y).confidence(proba).mean()[None])
         )
     else:
         blind = proba_of(fit_without_gold(y), y)
         folds = _FOLDS_WITH_FEATURES if (tags_of(model) or Tags()).uses_features else FOLDS
         shares = class_shares(y, sample, blind)
         accuracy = consensus_accuracy(y, sample, blind, delivered, refit, folds)
-    # The audit owns these figures, so that the two tables cannot differ.
-    people = audit.annotators.filter(pl.col("labels") > 0)
-    skill = Interval(*people.select("accuracy", "accuracy_low", "accuracy_high").to_numpy().T)
-    return pl.concat(
-        [
-            estimate_rows("share", shares, id_texts(y.classes)),
-            estimate_rows("consensus_accuracy", accuracy),
-            estimate_rows("annotator_accuracy", skill, id_texts(people["annotator"].to_numpy())),
-        ]
-    )
+    rows = estimate_rows("share", shares, id_texts(y.classes))
+    return pl.concat([rows, estimate_rows("consensus_accuracy", accuracy)])
 
 
 def class_shares(y: Annotations, sample: GoldSample, blind: Array) -> Interval:
     """Each class's true share, from the votes and ``blind``, a consensus that saw no gold."""
-    assert y.gold_codes is not None
-    pool, n_classes = np.concatenate([sample.rows, sample.rest]), len(y.classes)
-    truth = (y.gold_codes[sample.rows, None] == np.arange(n_classes)).astype(float)
-    corrected = correct(truth, blind[pool], sample.weights, normalize(y.vote_counts()[pool]))
-    known = np.bincount(y.gold_codes[sample.known], minlength=n_classes)
+    answers, pool = answers_of(y), np.concatenate([sample.rows, sample.rest])
+    truth = answers.gold(y, sample.rows).astype(float)
+    corrected = correct(truth, blind[pool], sample.weights, vote_shares(y)[pool])
+    known = answers.gold(y, sample.known).sum(axis=0)
     estimate, low, high = share_interval(corrected, known, sample)
-    # A rare class that was cut off at none leaves the sum above 1.
-    return Interval(np.clip(normalize(estimate), low, high), low, high)
+    return Interval(np.clip(answers.as_shares(estimate), low, high), low, high)
 
 
 def consensus_accuracy(
@@ -70,18 +72,22 @@ def consensus_accuracy(
     folds: int = FOLDS,
 ) -> Interval:
     """The share of all items on which ``delivered``, which was fitted with the gold, is right."""
-    assert y.gold_codes is not None
-    rows, rest, labels = sample.rows, sample.rest, delivered.argmax(axis=1)
-    changed = int(np.sum(labels[rest] != blind[rest].argmax(axis=1))) / sample.n_items
-    held_out, confidence = blind[rows], blind[rest].max(axis=1)
+    answers, rows, rest = answers_of(y), sample.rows, sample.rest
+
+    def is_right(proba: Array, items: Array) -> Array:
+        return np.asarray((answers.likeliest(proba) == answers.gold(y, items)).all(axis=1))
+
+    labels = answers.likeliest(delivered[rest])
+    changed = (labels != answers.likeliest(blind[rest])).any(axis=1).sum() / sample.n_items
+    held_out, confidence = blind[rows], answers.confidence(blind[rest])
     if changed > _FEW_CHANGES:
         changed, confidence = 0.0, np.zeros(len(rest))
         for fold, proba in held_out_fits(refit, y, rows, folds):
             held_out[fold] = proba[rows[fold]]
-            confidence += proba[rest, labels[rest]] * len(fold) / len(rows)
-    right = held_out.argmax(axis=1) == y.gold_codes[rows]
-    predicted = np.concatenate([held_out.max(axis=1), confidence])
-    corrected = correct(right[:, None].astype(float), predicted[:, None], sample.weights)
-    known = np.sum(labels[sample.known] == y.gold_codes[sample.known])[None]
+            confidence += answers.chance(proba[rest], labels) * len(fold) / len(rows)
+    right = is_right(held_out, rows).astype(float)
+    predicted = np.concatenate([answers.confidence(held_out), confidence])
+    corrected = correct(right[:, None], predicted[:, None], sample.weights)
+    known = is_right(delivered[sample.known], sample.known).sum()[None]
     estimate, low, high = share_interval(corrected, known, sample)
     return Interval(estimate, np.maximum(low - changed, 0), np.minimum(high + changed, 1))

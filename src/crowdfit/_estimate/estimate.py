@@ -28,7 +28,7 @@ def estimate(y: LabelsLike, gold: GoldLike = None) -> pl.DataFrame:
     Parameters
     ----------
     y : Annotations, DataFrame or array-like of shape (n_items, n_annotators)
-        Nominal, ordinal or numeric labels. A frame or an array is read as nominal.
+        Labels of any kind but comparisons. A frame or an array is read as nominal.
     gold : dict, Series or DataFrame, optional
         True labels, as for ``Annotations.with_gold``, beside any that ``y`` carries. A frame's
         ``probability`` column gives each item's chance of having been drawn. Without one, all
@@ -39,12 +39,12 @@ def estimate(y: LabelsLike, gold: GoldLike = None) -> pl.DataFrame:
     polars.DataFrame
         What ``crowdfit aggregate`` writes to ``estimates.csv``: the columns ``quantity``, ``of``,
         ``estimate``, ``low`` and ``high``. The quantities are ``share``, ``consensus_accuracy``
-        and ``annotator_accuracy``, or for numbers ``mean``.
+        and ``annotator_accuracy``, or for numbers ``mean``. Multi-label answers have the first two.
 
     Raises
     ------
     InputError
-        If there is no gold, or the labels are of another kind.
+        If there is no gold, or the labels are comparisons.
 
     Warns
     -----

@@ -11,12 +11,12 @@ from crowdfit._columns.wording import count, figure
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import note
+from crowdfit._estimate.answers import answers_of
 from crowdfit._estimate.cross_fit import fit_without_gold, proba_of
 from crowdfit._estimate.estimate import check_estimable
 from crowdfit._estimate.intervals import Corrected, Interval, mean_interval, share_interval
-from crowdfit._labels.annotations import Annotations, votes_of
-from crowdfit._labels.fitting import check_fittable, has_gold
-from crowdfit._labels.scales.nominal import Nominal
+from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.fitting import check_fittable
 
 _REHEARSALS = 20
 _MOST_REHEARSED = 20_000
@@ -31,17 +31,14 @@ class Sample(NamedTuple):
 
 
 def draw_sample(y: Annotations, size: int, seed: int) -> Sample:
-    """Give every labelled item without gold the same chance, in a random order.
+    """Give every labelled item the same chance, in a random order.
 
     Equal chances keep the sample fit for every use, such as ``evaluate``, and the order makes the
     top rows a random sample too, for an expert who stops early.
     """
     check_estimable(y.kind)
     check_fittable(y)
-    labelled, gold = y.labels_per_item() > 0, has_gold(y)
-    pool = np.flatnonzero(labelled & ~gold)
-    if not len(pool):
-        raise InputError("Every labelled item has gold already, so there is nothing to draw.")
+    pool = np.flatnonzero(y.labels_per_item())
     if size > len(pool):
         note(f"There are only {count(len(pool), 'item')} to draw from, so all were drawn.")
     elif size < min(FEWEST_GOLD, len(pool)):
@@ -55,9 +52,8 @@ def draw_sample(y: Annotations, size: int, seed: int) -> Sample:
     )
     if not len(rest):
         return Sample(table, len(pool), [])
-    known = np.concatenate([rows, np.flatnonzero(labelled & gold)])
-    sample = GoldSample(rows, np.full(len(rows), len(rest) / len(rows)), rest, known, True)
-    forecast = _class_precision if isinstance(votes_of(y).scale, Nominal) else _mean_precision
+    sample = GoldSample(rows, np.full(len(rows), len(rest) / len(rows)), rest, rows, True)
+    forecast = _mean_precision if y.kind == "numeric" else _class_precision
     return Sample(table, len(pool), forecast(y, sample, rng))
 
 
@@ -65,15 +61,15 @@ def _class_precision(
     y: Annotations, sample: GoldSample, rng: np.random.Generator
 ) -> list[tuple[str, str, str]]:
     """Rehearse the estimates on gold that is drawn from the model's own probabilities."""
-    proba = proba_of(fit_without_gold(y), y)
+    answers, proba = answers_of(y), proba_of(fit_without_gold(y), y)
     # Columns: each class, and whether the consensus is right.
-    predicted = np.column_stack([proba, proba.max(axis=1)])
+    predicted = np.column_stack([proba, answers.confidence(proba)])
     rest, widths = predicted[sample.rest], []
     flat = np.broadcast_to(rest.mean(axis=0), rest.shape)
     for _ in range(max(min(_REHEARSALS, _MOST_REHEARSED // len(sample.rows)), 1)):
         rows = rng.choice(sample.rest, len(sample.rows))
-        truth = rng.multinomial(1, proba[rows] / proba[rows].sum(axis=1, keepdims=True))
-        truth = np.column_stack([truth, truth.argmax(axis=1) == proba[rows].argmax(axis=1)])
+        truth = answers.draw(proba[rows], rng)
+        truth = np.column_stack([truth, (truth == answers.likeliest(proba[rows])).all(axis=1)])
         both = (Corrected(rest, truth - predicted[rows]), Corrected(flat, truth - flat[0]))
         widths.append([_half_width(share_interval(one, np.zeros(1), sample)) for one in both])
     sound, alone = 100 * np.mean(widths, axis=0)

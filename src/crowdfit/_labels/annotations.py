@@ -250,7 +250,8 @@ class Annotations(Labels):
         log = deepcopy(self._log)
         with collecting_warnings() as found:
             values, scale = join_gold(gold, self.items, self._votes.scale)
-            chances = join_probabilities(gold, self.items, self._votes.gold_probability)
+            known = scale.known(values)
+            chances = join_probabilities(gold, self.items, known, self._votes.gold_probability)
         log.warnings += found
         if (earlier := self._votes.gold_values) is not None:
             earlier = scale.carry_over(earlier, self._votes.scale)

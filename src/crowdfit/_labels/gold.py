@@ -64,16 +64,19 @@ def join_gold(
     return values, scale
 
 
-def join_probabilities(gold: Any, items: Array, earlier: Array | None) -> Array | None:
+def join_probabilities(
+    gold: Any, items: Array, known: Array, earlier: Array | None
+) -> Array | None:
     """Each item's chance of being drawn for gold, from a frame's ``probability`` column.
 
-    It is NaN where none is given, and 0 where the cell is no probability.
+    ``known`` marks the items to which the frame gives gold. The chance is NaN where none is given,
+    and 0 where the cell is no probability.
     """
     if not is_frame(gold) or (name := find_name(gold.columns, "probability")) is None:
         return earlier
-    (item, label), cells = gold_columns(gold), encode(gold[name])
+    item, cells = gold_columns(gold)[0], encode(gold[name])
     rows = item.recode(match_ids(item.values, items), items).codes
-    stated = (rows >= 0) & (label.codes >= 0) & (cells.codes >= 0)
+    stated = (rows >= 0) & known[rows] & (cells.codes >= 0)
     if not stated.any():
         return earlier
     cells = Encoded(cells.codes[stated], cells.values)

@@ -14,7 +14,7 @@ _FEWEST_ITEMS = 10
 _MOST_ITEMS = 20_000
 # Each figure's least and greatest value. Calibration error has no interval: noise only adds to it.
 _RANGES = {
-    **dict.fromkeys(("auc", "f1_weighted", "f1_macro"), (0, 1)),
+    **dict.fromkeys(("auc", "f1_weighted", "f1_micro", "f1_macro"), (0, 1)),
     **dict.fromkeys(("kappa_quadratic", "r"), (-1, 1)),
     **dict.fromkeys(("mae", "rmse"), (0, np.inf)),
     "brier": (0, 2),
@@ -43,9 +43,9 @@ def with_intervals(score: Callable[[Array], dict[str, Any]], *columns: Array) ->
     n_groups = min(_GROUPS, n_items) if n_items >= _FEWEST_ITEMS else 0
     parts = [score(np.delete(rows, np.s_[group::n_groups])) for group in range(n_groups)]
     ends: dict[str, float | None] = {}
-    if "accuracy" in scores:
-        low, high = wilson(np.array(scores["accuracy"]), np.array(n_items))
-        ends = {"accuracy_low": float(low), "accuracy_high": float(high)}
+    for name in {"accuracy", "exact_match"} & {*scores}:
+        low, high = wilson(np.array(scores[name]), np.array(n_items))
+        ends = {f"{name}_low": float(low), f"{name}_high": float(high)}
     for name in filter(_RANGES.__contains__, scores):
         values, pair = [part[name] for part in parts], None
         if parts and None not in (scores[name], *values):

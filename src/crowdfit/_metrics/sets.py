@@ -16,6 +16,7 @@ from crowdfit._labels.consensus import PROBABILITY_PREFIX
 from crowdfit._labels.gold import gold_columns, join_gold
 from crowdfit._labels.scales.set_rows import fill_blanks
 from crowdfit._labels.scales.sets import ClassSets, blank_option, means_none
+from crowdfit._metrics.intervals import with_intervals
 from crowdfit._metrics.predictions import check_scored, prediction_columns
 from crowdfit._read.options import ReadOptions
 
@@ -55,7 +56,8 @@ def score_table(
     truth, scale = join_gold(gold, item.values, scale)
     scored = (truth >= 0) & (predicted >= 0)
     check_scored(scored, gold)
-    return score_sets(scale.members[truth[scored]], scale.members[predicted[scored]])
+    pairs = np.array([truth, predicted])[:, scored]
+    return with_intervals(lambda rows: score_sets(*scale.members[pairs[:, rows]]), *pairs)
 
 
 def _blanks_are_answers(gold: pl.DataFrame) -> bool:

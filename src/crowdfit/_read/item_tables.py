@@ -68,12 +68,10 @@ def read_gold(
         if id_name is None and len(others) != 1:
             raise _no_ids(document)
         ids = document[others[0] if id_name is None else id_name]
-        if keep_empty:
-            return _whole_cells(ids, document[label_name], missing)
         table = pl.DataFrame({"item": ids})
         if chance is not None:
             table = table.with_columns(probability=document[chance])
-        return _gold_rows(table, document[label_name], missing)
+        return (_whole_cells if keep_empty else _gold_rows)(table, document[label_name], missing)
 
     return _read_parts(path, "gold", encoding, read)
 
@@ -295,11 +293,11 @@ def _gold_rows(table: pl.DataFrame, labels: pl.Series, missing: Sequence[object]
     return table[rows].insert_column(1, cleaned.alias("label"))
 
 
-def _whole_cells(ids: pl.Series, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:
+def _whole_cells(table: pl.DataFrame, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:
     """Blanks and lists stay as they are, since either may say which classes apply."""
     encoded, markers = encode(labels), {class_key(value) for value in as_values(missing)}
     known = np.array([class_key(value) not in markers for value in encoded.values] + [True])
-    return pl.DataFrame({"item": ids, "label": decoded_text(encoded)}).filter(known[encoded.codes])
+    return table.with_columns(label=decoded_text(encoded)).filter(known[encoded.codes])
 
 
 def _single(label: object) -> object:

@@ -18,6 +18,7 @@ def describe(audit: Audit[Any], summary: dict[str, Any]) -> dict[str, Any]:
     return {
         "method": summary.get("method") or type(model).__name__,
         "settings": ", ".join(f"{key}={shorten(value)}" for key, value in settings.items()),
+        "kind": y.kind,
         "seed": summary.get("seed"),
         "convergence": fitted.get("convergence") or {},
         "held_out": fitted.get("held_out"),
@@ -32,6 +33,12 @@ def describe(audit: Audit[Any], summary: dict[str, Any]) -> dict[str, Any]:
         "estimates": summary.get("estimates"),
         **workings.sizes()._asdict(),
     }
+
+
+def true_shares(estimates: dict[str, Any] | None) -> list[float]:
+    """Each class's share, if a sample of gold has measured it."""
+    figures = estimates["figures"] if estimates and not estimates["no_interval"] else []
+    return [row["estimate"] for row in figures if row["quantity"] == "share"]
 
 
 def _choices(fitted: dict[str, Any]) -> list[str]:

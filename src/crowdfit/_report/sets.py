@@ -21,6 +21,7 @@ from crowdfit._report.findings import (
     with_verdict,
 )
 from crowdfit._report.queue import queue_head
+from crowdfit._report.run import true_shares
 
 _MOST_CLASSES = 200
 # Recall and precision this far apart show a leaning, and an alpha under this a class in dispute.
@@ -42,7 +43,10 @@ def content(audit: SetAudit, run: dict[str, Any]) -> dict[str, Any]:
     """The template's name and its variables."""
     reasons = audit.review["reason"].value_counts()
     errors = pl.col("labels") * (2 - pl.col("recall") - pl.col("precision").fill_null(1))
-    classes = audit.classes.sort("share", descending=True, maintain_order=True).head(_MOST_CLASSES)
+    classes = audit.classes
+    if shares := true_shares(run["estimates"]):
+        classes = classes.with_columns(share=pl.Series(shares))
+    classes = classes.sort("share", descending=True, maintain_order=True).head(_MOST_CLASSES)
     alphas = audit.agreement.per_class_alpha
     return {
         "template": "sets/page.html",

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from crowdfit._catalogue import kind_part
-from crowdfit._core.errors import InputError, naming_file
-from crowdfit._core.own_files import own_files
-from crowdfit._labels.from_files import reader_of
-from crowdfit._metrics.seen_gold import (
+from crowdfit._checks.scored_gold import (
     warn_of_picked_gold,
     warn_of_seen_gold,
     warn_of_unequal_chances,
 )
+from crowdfit._core.errors import InputError, naming_file
+from crowdfit._core.own_files import own_files
+from crowdfit._labels.from_files import reader_of
 from crowdfit._read.item_tables import read_table
 from crowdfit._read.options import ReadOptions
 

@@ -12,6 +12,7 @@ from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._report.queue import MOST_QUEUED, item_details
+from crowdfit._report.run import true_shares
 
 _MOST_CLASSES = 20
 _MOST_CHANGED = 6
@@ -41,8 +42,7 @@ def class_balance(audit: ClassAudit, estimates: dict[str, Any] | None) -> list[d
     workings, y = workings_of(audit), workings_of(audit).y
     items = workings.counts.classes
     item_shares, label_shares = normalize(items), normalize(workings.tally.crowd.sum(axis=0))
-    if estimates and not estimates["no_interval"]:
-        shares = [row["estimate"] for row in estimates["figures"] if row["quantity"] == "share"]
+    if estimates and (shares := true_shares(estimates)):
         item_shares, items = np.array(shares), np.round(np.array(shares) * estimates["items"])
     agreement = dict(
         audit.agreement.per_class.select(pl.col("class").cast(str), "agreement").rows()

@@ -101,7 +101,7 @@ function annotatorTable(data) {
     }
     drawGrid(cell, grid);
     const omitted = grid.classes.length < data.grids.n_classes ? " Only their commonest classes are shown." : "";
-    add(cell, "p", `True classes are estimated. Cells are percentages of their labels on that class.${omitted}`, "note");
+    add(cell, "p", `The true classes are the model's estimates. Cells are percentages of their labels on that class.${omitted}`, "note");
   }
 
   function drawMore() {
