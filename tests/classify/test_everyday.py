@@ -35,6 +35,13 @@ def test_a_text_model_predicts_from_strings(container):
     np.testing.assert_array_equal(*(model.predict_consensus(X, Y) for X in (TEXTS, table)))
 
 
+@pytest.mark.parametrize("container", [list, pd.Series])
+def test_a_model_learns_from_strings(container):
+    named = MALFC(cv=0).fit(pl.DataFrame({"review": TEXTS}), Y, text="review")
+    model = MALFC(cv=0).fit(container(TEXTS), Y)
+    np.testing.assert_array_equal(model.predict_proba(TEXTS), named.predict_proba(TEXTS))
+
+
 def test_strings_alone_do_not_stand_for_a_wider_table():
     model = MALFC(cv=0).fit(pl.DataFrame({"review": TEXTS, "x": FEATURES[:, 0]}), Y, text="review")
     with pytest.raises(InputError, match=r"lack columns.*x"):
@@ -51,7 +58,8 @@ def test_true_classes_are_matched_as_gold_is(tmp_path):
     for spelled in (truth, truth.astype(float), truth.astype(str), pd.Series(truth), list(truth)):
         assert model.score(X, spelled) == right.mean()
     assert model.score(X, [None] * 5 + truth[5:].tolist()) == right[5:].mean()
-    assert model.score(X, [9] * 5 + truth[5:].tolist()) == right[5:].sum() / 45
+    with pytest.warns(crowdfit.CrowdfitWarning, match="true classes '9' are not among"):
+        assert model.score(X, [9] * 5 + truth[5:].tolist()) == right[5:].sum() / 45
     assert model.score(X, truth, sample_weight=right) == 1
     with pytest.raises(InputError, match="None of the true classes"):
         model.score(X, truth + 10)

@@ -79,3 +79,7 @@ def test_mistakes_are_named(audit):
         plot_accuracy(crowdfit.DawidSkene())
     with pytest.raises(InputError, match=r"audit's \.agreement"):
         plot_agreement(audit)
+
+
+def test_a_notebook_can_show_a_figure_without_pyplot(audit):
+    assert plot_accuracy(audit)._repr_png_().startswith(b"\x89PNG")

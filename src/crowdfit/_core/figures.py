@@ -1,5 +1,7 @@
 """Figures that pyplot does not know of, and text that Matplotlib does not interpret."""
 
+import io
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,7 +14,15 @@ def new_figure(width: float, height: float) -> "Figure":
     """An empty figure, sized in inches."""
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(width, height), layout="constrained")
+    figure = Figure(figsize=(width, height), layout="constrained")
+    # A notebook would show only the figure's size, until pyplot has drawn something there.
+    vars(figure)["_repr_png_"] = partial(_as_png, figure)
+    return figure
+
+
+def _as_png(figure: "Figure") -> bytes:
+    figure.savefig(image := io.BytesIO(), format="png")
+    return image.getvalue()
 
 
 def plain(value: object) -> str:

@@ -63,7 +63,7 @@ class Featurizer:
         Parameters
         ----------
         features : data frame, array-like or sparse matrix of shape (n_items, n_inputs)
-            An ``item`` column names the rows, and is no feature.
+            An ``item`` column names the rows, and is no feature. One string an item is text.
         dense : bool
             Whether ``transform`` must give an array. Otherwise it gives a CSR matrix for sparse
             input and for text, whose TF-IDF and embedding rows then each have unit length.
@@ -84,6 +84,9 @@ class Featurizer:
         InputError
             If no column can be used, or a cell does not fit its column.
         """
+        if _is_one_column(features) and all(isinstance(cell, str) for cell in features):
+            features = _one_column(features, image or text or "text")
+            text = None if image else features.columns[0]
         table, locate = _read(features)
         if 0 in table.shape:
             raise InputError("The features are empty. Give a row for each item, with columns.")
@@ -113,7 +116,7 @@ class Featurizer:
     def transform(self, features: object) -> Any:
         """The (item, feature) matrix. Each row depends on that item alone."""
         if (lone := self.image_column or self.text) and _is_one_column(features):
-            features = array_frame(object_array(list(features))[:, None], [lone])
+            features = _one_column(features, lone)
         table, locate = _read(features)
         if self.images is not None:
             table = self.images.expand(table if isinstance(table, pl.DataFrame) else pl.DataFrame())
@@ -198,7 +201,7 @@ def _read(features: object) -> tuple[Table, cells.Locate]:
     if len(table.shape) < 2:
         raise InputError(
             "The features must be a table with a row for each item. Use X.reshape(-1, 1) for one "
-            "feature, X.reshape(1, -1) for one item, and a data frame for text."
+            "feature, X.reshape(1, -1) for one item, and a list of strings for text."
         )
     if isinstance(table, np.ndarray):
         table = table.reshape(len(table), int(np.prod(table.shape[1:])))
@@ -209,6 +212,10 @@ def _is_one_column(features: object) -> TypeGuard[Iterable[object]]:
     if isinstance(features, list | tuple):
         return all(cell is None or isinstance(cell, str | float | Path) for cell in features)
     return len(getattr(features, "shape", ())) == 1
+
+
+def _one_column(cells: Iterable[object], name: str) -> pl.DataFrame:
+    return array_frame(object_array(list(cells))[:, None], [name])
 
 
 def _holds_objects(table: Table) -> bool:

@@ -54,6 +54,7 @@ class CrowdLearner(BaseEstimator, Estimator):
         ----------
         X : data frame, array or sparse matrix of shape (item, feature)
             A frame with an ``item`` column is joined by id. Other rows follow ``y.items``.
+            A list of strings is text.
             Categories, missing values and scaling are handled, and saved with the model.
         y : Annotations, long data frame, or array of shape (item, annotator)
             The crowd's labels.

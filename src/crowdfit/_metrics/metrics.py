@@ -10,6 +10,7 @@ from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.forks import check_not_forked
+from crowdfit._core.notices import warn
 from crowdfit._core.settings import check_choice
 from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._metrics.grades import score_grades
@@ -103,6 +104,11 @@ def matched_accuracy(predicted: Array, classes: Array, y: Any, weights: ArrayLik
         raise InputError(
             f"None of the true classes ({show_some(truth.values)}) is a class of the model "
             f"({show_some(classes)}). Spell them the same way in both."
+        )
+    if (positions < 0).any():
+        warn(
+            f"The true classes {show_some(truth.values[positions < 0])} are not among the model's "
+            f"({show_some(classes)}), so their items count as wrong."
         )
     right = positions[truth.codes[known]] == predicted[known]
     return float(np.average(right, weights=None if weights is None else np.asarray(weights)[known]))
