@@ -170,7 +170,7 @@ def test_a_weak_crowd_with_many_classes_knows_its_accuracy():
     assert model.proba_.max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
 
 
-@pytest.mark.parametrize("model", [DawidSkene(), OneCoin(), IBCC()])
+@pytest.mark.parametrize("model", [DawidSkene(), OneCoin(), IBCC(), crowdfit.BWA()])
 def test_published_models_keep_the_votes_of_one_sided_sources(model):
     accuracy, _, vote = case("one-sided", model)
     assert accuracy == vote
@@ -264,3 +264,28 @@ def test_one_coin_warns_where_the_commoner_class_takes_the_disputed_items():
     assert np.mean(model.labels_ == truth) < np.mean(y.vote_counts().argmax(axis=1) == truth) - 0.03
     assert "from their majority's class" in model.warnings_[0]
     assert DawidSkene().fit(y).warnings_ == []
+
+
+def screened():
+    """Five screeners label every item, and two of twenty reviewers each one that they flag."""
+    rng = np.random.default_rng(0)
+    truth = rng.random(2000) < 0.1
+    given = truth[:, None] ^ (rng.random((2000, 3)) < 0.1)
+    who = rng.random((2000, 20)).argsort(axis=1)[:, :3] + 5
+    who[:, 0] = np.arange(2000) % 5
+    items, turns = np.nonzero(given[:, :1] | (np.arange(3) == 0))
+    return labels(items, who[items, turns], given[items, turns])
+
+
+def test_a_model_that_believes_the_screeners_warns_and_leaves_the_verdicts_alone():
+    y = screened()
+    model = crowdfit.BWA().fit(y)
+    assert "from their majority's class" in model.warnings_[0]
+    assert set(crowdfit.audit(model, y).annotators["verdict"]) <= {"reliable", "too-few-labels"}
+
+
+def test_published_models_warn_that_they_count_repeats_as_votes():
+    frame = crowd([0.5, 0.5], 0.7, 4, 2, 200)[1].to_frame()
+    y = Annotations.from_frame(pl.concat([frame] * 3), repeats="all")
+    assert "800 of the 1,200 labels are an annotator's repeats" in DawidSkene().fit(y).warnings_[0]
+    assert AutoAggregator().fit(y).warnings_ == []

@@ -11,6 +11,9 @@ from audit.from_counts import annotator_table
 import crowdfit
 from crowdfit import Annotations, AutoAggregator, DawidSkene, MajorityVote, audit, simulate
 from crowdfit._audit.classes.answer_key import key_by_refit
+from crowdfit._audit.classes.skill import Skill
+from crowdfit._audit.classes.tally import Tally
+from crowdfit._audit.classes.verdicts import judge
 from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._em.blocks import LocalBlocks
 
@@ -188,3 +191,13 @@ def test_a_reason_never_contradicts_its_verdict(seed):
             assert int(re.search(r"about ([\d,]+)", reason)[1].replace(",", "")) <= 40, row
         else:
             assert row["labels"] < 10, row
+
+
+def test_few_items_of_other_classes_is_the_reason_only_where_they_are_few():
+    # The first has many of both classes, but the key can vouch for few of their labels.
+    tally = Tally.from_dense(np.array([[[100.0, 9], [45, 27]], [[179, 0], [0, 2]]]))
+    skill = Skill.from_tally(tally, np.array([25.0, 100]))
+    verdicts, reasons, _ = judge(tally, skill, ["a", "b"], {})
+    assert verdicts == ["too-few-labels"] * 2
+    assert reasons[0].startswith("accuracy could be anywhere")
+    assert reasons[1].startswith("about 2 of their 181 items are not a")

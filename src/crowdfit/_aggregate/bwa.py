@@ -115,7 +115,6 @@ class BWA(Aggregator):
     """
 
     _state_fields = ("_precision", "_mean_score")
-    _can_collapse = False
 
     def __init__(self, *, prior_labels: float = 15, max_iter: int = 500, tol: float = 1e-7) -> None:
         self.prior_labels = prior_labels

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from crowdfit._annotators.one_sided import Sources
+from crowdfit._checks.sums import without_repeats
 from crowdfit._copies.pairs import as_block
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import option
@@ -23,6 +24,8 @@ from crowdfit._labels.fitting import count_gold, has_gold
 _MOST_MOVED, _FEWEST_MOVED = 0.08, 5
 # The same share of the majorities is suspect if it drains a class of this much of its own.
 _DRAINED = 0.25
+# Repeats matter from this share of the labels, and this many.
+_MANY_REPEATS, _FEWEST_REPEATS = 1 / 3, 20
 # This many gold items outrank the votes: a fit that follows them may overturn any number.
 _DECISIVE_GOLD = 10
 # Below this share of labels from one-sided sources, a model can go by the other annotators.
@@ -40,8 +43,9 @@ class _Moves(NamedTuple):
     """Items without gold, by (vote or consensus, class)."""
 
     undisputed: Array
-    majorities: Array  # those on which one class has over half of the votes
+    majorities: Array  # those on which two or more votes, and over half, agree
     gold: int  # among all the items
+    repeats: int  # labels on an item that the same annotator had already labelled
 
 
 def warn_if_one_sided(y: AnyPlace) -> bool:
@@ -60,12 +64,18 @@ def warn_if_one_sided(y: AnyPlace) -> bool:
 def anchored_if_collapsed(y: _Labels, proba: Consensus) -> _Labels | None:
     """If ``proba`` has collapsed, warn and give ``y`` with its undisputed votes held as gold.
 
-    A collapse among the disputed items alone cannot be mended so, and gets only a warning.
+    A collapse among the disputed items alone cannot be mended so, and gets only a warning. Nor can
+    the excess of confidence that comes of many repeats.
     """
-    undisputed, majorities, n_gold = total_of(y, partial(_count_moves, proba))
+    undisputed, majorities, n_gold, repeats = total_of(y, partial(_count_moves, proba))
+    safer = f"The default, {option('method', 'auto')}, is safer."
+    if repeats >= max(_MANY_REPEATS * y.n_labels, _FEWEST_REPEATS):
+        warn(
+            f"{repeats:,} of the {y.n_labels:,} labels are an annotator's repeats on an item. This "
+            f"method counts each as an independent vote, so it is too confident. {safer}"
+        )
     if n_gold >= _DECISIVE_GOLD:
         return None
-    safer = f"The default, {option('method', 'auto')}, is safer."
     if moved := _many_moved(*undisputed):
         warn(
             f"The fit moved {moved:,} of {undisputed[0].sum():,} items with undisputed votes to "
@@ -76,8 +86,8 @@ def anchored_if_collapsed(y: _Labels, proba: Consensus) -> _Labels | None:
     if (moved := _many_moved(*majorities)) and _drained(*majorities):
         warn(
             f"The fit moved {moved:,} of {majorities[0].sum():,} items from their majority's class "
-            "to commoner ones. This method can take annotators who favour a class for experts, and "
-            f"is then confident and less accurate than the plain vote. {safer}"
+            "to others. This method can mistake annotators who favour a class, or who often label "
+            f"alone, for experts. It is then confident, and less accurate than the vote. {safer}"
         )
     return None
 
@@ -103,11 +113,11 @@ def _undisputed(y: Annotations) -> tuple[Array, Array]:
 
 
 def _majorities(y: Annotations) -> tuple[Array, Array]:
-    """The same for the items on which one class has over half of the votes."""
+    """The same for the items on which two or more votes, and over half, agree."""
     votes = y.vote_counts()
     leader = votes.argmax(axis=1)
     lead = votes[np.arange(len(y)), leader]
-    rows = np.flatnonzero((2 * lead > y.labels_per_item()) & ~has_gold(y))
+    rows = np.flatnonzero((2 * lead > y.labels_per_item()) & (lead > 1) & ~has_gold(y))
     return rows, leader[rows]
 
 
@@ -117,7 +127,8 @@ def _count_moves(proba: Consensus, y: Annotations) -> _Moves:
         np.stack([np.bincount(codes, minlength=len(y.classes)) for codes in (votes, chosen[rows])])
         for rows, votes in (_undisputed(y), _majorities(y))
     )
-    return _Moves(undisputed, majorities, count_gold(y))
+    repeats = y.n_labels - len(without_repeats(as_block(y)).label_codes)
+    return _Moves(undisputed, majorities, count_gold(y), repeats)
 
 
 def _anchored(y: Annotations) -> Annotations:

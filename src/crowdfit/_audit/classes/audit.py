@@ -40,7 +40,7 @@ from crowdfit._em.remote import (
     RemoteLabels,
 )
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
-from crowdfit._labels.fitting import has_evidence, in_classes
+from crowdfit._labels.fitting import count_gold, has_evidence, in_classes
 from crowdfit._metrics.agreement import agreement
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._store.estimator import Tags, fit_summary, fitted_kind, gold_rows, tags_of
@@ -145,9 +145,10 @@ def judge_annotators(
     tags, known = tags_of(model) or Tags(), with_gold_items(labels)
     found, correlation = _dependence(model, labels, proba, tags)
     copies = describe_copies(labels, found)
-    # Near-copies may have captured the consensus of a model that does not discount them.
-    captured = len(found) and not (tags.discounts_copies or from_features)
-    start = Start(None if captured else proba, from_features, copies.weights, correlation)
+    # Near-copies or a rare class can mislead the published models, and the key would follow them.
+    # It starts from the vote instead, unless the model has gold to go by and no copies.
+    sound = tags.discounts_copies or from_features or (count_gold(known) and not len(found))
+    start = Start(proba if sound else None, from_features, copies.weights, correlation)
     key, skill = assess_annotators(labels, known, start, measured)
     regions = weak_regions(known, features, key)
     annotators = describe_annotators(

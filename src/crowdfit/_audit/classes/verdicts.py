@@ -27,6 +27,8 @@ _LEAST_EVIDENCE = 4
 _AMPLE_EVIDENCE = 25
 # Of an annotator's items, about three must lie outside the commonest class.
 _LEAST_VARIETY = 2.5
+# Under this share outside it, that and not their accuracy is why they cannot be judged.
+_LOPSIDED = 0.2
 _FEWEST_MISSED = 3.5
 _RELIABLE_ACCURACY = 2 / 3
 _RELIABLE_INFORMEDNESS = 1 / 3
@@ -190,10 +192,11 @@ def _undecided(tally: Tally, skill: Skill, names: list[str]) -> list[_Rule]:
     """Where one class dominates, many labels can pass before the others have been met."""
     low, high = skill.interval
     common = np.where(skill.one_sided, tally.met.sum(axis=0).argmax(), tally.met.argmax(axis=1))
+    lopsided = skill.variety < np.maximum(_LEAST_VARIETY, _LOPSIDED * skill.labels)
     return [
         _Rule(
             "too-few-labels",
-            (skill.evidence >= _AMPLE_EVIDENCE) | (skill.low > 0.5),
+            lopsided & ((skill.evidence >= _AMPLE_EVIDENCE) | (skill.low > 0.5)),
             lambda at: (
                 f"about {skill.variety[at]:,.0f} of their {skill.labels[at]:,} items are not "
                 f"{names[common[at]]}: too few to show that they tell the classes apart"
