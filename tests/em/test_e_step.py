@@ -5,14 +5,18 @@ from functools import partial
 
 import numpy as np
 import pytest
+from judges import panel
 from scipy.special import logsumexp
 
+import crowdfit
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import (
     Channel,
     class_posterior,
     count_labels,
+    count_votes,
     expected_counts,
+    leading_votes,
     state_posterior,
     vote_shares,
 )
@@ -127,6 +131,55 @@ def test_a_label_of_weight_two_counts_as_two_in_the_posterior(compiled):
     )
     found, _ = state_posterior(channel, replace(block, weights=times.astype(float)))
     np.testing.assert_allclose(found, by_hand(channel, repeated)[0])
+
+
+@both_forms
+@pytest.mark.parametrize("every", [1, 12])
+def test_weighted_labels_and_items_count_as_their_copies_would(compiled, every):
+    rng = np.random.default_rng(5)
+    channel, block = random_case(rng, 5, 1, compiled)
+    times = np.ones(len(block.label_codes), dtype=int)
+    times[::every] = 2
+    repeated = replace(
+        block,
+        indptr=np.append(0, times.cumsum())[block.indptr],
+        annotator_codes=block.annotator_codes.repeat(times),
+        label_codes=block.label_codes.repeat(times),
+    )
+    posterior = by_hand(channel, repeated)[0]
+    item_weights = rng.choice([0, 0.3, 1], N_ITEMS) * block.voted
+    block = replace(block, weights=times.astype(float), item_weights=item_weights)
+    np.testing.assert_allclose(class_posterior(channel, block), posterior)
+    counts = expected_counts(channel, block)
+    np.testing.assert_allclose(counts.states, item_weights @ posterior)
+    wanted = count_labels(replace(block, compiled=False), posterior * item_weights[:, None])
+    np.testing.assert_allclose(counts.labels, wanted.labels, atol=1e-12)
+    log_evidence = state_posterior(channel, replace(repeated, compiled=False))[1]
+    assert counts.log_likelihood == pytest.approx(item_weights @ log_evidence)
+
+
+def test_the_leading_class_is_the_first_with_most_votes():
+    _, block = random_case(np.random.default_rng(6), 5, 1, False)
+    (leader, lead), votes = leading_votes(block), count_votes(block)
+    assert np.array_equal(leader, votes.argmax(axis=1))
+    assert np.array_equal(lead, votes.max(axis=1))
+
+
+def test_compiled_loops_give_the_default_and_its_audit_the_same_results(monkeypatch):
+    truth, y = panel([0.8, 0.75, 0.7, 0.6, 0.6, 0.6], 2, fidelity=0.97, n_items=400)
+    y = y.with_gold(dict(enumerate(truth[:20].tolist())))
+
+    def results():
+        model = crowdfit.AutoAggregator().fit(y)
+        audit = crowdfit.audit(model, y)
+        return model.proba_, audit.annotators["accuracy"], audit.near_copies["expected"]
+
+    plain = results()
+    monkeypatch.setattr("crowdfit._em.blocks.COMPILE_FROM_LABELS", 0)
+    monkeypatch.setattr("crowdfit._em.incidence.COMPILE_FROM_LABELS", 0)
+    for found, wanted in zip(results(), plain, strict=True):
+        assert len(wanted)
+        np.testing.assert_allclose(found, wanted, atol=1e-9)
 
 
 def test_the_loops_compile_where_no_cache_can_be_written(monkeypatch):

@@ -49,7 +49,7 @@ def outcome(call):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_after_a_fork_calls_work_or_raise(monkeypatch, tmp_path):
     monkeypatch.setenv("CROWDFIT_THREADS", "2")
-    monkeypatch.setattr(blocks, "_COMPILE_FROM_LABELS", 0)
+    monkeypatch.setattr(blocks, "COMPILE_FROM_LABELS", 0)
     monkeypatch.setitem(blocks.LocalBlocks.__init__.__kwdefaults__, "block_labels", 400)
     frame = simulate.confusion_annotators(
         ["cat", "dog"] * 100, [0.8] * 4, random_state=0

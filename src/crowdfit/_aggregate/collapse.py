@@ -11,14 +11,14 @@ import numpy as np
 
 from crowdfit._annotators.one_sided import Sources
 from crowdfit._checks.sums import without_repeats
-from crowdfit._copies.pairs import as_block
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
+from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.counts import leading_votes
 from crowdfit._em.incidence import given_counts
-from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels, consensus_of, total_of
+from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels, blocks_of, consensus_in
 from crowdfit._labels.annotations import Annotations, rebuild
-from crowdfit._labels.fitting import count_gold, has_gold
 
 # A fit has collapsed if this share of the undisputed items, and this many, change class on balance.
 _MOST_MOVED, _FEWEST_MOVED = 0.08, 5
@@ -50,7 +50,7 @@ class _Moves(NamedTuple):
 
 def warn_if_one_sided(y: AnyPlace) -> bool:
     """Warn, and return True, if nearly all labels come from one-sided sources."""
-    (given,) = total_of(y, lambda part: _Given(given_counts(as_block(part))))
+    (given,) = blocks_of(y).total(lambda block: _Given(given_counts(block)))
     if given[Sources.find(given).annotators].sum() <= _NEARLY_ALL * y.n_labels:
         return False
     warn(
@@ -67,7 +67,7 @@ def anchored_if_collapsed(y: _Labels, proba: Consensus) -> _Labels | None:
     A collapse among the disputed items alone cannot be mended so, and gets only a warning. Nor can
     the excess of confidence that comes of many repeats.
     """
-    undisputed, majorities, n_gold, repeats = total_of(y, partial(_count_moves, proba))
+    undisputed, majorities, n_gold, repeats = blocks_of(y).total(partial(_count_moves, proba))
     safer = f"The default, {option('method', 'auto')}, is safer."
     if repeats >= max(_MANY_REPEATS * y.n_labels, _FEWEST_REPEATS):
         warn(
@@ -104,35 +104,26 @@ def _drained(before: Array, after: Array) -> bool:
     return bool(after @ after > before @ before and lost.any())
 
 
-def _undisputed(y: Annotations) -> tuple[Array, Array]:
-    """The positions of the items without gold whose votes all agree, and those votes."""
-    voted = np.flatnonzero(y.labels_per_item())
-    low, high = (ends.reduceat(y.label_codes, y.indptr[voted]) for ends in (np.minimum, np.maximum))
-    undisputed = (low == high) & ~has_gold(y)[voted]
-    return voted[undisputed], low[undisputed]
+def _votes(block: Block) -> tuple[Array, Array, Array]:
+    """Each item's leading class, and marks on the ``_Moves``' undisputed items and majorities."""
+    sizes, (leader, lead) = np.diff(block.indptr), leading_votes(block)
+    if block.gold_codes is not None:
+        lead = np.where(block.gold_codes < 0, lead, 0)
+    return leader, (lead == sizes) & block.voted, (2 * lead > sizes) & (lead > 1)
 
 
-def _majorities(y: Annotations) -> tuple[Array, Array]:
-    """The same for the items on which two or more votes, and over half, agree."""
-    votes = y.vote_counts()
-    leader = votes.argmax(axis=1)
-    lead = votes[np.arange(len(y)), leader]
-    rows = np.flatnonzero((2 * lead > y.labels_per_item()) & (lead > 1) & ~has_gold(y))
-    return rows, leader[rows]
-
-
-def _count_moves(proba: Consensus, y: Annotations) -> _Moves:
-    chosen = consensus_of(proba, y).argmax(axis=1)
-    undisputed, majorities = (
-        np.stack([np.bincount(codes, minlength=len(y.classes)) for codes in (votes, chosen[rows])])
-        for rows, votes in (_undisputed(y), _majorities(y))
-    )
-    repeats = y.n_labels - len(without_repeats(as_block(y)).label_codes)
-    return _Moves(undisputed, majorities, count_gold(y), repeats)
+def _count_moves(proba: Consensus, block: Block) -> _Moves:
+    chosen, (leader, *marks) = consensus_in(proba, block).argmax(axis=1), _votes(block)
+    count = partial(np.bincount, minlength=block.n_classes)
+    undisputed, majorities = (np.stack([count(leader[at]), count(chosen[at])]) for at in marks)
+    n_gold = 0 if block.gold_codes is None else int(np.sum(block.gold_codes >= 0))
+    repeats = len(block.label_codes) - len(without_repeats(block).label_codes)
+    return _Moves(undisputed, majorities, n_gold, repeats)
 
 
 def _anchored(y: Annotations) -> Annotations:
-    rows, votes = _undisputed(y)
-    gold = np.full(len(y), -1, np.int32) if y.gold_codes is None else y.gold_codes.copy()
-    gold[rows] = votes
-    return rebuild(y, gold_values=gold)
+    def gold(block: Block) -> Array:
+        leader, undisputed, _ = _votes(block)
+        return np.where(undisputed, leader, -1 if block.gold_codes is None else block.gold_codes)
+
+    return rebuild(y, gold_values=LocalBlocks(y).rows(gold).astype(np.int32))

@@ -22,7 +22,7 @@ from crowdfit._annotators.confusion import shrunk_confusion
 from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.blocks import Block
-from crowdfit._em.counts import Channel, Counts, count_labels, state_posterior
+from crowdfit._em.counts import Channel, Counts, class_posterior, count_labels, expected_counts
 from crowdfit._em.threads import map_in_order, slices
 
 
@@ -72,20 +72,26 @@ class OrdinalModel:
             voted, mean = posterior.sum(axis=1), posterior @ np.arange(block.n_classes)
             posterior = normalize(np.exp(-2 * (mean[:, None] - self._line) ** 2)) * voted[:, None]
         counts = count_labels(block, posterior, log_likelihood)
+        return self._by_grade(counts)
+
+    def _by_grade(self, counts: Counts) -> Counts:
         return counts._replace(states=counts.states.reshape(-1, self._within).sum(axis=1))
 
     def estimate(self, counts: Counts) -> Channel:
-        # Left wholly to the fit, the grades would drift along the line, and the biases with them.
         from scipy.ndimage import gaussian_filter1d
 
+        # Left wholly to the fit, the grades would drift along the line, and the biases with them.
         grades = normalize(np.sqrt(self._shares * (counts.states + 1)))
         grades = normalize(gaussian_filter1d(grades, self.tuning.smoothing * len(grades)))
         within = np.einsum("rxl->x", counts.labels).reshape(-1, self._within)
         prior = grades[:, None] * normalize(within + self.tuning.prior_labels)
         return Channel.from_logs(np.log(prior).ravel(), safe_log(self._chances(counts.labels)))
 
-    def posterior(self, parameters: Channel, block: Block) -> tuple[Array, Array]:
-        return state_posterior(parameters, block)
+    def expected(self, parameters: Channel, block: Block) -> Counts:
+        return self._by_grade(expected_counts(parameters, block))
+
+    def proba(self, parameters: Channel, block: Block) -> Array:
+        return class_posterior(parameters, block)
 
     def log_likelihoods(self, parameters: Channel, labels: sparse.csr_array) -> Array:
         by_grade = np.exp(parameters.log_table).reshape(-1, len(self._shares), self._within)

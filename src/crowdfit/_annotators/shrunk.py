@@ -27,12 +27,13 @@ from crowdfit._annotators.weighted_vote import (
     RightCounts,
     VoteWeights,
     count_right,
+    expected_right,
     know_or_guess,
-    vote_posterior,
+    vote_proba,
 )
 from crowdfit._core.arrays import TINY, Array, normalize, safe_log
 from crowdfit._em.blocks import Block, Statistics
-from crowdfit._em.counts import Channel, Counts, count_labels, state_posterior
+from crowdfit._em.counts import Channel, Counts, class_posterior, count_labels, expected_counts
 
 Parameters = TypeVar("Parameters")
 
@@ -133,8 +134,11 @@ class AnnotatorModel(Protocol[Parameters, Statistics]):
     def estimate(self, counts: Statistics) -> Parameters:
         """Parameters from counts."""
 
-    def posterior(self, parameters: Parameters, block: Block) -> tuple[Array, Array]:
-        """The (item, class) posterior and each item's log evidence."""
+    def expected(self, parameters: Parameters, block: Block) -> Statistics:
+        """The counts under the model's own posterior, by the block's ``item_weights``."""
+
+    def proba(self, parameters: Parameters, block: Block) -> Array:
+        """The (item, class) posterior."""
 
     def confusion(self, counts: Statistics, annotators: Array | slice) -> Array:
         """The (annotator, true class, given label) matrices of some annotators."""
@@ -151,7 +155,8 @@ class ConfusionModel:
     """
 
     count = staticmethod(count_labels)
-    posterior = staticmethod(state_posterior)
+    expected = staticmethod(expected_counts)
+    proba = staticmethod(class_posterior)
 
     def __init__(self, shrinkage: Shrinkage, votes: VoteSummary, misfit: float = 1.0) -> None:
         self.shrinkage, self.misfit, known = shrinkage, misfit, shrinkage.assumed_competence
@@ -215,7 +220,8 @@ class CompetenceModel:
     shrinkage: Shrinkage
     votes: VoteSummary
     count = staticmethod(count_right)
-    posterior = staticmethod(vote_posterior)
+    expected = staticmethod(expected_right)
+    proba = staticmethod(vote_proba)
 
     def estimate(self, counts: RightCounts) -> VoteWeights:
         competence, guesses = self._competence_and_guesses(counts)

@@ -12,9 +12,12 @@ import numpy as np
 
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
-from crowdfit._em.counts import vote_shares
+from crowdfit._em.counts import Channel, class_posterior, expected_counts, vote_shares, weigh_items
 from crowdfit._em.incidence import label_items, label_slots, sum_by
 from crowdfit._em.posterior import posterior
+
+# Up to here, the compiled loops over every class beat NumPy's over one weight a label.
+_FEW_CLASSES = 10
 
 
 class VoteWeights(NamedTuple):
@@ -23,6 +26,12 @@ class VoteWeights(NamedTuple):
     log_prior: Array
     log_wrong: Array
     log_right: Array
+
+    def channel(self) -> Channel:
+        """The same model with a weight for every class, which the compiled loops take."""
+        right = np.eye(len(self.log_prior), dtype=bool)
+        table = np.where(right, self.log_right[:, :, None], self.log_wrong[:, :, None])
+        return Channel(self.log_prior, table)
 
 
 class RightCounts(NamedTuple):
@@ -51,6 +60,8 @@ def vote_posterior(weights: VoteWeights, block: Block) -> tuple[Array, Array]:
 
 def vote_proba(weights: VoteWeights, block: Block) -> Array:
     """The (item, class) posterior."""
+    if block.compiled and block.n_classes <= _FEW_CLASSES:
+        return class_posterior(weights.channel(), block)
     return np.ascontiguousarray(vote_posterior(weights, block)[0])
 
 
@@ -73,8 +84,14 @@ def right_under_vote(block: Block) -> RightCounts:
 
 def expected_right(weights: VoteWeights, block: Block) -> RightCounts:
     """The E-step."""
+    if block.compiled and block.n_classes <= _FEW_CLASSES and block.voted.all():
+        states, labels, log_likelihood = expected_counts(weights.channel(), block)
+        right, given = np.einsum("rkk->rk", labels), np.einsum("rkl->rl", labels)
+        return RightCounts(states, right, given, log_likelihood)
     proba, log_evidence = vote_posterior(weights, block)
-    return count_right(block, proba, float(log_evidence[block.voted].sum()))
+    if block.item_weights is None:
+        log_evidence *= block.voted
+    return count_right(block, *weigh_items(block, proba, log_evidence))
 
 
 def know_or_guess(competence: Array, guesses: Array) -> Array:

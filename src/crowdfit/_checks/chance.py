@@ -11,8 +11,8 @@ from crowdfit._checks.sums import PairSums, pair_weights, sum_pairs, without_rep
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.counts import count_votes
-from crowdfit._em.incidence import by_annotator, label_items
-from crowdfit._metrics.pairs import count_pairs
+from crowdfit._em.incidence import by_annotator, cross_product, label_items
+from crowdfit._metrics.pairs import pair_tables
 
 # Standard errors above chance, which random labels reach about once in 2,000 crowds.
 _ABOVE_CHANCE = 3.3
@@ -90,12 +90,12 @@ def _count_pairs(tested: Array, block: Block) -> _PairCounts:
     items, labels = label_items(block)[kept], block.label_codes[kept]
     who, ones = np.searchsorted(tested, block.annotator_codes[kept]), np.ones(len(items))
     n_items, n_tested, n_classes = shape = (block.n_items, len(tested), block.n_classes)
-    counts = count_pairs(items, who, labels, ones, shape)
+    presence, choices = pair_tables(items, who, labels, ones, shape)
     cells = sparse.csr_array(
         (ones, (who * n_classes + labels, items)), (n_tested * n_classes, n_items)
     )
-    given = (cells @ counts.presence).toarray().reshape(n_tested, n_classes, n_tested)
-    return _PairCounts(counts.agreed.toarray(), given)
+    given = (cells @ presence).toarray().reshape(n_tested, n_classes, n_tested)
+    return _PairCounts(cross_product(choices, choices), given)
 
 
 def _excess(own_shares: Array, block: Block) -> _Excess:

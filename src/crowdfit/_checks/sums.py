@@ -18,8 +18,8 @@ import numpy as np
 
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block
-from crowdfit._em.counts import count_votes
-from crowdfit._em.incidence import label_items, sum_by
+from crowdfit._em.counts import count_votes, leading_votes
+from crowdfit._em.incidence import by_annotator, given_counts
 
 # Each label counts as compared with at most this many, so that no one item decides.
 _MOST_PARTNERS = 10
@@ -76,21 +76,21 @@ class ConsensusSums(NamedTuple):
 def sum_pairs(places: Array, block: Block) -> PairSums:
     """``places`` is each class's place in their order."""
     block = without_repeats(block)
-    items, sizes, votes = label_items(block), np.diff(block.indptr), count_votes(block)
+    sizes, votes = np.diff(block.indptr), count_votes(block).astype(float)
     partners = np.maximum(sizes - 1, 0)
     weights = pair_weights(block)
     pairs, matching = sizes * partners / 2, np.einsum("ik,ik->i", votes, votes)
-    first, second = (np.bincount(items, places[block.label_codes] ** n, len(sizes)) for n in (1, 2))
-    split = matching < sizes**2
+    first, second = votes @ places, votes @ places**2
+    present, split = by_annotator(block).T, matching < sizes**2
     return PairSums(
-        used=sum_by(block.cells, np.ones(len(items)), (block.n_annotators, block.n_classes)),
-        paired=np.bincount(block.annotator_codes, (sizes > 1)[items], block.n_annotators),
-        contested=np.bincount(block.annotator_codes, split[items], block.n_annotators),
+        used=given_counts(block).astype(float),
+        paired=present @ (sizes > 1),
+        contested=present @ split,
         items=int(np.count_nonzero(partners)),
         pairs=float(np.sum(weights * pairs)),
         squared_weights=float(np.sum(weights**2 * pairs)),
         agreeing=float(np.sum(weights * (matching - sizes)) / 2),
-        ends=np.bincount(block.label_codes, (weights * partners)[items], block.n_classes),
+        ends=(weights * partners) @ votes,
         squared_steps=float(np.sum(weights * (sizes * second - first**2))),
     )
 
@@ -99,15 +99,13 @@ def sum_consensus(proba: Callable[[Block], Array], block: Block) -> ConsensusSum
     """``proba`` gives a block's (item, class) consensus."""
     counted = block.voted if block.gold_codes is None else block.voted & (block.gold_codes < 0)
     chosen, block = proba(block).argmax(axis=1), without_repeats(block)
-    items, sizes, votes = label_items(block), np.diff(block.indptr), count_votes(block)
-    leader = votes.argmax(axis=1)
-    lead = votes[np.arange(block.n_items), leader]
+    sizes, (leader, lead) = np.diff(block.indptr), leading_votes(block)
     unanimous = counted & (sizes > 1) & (lead == sizes)
     shares = counted / np.maximum(sizes, 1)
     return ConsensusSums(
         consensus=np.bincount(chosen, counted, block.n_classes),
         vote=np.bincount(leader, counted & (2 * lead > sizes), block.n_classes),
-        labels=np.bincount(block.label_codes, shares[items], block.n_classes),
+        labels=np.bincount(block.label_codes, shares.repeat(sizes), block.n_classes),
         unanimous=int(np.count_nonzero(unanimous)),
         overturned=int(np.count_nonzero(unanimous & (chosen != leader))),
     )
@@ -127,7 +125,9 @@ def _first_labels(block: Block) -> Array:
 
 def label_shares(block: Block) -> Array:
     """(label,) 1, or ``1 / n`` for each of the ``n`` labels that one annotator gave one item."""
-    runs = np.diff(np.flatnonzero(_first_labels(block)), append=len(block.label_codes))
+    if (first := _first_labels(block)).all():
+        return np.ones(len(first))
+    runs = np.diff(np.flatnonzero(first), append=len(first))
     return np.repeat(1 / runs, runs)
 
 

@@ -13,7 +13,8 @@ _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 def _is_risky(cells: pl.Series) -> pl.Series:
-    return (cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)).fill_null(False)
+    starts = cells.str.contains(_FORMULA).fill_null(False)
+    return starts & ~cells.str.contains(_NUMBER) if starts.any() else starts
 
 
 def _neutralise(cells: pl.Series) -> pl.Series:

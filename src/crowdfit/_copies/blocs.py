@@ -11,8 +11,6 @@ Copies agree far more than the right-hand side allows.
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import squareform
 
 from crowdfit._copies.pairs import MIN_SHARED, Pairs
 from crowdfit._core.arrays import TINY, Array
@@ -36,14 +34,11 @@ def suspected_redundancy(pairs: Pairs, n_annotators: int, n_items: int) -> spars
     kappa = np.where(pairs.shared >= MIN_SHARED, np.clip(kappa, 0, 1), 0)[:-1, :-1]
     redundancy = np.zeros((n_busy, n_busy))
     groups = [[row] for row in range(n_busy)]
-    merges = linkage(squareform(1 - kappa, checks=False), "average") if n_busy > 1 else []
     row_sums = tables.sum(axis=2)
-    for left, right, distance, _ in merges:
-        if distance > 1 - _MIN_KAPPA:
-            break
-        groups.append(group := groups[int(left)] + groups[int(right)])
+    for left, right in _merges(kappa):
+        groups.append(group := groups[left] + groups[right])
         inside = np.ix_(group, group)
-        within = tables[:, group][:, :, group].sum(axis=(1, 2))
+        within = tables[:, *inside].sum(axis=(1, 2))
         between = row_sums[:, group].sum(axis=1) - within
         outside = row_sums.sum(axis=1) - within - 2 * between
         if found := _redundancy(within, between, outside, n_items):
@@ -54,6 +49,17 @@ def suspected_redundancy(pairs: Pairs, n_annotators: int, n_items: int) -> spars
     rows, columns = np.nonzero(redundancy)
     places = (pairs.busy[rows], pairs.busy[columns])
     return sparse.csr_array((redundancy[rows, columns], places), (n_annotators, n_annotators))
+
+
+def _merges(kappa: Array) -> Array:
+    """The pairs of groups that average linkage joins, for as long as they agree well."""
+    distances = 1 - kappa[np.triu_indices(len(kappa), 1)]
+    if distances.min(initial=1) > 1 - _MIN_KAPPA:
+        return np.empty((0, 2), int)
+    from scipy.cluster.hierarchy import linkage
+
+    merges = linkage(distances, "average")
+    return merges[merges[:, 2] <= 1 - _MIN_KAPPA, :2].astype(int)
 
 
 def _redundancy(within: Array, between: Array, outside: Array, n_items: int) -> float:

@@ -8,13 +8,13 @@ from scipy import sparse
 from crowdfit._copies.weights import label_weights, no_redundancy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block
-from crowdfit._em.incidence import sum_by
+from crowdfit._em.incidence import cross_product, sum_by
 from crowdfit._em.remote import (
     AnyPlace,
 )
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import busiest_annotators
-from crowdfit._metrics.pairs import count_pairs
+from crowdfit._metrics.pairs import pair_tables
 
 SEARCHED_ANNOTATORS = 1_000
 # Fewer shared items than this cannot show copying.
@@ -62,11 +62,11 @@ def busy_pairs(y: Annotations, most: int = SEARCHED_ANNOTATORS) -> Pairs:
     row_of[busy] = np.arange(len(busy))
     items, rows, n_rows = y.item_codes, row_of[y.annotator_codes], len(busy) + 1
     weights = label_weights(as_block(y), no_redundancy(n_annotators))
-    counts = count_pairs(items, rows, y.label_codes, weights, (len(y), n_rows, n_classes))
-    shared, agreed = counts.shared.toarray(), counts.agreed.toarray()
+    tables = pair_tables(items, rows, y.label_codes, weights, (len(y), n_rows, n_classes))
+    shared, agreed = (cross_product(table, table) for table in tables)
     for table in (shared, agreed):
         among_others = table[-1, -1] - weights[rows == len(busy)].sum()
         np.fill_diagonal(table, 0)
         table[-1, -1] = max(among_others, 0)
     mix = normalize(sum_by(rows * n_classes + y.label_codes, weights, (n_rows, n_classes)))
-    return Pairs(busy, shared, agreed, mix, counts.presence, counts.choices)
+    return Pairs(busy, shared, agreed, mix, *tables)

@@ -27,6 +27,7 @@ from crowdfit._copies.pairs import (
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels
 from crowdfit._core.arrays import Array, normalize
+from crowdfit._em.incidence import cross_product
 from crowdfit._em.remote import (
     AnyPlace,
     Consensus,
@@ -135,7 +136,7 @@ def _expected_from_errors(pairs: Pairs, proba: Array, first: Array, second: Arra
     choices, n_classes = pairs.choices.tocoo(), proba.shape[1]
     places = (choices.row // n_classes, choices.col)
     right = sparse.csr_array((choices.data * proba.flat[choices.row], places), pairs.presence.shape)
-    accuracy = (right.T @ pairs.presence).toarray() / np.maximum(pairs.shared, 1)
+    accuracy = cross_product(right, pairs.presence) / np.maximum(pairs.shared, 1)
     one, other = accuracy[first, second], accuracy[second, first]
     return one * other + (1 - one) * (1 - other) / (n_classes - 1)
 

@@ -1,7 +1,8 @@
 """Fits a model of annotators to weighted labels, on top of the counts of earlier batches."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from crowdfit._annotators.shrunk import AnnotatorModel
 from crowdfit._copies.weights import WeightedLabels, item_weights
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, add_statistics
-from crowdfit._em.counts import by_class
 from crowdfit._em.driver import run_em
 from crowdfit._labels.fitting import clamp_gold
 
@@ -28,8 +28,7 @@ class Fit(NamedTuple):
 
     def block_proba(self) -> Callable[[Block], Array]:
         """A function from a block to its (item, class) posterior."""
-        parameters = self.model.estimate(self.counts)
-        return lambda block: by_class(self.model.posterior(parameters, block)[0], block)
+        return partial(self.model.proba, self.model.estimate(self.counts))
 
     def proba(self, labels: WeightedLabels) -> Array:
         """The (item, class) posterior."""
@@ -59,10 +58,9 @@ class WeightedSteps:
         return Fit(self.model, self._totals(run.statistics), len(run.objectives), run.converged)
 
     def e_step(self, parameters: object, block: Block) -> Any:
-        posterior, log_evidence = self.model.posterior(parameters, block)
-        weights = item_weights(block)
-        posterior *= weights[:, None]
-        return self.model.count(block, posterior, float(np.einsum("i,i", weights, log_evidence)))
+        if block.item_weights is None:
+            block = replace(block, item_weights=item_weights(block))
+        return self.model.expected(parameters, block)
 
     def m_step(self, statistics: Any) -> object:
         return self.model.estimate(self._totals(statistics))

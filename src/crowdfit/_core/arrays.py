@@ -18,7 +18,9 @@ def safe_log(values: Array) -> Array:
 
 def normalize(weights: Array) -> Array:
     """Scale the last axis to sum to one; rows without weight become uniform."""
-    totals = weights.sum(axis=-1, keepdims=True)
+    totals = np.einsum("...k->...", weights)[..., None]  # ``sum`` is slow on short rows
+    if (totals > 0).all():
+        return weights / totals
     uniform = np.full(weights.shape, 1 / weights.shape[-1])
     return np.divide(weights, totals, out=uniform, where=totals > 0)
 

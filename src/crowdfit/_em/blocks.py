@@ -22,7 +22,7 @@ _BLOCK_LABELS = 2**17
 # Each block in progress fills its own table of counts; together they stay within this many cells.
 _CELLS_IN_PROGRESS = 2**27
 # Below this many labels SciPy finishes before Numba has been imported.
-_COMPILE_FROM_LABELS = 500_000
+COMPILE_FROM_LABELS = 500_000
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class LocalBlocks:
                 None if y.gold_codes is None else y.gold_codes[start:stop],
                 None if item_log_prior is None else item_log_prior[start:stop],
                 start,
-                y.n_labels >= _COMPILE_FROM_LABELS if compiled is None else compiled,
+                y.n_labels >= COMPILE_FROM_LABELS if compiled is None else compiled,
             )
             for start, stop in block_bounds(y, step)
         ]

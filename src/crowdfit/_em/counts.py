@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.blocks import Block
+from crowdfit._em.incidence import label_slots
 from crowdfit._em.posterior import posterior, rule_out
 from crowdfit._labels.fitting import clamp_gold
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # Wider rows no longer fit in registers, and SciPy's own loops over them are as fast.
 _MOST_COMPILED_STATES = 64
+_NO_ROWS, _NO_TABLE = np.empty(0, np.int32), np.empty((0, 0))
 
 
 class Channel(NamedTuple):
@@ -44,7 +46,7 @@ class Counts(NamedTuple):
 
 def count_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Counts:
     """The counts under any (item, state) posterior."""
-    if kernels := _kernels(block, proba, block.n_items):
+    if kernels := _kernels(block, proba, block.n_items, proba.shape[1]):
         by_cell = np.zeros((block.n_cells, proba.shape[1]))
         kernels.count_rows(block.unsigned, np.ascontiguousarray(proba, dtype=float), by_cell)
     else:
@@ -61,6 +63,16 @@ def count_votes(block: Block, weights: Array | None = None) -> Array:
     return np.bincount(cells, weights, size).reshape(-1, block.n_classes)
 
 
+def leading_votes(block: Block) -> tuple[Array, Array]:
+    """Each item's first class among those with most votes, and how many it has."""
+    n_classes = block.n_classes
+    votes = np.bincount(label_slots(block), minlength=n_classes * block.n_items)
+    # The class rides below the count, since NumPy's ``argmax`` is slow on short rows.
+    marked = votes.reshape(n_classes, -1) * n_classes + np.arange(n_classes)[::-1, None]
+    lead, place = np.divmod(marked.max(axis=0), n_classes)
+    return n_classes - 1 - place, lead
+
+
 def vote_shares(block: Block) -> Array:
     """Each item's share of votes by class: certain where there is gold, uniform without votes."""
     shares = count_votes(block) / np.maximum(np.diff(block.indptr), 1)[:, None]
@@ -74,25 +86,61 @@ def vote_counts(block: Block) -> Counts:
 
 
 def expected_counts(channel: Channel, block: Block) -> Counts:
-    """The E-step: find each item's posterior and add it to the counts."""
-    counted = _has_evidence(block)
-    table = _cell_table(channel, block)
-    # The fused loop needs whole labels and products that only fall, and skips unlabelled items.
-    kernels = _kernels(block, table, block.n_cells) if block.weights is None else None
-    if kernels and table.max() <= 0 and np.array_equal(counted, block.voted):
-        prior = np.exp(_state_log_prior(channel, block))
+    """The E-step: find each item's posterior and add it to the counts, by any ``item_weights``."""
+    # The fused loop counts no item without a label.
+    if block.compiled and np.array_equal(_has_evidence(block), block.voted):
+        table = _cell_table(channel, block)
         counts = np.zeros((len(table) + 1, table.shape[1]))
-        log_likelihood = kernels.fused_e_step(block.unsigned, np.exp(table), prior, counts)
-        if not np.isnan(log_likelihood):
+        log_likelihood = multiply_out(block, table, channel.log_prior, counts=counts)
+        if log_likelihood is not None:
             return Counts(counts[-1], _by_annotator(block, counts[:-1]), log_likelihood)
-    proba, log_evidence = state_posterior(channel, block)
-    return count_labels(block, proba, float(log_evidence.sum(where=counted)))
+    return count_labels(block, *weigh_items(block, *state_posterior(channel, block)))
+
+
+def weigh_items(block: Block, proba: Array, log_evidence: Array) -> tuple[Array, float]:
+    """The posterior and the block's log-likelihood, each item counting by any ``item_weights``."""
+    if block.item_weights is None:
+        return proba, float(log_evidence.sum(where=_has_evidence(block)))
+    proba *= block.item_weights[:, None]
+    return proba, float(np.einsum("i,i", block.item_weights, log_evidence))
+
+
+def multiply_out(
+    block: Block,
+    log_table: Array,
+    log_prior: Array,
+    rows: Array = _NO_ROWS,
+    *,
+    proba: Array = _NO_TABLE,
+    counts: Array = _NO_TABLE,
+) -> float | None:
+    """Run the fused loop and return the log-likelihood, or None if logarithms must do the work.
+
+    ``log_table`` has a row for each cell, or else int32 ``rows`` give each cell's row. The loop
+    fills an (item, state) ``proba``, and ``counts`` that have the table's rows and then one more
+    for all items with a label.
+    """
+    kernels = _kernels(block, rows if len(rows) else log_table, block.n_cells, len(log_prior))
+    weights, item_weights = (
+        np.empty(0) if given is None else np.ascontiguousarray(given, float)
+        for given in (block.weights, block.item_weights)
+    )
+    # It needs products that only fall, and a power costs more than an exponential.
+    if not kernels or log_table.max() > 0 or np.sum(weights != 1) > block.n_items / 2:
+        return None
+    factors = np.exp(log_table), np.exp(_state_log_prior(log_prior, block))
+    # A factor that has underflowed would not have, had it been raised to its weight first.
+    if len(weights) and factors[0].min() < TINY:
+        return None
+    given = (block.unsigned, rows, weights, item_weights, *factors)
+    found = kernels.fused_e_step(*given, proba, counts)
+    return None if np.isnan(found) else found
 
 
 def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
     """The (item, state) posterior and each item's log evidence."""
     table = _cell_table(channel, block)
-    if kernels := _kernels(block, table, block.n_cells):
+    if kernels := _kernels(block, table, block.n_cells, table.shape[1]):
         scores = np.zeros((block.n_items, table.shape[1]))
         kernels.sum_rows(block.unsigned, block.weights, table, scores)
     else:
@@ -100,25 +148,23 @@ def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
         if block.weights is not None:
             labels = sparse.csr_array((block.weights, labels.indices, labels.indptr), labels.shape)
         scores = labels @ table
-    scores += _state_log_prior(channel, block)
+    scores += _state_log_prior(channel.log_prior, block)
     return posterior(scores)
 
 
 def class_posterior(channel: Channel, block: Block) -> Array:
     """The (item, class) posterior."""
-    return by_class(np.ascontiguousarray(state_posterior(channel, block)[0]), block)
-
-
-def by_class(proba: Array, block: Block) -> Array:
-    """An (item, state) posterior as one over the classes."""
+    proba = np.empty((block.n_items, len(channel.log_prior)))
+    if multiply_out(block, _cell_table(channel, block), channel.log_prior, proba=proba) is None:
+        proba[:] = state_posterior(channel, block)[0]
     if proba.shape[1] == block.n_classes:
         return proba
     return proba.reshape(block.n_items, block.n_classes, -1).sum(axis=2)
 
 
-def _state_log_prior(channel: Channel, block: Block) -> Array:
+def _state_log_prior(log_prior: Array, block: Block) -> Array:
     """One row for all items, or a row each where a classifier or gold tells them apart."""
-    log_prior = channel.log_prior[None]
+    log_prior = log_prior[None]
     if block.item_log_prior is not None:
         per_class = log_prior.size // block.n_classes
         log_prior = log_prior + np.repeat(block.item_log_prior, per_class, axis=1)
@@ -134,15 +180,15 @@ def _by_annotator(block: Block, by_cell: Array) -> Array:
     return by_cell.reshape(block.n_annotators, block.n_classes, -1).transpose(0, 2, 1)
 
 
-def _kernels(block: Block, rows: Array, n_rows: int) -> "Kernels | None":
-    """The compiled loops, if they are worth it for this block and these (row, state) values."""
+def _kernels(block: Block, rows: Array, n_rows: int, n_states: int) -> "Kernels | None":
+    """The compiled loops, if they are worth it for this block, which will index ``rows``."""
     if len(rows) != n_rows:  # compiled loops check no bounds
         raise ValueError(f"Expected {n_rows} rows, not an array of shape {rows.shape}.")
-    if not block.compiled or rows.shape[1] > _MOST_COMPILED_STATES:
+    if not block.compiled or n_states > _MOST_COMPILED_STATES:
         return None
     from crowdfit._em.kernels import kernels
 
-    return kernels(rows.shape[1])
+    return kernels(n_states)
 
 
 def _has_evidence(block: Block) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdfit._core.arrays import Array
-from crowdfit._em.blocks import Block
+from crowdfit._em.blocks import COMPILE_FROM_LABELS, Block
 
 
 def label_items(block: Block) -> Array:
@@ -32,3 +32,14 @@ def sum_by(positions: Array, weights: Array, shape: tuple[int, ...]) -> Array:
     """Add each weight to its flat position in a table of zeros."""
     totals = np.bincount(positions, weights, int(np.prod(shape)))
     return totals.astype(float, copy=False).reshape(shape)
+
+
+def cross_product(left: sparse.csr_array, right: sparse.csr_array) -> Array:
+    """``left.T @ right`` as an array, for two matrices that have an entry for each label."""
+    if left.nnz < COMPILE_FROM_LABELS:
+        return (left.T @ right).toarray()
+    from crowdfit._em.kernels import add_outer_products
+
+    sums = np.zeros((left.shape[1], right.shape[1]))
+    add_outer_products(*((side.indptr, side.indices, side.data) for side in (left, right)), sums)
+    return sums

@@ -21,6 +21,7 @@ _LEAST_EVIDENCE = 1e-200
 _MOST_IN_REGISTERS = 10
 
 Labels = tuple[Array, Array, Array, np.uint64]  # ``Block.unsigned``
+Rows = tuple[Array, Array, Array]  # the offsets, columns and values of a CSR matrix
 
 
 class Kernels(NamedTuple):
@@ -60,43 +61,76 @@ def kernels(n_states: int) -> Kernels:
                 for state in range(n_states):
                     counts[cell, state] += posterior[item, state]
 
-    def fused_e_step(block: Labels, table: Array, prior: Array, counts: Array) -> float:
+    def fused_e_step(
+        block: Labels,
+        rows: Array,
+        weights: Array,
+        item_weights: Array,
+        table: Array,
+        prior: Array,
+        posteriors: Array,
+        counts: Array,
+    ) -> float:
         """Both loops in one, on probabilities: no exponential, and few logarithms.
 
-        ``prior`` has one row, or one for each item. The last row of ``counts`` gets the posteriors
-        of the items that have a label. Returns their log-likelihood, or NaN if it underflows.
+        See ``multiply_out``, which passes an empty array for whatever is not wanted, so that one
+        compiled form serves every caller. Returns NaN if a product underflows.
         """
         indptr, annotators, labels, n_classes = block
-        row, states = np.empty(n_states), counts[-1]
+        row, states = np.empty(n_states), np.zeros(n_states)
         log_likelihood, likelihood = 0.0, 1.0
         for item in range(np.uint64(len(indptr) - 1)):
             start, stop = indptr[item], indptr[item + np.uint64(1)]
-            if start == stop:
-                continue
             own, total = item * np.uint64(len(prior) > 1), 0.0
-            cell = annotators[start] * n_classes + labels[start]
             for state in range(n_states):
-                row[state] = prior[own, state] * table[cell, state]
-            for at in range(start + np.uint64(1), stop):
+                row[state] = prior[own, state]
+            for at in range(start, stop):
                 cell = annotators[at] * n_classes + labels[at]
-                for state in range(n_states):
-                    row[state] *= table[cell, state]
+                cell = np.uint64(rows[cell]) if len(rows) else cell
+                if len(weights) and weights[at] != 1:
+                    for state in range(n_states):
+                        row[state] *= table[cell, state] ** weights[at]
+                else:
+                    for state in range(n_states):
+                        row[state] *= table[cell, state]
             for state in range(n_states):
                 total += row[state]
             if not _LEAST_EVIDENCE < total < 1 / _LEAST_EVIDENCE:
                 return np.nan
-            likelihood *= total
+            if len(posteriors):
+                for state in range(n_states):
+                    posteriors[item, state] = row[state] / total
+            if start == stop or not len(counts):
+                continue
+            weight = item_weights[item] if len(item_weights) else 1.0
+            if weight == 1:
+                likelihood *= total
+            else:
+                log_likelihood += weight * np.log(total)
             if not 1e-100 < likelihood < 1e100:
                 log_likelihood, likelihood = log_likelihood + np.log(likelihood), 1.0
-            scale = 1 / total
+            scale = weight / total
             for state in range(n_states):
                 row[state] *= scale
                 states[state] += row[state]
             posterior = to_fixed_tuple(row, n_states) if short else row
             for at in range(start, stop):
                 cell = annotators[at] * n_classes + labels[at]
+                cell = np.uint64(rows[cell]) if len(rows) else cell
                 for state in range(n_states):
                     counts[cell, state] += posterior[state]
+        if len(counts):
+            for state in range(n_states):
+                counts[-1, state] = states[state]
         return log_likelihood + np.log(likelihood)
 
     return Kernels(_compile(sum_rows), _compile(count_rows), _compile(fused_e_step))
+
+
+@_compile
+def add_outer_products(left: Rows, right: Rows, sums: Array) -> None:
+    """Add ``left.T @ right`` to ``sums``, a row at a time."""
+    for row in range(len(left[0]) - 1):
+        for one in range(left[0][row], left[0][row + 1]):
+            for other in range(right[0][row], right[0][row + 1]):
+                sums[left[1][one], right[1][other]] += left[2][one] * right[2][other]

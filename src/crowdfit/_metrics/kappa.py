@@ -9,7 +9,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.fitting import busiest_annotators
 from crowdfit._metrics.coincidences import class_places, class_scale
-from crowdfit._metrics.pairs import count_pairs
+from crowdfit._metrics.pairs import pair_tables
 
 WHY_NO_KAPPA = "both gave one and the same class throughout"
 _ROUNDING = 1e-12
@@ -21,8 +21,8 @@ def pairwise_kappa(y: Annotations, max_annotators: int | None, min_items: int) -
     scale, shape = class_scale(y), (len(y), len(y.annotators))
     n_classes, ones = len(scale.classes) if scale else 1, np.ones(len(items))
     codes = labels if scale else np.zeros_like(items)
-    counts = count_pairs(items, annotators, codes, ones, (*shape, n_classes))
-    voted, shared = counts.presence, counts.shared.sorted_indices().tocoo()
+    voted, choices = pair_tables(items, annotators, codes, ones, (*shape, n_classes))
+    shared = (voted.T @ voted).tocsr().sorted_indices().tocoo()
     kept = (shared.row < shared.col) & (shared.data >= min_items)
     first, second, n_items = shared.row[kept], shared.col[kept], shared.data[kept]
 
@@ -34,7 +34,8 @@ def pairwise_kappa(y: Annotations, max_annotators: int | None, min_items: int) -
     if scale is not None:
         slots = (items, annotators * n_classes + labels)
         cells = sparse.csr_array((ones, slots), (len(y), shape[1] * n_classes))
-        observed, chance = mean(counts.agreed), mean(_by_chance(cells, voted, n_classes)) / n_items
+        observed = mean(choices.T @ choices)
+        chance = mean(_by_chance(cells, voted, n_classes)) / n_items
         kappa = (observed - chance) / np.where(chance < 1, 1 - chance, np.nan)
         figures = {"agreement": observed, "kappa": kappa}
     if y.kind != "nominal":

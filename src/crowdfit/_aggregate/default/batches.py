@@ -11,7 +11,8 @@ from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._core.notices import warn
-from crowdfit._em.incidence import given_counts
+from crowdfit._em.blocks import Block, LocalBlocks
+from crowdfit._em.incidence import given_counts, label_items
 from crowdfit._em.remote import (
     AnyPlace,
     total_of,
@@ -77,12 +78,15 @@ def digest(y: Annotations) -> str:
     """The same for two batches only if each item has the same labels from the same annotators."""
     hashed = hashlib.sha256(id_texts(y.items).str.join("\0").item().encode())
     hashed.update(np.ascontiguousarray(y.indptr, "<i8").data)
-    # Sorted within each item, as an annotator's repeated labels may come in any order.
-    cells = as_block(y).cells
-    if np.any(np.diff(cells)[np.diff(y.item_codes) == 0] < 0):
-        cells = cells[np.lexsort((cells, y.item_codes))]
-    hashed.update(np.ascontiguousarray(cells, "<i8").data)
+    for cells in LocalBlocks(y).map(_sorted_cells):
+        hashed.update(np.ascontiguousarray(cells, "<i8").data)
     return hashed.hexdigest()
+
+
+def _sorted_cells(block: Block) -> Array:
+    """Sorted within each item, as an annotator's repeated labels may come in any order."""
+    firsts = label_items(block) * block.n_cells
+    return np.sort(firsts + block.cells, kind="stable") - firsts  # quick where already sorted
 
 
 def warn_of_repeated_batch() -> None:

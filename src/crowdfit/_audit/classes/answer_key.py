@@ -31,6 +31,7 @@ from crowdfit._audit.classes.tally import Tally
 from crowdfit._checks.sums import label_shares
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, Blocks, LocalBlocks
+from crowdfit._em.counts import multiply_out
 from crowdfit._em.driver import run_em
 from crowdfit._em.incidence import given_counts, label_items
 from crowdfit._em.posterior import softmax
@@ -53,7 +54,6 @@ _ONE_SOURCE = 1.25
 # The refit runs only as long as it takes to undo the bias of its start. Where annotators err
 # together, more rounds would drift towards whatever the largest group has in common.
 _FIRST_ROUNDS = 4
-_START_POWER = 8
 _BIAS_LEFT = 0.01
 _SLOWEST = 0.9
 # Large data gets fewer rounds: at most this many (label, class) products in all.
@@ -153,6 +153,20 @@ class _Given(NamedTuple):
     counts: Array  # (annotator, given label)
 
 
+class _Refitted(NamedTuple):
+    """A key from a table of log-likelihoods."""
+
+    table: Array  # (cell that occurs, true class)
+    log_prior: Array
+    rows: Array  # of the table, for each of a block's ``cells``
+
+    def __call__(self, block: Block) -> Array:
+        if multiply_out(block, *self, proba=(proba := np.empty(block.shape))) is not None:
+            return proba
+        labels = _incidence(self.rows, len(self.table), block, block.weights)
+        return softmax(labels @ self.table + self.log_prior, block.gold_codes)
+
+
 @dataclass
 class _WithoutGold:
     """The key's opinion of items whose gold is hidden. It is refitted only if it is asked."""
@@ -187,8 +201,13 @@ class _KeySteps:
         self.sources = Sources.find(given.astype(float))
 
     def e_step(self, parameters: Key, block: Block) -> _Counts:
+        if isinstance(parameters, _Refitted):
+            counts = np.zeros((len(self.label) + 1, block.n_classes))
+            if multiply_out(block, *parameters, counts=counts) is not None:
+                return _Counts(counts[:-1], counts[-1])
         answers = parameters(block)
-        return _Counts(self._incidence(block).T @ answers, block.voted @ answers)
+        labels = _incidence(self._numbers, len(self.label), block)
+        return _Counts(labels.T @ answers, block.voted @ answers)
 
     def m_step(self, statistics: _Counts) -> Key:
         tally, log_prior = self._tally(statistics), np.log(normalize(statistics.classes + 1))
@@ -204,12 +223,7 @@ class _KeySteps:
             log_prior += silence
         if self._weights is not None:
             table *= self._weights[self.annotator, None]
-
-        def key(block: Block) -> Array:
-            labels = self._incidence(block, block.weights)
-            return softmax(labels @ table + log_prior, block.gold_codes)
-
-        return key
+        return _Refitted(table, log_prior, self._numbers)
 
     def objective(self, parameters: Key, statistics: _Counts) -> float:
         """The expected number of right labels: leaving labels out gives no bound to climb."""
@@ -226,14 +240,13 @@ class _KeySteps:
     def _tally(self, statistics: _Counts) -> Tally:
         return Tally(self.blocks.n_annotators, self.annotator, self.label, statistics.cells)
 
-    def _incidence(self, block: Block, shares: Array | None = None) -> sparse.csr_array:
-        cells = self._numbers.take(block.cells)
-        entries = (
-            np.ones(len(cells)) if shares is None else shares,
-            cells,
-            block.indptr.astype(np.int32),
-        )
-        return sparse.csr_array(entries, shape=(block.n_items, len(self.label)))
+
+def _incidence(
+    rows: Array, n_rows: int, block: Block, shares: Array | None = None
+) -> sparse.csr_array:
+    cells = rows.take(block.cells)
+    entries = (np.ones(len(cells)) if shares is None else shares, cells, block.indptr.astype("i4"))
+    return sparse.csr_array(entries, shape=(block.n_items, n_rows))
 
 
 def _with_shares(block: Block) -> Block:
@@ -252,7 +265,7 @@ def _weighted_vote(weights: Array, block: Block) -> Array:
 
 def _sharpened(key: Key, block: Block) -> Array:
     """A little doubt on every item outweighs a rare class, and EM is slow to take it back."""
-    return normalize(key(block) ** _START_POWER)
+    return normalize(np.square(np.square(np.square(key(block)))))
 
 
 def _given_key(proba: Consensus, block: Block) -> Array:
