@@ -133,6 +133,17 @@ def test_evaluate_warns_of_gold_from_the_queue(run, files):
         assert not run("evaluate", "fit", "--gold", fair).stderr
 
 
+def test_evaluate_warns_of_a_ranking_that_had_gold(run, files):
+    rows = [(who, a, b, b) for who in "xy" for a, b in ("ab", "bc", "ac")]
+    pl.DataFrame(rows, ["annotator", "left", "right", "label"], orient="row").write_csv("pairs.csv")
+    pl.DataFrame({"item": [*"abc"], "score": [1, 2, 3]}).write_csv("order.csv")
+    gold = ("--gold", "order.csv")
+    for given in (gold, ()):
+        run("aggregate", "pairs.csv", "--kind", "pairwise", *given, "--out", "ranked")
+        said = run("evaluate", "ranked", "--kind", "pairwise", *gold).stderr
+        assert ("was given gold" in said) == bool(given)
+
+
 def test_evaluate_gives_intervals(run, files):
     pl.DataFrame({"item": range(100), "label": [0, 1] * 50}).write_csv("a.csv")
     pl.DataFrame({"item": range(100), "label": [0, 1] * 45 + [1, 0] * 5}).write_csv("b.csv")

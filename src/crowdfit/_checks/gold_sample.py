@@ -186,7 +186,7 @@ def _signals(y: Annotations) -> Iterator[_Signal]:
             for shares, name in zip(vote_shares(y).T, y.classes, strict=True)
         ]
         if isinstance(votes.scale, ClassSets):
-            empty = ~votes.scale.members.any(axis=1)
+            empty = votes.scale.members.sum(axis=1) == 0
             levels.insert(0, (item_mean(empty[votes.values]), "are given no class", "often"))
         words = ("less", "more")
     else:

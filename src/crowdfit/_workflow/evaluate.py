@@ -12,6 +12,7 @@ from crowdfit._checks.scored_gold import (
     warn_of_unequal_chances,
 )
 from crowdfit._core.errors import InputError, naming_file
+from crowdfit._core.notices import warn
 from crowdfit._core.own_files import own_files
 from crowdfit._labels.from_files import reader_of
 from crowdfit._read.item_tables import read_table
@@ -50,7 +51,12 @@ def evaluate(
     truth = reader_of(kind).gold(gold, reading)
     with naming_file(predictions, gold):
         scores = score(table, truth)
-    warn_of_seen_gold(table, truth, _gold_of_fit(predictions))
+    fitted = _gold_of_fit(predictions)
+    if kind == "pairwise" and fitted:
+        # Gold leaves no mark on the rows of a ranking.
+        warn("The fit was given gold. If this is the same gold, tau flatters the ranking.")
+    else:
+        warn_of_seen_gold(table, truth, fitted)
     warn_of_picked_gold(table, truth)
     warn_of_unequal_chances(truth)
     return scores
