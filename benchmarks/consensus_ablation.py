@@ -44,6 +44,8 @@ def without_gold(crowd: Crowd) -> Iterator[tuple[str, dict]]:
     for name, share in OTHER_SHARES.items():
         one = replace(whole, blend=whole.blend._replace(competence_share=share))
         yield name, crowd.score(one.proba(crowd.y))
+    trusting = replace(whole, blend=whole.blend._replace(guessed_share=0))
+    yield "Annotators who never differ are believed", crowd.score(trusting.proba(crowd.y))
     for name, constants in OTHER_TUNINGS.items():
         yield name, crowd.score(fit(crowd.y, **constants).proba(crowd.y))
 

@@ -48,6 +48,7 @@ def predictions(crowd: Crowd, fitting: dict, blends: list[dict]) -> Iterator[np.
         tuning = replace(ensemble.tuning, **constants)
         blend = Blend.without_gold(ensemble.correlation, ensemble.votes, tuning)
         blend = blend.with_support(ensemble.blend.support, ensemble.votes.class_shares)
+        blend = blend._replace(guessed_share=ensemble.blend.guessed_share)
         yield blend.apply(posteriors, votes, tuning)
 
 

@@ -65,3 +65,17 @@ def test_the_annotator_table_covers_every_batch(tmp_path):
     true = np.bincount(both.annotator_codes, right) / both.labels_per_annotator()
     assert updated["accuracy"].to_numpy() == pytest.approx(true, abs=0.05)
     crowdfit.write_report(found, tmp_path / "report.html")
+
+
+def test_a_batch_of_lone_votes_does_not_flatter_their_annotator():
+    truth = np.arange(600) % 3
+    y = crowdfit.simulate.confusion_annotators(truth, [0.6, 0.85, 0.85, 0.85], random_state=0)
+    early = pl.col("item") < 200
+    first, second = (
+        crowdfit.Annotations.from_frame(y.to_frame().filter(rows))
+        for rows in (early, ~early & (pl.col("annotator") == 0))
+    )
+    model = AutoAggregator().fit(first).partial_fit(second)
+    row = crowdfit.audit(model, second).annotators.sort("annotator").row(0, named=True)
+    assert (row["labels"], row["verdict"]) == (600, "weak")
+    assert row["accuracy"] == pytest.approx(0.6, abs=0.06)

@@ -189,7 +189,7 @@ def audit_items(
     review, tally = review_queue(labels, queued, opinions, assessed, order), key.tally
     if record:
         skill, correlation = judged.skill, judged.correlation
-        annotators, tally, order = over_all_batches(record, labels, tally, skill, correlation)
+        annotators, tally, order = over_all_batches(record, labels, key, skill, correlation)
     doubt = float(confidence.mean()) if len(confidence) else 0.0, int(np.sum(confidence < SURE))
     lines = overview(labels.classes, judged.agreement.headline.value, annotators, doubt)
     if tags.uses_features:
