@@ -510,3 +510,14 @@ def test_comparisons_name_their_kind(save, read):
 def test_a_toloka_status_that_is_not_known_draws_a_warning(save, read):
     header = "INPUT:x,OUTPUT:q,ASSIGNMENT:worker_id,ASSIGNMENT:status\n"
     assert "none of Toloka's" in read(save(header + "1,a,v,OK\n1,a,w,APPROVED\n")).warnings
+
+
+def test_a_text_box_in_prodigys_blocks_is_no_vote_for_accept(save, read):
+    lines = [
+        {"_task_hash": n, "_input_hash": n, "_annotator_id": who, "_view_id": "blocks"}
+        | {"answer": "accept", "transcript": f"what {who} heard in clip {n}"}
+        for n in range(4)
+        for who in ("ana", "bo")
+    ]
+    with pytest.raises(InputError, match="'transcript' are free text"):
+        read(save("\n".join(map(json.dumps, lines)), "work.jsonl"))

@@ -1,5 +1,6 @@
 """Layouts that only the values can settle, in other words, orders and file types."""
 
+import contextlib
 import io
 import json
 import pickle
@@ -424,3 +425,102 @@ def test_rough_grades_show_a_row_per_rater_whatever_the_header(seed, save):
     with pytest.raises(InputError, match="Each row may be an annotator's"):
         read_annotations(path)
     assert len(read_annotations(path, annotator="Bewerter")) == 40
+
+
+def long_of(frame):
+    return frame.melt("Bild", var_name="rater", value_name="grade").rename(columns={"Bild": "item"})
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [(X.mean(axis=1) >= 3).astype(int), [len(set(row)) for row in X]],
+    ids=["pass mark", "different labels"],
+)
+def test_a_function_of_the_grades_never_votes(cells, save, read):
+    path = save(CLEAN.assign(Wert=cells).to_csv(index=False))
+    with contextlib.suppress(InputError):
+        assert as_text(read(path).y) == votes_of(CLEAN)
+    assert as_text(read(path, exclude="Wert", columns="*").y) == votes_of(CLEAN)
+
+
+def test_the_adjudication_of_two_annotators_is_asked_about(save, read):
+    two = grades(100, 2)
+    frame = sheet(WORDS[two], NAMES[:2]).assign(Ende=WORDS[two[range(100), [0, 1] * 50]])
+    with pytest.raises(InputError, match="'Ende' equals the majority"):
+        read(save(frame.to_csv(index=False)))
+
+
+@pytest.mark.parametrize(("name", "function"), [("Md", np.median), ("Summe", np.sum)])
+def test_a_computed_annotator_among_rows_or_sheets_is_asked_about(name, function, save, read):
+    cells = grades(60, right=0.5)
+    frame = sheet(cells).assign(**{name: function(cells, axis=1).astype(int)})
+    long = long_of(frame)
+    sheets = {who: rows.drop(columns="rater") for who, rows in long.groupby("rater")}
+    for path, shape in (
+        (save(long.to_csv(index=False)), "long"),
+        (save(workbook(**sheets), "labels.xlsx"), "per-annotator"),
+    ):
+        with pytest.raises(InputError, match=f"'{name}' gives the .*exclude=.*'{shape}'"):
+            read(path)
+        assert as_text(read(path, exclude=name).y) == votes_of(sheet(cells))
+        assert f"'{name}' gives the" in read(path, input_format=shape).warnings
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_survey_of_three_people(seed, save, read):
+    answers = pd.DataFrame(grades(12, seed=seed, right=0.85).T, columns=QUESTIONS)
+    own = {"StartDate": MOMENTS[:3], "Progress": 100, "Finished": 1, "Who": ["R_a", "R_b", "R_c"]}
+    frame = pd.concat([pd.DataFrame(own).assign(Language="EN"), answers], axis=1)
+    path = save(frame.assign(form_complete=[2, 2, 1]).to_csv(index=False))
+    for options in ({}, {"annotator": "Who"}):
+        y = read(path, **options).y
+        assert (y.items.tolist(), y.n_labels) == (QUESTIONS, 36)
+
+
+def test_an_optional_comment_does_not_name_a_forms_respondents(save, read):
+    remarks = [None, *(f"remark {letter}" for letter in "abcdefgh")]
+    frame = FORM.assign(Wann=MOMENTS, Bemerkung=remarks)
+    assert read(save(frame.to_csv(index=False))).y.n_labels == 108
+
+
+def test_counts_of_each_grade_are_a_footer(save, read):
+    cells = grades(60, classes=3)
+    footer = "".join(f"n({k}),{','.join(map(str, (cells == k).sum(axis=0)))}\n" for k in (1, 2, 3))
+    assert as_text(read(save(sheet(cells).to_csv(index=False) + footer)).y) == votes_of(
+        sheet(cells)
+    )
+
+
+def test_an_odd_last_item_of_a_long_table_is_no_footer(save, read):
+    long = long_of(CLEAN)
+    text = long.to_csv(index=False) + f"extra,Ana,{long['grade'].mode()[0]}\n"
+    assert read(save(text)).y.n_labels == 121
+
+
+def test_a_pivot_of_counts_with_blanks_is_asked_about(save, read):
+    rng = np.random.default_rng(0)
+    counts = [rng.multinomial(rng.integers(3, 9), np.roll([0.8, 0.1, 0.1], n)) for n in range(30)]
+    path = save(sheet(counts, ["x", "y", "z"]).replace(0, None).to_csv(index=False))
+    with pytest.raises(InputError, match="input_format='counts'"):
+        read(path)
+    assert read(path, input_format="counts").y.n_labels == np.sum(counts)
+
+
+def test_the_first_items_own_data_is_no_row_of_wordings(save, read):
+    long = long_of(CLEAN[["Bild", "Ana", "Bo"]]).sort_values("item")
+    data = {f"text {n}": f"{n} of " + long["item"] for n in range(12)}
+    assert read(save(long.assign(**data).to_csv(index=False)), label="grade").y.n_labels == 80
+
+
+def test_merged_labels_count_in_every_cell(save, read):
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, {"in_memory": True}) as book:
+        page = book.add_worksheet()
+        page.merge_range("B2:E2", "Grades of May")
+        rows = [["item", *NAMES], ["a", 1, None, None], ["b", 2, 1, 2], ["c", None, 2, "?"]]
+        for number, row in enumerate(rows, 2):
+            page.write_row(number, 1, row)
+        page.merge_range("C4:E4", 1)
+        page.merge_range("C5:C6", 2)
+    expected = sheet([[1, 1, 1], [2, 1, 2], [2, 2, "?"]]).assign(Bild=list("abc"))
+    assert as_text(read(save(packed.getvalue(), "labels.xlsx")).y) == votes_of(expected)

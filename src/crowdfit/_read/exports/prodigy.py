@@ -36,6 +36,7 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         reading.annotator_field = "_session_id"
     records = document.records()
     edited, offered = _differences(records)
+    typed = _typed_fields(records)
     for record in records:
         annotator = _annotator(record)
         if reading.options.annotator is None and _START_TIME.fullmatch(str(annotator)):
@@ -50,6 +51,8 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         made: Record = {"spans": _regions(record)} if drawn else {}
         if view == "text_input" or "user_input" in record:
             made["user_input"] = record.get(cell_text(record.get("field_id")) or "user_input")
+        elif view in ("blocks", "") and "label" not in record:
+            made |= {name: record.get(name) for name in typed}
         reading.forms |= {name: Form.REGIONS if name == "spans" else Form.TEXT for name in made}
         answers, dropped = _decision(record, is_vote=not made)
         reading.forms |= dict.fromkeys(answers, Form.CHOICE)
@@ -90,6 +93,17 @@ def _differences(records: list[Record]) -> tuple[bool, set[str | None]]:
         options[tuple(map(cell_text, asked))].add(offer)
     edited = any(len(own) > 1 for own in spans.values())
     return edited, {asked[0] for asked, own in options.items() if len(own) > 1}
+
+
+def _typed_fields(records: list[Record]) -> list[str]:
+    """The text that differs between annotators of one task. A block's box can have any name."""
+    texts = defaultdict(set)
+    for record in records:
+        task = cell_text(record.get("_task_hash"))
+        for name, value in record.items() if task is not None else ():
+            if isinstance(value, str) and name not in _NOT_DATA and not name.startswith("_"):
+                texts[name, task].add(value)
+    return list(dict.fromkeys(name for (name, _), own in texts.items() if len(own) > 1))
 
 
 def _shown(record: Record) -> Record:

@@ -60,10 +60,11 @@ def _xlsx(sheet: bytes) -> _Extent:
     for cell in _FILLED_CELL.finditer(sheet):
         letters.add(cell[1])
         rows, filled = max(rows, int(cell[2])), filled + 1
-    return _Extent(rows, max(map(_column_number, letters), default=0), filled)
+    return _Extent(rows, max(map(column_number, letters), default=0), filled)
 
 
-def _column_number(letters: bytes) -> int:
+def column_number(letters: bytes) -> int:
+    """The place of a column such as "AB", from 1."""
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 

@@ -112,6 +112,7 @@ class _Column:
             "total": [x.sum()],
             "mean": [x.mean()],
             "count": [len(x)],
+            "tally": [0, *sizes[1]] if len(sizes[1]) < 2 * _FEW else [],
             "deviation": [*spread, *np.square(spread), *np.divide(spread, len(x) ** 0.5)],
             "median": [np.median(x)],
             "mode": sizes[0][sizes[1] == sizes[1].max()][:3],
@@ -196,7 +197,9 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
         and any(c is body[0] or not c.is_numeric for c in blank if c.holds_ids)
     )
     if odd or no_id:
-        typical = enough and len(fits) > 1 and any(tally[name] == len(fits) for name in _TYPICAL)
+        # In a long table, the commonest annotator and label are those of many a true row.
+        wide = enough and len(fits) > 1 and all(column.holds_ids for column in odd)
+        typical = wide and any(tally[name] == len(fits) for name in _TYPICAL)
         return foreign == len(fits) or bool(shown - _TYPICAL) or typical
     # The id is like any other, so the cells must tell alone, or bear out what it says.
     named = any(name[:3] == name_key(cell)[:3] for name in shown for cell, _ in captions)

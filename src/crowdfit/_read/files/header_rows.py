@@ -95,6 +95,9 @@ def _are_wordings(first: list[list[str]], rows: list[list[str]]) -> bool:
     seen = {"", *(cell for row in rows for cell in row)}
     for row in first:
         words = {row[i] for i in closed if row[i] not in seen and not NUMBER.fullmatch(row[i])}
+        # An item's own data is new too, but stands beside a known annotator or class.
+        if any(row[i] == other[i] != "" for i in closed for other in rows):
+            return False
         if len(words) < max(3, 0.8 * len(closed), sum(map(bool, row)) / 3):
             return False
     return True

@@ -11,6 +11,7 @@ from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.extent import check_extent
 from crowdfit._read.files.grid import HEAD_ROWS, find_header, name_columns, number_columns
+from crowdfit._read.files.merged import Range, fill_merged, merged_ranges
 from crowdfit._read.tables.headers import find_name
 
 if TYPE_CHECKING:
@@ -37,10 +38,13 @@ def read_sheets(
             f"There is no sheet {chosen[names.index(None)]!r} ({option('sheet')}). The sheets are "
             f"{show_some(book.sheet_names, 20)}."
         )
+    merged = merged_ranges(data)
     for name in [name for name in book.sheet_names if name in names or not chosen]:
         log = ReadLog()
         with _reading_workbook():
-            table = _read_sheet(book, name, log, header=header, hidden_too=bool(chosen))
+            table = _read_sheet(
+                book, name, merged.get(name, []), log, header=header, hidden_too=bool(chosen)
+            )
         if table is not None:
             yield name, table, log
 
@@ -63,7 +67,13 @@ def _reading_workbook() -> Iterator[None]:
 
 
 def _read_sheet(
-    book: "ExcelReader", name: str, log: ReadLog, *, header: bool, hidden_too: bool
+    book: "ExcelReader",
+    name: str,
+    merged: list[Range],
+    log: ReadLog,
+    *,
+    header: bool,
+    hidden_too: bool,
 ) -> pl.DataFrame | None:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     if not (sheet.visible == "visible" or hidden_too) or not sheet.width:
@@ -94,6 +104,8 @@ def _read_sheet(
         for index, column in zip(numeric, pl.DataFrame(typed), strict=True):
             texts[index] = _with_numbers(texts[index], column)
     body = pl.DataFrame([_plain_dates(column) for column in texts])
+    if merged:
+        body = fill_merged(body, merged, start, sheet.selected_columns[0].absolute_index, log)
     if not header:
         return number_columns(body, log)
     above = grid.row(head[position - 1]) if position else ()

@@ -14,6 +14,7 @@ from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
+from crowdfit._read.tables.headers import names_items
 from crowdfit._read.tables.sample import Sample
 
 
@@ -28,12 +29,15 @@ def holds_counts(columns: Mapping[Any, Encoded], votes: list[Any]) -> list[Any]:
     ]
     if sum(sample.share_within(j, [k for k in words[:20] if k != j]) > 0.5 for j in words[:20]) > 1:
         return []
-    names = _whole_numbers(sample)
+    rising = (np.diff(sample.numbers, axis=0) > 0).all(axis=0) & (len(sample.codes) >= 8)
+    ids = [name for name, up in zip(sample.names, rising, strict=True) if up or names_items(name)]
+    names = _whole_numbers(sample.only([name for name in sample.names if name not in ids]))
     shared = [name for name in names if name in votes]
-    return next((own for own in (names, shared) if _compete(sample.only(own).numbers)), [])
+    return next((own for own in (names, shared) if _compete(sample.only(own))), [])
 
 
-def _compete(numbers: Array) -> bool:
+def _compete(sample: Sample) -> bool:
+    numbers = sample.numbers
     x = np.nan_to_num(numbers[np.isfinite(numbers).any(axis=1)])
     if len(x) < 4 or x.shape[1] < 2 or x.min() < 0 or not (apart := x.var(axis=0).sum()):
         return False
@@ -41,12 +45,14 @@ def _compete(numbers: Array) -> bool:
     if len(np.unique(rest)) == 2 and rest.sum(axis=1).var() > rest.var(axis=0).sum() + 1e-9:
         # Annotators of two classes, beside a count of the lower one.
         return False
-    if np.ptp(totals) <= 0.02 * totals.max():
+    if np.ptp(totals) <= 0.02 * (totals.max() - x.min(axis=0).sum()):
         # Pivot tables leave a count of none blank.
         varied = len(np.unique(numbers[np.isfinite(numbers)])) > 1
         return varied and (len(x) >= 8 or (x.max() > 2 and x.min() == 0))
-    if np.isnan(numbers).mean() > 0.02 or len(x) < 10:
+    if len(x) < 10:
         return False
+    if np.isnan(numbers).mean() > 0.02:
+        return _are_shared_out(sample)
     covariance = np.cov(x[:, :100].T)
     spreads = np.sqrt(np.diag(covariance))
     together = covariance > 0.2 * np.outer(spreads, spreads)
@@ -58,6 +64,16 @@ def _compete(numbers: Array) -> bool:
         return True
     lopsided = np.mean(x.max(axis=1) / np.maximum(totals, 1)) > 0.5 + 0.6 / x.shape[1]
     return bool(ratio < 1.1 and lopsided and x.max() > 5 and np.mean(x == 0) > 0.15)
+
+
+def _are_shared_out(sample: Sample) -> bool:
+    """Where a blank is a count of none, the more cells a row fills the smaller they are."""
+    x = sample.numbers[np.isfinite(sample.numbers).any(axis=1)]
+    sizes, means = np.isfinite(x).sum(axis=1), np.nanmean(x, axis=1)
+    if np.nanmin(x) != 1 or not (np.ptp(sizes) and np.ptp(means)):
+        return False
+    falling = np.corrcoef(sizes, means)[0, 1] < -max(0.25, 1.2 / len(x) ** 0.5)
+    return bool(falling and sample.likeness(as_grades=True)[0] < 0.3)
 
 
 def _totals(numbers: Array) -> Array:

@@ -1,7 +1,7 @@
 """Finds the columns of a wide table that were computed from the others."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import combinations, permutations
 from typing import Any, Literal
@@ -9,13 +9,14 @@ from typing import Any, Literal
 import numpy as np
 
 from crowdfit._core.arrays import Array
-from crowdfit._read.tables.headers import name_key
+from crowdfit._read.tables.headers import is_summary, name_key
 from crowdfit._read.tables.sample import Sample, numbered_alike
 
 # Of a table with many columns, only so many at each end are examined.
 _EDGE = 8
 # A good annotator can equal these by chance.
 _LIKE_A_VOTE = ("majority", "median", "mean", "minimum", "maximum")
+_WHERE_TWO_AGREE = 0.3
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,12 @@ class Derived:
     # "sure": it also has values that no annotator gives. "likely": an annotator would hardly
     # match so well. "possible": a good one might.
     verdict: Literal["sure", "likely", "possible"]
+    # On how many rows an annotator as good as the best of the others would have differed.
+    misses: float
 
 
-def find_derived(sample: Sample) -> list[Derived]:
-    """The derived columns, the last first."""
+def find_derived(sample: Sample, among: Container[Any] | None = None) -> list[Derived]:
+    """The derived columns, the last first. ``among`` names the only ones to examine."""
     n_columns = len(sample.names)
     family = numbered_alike(sample.names)
     sure: dict[int, Derived] = {}
@@ -40,8 +43,9 @@ def find_derived(sample: Sample) -> list[Derived]:
     while True:
         kept, unsure = [j for j in range(n_columns) if j not in sure], []
         for column in kept[::-1]:
-            if min(column, n_columns - 1 - column) < _EDGE and (
-                found := _examine(sample, column, kept, sample.names[column] in family)
+            name, at_edge = sample.names[column], min(column, n_columns - 1 - column) < _EDGE
+            if (at_edge if among is None else name in among) and (
+                found := _examine(sample, column, kept, name in family)
             ):
                 if found.verdict == "sure":
                     sure[column] = found
@@ -56,6 +60,9 @@ def _examine(sample: Sample, column: int, kept: list[int], in_family: bool) -> D
     for base in _bases(sample, column, kept):
         for function, rows in _functions(sample, column, base):
             misses = _fewest_misses(sample, column, base, rows)
+            if function == "majority" and len(base) == 2:
+                # Only where the two agree could a third person have shown up as one.
+                misses *= _WHERE_TWO_AGREE
             if function in ("total", "difference") and not _stands_apart(sample, column, base):
                 continue
             # A column that is nearly constant matches many things by chance.
@@ -63,7 +70,7 @@ def _examine(sample: Sample, column: int, kept: list[int], in_family: bool) -> D
             foreign = sample.share_within(column, base) <= 0.9
             enough = rows.sum() >= (5 if function in ("total", "mean") else 8)
             if foreign and enough and misses >= 3 and (varied > 2 or rows.sum() >= 20):
-                return Derived(name, function, "sure")
+                return Derived(name, function, "sure", misses)
             if (function in _LIKE_A_VOTE and in_family) or len(base) < (len(kept) - 1) / 2:
                 continue
             telling = (
@@ -71,10 +78,15 @@ def _examine(sample: Sample, column: int, kept: list[int], in_family: bool) -> D
                 and misses >= (3 if last else 4 if column == kept[0] else 5)
                 and (varied > 2 or misses >= 6)
             )
-            if telling or name_key(name)[:4] == function[:4]:
-                likely = likely or Derived(name, function, "likely")
+            # The values fit, so a name that says the same, or breaks the others' numbering, tells.
+            odd = not in_family and len(numbered_alike([sample.names[j] for j in base])) == len(
+                base
+            )
+            named = is_summary(name) or name_key(name)[:4] == function[:4]
+            if telling or named or (odd and last and enough and misses >= 2):
+                likely = likely or Derived(name, function, "likely", misses)
             elif misses >= (1 if last else 2) and (enough or function in _LIKE_A_VOTE):
-                possible = possible or Derived(name, function, "possible")
+                possible = possible or Derived(name, function, "possible", misses)
     return likely or possible
 
 
@@ -116,7 +128,7 @@ def _functions(sample: Sample, column: int, base: list[int]) -> Iterator[tuple[s
     tied = ~clear & (n_votes > 0)
     marked = len(np.unique(own[tied & unvoted & (own >= 0)])) < 2 and clear.sum() >= 4
     if marked and with_top[clear].all() and (with_top | unvoted)[tied].all():
-        yield "majority", clear | tied if unvoted[tied].all() else clear
+        yield "majority", clear | tied if unvoted[tied].all() or len(base) == 2 else clear
     if not complete:
         return
     comparisons = [(top == n_votes, n_votes > 1)]
@@ -126,6 +138,14 @@ def _functions(sample: Sample, column: int, base: list[int]) -> Iterator[tuple[s
         flags = [np.unique(own[rows & compared & side]) for side in (agreed, ~agreed)]
         if len(flags[0]) == len(flags[1]) == 1 and flags[0] != flags[1]:
             yield "agreement", rows & compared
+    if sample.is_numeric(base) and len(marks := np.unique(own[rows])) == 2 < len(
+        np.unique(codes[voted])
+    ):
+        numbers = sample.numbers[:, base]
+        means = np.nansum(numbers, axis=1) / np.maximum(np.isfinite(numbers).sum(axis=1), 1)
+        low, high = sorted((means[rows & (own == mark)] for mark in marks), key=np.min)
+        if low.max() < high.min() and min(len(low), len(high)) > 2:
+            yield "pass mark", rows
     if sample.is_numeric([column]):
         numbers = sample.numbers[:, column]
         rows = rows & np.isfinite(numbers)
@@ -162,6 +182,7 @@ def _statistics(
             for first, second in permutations(x.T, 2):
                 yield from {"difference": first - second, "distance": abs(first - second)}.items()
     yield "number of votes", n_votes
+    yield "number of different labels", (np.diff(np.sort(codes), prepend=-1) > 0).sum(axis=1)
     for agreement in (top, n_votes - top, top / n_votes, 100 * top / n_votes):
         yield "agreement", agreement
     classes = np.unique(codes[codes >= 0])

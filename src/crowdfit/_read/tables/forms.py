@@ -1,5 +1,6 @@
 """Tells a sheet with a row per annotator, as survey forms write it, and finds its items."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from crowdfit._read.tables.headers import is_reference, ranked_names
 from crowdfit._read.tables.overlap import overlap_of
 from crowdfit._read.tables.sample import Sample, numbered_alike
 from crowdfit._read.tables.wide import WideTable
-from crowdfit._read.values import mostly_distinct
+from crowdfit._read.values import is_free_text, mostly_distinct
 
 _ADDRESS = r"^[^@\s]+@[^@\s]+\.\w+$"
 _MOMENT = r"^\d+[-/.]\d+[-/.]\d+,?[ T]\d+[:.]\d\d"
+# How far a respondent got. REDCap and Qualtrics code that in numbers, which a rating may use too.
+_PROGRESS = re.compile(r"_complete$|^(Finished|Progress|Status)$")
 
 
 def respondents(wide: WideTable) -> tuple[Any | None, bool]:
@@ -29,16 +32,15 @@ def respondents(wide: WideTable) -> tuple[Any | None, bool]:
         if name not in wide.votes or wide.overlap.get(name, 0) < 0.1
     }
     times = [name for name, column in spare.items() if _holds(column, _MOMENT)]
-    keys = [
-        name for name, c in spare.items() if mostly_distinct(c, max(2, int(0.8 * len(c.codes))))
-    ]
+    keys = [name for name, c in spare.items() if mostly_distinct(c, 2)]
     people = [name for group in ranked_names(keys, "annotator") for name in group]
     people += [name for name in keys if _holds(spare[name], _ADDRESS)]
-    words = [name for name in keys if name not in times and _holds(spare[name], r"^\D")]
-    own = [name for name in keys if name == wide.id_name and name not in times]
-    return next(iter(people + own + words + [n for n in times if n in keys]), None), bool(
-        people or times
-    )
+    words = [name for name in keys if _holds(spare[name], r"^\D") and not is_free_text(spare[name])]
+    others = [name for name in (wide.id_name, *words) if name in keys and name not in times]
+    # A blank would lose a respondent. Only one who is named can be known to have come twice.
+    usable = [name for name in people if spare[name].codes.min() >= 0]
+    usable += [name for name in others + times if len(spare[name].values) == len(wide.table)]
+    return next(iter(usable), None), bool(people or times)
 
 
 def _holds(column: Encoded, pattern: str) -> bool:
@@ -49,8 +51,10 @@ def _holds(column: Encoded, pattern: str) -> bool:
 def leaning(sample: Sample) -> float:
     """How much more the cells of a column are alike than those of a row, where that is clear."""
     varied = [name for j, name in enumerate(sample.names) if len(sample.classes(j)) > 1]
-    # Constant columns are alike in themselves, whether they are items or metadata.
-    sample = sample.only(varied) if len(varied) >= 3 else sample
+    # Constant columns are alike in themselves, whether they are items or metadata. But a few
+    # respondents agree on many items, and the rest would show only how they differ.
+    few = len(sample.names) >= len(sample.codes)
+    sample = sample if few or len(varied) < 3 else sample.only(varied)
     if len(sample.names) < 3 or len(sample.codes) < 3 or (sample.codes >= 0).sum() < 24:
         return 0.0
     # Grades seldom match exactly, so in a sheet with few rows their nearness is asked too.
@@ -70,43 +74,42 @@ def item_columns(wide: WideTable, missing: Any) -> list[Any]:
     columns = {n: c for n, c in wide.columns.items() if n != wide.id_name and not is_reference(n)}
     sample, names = Sample.of(columns, missing), list(columns)
     constant = {name for j, name in enumerate(names) if len(sample.classes(j)) < 2}
-    core = [
-        n
-        for n in wide.votes
-        if n in columns and n not in constant and wide.overlap.get(n, 0) >= 0.5
-    ]
-    family = numbered_alike(names)
+    shared = [name for name in names if wide.overlap.get(name, 0) >= 0.5]
+    varied = [name for name in shared if name not in constant]
+    core, family = varied if len(varied) > 1 else shared, numbered_alike(names)
     if len(set(family) & set(core)) >= max(2, 0.6 * len(core)):
-        core = [name for name in family if name in wide.votes or name in core]
+        core = [name for name in family if name in wide.votes]
     else:
         family = []
     if len(core) < 2:
         return list(wide.votes)
-    block, answers = (
-        [j for j, name in enumerate(names) if name in core],
-        {n: columns[n] for n in core},
-    )
+    first, last = names.index(core[0]), names.index(core[-1])
+    block = [j for j in range(first, last + 1) if names[j] in wide.votes]
 
     def fits(j: int) -> bool:
         if wide.kind == "numeric":
-            return (
-                overlap_of(answers | {names[j]: columns[names[j]]}, wide.kind).get(names[j], 0)
-                >= 0.9
-            )
+            answers = {name: columns[name] for name in (*core, names[j])}
+            return overlap_of(answers, wide.kind).get(names[j], 0) >= 0.9
         return sample.share_within(j, block) >= 0.9
 
-    first, last = block[0], block[-1]
     kept = [j for j in range(first, last + 1) if names[j] in wide.votes or fits(j)]
-    doubtful = []
+    doubtful, left_out = [], []
     for side in (range(first - 1, -1, -1), range(last + 1, len(names))):
         adjoins = True
         for j in side:
-            number = sample.is_numeric([j])
-            adjoins &= fits(j) and not (number and bool(family) and names[j] in constant)
-            if adjoins or (fits(j) and not number):
+            name, number = names[j], sample.is_numeric([j])
+            adjoins &= fits(j) and not (number and _PROGRESS.search(str(name)))
+            if number and family:
+                # Any code, such as that of a respondent's group, can look like a rating.
+                left_out += [name] if adjoins and name not in constant else []
+            elif adjoins or (fits(j) and not number):
                 kept.append(j)
-                if family or (number and names[j] in constant):
-                    doubtful.append(names[j])
+                doubtful += [name] if family or (number and name in constant) else []
+    if left_out:
+        warn(
+            f"The columns {show_some(left_out)} are not numbered as the items are, and were left "
+            f"out. If they are items too, use {option('columns')}."
+        )
     if doubtful:
         cause = f"The columns {show_some(doubtful)} may be the survey's own data rather than items."
         if not family and len(sample.codes) >= 8 and not constant & set(names[first:last]):

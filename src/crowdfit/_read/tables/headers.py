@@ -55,6 +55,9 @@ _SURE_RANKS = {"item": 5, "annotator": 5, "label": 2, "gold": 1}
 _INDEX = _keys("index idx row unnamed0 indexlevel0")
 _TEXT = _keys("text sentence content")
 _MERGED = _keys("consensus majority final agreed adjudicated", "", "label", "vote")
+_STATISTICS = _keys(
+    "mean average avg median mode min minimum max maximum sum total range agreement"
+)
 _ASIDE_WORDS = _keys(
     "text sentence content prompt title description url link comment comments note notes remark "
     "remarks feedback reason rationale explanation confidence weight time timestamp date "
@@ -129,6 +132,11 @@ def names_items(name: object) -> bool:
 def is_reference(name: object) -> bool:
     """Whether this names gold or a consensus, rather than somebody's votes."""
     return name_key(name) in _RANKS["gold"][0] | _MERGED
+
+
+def is_summary(name: object) -> bool:
+    """Whether a word of this name is that of a statistic or a consensus."""
+    return any(word.lower() in _STATISTICS | _MERGED for word in _WORD.findall(str(name)))
 
 
 def is_aside(name: object) -> bool:

@@ -9,6 +9,7 @@ from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.documents import Document
+from crowdfit._read.files.header_rows import DIGIT
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.crossed import question_columns
 from crowdfit._read.tables.forms import leaning
@@ -107,7 +108,9 @@ def _as_form(table: Table, options: ReadOptions, log: ReadLog) -> WideTable | No
     if not wide.shares_classes():
         return None
     shared = {name: wide.votes[name] for name, share in wide.overlap.items() if share >= 0.5}
-    has_items = ranked_names([name for name in names if name not in shared], "item")
+    has_items = ranked_names(
+        [name for name in wide.columns if name not in (*shared, wide.id_name)], "item"
+    )
     return wide if not has_items or leaning(Sample.of(shared)) > 0 else None
 
 
@@ -131,6 +134,7 @@ def _check_has_header(wide: WideTable, document: Document, options: ReadOptions)
         options.input_format is None
         or len(set(names)) < len(names)
         or document.log.dropped["title row"]
+        or DIGIT.search(str(wide.id_name))
     ):
         raise InputError(
             f"{cause} or, if those are their names, name them with {option('columns')}."

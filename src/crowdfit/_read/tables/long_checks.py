@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.encode import Encoded, concat, encode
+from crowdfit._columns.ids import id_text, id_texts
 from crowdfit._core.errors import InputError, option
-from crowdfit._read.tables.headers import is_aside, is_index
-from crowdfit._read.tables.sample import Sample
-from crowdfit._read.tables.view import Table
+from crowdfit._core.notices import warn
+from crowdfit._read.batch import Batch
+from crowdfit._read.options import ReadOptions
+from crowdfit._read.tables.derived import find_derived
+from crowdfit._read.tables.headers import is_aside, is_index, is_summary
+from crowdfit._read.tables.sample import Sample, numbered_alike
+from crowdfit._read.tables.view import HANDMADE_ROWS, Table
 from crowdfit._read.values import (
     belongs_to_item,
     is_free_text,
@@ -19,6 +24,8 @@ from crowdfit._read.values import (
 )
 
 _ENOUGH_ITEMS = 10
+# Among more annotators than this, one more vote for the majority changes little.
+_PANEL = 30
 
 
 def check_annotators_differ(
@@ -34,6 +41,45 @@ def check_annotators_differ(
             f"mostly agree. If each is an annotator, use {option('input_format', 'wide')}; if the "
             f"first names the annotators, use {option('input_format', 'long')}."
         )
+
+
+def check_annotators_are_people(batches: Sequence[Batch], options: ReadOptions) -> None:
+    """Refuse an annotator, such as "majority", whose labels were computed from the others'."""
+    if sum(len(batch.item.codes) for batch in batches) > HANDMADE_ROWS:
+        return
+    item, annotator, label = (
+        concat([getattr(batch, role) for batch in batches])
+        for role in ("item", "annotator", "label")
+    )
+    if not 2 < len(annotator.values) <= _PANEL:
+        return
+    rows = (item.codes >= 0) & (annotator.codes >= 0) & (label.codes >= 0)
+    cells = np.full((len(annotator.values), len(item.values)), -1, dtype=np.int32)
+    cells[annotator.codes[rows], item.codes[rows]] = label.codes[rows]
+    excluded = set(map(id_text, options.exclude))
+    columns = {
+        name: Encoded(codes, label.values)
+        for name, codes in zip(id_texts(annotator.values), cells, strict=True)
+        if name not in excluded
+    }
+    family = numbered_alike(list(columns))
+    suspects = [
+        name
+        for name, column in columns.items()
+        if name not in family and column.count_filled() >= 0.7 * len(item.values)
+    ]
+    for found in find_derived(Sample.of(columns, options.missing), suspects) if suspects else ():
+        # Such rows are rarer than such columns, so it takes more to rule out a good annotator.
+        plain = found.verdict == "sure" or is_summary(found.name) or found.misses >= 8
+        cause = (
+            f"The annotator {found.name!r} gives the {found.function} of the others' labels on "
+            f"every item. If that was computed, leave it out with {option('exclude')}"
+        )
+        if plain and options.input_format is None:
+            shape = option("input_format", batches[0].format)
+            raise InputError(f"{cause}; if it is somebody's own work, use {shape}.")
+        if plain or found.misses >= 3:
+            warn(f"{cause}.")
 
 
 def check_labels_vary(table: Table, item: Encoded, name: Any, others: Sequence[Any]) -> None:

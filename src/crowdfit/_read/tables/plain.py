@@ -17,6 +17,7 @@ from crowdfit._read.tables.headers import is_reference, name_key, ranked_names
 from crowdfit._read.tables.item_data import item_data
 from crowdfit._read.tables.layout import Plan, plan_table
 from crowdfit._read.tables.long import LongTable
+from crowdfit._read.tables.long_checks import check_annotators_are_people
 from crowdfit._read.tables.settle_wide import encode_wide, settle_wide
 from crowdfit._read.tables.view import Table
 from crowdfit._read.tables.wide import WideTable
@@ -48,6 +49,9 @@ def read_plain(documents: list[Document], options: ReadOptions, log: ReadLog) ->
                 batch = _read_wide(plan, plan.layout, options, several=len(plans) > 1)
         log.absorb(plan.log)
         batches.append(batch)
+    if all(isinstance(plan.layout, LongTable) for plan in plans):
+        with naming_file(documents[0].source.origin):
+            check_annotators_are_people(batches, options)
     some_wide = any(plan.shape == "wide" for plan in plans)
     if some_wide and not options.sheet and options.kind not in ("numeric", "multi-label"):
         _check_sheets_agree(plans, batches)

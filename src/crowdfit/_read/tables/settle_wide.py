@@ -181,14 +181,16 @@ def _check_rows_are_items(wide: WideTable, leaning: float, *, declared: bool) ->
     people, marked = forms.respondents(wide)
     # Biased annotators look like items too, but a form seldom has far more rows than columns.
     settled = declared or not _may_be_form(wide) or len(wide.table) > 20 * len(wide.votes)
-    of_people = marked and not declared and leaning >= 0 and people == wide.id_name is not None
-    of_people &= not name_key(people).startswith(("item", "task"))
+    if len(wide.votes) >= len(wide.table):
+        of_people = marked and not settled and leaning > -_CLEARLY
+    else:
+        of_people = marked and not settled and leaning >= 0 and people == wide.id_name is not None
     if leaning > _CLEARLY or of_people:
         cause = (
             "Each row may be an annotator's, and each column an item. If so, name the column of "
             f"annotators with {option('annotator')}"
         )
-        if of_people or not settled:
+        if not settled:
             raise InputError(
                 f"{cause}; if the rows are items, use {option('input_format', 'wide')}."
             )

@@ -17,7 +17,7 @@ from crowdfit._read.files.footer import MOST_COLUMNS, count_footer
 from crowdfit._read.tables.headers import LEVELS, find_name
 
 # Longer tables are written by programs, which neither merge cells nor add totals.
-_HANDMADE_ROWS = 100_000
+HANDMADE_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def unmerge(table: Table, keys: Sequence[Any], log: ReadLog, others: Sequence[An
 
     One of ``keys`` must show this by naming each id once. The rest may be merged within it.
     """
-    if len(table) > _HANDMADE_ROWS:
+    if len(table) > HANDMADE_ROWS:
         return table
 
     def merged(names: Sequence[Any]) -> dict[Any, Array]:
@@ -140,7 +140,7 @@ def _has_runs(codes: Array) -> bool:
 
 def without_footer(table: Table, log: ReadLog) -> Table:
     """A typed table less its totals, such as the margins of a pivot."""
-    if len(table) > _HANDMADE_ROWS or len(set(table.columns)) < len(table.columns):
+    if len(table) > HANDMADE_ROWS or len(set(table.columns)) < len(table.columns):
         return table
     columns = [] if table.index is None else [table.index]
     columns += [table[name] for name in table.columns[:MOST_COLUMNS]]
