@@ -179,3 +179,13 @@ def test_predict_reads_files_as_the_fit_did(run):
     run("predict", "m", "--labels", "own.csv", "--features", "bottles.csv", "--out", "b.csv")
     run("predict", "m", "--labels", "usual.csv", "--features", "features.csv", "--out", "c.csv")
     assert Path("a.csv").read_text() == Path("b.csv").read_text() == Path("c.csv").read_text()
+
+
+def test_no_roundabout_name_reaches_an_input_or_a_workbook(run):
+    Path("mine.xlsx").write_text("mine")
+    Path("link.csv").symlink_to("mine.xlsx")
+    before = contents()
+    for out in ("absent/../labels.csv", "link.csv"):
+        run("convert", "labels.csv", "--out", out, status=2)
+    assert "no workbook" in run(*FIT, "results.xlsx", status=2).stderr
+    assert contents() == before

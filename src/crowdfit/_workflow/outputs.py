@@ -17,9 +17,10 @@ from crowdfit._workflow.write import write_json
 
 Inputs = Sequence[PathLike | None]
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A table is written as CSV, TSV or Parquet, which none of these names would lead anyone to expect.
 _OTHER_FORMATS = (
-    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".html", ".xml"),
+    *(*_WORKBOOKS, ".json", ".jsonl", ".ndjson", ".html", ".xml"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".feather", ".arrow", ".pkl", ".crowdfit"),
 )
 
@@ -28,18 +29,20 @@ def check_output_file(out: Path, inputs: Inputs) -> None:
     """Refuse a table's name that cannot be written, misleads, or is that of an input."""
     if out.is_dir():
         raise InputError(f"--out {out} is a folder. Give a file name, such as {out / 'out.csv'}.")
-    if out.suffix.lower() in _OTHER_FORMATS:
+    # A link or a ".." can lead to a file that the name does not show.
+    target = out if is_stream(out) else Path(os.path.realpath(out))
+    if other := [path.suffix for path in (out, target) if path.suffix.lower() in _OTHER_FORMATS]:
         raise InputError(
-            f"--out {out}: crowdfit does not write {out.suffix} files. End the name in .csv, "
+            f"--out {out}: crowdfit does not write {other[0]} files. End the name in .csv, "
             "which spreadsheets open, or in .tsv or .parquet."
         )
     if is_stream(out):
         return
-    if _is_input(out, inputs) or (out.exists() and _folder_read(out, inputs)):
+    if _is_input(target, inputs) or (target.exists() and _folder_read(target, inputs)):
         raise InputError(f"--out {out} is also an input, which would be lost. Choose another name.")
     if folder := _folder_read(out, inputs):
         warn(f"{out} is inside the input folder {folder}. Move it, or it is read as labels next.")
-    _check_writable(out, Path(os.path.realpath(out)).parent)
+    _check_writable(out, target.parent)
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,11 @@ class OutputFolder:
 
     def check(self, names: Iterable[str]) -> Self:
         """Refuse unless these files, or whole folders, can be written and nothing is lost."""
+        if self.path.suffix.lower() in _WORKBOOKS and not self.path.is_dir():
+            raise InputError(
+                f"--out {self.path}: the results are a folder of files, and no workbook. Give a "
+                "folder's name; spreadsheets open the CSV files in it."
+            )
         _check_writable(self.path, self.path)
         self._check_names([*names, self.record], own_files(self.path, self.record))
         return self
