@@ -524,3 +524,16 @@ def test_merged_labels_count_in_every_cell(save, read):
         page.merge_range("C5:C6", 2)
     expected = sheet([[1, 1, 1], [2, 1, 2], [2, 2, "?"]]).assign(Bild=list("abc"))
     assert as_text(read(save(packed.getvalue(), "labels.xlsx")).y) == votes_of(expected)
+
+
+def test_a_guessed_encoding_merges_no_classes(save, read):
+    def labels(classes, encoding):
+        rows = "".join(f"t{n},{who},{classes[n % 2]}\n" for n in range(8) for who in "xy")
+        return save(f"item,annotator,label\n{rows}".encode(encoding))
+
+    # In cp1252 these two differ only in the case of their second byte.
+    path = labels([bytes([0xBC, last]).decode("gbk") for last in b"Pp"], "gbk")
+    with pytest.raises(InputError, match=r"only a guess.*encoding="):
+        read(path)
+    assert len(read(path, encoding="gbk").y.classes) == 2
+    assert len(read(labels(["Négatif", "négatif"], "cp1252")).y.classes) == 1

@@ -23,6 +23,8 @@ class ReadLog:
     columns: list[dict[str, list[str]]] = field(default_factory=list)
     # Whether the annotators are made up, as those of a table of counts are.
     anonymous: bool = False
+    # The encoding that some file was guessed to have, if it is not ASCII or Unicode.
+    guessed_encoding: str | None = None
     # The ids of an export's items that nobody has worked on. They are not among the labels' items.
     untouched: list[str] = field(default_factory=list)
 
@@ -50,6 +52,7 @@ class ReadLog:
         self.dropped.update(other.dropped)
         self.columns += [record for record in other.columns if record not in self.columns]
         self.anonymous |= other.anonymous
+        self.guessed_encoding = self.guessed_encoding or other.guessed_encoding
         for text in other.notes:
             self.note(text)
 

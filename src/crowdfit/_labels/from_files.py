@@ -30,6 +30,7 @@ from crowdfit._read.exports.collect import collect
 from crowdfit._read.files.documents import Document, parse_sources
 from crowdfit._read.files.json_text import limiting_depth
 from crowdfit._read.files.sources import load_sources
+from crowdfit._read.files.text import check_classes_apart
 from crowdfit._read.item_tables import read_gold
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.pairs.tables import suggesting_pairwise
@@ -196,6 +197,8 @@ def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions)
         numbered = len(batches) == 1 and batches[0].numbered
         columns = _join(batches)
         with naming_file(*dict.fromkeys(source["file"] for source in log.sources[:3])):
+            if log.guessed_encoding:
+                check_classes_apart(columns[2].values, log.guessed_encoding)
             y = Annotations(build_votes(*columns, options, log, numbered=numbered), log)
         y = _attach_gold(y, gold, options.missing)
     return LabelFiles(y, _one_row_each(tables) if tables else None)
