@@ -537,3 +537,46 @@ def test_a_guessed_encoding_merges_no_classes(save, read):
         read(path)
     assert len(read(path, encoding="gbk").y.classes) == 2
     assert len(read(labels(["Négatif", "négatif"], "cp1252")).y.classes) == 1
+
+
+@pytest.mark.parametrize(
+    ("row", "cells"), [(0, X.sum(0)), (0, X.mean(0).round(2)), (15, X[:15].sum(0))]
+)
+def test_a_subtotal_among_the_items_is_refused(row, cells, save, read):
+    lines = CLEAN.to_csv(index=False).splitlines(keepends=True)
+    lines.insert(row + 1, f"Teil A,{','.join(map(str, cells))}\n")
+    with pytest.raises(InputError, match=f"Data row {row + 1} holds the sums or means"):
+        read(save("".join(lines)))
+
+
+def test_a_forms_row_of_majorities_is_asked_about(save, read):
+    rows = FORM.assign(rater=list("abcdefghi"))
+    path = save(pd.concat([rows, FORM.mode()[:1].assign(rater="Majority")]).to_csv(index=False))
+    with pytest.raises(InputError, match=r"'Majority' gives the .*exclude="):
+        read(path)
+    assert read(path, exclude="Majority").y.n_labels == 108
+
+
+def test_what_goes_with_each_annotators_label_never_votes(save, read):
+    remarks = CLEAN.assign(Bemerkung=["the scan is far too dark", *[None] * 39])
+    assert as_text(read(save(remarks.to_csv(index=False))).y) == votes_of(CLEAN)
+    sure = np.random.default_rng(1).integers(1, 4, 40)
+    with pytest.raises(InputError, match="'Ana_sicher' is named after another column"):
+        read(save(CLEAN.assign(Ana_sicher=sure).to_csv(index=False)))
+
+
+def test_a_header_alone_is_said_to_have_no_rows(save, read):
+    with pytest.raises(InputError, match="has no rows"):
+        read(save("item,ana,bo\n"))
+
+
+def test_a_far_cell_in_a_binary_workbook_is_refused(save, read):
+    def cell(row, column):
+        return struct.pack("<BBI21xBBI4xd", 0, 25, row, 5, 16, column, 1.0)
+
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as book:
+        book.writestr("xl/workbook.bin", b"")
+        book.writestr("xl/worksheets/sheet1.bin", b"\x91\x01\x00" + cell(0, 0) + cell(999_999, 999))
+    with pytest.raises(InputError, match="row 1,000,000 and column 1,000"):
+        read(save(packed.getvalue(), "labels.xlsb"))

@@ -29,3 +29,5 @@ class Batch:
     works: list["Work"] = field(default_factory=list, kw_only=True)
     # Whether the rows are one table's, all of them and in order.
     numbered: bool = False
+    # Whether each annotator had a column.
+    in_columns: bool = False

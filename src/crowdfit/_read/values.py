@@ -29,11 +29,11 @@ def mostly_distinct(column: Encoded, at_least: int = 10) -> bool:
     return filled >= at_least and int(np.count_nonzero(column.counts())) >= 0.8 * filled
 
 
-def is_free_text(column: Encoded) -> bool:
+def is_free_text(column: Encoded, at_least: int = 3) -> bool:
     """Whether the cells are sentences that seldom recur. A wordy class does recur."""
     values = column.values[:200].tolist()
     wordy = sum(len(str(value).split()) >= _WORDS_IN_A_SENTENCE for value in values)
-    return wordy > len(values) / 2 and mostly_distinct(column, 3)
+    return wordy > len(values) / 2 and mostly_distinct(column, at_least)
 
 
 def belongs_to_item(item: Encoded, column: Encoded) -> bool:

@@ -20,6 +20,8 @@ _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,7})(\d{1,12})
 # The xls records that start with a filled cell's row and column, and the one that opens a sheet.
 _XLS_CELLS = {0x0006, 0x00BD, 0x00D6, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027E}
 _XLS_SHEET = 0x0809
+# An xlsb record starts with its type and its size, each in groups of seven bits.
+_XLSB_RECORD = re.compile(rb"([\x80-\xff]?[\x00-\x7f])([\x80-\xff]{0,3}[\x00-\x7f])")
 
 
 @dataclass
@@ -34,7 +36,7 @@ class _Extent:
 
 
 def check_extent(data: bytes) -> None:
-    """Refuse an xlsx, ods or xls workbook that has a vast sheet."""
+    """Refuse a workbook that has a vast sheet."""
     for sheet in _zipped(data) if data.startswith(ZIP_MAGIC) else _xls(data):
         most = min(limits.MAX_SHEET_CELLS, max(limits.MAX_EMPTY_SHEET_CELLS, 1000 * sheet.filled))
         if sheet.rows * sheet.columns > most or sheet.columns > limits.MAX_COLUMNS:
@@ -49,7 +51,8 @@ def _zipped(data: bytes) -> list[_Extent]:
     with unpacking(), zipfile.ZipFile(io.BytesIO(data)) as archive:
         for entry in archive.infolist():
             if "worksheets/" in entry.filename:
-                sheets.append(_xlsx(archive.read(entry)))
+                measure = _xlsb if entry.filename.endswith(".bin") else _xlsx
+                sheets.append(measure(archive.read(entry)))
             elif entry.filename.lower() == "content.xml":
                 sheets += _Ods(archive.read(entry)).sheets
     return sheets
@@ -66,6 +69,19 @@ def _xlsx(sheet: bytes) -> _Extent:
 def column_number(letters: bytes) -> int:
     """The place of a column such as "AB", from 1."""
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _xlsb(sheet: bytes) -> _Extent:
+    extent, row, end = _Extent(), 0, 0
+    while record := _XLSB_RECORD.match(sheet, end):
+        kind, size = (sum((b & 127) << 7 * n for n, b in enumerate(own)) for own in record.groups())
+        place = int.from_bytes(sheet[record.end() : record.end() + 4], "little") + 1
+        if kind == 0:
+            row = place
+        elif 2 <= kind <= 11:
+            extent.reach(row, place)
+        end = record.end() + size
+    return extent
 
 
 class _Ods:

@@ -70,7 +70,7 @@ def _are_shared_out(sample: Sample) -> bool:
     """Where a blank is a count of none, the more cells a row fills the smaller they are."""
     x = sample.numbers[np.isfinite(sample.numbers).any(axis=1)]
     sizes, means = np.isfinite(x).sum(axis=1), np.nanmean(x, axis=1)
-    if np.nanmin(x) != 1 or not (np.ptp(sizes) and np.ptp(means)):
+    if np.nanmin(x) != 1 or np.nanmax(x) < 3 or not (np.ptp(sizes) and np.ptp(means)):
         return False
     falling = np.corrcoef(sizes, means)[0, 1] < -max(0.25, 1.2 / len(x) ** 0.5)
     return bool(falling and sample.likeness(as_grades=True)[0] < 0.3)

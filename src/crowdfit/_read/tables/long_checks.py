@@ -77,6 +77,7 @@ def check_annotators_are_people(batches: Sequence[Batch], options: ReadOptions) 
         )
         if plain and options.input_format is None:
             shape = option("input_format", batches[0].format)
+            shape += f" with {option('annotator')}" if batches[0].format == "wide" else ""
             raise InputError(f"{cause}; if it is somebody's own work, use {shape}.")
         if plain or found.misses >= 3:
             warn(f"{cause}.")

@@ -9,7 +9,7 @@ from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import class_key, id_texts, match_classes, match_ids, natural_order
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.notices import warn
-from crowdfit._core.read_log import ReadLog
+from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._read.batch import Batch
 from crowdfit._read.files.documents import Document, annotator_names
 from crowdfit._read.options import ReadOptions, SeveralQuestions
@@ -30,6 +30,9 @@ _NOT_VOTES = {"rejected", "skipped", "draft", "discarded", "cancelled", "cancele
 
 def read_plain(documents: list[Document], options: ReadOptions, log: ReadLog) -> list[Batch]:
     """The votes in each table."""
+    if not any(map(len, documents)):
+        with naming_file(documents[0].name):
+            raise no_votes(ReadLog())
     if options.columns and options.input_format is None:
         options = replace(options, input_format="wide")
     several = len(documents) > 1 or options.input_format == "per-annotator"
@@ -49,7 +52,8 @@ def read_plain(documents: list[Document], options: ReadOptions, log: ReadLog) ->
                 batch = _read_wide(plan, plan.layout, options, several=len(plans) > 1)
         log.absorb(plan.log)
         batches.append(batch)
-    if all(isinstance(plan.layout, LongTable) for plan in plans):
+    # Annotators who are columns have been checked as such.
+    if not any(batch.in_columns for batch in batches):
         with naming_file(documents[0].source.origin):
             check_annotators_are_people(batches, options)
     some_wide = any(plan.shape == "wide" for plan in plans)
@@ -202,4 +206,7 @@ def _read_wide(plan: Plan, wide: WideTable, options: ReadOptions, *, several: bo
     if options.with_item_data and not wide.by_rows:
         ids = [] if wide.id_name is None else [wide.id_name]
         data = item_data(wide.table, wide.ids, [*ids, *wide.left_out])
-    return Batch([plan.document.source.origin], plan.shape, item, annotator, label, item_data=data)
+    origins = [plan.document.source.origin]
+    return Batch(
+        origins, plan.shape, item, annotator, label, item_data=data, in_columns=not wide.by_rows
+    )

@@ -23,7 +23,12 @@ from crowdfit._read.tables.repeats import check_repeats, select_question, separa
 from crowdfit._read.tables.sample import Sample
 from crowdfit._read.tables.view import Table, unmerge, without_footer
 from crowdfit._read.tables.wide import WideTable, propose_wide
-from crowdfit._read.tables.wide_checks import check_one_scale, computed_columns, metadata_columns
+from crowdfit._read.tables.wide_checks import (
+    check_no_subtotal,
+    check_one_scale,
+    computed_columns,
+    metadata_columns,
+)
 from crowdfit._read.values import is_free_text
 
 Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
@@ -152,6 +157,7 @@ def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTabl
     cells = cells.only([name for name in cells.names if name in wide.votes])
     if wide.kind != "numeric":
         check_one_scale(cells, declared=declared)
+    check_no_subtotal(cells, declared=declared)
     metadata = metadata_columns(cells, declared=declared)
     wide = wide.keeping([name for name in wide.votes if name not in metadata])
     if may_turn:

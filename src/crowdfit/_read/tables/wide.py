@@ -30,7 +30,7 @@ from crowdfit._read.tables.sample import Sample
 from crowdfit._read.tables.spans import holds_words, sample_numbers, span_overlap
 from crowdfit._read.tables.view import Table, with_one_item
 from crowdfit._read.tables.wide_ids import find_ids
-from crowdfit._read.values import mostly_distinct
+from crowdfit._read.values import is_free_text, mostly_distinct
 
 # With fewer cells than this, it can be chance that they are all different or all unusual.
 _FEW = 5
@@ -235,6 +235,7 @@ def _less_ids_and_text(columns: dict[Any, Encoded], kind: str) -> dict[Any, Enco
         name: column
         for name, column in columns.items()
         if not (mostly_distinct(column) and overlap[name] < 0.5)
+        and not (is_free_text(column, 1) and len(column.codes) >= 2 * _FEW and not overlap[name])
     }
 
 

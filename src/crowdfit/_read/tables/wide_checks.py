@@ -88,11 +88,38 @@ def _sign_of_metadata(sample: Sample, column: int, others: list[int]) -> str | N
         return "never varies" if np.mean(rest[rest >= 0] == own[0]) < 0.8 else None
     if not sample.is_numeric([column]) or len(np.unique(rest)) > 15:
         return None
+    if any(
+        str(sample.names[column]).startswith(f"{sample.names[j]}{gap}")
+        for j in others
+        for gap in "_ ."
+    ):
+        return "is named after another column"
     if np.count_nonzero(np.diff(own)) < len(classes) and np.bincount(own).max() < 0.7 * len(own):
         return "changes only from one block of rows to the next"
     if len(np.setdiff1d(classes, rest)) > 2 and sample.share_within(column, others) < 0.75:
         return "has numbers that no other column has"
     return None
+
+
+def check_no_subtotal(sample: Sample, *, declared: bool) -> None:
+    """Refuse a row that sums up those above it, or a first row that sums up the rest."""
+    x = sample.numbers
+    if len(x) < _ENOUGH_ROWS or x.shape[1] < 2 or not sample.is_numeric():
+        return
+    sums, sizes = np.nancumsum(x, axis=0), np.isfinite(x).cumsum(axis=0)
+    sums, sizes = (np.vstack([own[-1] - own[0], own[:-1]]) for own in (sums, sizes))
+    # An item can match by chance, unless its numbers are also off the scale.
+    totals = np.isclose(x, sums) & (x > np.nanquantile(x, 0.8) + 1)
+    means = (abs(x - sums / np.maximum(sizes, 1)) < 0.051) & (np.mean(x % 1 > 0) < 0.15)
+    found = totals.all(axis=1) | (means.all(axis=1) & (x % 1 > 0).any(axis=1))
+    if (rows := np.flatnonzero(found & (sizes > 2).all(axis=1))).size:
+        cause = f"Data row {rows[0] + 1} holds the sums or means of other rows"
+        if not declared:
+            raise InputError(
+                f"{cause}. Remove such rows or, if it is an item, use "
+                f"{option('input_format', 'wide')}."
+            )
+        warn(f"{cause}, and was read as an item.")
 
 
 def check_one_scale(sample: Sample, *, declared: bool) -> None:
