@@ -262,3 +262,26 @@ def test_a_typo_is_found_among_labels_that_otherwise_agree_exactly():
     table[4, 1] *= 10
     with pytest.warns(CrowdfitWarning, match="very same numbers"):
         assert NumericAggregator().fit_predict(table) == pytest.approx(table[:, 0], abs=0.1)
+
+
+def behind_the_mean(table, truth):
+    return rmse(NumericAggregator().fit(table), truth) / np.std(table.mean(axis=1) - truth)
+
+
+def test_a_rare_count_is_no_outlier():
+    rng = np.random.default_rng(0)
+    rates = rng.beta(0.1, 2, 300)
+    assert behind_the_mean(1.0 * (rng.random((300, 7)) < rates[:, None]), rates) < 1.03
+
+
+def test_a_few_huge_items_do_not_decide_the_weights():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        sizes = rng.lognormal(0, 3, 200)
+        assert behind_the_mean(sizes[:, None] * rng.lognormal(0, 0.1, (200, 3)), sizes) < 1.03
+
+
+def test_annotators_who_share_their_errors_do_not_vouch_for_each_other():
+    errors = np.random.default_rng(1).normal(0, 8, (600, 5))
+    errors[:, 1] = errors[:, 0] + errors[:, 1] / 10
+    assert behind_the_mean(TRUTH[:, None] + errors, TRUTH) < 1.03

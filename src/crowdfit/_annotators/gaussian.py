@@ -50,6 +50,7 @@ class Crowd:
     # The share of items on which annotators agree exactly, as when most answers are 0.
     unanimous: float = 0.0
     robust: bool = True  # whether outliers lose their weight
+    step: float = 0.0  # the least difference between two labels, as 1 is between counts
 
     @property
     def precision(self) -> Array:
@@ -60,8 +61,10 @@ class Crowd:
         """What an outlier is measured by. A precise annotator is allowed the crowd's noise.
 
         Unanimous items make the noise look small, so the usual size of a disagreement counts too.
+        On a coarse scale, a label that is out by a step or two is never an outlier.
         """
-        least = max(self.typical_variance, self.unanimous * min(self.total_variance, 1))
+        disagreement = self.unanimous * min(self.total_variance, 1)
+        least = max(self.typical_variance, disagreement, self.step**2 / 4)
         return np.maximum(self.variance, least) + self.bias_variance
 
     def tempered(self, power: float) -> Array:

@@ -16,6 +16,7 @@ from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
 _FEWEST_TO_BE_CONSTANT = 10
 # A constant annotator's standard deviation is under this share of the crowd's.
 _CONSTANT_SPREAD = 0.1
+_ITEMS_TO_SHOW_A_STEP = 1000
 
 
 class Survey(NamedTuple):
@@ -27,6 +28,7 @@ class Survey(NamedTuple):
     overlaps: int  # the items with labels from two annotators or more
     contested: int  # the items whose labels differ
     log_ranges: float  # summed over those, each range scaled to a standard deviation
+    steps: list[float]  # for each block whose labels differ, the least difference that was seen
 
 
 class _Spread(NamedTuple):
@@ -44,7 +46,9 @@ def survey(block: NumberBlock) -> Survey:
     # Any number that varies from item to item would do.
     salt = np.frexp(block.by_item(block.values * np.sqrt(block.annotators + 2.0)))[0] * contested
     totals, marks = map(block.by_annotator, (block.values, block.values * salt[block.items]))
-    return Survey(block.by_annotator(), totals, marks, *counts, ranges.sum())
+    seen = np.unique([ends[block.sizes > 0][:_ITEMS_TO_SHOW_A_STEP] for ends in (low, high)])
+    steps = np.sort(np.diff(seen))[:1].tolist()
+    return Survey(block.by_annotator(), totals, marks, *counts, ranges.sum(), steps)
 
 
 def fit_crowd(
@@ -104,7 +108,8 @@ def _start(blocks: NumberBlocks, found: Survey, *, finds_constant: bool) -> Crow
     mean = float(np.clip(mean / unit, -1e60, 1e60))
     crowd = Crowd(unit, zeros, ones, constant, ones, zeros, ones)
     unanimous = max(1 - found.contested / max(found.overlaps, 1), 0)
-    return replace(crowd, mean=mean, total_variance=variance, unanimous=unanimous)
+    step = min(min(found.steps, default=0.0) / unit, 1e30)
+    return replace(crowd, mean=mean, total_variance=variance, unanimous=unanimous, step=step)
 
 
 def _spread(means: Array, block: NumberBlock) -> _Spread:

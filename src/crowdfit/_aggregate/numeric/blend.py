@@ -18,6 +18,10 @@ from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
 
 # Weights that promise to save only about this share of the variance are used by half.
 _WORTH_THE_RISK = 0.15
+# Held-out labels bear out nothing if this few items decide the matter, and count in full from twice
+# as many. In skewed data the few largest items do.
+_FEW_ITEMS = 4
+_CLEAR = 4  # standard errors
 
 
 class Blend(NamedTuple):
@@ -29,16 +33,23 @@ class Blend(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    held_out: Array  # over labels: the change that weights make, times the error and itself
+    # Over labels: the change that weights make, times the error and itself. Then, over items, the
+    # square of the second.
+    held_out: Array
+    # (4, 4) over labels that lose weight, of 1, the others' plain mean, the change and the label.
+    losers: Array
     moments: Array  # (3, 3) over items, of 1, the weighted mean and the change
     variances: Array  # over items: under equal weights, and under weights by precision
 
 
 def choose_blend(crowd: Crowd, blocks: NumberBlocks) -> Blend:
     """Measure what weights by precision do to these labels."""
-    (helpful, change), moments, (equal, weighted) = blocks.total(partial(_sums, crowd))
+    (helpful, change, squares), losers, moments, (equal, weighted) = blocks.total(
+        partial(_sums, crowd)
+    )
     doubt = 1e-6 * crowd.typical_variance
-    held_out = float(np.clip((helpful + doubt) / (change + doubt), 0, 1))
+    held_out = np.clip(min((helpful + doubt) / (change + doubt), _most_conceded(losers)), 0, 1)
+    held_out *= np.clip((change + doubt) ** 2 / max(squares, doubt**2 / 1e3) / _FEW_ITEMS - 1, 0, 1)
     n_items = moments[0, 0]
     centred = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:]) / n_items
     # An efficient estimate is uncorrelated with its difference from another (Hausman 1978).
@@ -51,6 +62,19 @@ def choose_blend(crowd: Crowd, blocks: NumberBlocks) -> Blend:
     spread = (centred[0, 0] - 2 * centred[0, 1] + centred[1, 1]) / max(n_items - 1, 1)
     signal = (spread / (equal / n_items) - 1) * np.sqrt(n_items / 4)
     return Blend(*map(float, (weighting, held_out, narrowing, extra / (1 + extra), signal)))
+
+
+def _most_conceded(moments: Array) -> float:
+    """The most weighting that the labels of those who lose weight by it could bear out.
+
+    Annotators who share their errors vouch for each other, and only the rest can show it. These
+    may use another scale, so their labels are regressed on the plain mean and on the change.
+    """
+    inverse = np.linalg.pinv(moments[:3, :3], hermitian=True)
+    _, plain, change = coefficients = inverse @ moments[:3, 3]
+    variance = max(moments[3, 3] - coefficients @ moments[:3, 3], 0) / max(moments[0, 0] - 3, 1)
+    error = np.sqrt(variance * abs(inverse[2, 2]))
+    return float((change + _CLEAR * error) / plain) if plain > 0 and error > 0 else 1.0
 
 
 def settle_level(crowd: Crowd, labels: Array, checked: Array) -> Crowd:
@@ -80,7 +104,7 @@ def _sums(crowd: Crowd, block: NumberBlock) -> _Sums:
     apart = weighed.weights / np.maximum(1 - (misfit - free) / crowd.dof[codes], 0.2)
     plain = weighed.others(block, equal)
     change = weighed.others(block, apart) - plain
-    counted = change * equal * np.clip(heard[block.items] - equal - 1, 0, 1)
+    counts = equal * np.clip(heard[block.items] - equal - 1, 0, 1)
     voted, reach = heard > 1e-6, FAR * np.sqrt(crowd.total_variance)
     columns = np.array(
         [
@@ -90,8 +114,16 @@ def _sums(crowd: Crowd, block: NumberBlock) -> _Sums:
         ]
     )[:, voted]
     noise = block.by_item(equal**2 * crowd.variance[codes])[voted] / heard[voted] ** 2
+    helpful, changes = (
+        (counts * change) @ (weighed.values - plain),
+        block.by_item(counts * change**2),
+    )
+    losing = np.flatnonzero(((1 - free) * heard[block.items] < equal) & (counts > 0.5))
+    around = plain[losing] - crowd.mean, change[losing], weighed.values[losing] - crowd.mean
+    losers = np.clip([np.ones(len(losing)), *around], -reach - 1, reach + 1)
     return _Sums(
-        np.array([np.sum(counted * (weighed.values - plain)), np.sum(counted * change)]),
+        np.array([helpful, changes.sum(), changes @ changes]),
+        losers @ losers.T,
         columns @ columns.T,
         np.array([noise.sum(), np.sum(1 / weighed.precision[voted])]),
     )

@@ -97,7 +97,11 @@ def fit_correction(pairs: Array, unit: float, total_variance: float) -> Correcti
     dof = _PRIOR_ITEMS + n_gold - 1 - scaled
     variance = (_PRIOR_ITEMS * expected + residuals @ residuals) / dof
     unexplained = _shrunk(max(variance - expected, 0), expected**2 / dof)
-    of_shift, of_stretch = variance / n_gold, variance / (away @ away) if scaled else _UNSEEN**2
+    of_shift, of_stretch = variance / n_gold, _UNSEEN**2
+    if scaled:
+        # Extreme items decide the slope, and of sizes and counts they are the noisiest.
+        noisier = np.average(errors**2, weights=away**2) / max(np.mean(errors**2), TINY)
+        of_stretch = variance * max(noisier, 1) / (away @ away)
     widen = student_stretch(dof)
     return Correction(
         float(values.mean() * unit),
@@ -110,7 +114,7 @@ def fit_correction(pairs: Array, unit: float, total_variance: float) -> Correcti
 
 def _shrunk(estimate: float, variance: float) -> float:
     """Zero within 1.4 standard errors of it, and nearly the estimate when far beyond."""
-    return float(estimate * max(1 - 2 * variance / max(estimate**2, TINY), 0))
+    return float(estimate - 2 * variance / estimate) if estimate**2 > 2 * variance else 0.0
 
 
 @dataclass
