@@ -169,3 +169,33 @@ def test_scores_read_as_grades_are_warned_of():
     scores = (rng.uniform(0, 60, (80, 1)) + rng.normal(0, 3, (80, 3))).round()
     with pytest.warns(crowdfit.CrowdfitWarning, match="kind='numeric'"):
         crowdfit.MajorityVote().fit(crowdfit.Annotations.from_wide(scores, kind="ordinal"))
+
+
+def graded(truth, n_annotators):
+    noise = np.random.default_rng(1).normal(0, 0.6, (len(truth), n_annotators))
+    return np.clip(np.rint(truth[:, None] + noise), 1, 7)
+
+
+def behind_the_median(table, truth):
+    labels = AutoAggregator().fit(Annotations.from_wide(table, kind="ordinal")).labels_
+    return np.abs(labels - truth).mean() / np.abs(np.nanmedian(table, axis=1) - truth).mean()
+
+
+def test_a_team_with_the_milder_cases_is_not_taken_for_harsh():
+    table = graded(truth := np.sort(TRUTH), 6)
+    table[:150, 3:] = table[150:, :3] = np.nan
+    assert behind_the_median(table, truth) < 1.1
+
+
+def test_someone_who_always_gives_the_top_grade_does_not_make_the_others_harsh():
+    table = np.column_stack([graded(TRUTH, 2), np.full(len(TRUTH), 7)])
+    y = Annotations.from_wide(table, kind="ordinal")
+    assert verdicts(AutoAggregator().fit(y), y) == ["reliable", "reliable", "one-class"]
+    assert behind_the_median(table, TRUTH) < 1
+
+
+def test_annotators_with_a_few_labels_each_are_not_told_apart_by_luck():
+    truth = np.tile(TRUTH, 2)
+    table = graded(truth, 450)
+    table[np.random.default_rng(0).random(table.shape).argsort(axis=1) > 2] = np.nan
+    assert behind_the_median(table, truth) < 1.1

@@ -9,14 +9,14 @@ Applied Psychological Measurement 16(2), 1992), in which ``b`` and ``u`` move th
 neighbouring grades. ``a`` allows for those who are often exact and otherwise far off.
 
 Each annotator's weights have a Gaussian prior around the crowd's spread with no bias, and the true
-grades' shares are drawn towards those of the labels. These two fix the line in place.
+grades' shares are drawn towards those of the labels. These two fix the line in place. Annotators
+may have been given different items, as in two clinics, so each also has their own mix of grades.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from crowdfit._annotators.confusion import shrunk_confusion
 from crowdfit._annotators.shrunk import VoteSummary
@@ -24,6 +24,8 @@ from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import Channel, Counts, class_posterior, count_labels, expected_counts
 from crowdfit._em.threads import map_in_order, slices
+
+_RARELY = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class OrdinalTuning:
     finest_grades: int = 15
     # How many labels' worth the prior on each of an annotator's weights is.
     prior_labels: float = 5.0
+    # Someone with this many labels has them count by half. Each has drawn its item towards itself,
+    # and with few labels that decides how precise they look.
+    few_labels: float = 10.0
     # The share of labels that are slips, which can land on any grade.
     slips: float = 0.05
     # Added to the variance of an item's labels to give the crowd's spread, in squared grades.
@@ -81,21 +86,21 @@ class OrdinalModel:
         from scipy.ndimage import gaussian_filter1d
 
         # Left wholly to the fit, the grades would drift along the line, and the biases with them.
-        grades = normalize(np.sqrt(self._shares * (counts.states + 1)))
+        grades = normalize(np.sqrt(_label_shares(counts) * (counts.states + 1)))
         grades = normalize(gaussian_filter1d(grades, self.tuning.smoothing * len(grades)))
         within = np.einsum("rxl->x", counts.labels).reshape(-1, self._within)
         prior = grades[:, None] * normalize(within + self.tuning.prior_labels)
-        return Channel.from_logs(np.log(prior).ravel(), safe_log(self._chances(counts.labels)))
+        met = np.einsum("rxl->rx", counts.labels).reshape(-1, *within.shape).sum(axis=2)
+        # An item's prior is the geometric mean of its annotators' mixes.
+        mix = _log_case_mix(met) / max(met.sum() / max(counts.states.sum(), 1), 1)
+        table = safe_log(self._chances(counts.labels)) + np.repeat(mix, self._within, 1)[..., None]
+        return Channel.from_logs(np.log(prior).ravel(), table)
 
     def expected(self, parameters: Channel, block: Block) -> Counts:
         return self._by_grade(expected_counts(parameters, block))
 
     def proba(self, parameters: Channel, block: Block) -> Array:
         return class_posterior(parameters, block)
-
-    def log_likelihoods(self, parameters: Channel, labels: sparse.csr_array) -> Array:
-        by_grade = np.exp(parameters.log_table).reshape(-1, len(self._shares), self._within)
-        return labels @ np.log(by_grade.mean(axis=2))
 
     def confusion(self, counts: Counts, annotators: Array | slice) -> Array:
         labels = counts.labels[annotators]
@@ -107,7 +112,33 @@ class OrdinalModel:
         return np.einsum("rkk->rk", self.confusion(counts, slice(None)))
 
     def _chances(self, labels: Array) -> Array:
+        squares = labels.sum(axis=(1, 2), keepdims=True) ** 2
+        labels = labels * (squares / (squares + self.tuning.few_labels**2))
         return label_chances(labels, self._line, self._prior, self._variance, self.tuning)
+
+
+def _label_shares(counts: Counts) -> Array:
+    """The grades' shares of the labels, less those of anyone who nearly always gives one grade."""
+    given = np.einsum("rxl->rl", counts.labels)
+    n_labels = given.sum(axis=1)
+    varied = n_labels - given.max(axis=1) > _RARELY * n_labels - 1
+    # Where most do so, that grade is simply common.
+    return normalize(given[varied | (2 * n_labels @ varied < n_labels.sum())].sum(axis=0) + 1)
+
+
+def _log_case_mix(met: Array) -> Array:
+    """How much likelier each annotator's items are to have each grade, up to a factor of their own.
+
+    ``met`` counts their items by true grade. Their mixes are drawn towards the crowd's by a
+    Dirichlet prior, whose strength is found by the method of moments. So they differ only if they
+    do beyond chance.
+    """
+    crowd, n_items = normalize(met.sum(axis=0) + 1), met.sum(axis=1, keepdims=True)
+    chi_square = np.sum((met - n_items * crowd) ** 2 / (n_items * crowd + 1e-9)) / (len(crowd) - 1)
+    excess = chi_square - np.count_nonzero(n_items) + 1
+    correlation = np.clip(excess / max(np.maximum(n_items - 1, 0).sum(), 1), 1e-9, 0.5)
+    logs = np.log1p(met / ((1 / correlation - 1) * crowd))
+    return logs - logs.max(axis=1, keepdims=True)
 
 
 class OrdinalPrior(NamedTuple):
