@@ -303,3 +303,14 @@ def test_methods_refuse_the_other_container():
         crowdfit.Annotations.from_wide([[0, 1], [1, 1]], kind="pairwise")
     with pytest.raises(InputError, match="read_annotations"):
         Preferences.from_frame("labels.csv")
+
+
+@pytest.mark.parametrize("n", [400, 4000])
+def test_judges_who_never_err_give_a_finite_ranking_and_are_reliable(n):
+    pairs = pairwise_annotators(1000 * TRUTH, [1, 1, 1, 0], n, random_state=0)
+    model = AutoRanker().fit(pairs)
+    assert model.converged_
+    assert np.abs(model.intervals_).max() < 50
+    assert tau(model) == pytest.approx(1)
+    assert verdicts(model, pairs) == [*["reliable"] * 3, "random"]
+    assert n < 4000 or crowdfit.audit(model, pairs).neighbours["distinct"].all()

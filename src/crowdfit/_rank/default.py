@@ -112,8 +112,9 @@ class AutoRanker(Ranker):
             crowd = update_ties(crowd, evidence, tied)
             if not sorted_sides:
                 crowd = update_biases(crowd, evidence, relative=fixed_sides)
-            # Without an order to follow, the slopes would be fitted to noise.
-            if ordered and n_iter > _ROUNDS_BEFORE_SLOPES:
+            # Without an order to follow, the slopes would be fitted to noise, and without
+            # mistakes to nothing.
+            if ordered and n_iter > _ROUNDS_BEFORE_SLOPES and not spread.at_limit:
                 crowd, unit = update_slopes(crowd, evidence)
                 free, scores = unit * free, unit * scores
             spread.update(free, precision)
@@ -211,6 +212,9 @@ def _widened(pairs: Comparisons, pulled: Pulls, prior: float) -> Precision:
     Each pair has an effect of its own, whose variance is found by the method of moments
     (Williams, Applied Statistics 31, 1982).
     """
+    # The prior holds the scores back from the answers, which is no straying.
+    held_back = Precision(pairs.matrix(pulled.information), prior).solve(pairs.net(pulled.gradient))
+    pulled = _moved(pulled, pulled.gap + pairs.gaps(held_back))
     first, second = np.minimum(pairs.left, pairs.right), np.maximum(pairs.left, pairs.right)
     met, pair = np.unique(first * pairs.n_items + second, return_inverse=True)
     first, second = np.divmod(met, pairs.n_items)

@@ -14,6 +14,7 @@ _NOISE_DRAWS = 4
 _BEYOND_NOISE = 8.0
 _COLLAPSE = 3.0
 _WEAK_PRIOR = 0.02
+_WIDEST = 10.0  # the prior's standard deviation
 
 
 class Spread:
@@ -25,7 +26,7 @@ class Spread:
     """
 
     def __init__(self, pairs: Comparisons, pulled: Pulls) -> None:
-        self.precision, self._pairs, self._given_up = 1.0, pairs, False
+        self.precision, self.at_limit, self._pairs, self._given_up = 1.0, False, pairs, False
         flat, rng = (
             Precision(pairs.matrix(pulled.information), FLAT_PRIOR),
             np.random.default_rng(NOISE_SEED),
@@ -43,6 +44,9 @@ class Spread:
         determined = np.sum(1 - precision.prior / precision.diagonal)
         determined *= 1 - (self._pairs.groups.max() + 1) / len(scores)
         self.precision = float((determined + _PRIOR_ITEMS) / (scores @ scores + _PRIOR_ITEMS))
+        # Judges who never err would draw the scores apart without end.
+        self.at_limit |= self.precision < _WIDEST**-2
+        self.precision = max(self.precision, _WIDEST**-2)
         self._given_up |= self.precision * self._least_variance > _COLLAPSE
         if self._given_up:
-            self.precision = _WEAK_PRIOR / self._least_variance
+            self.precision, self.at_limit = _WEAK_PRIOR / self._least_variance, False
