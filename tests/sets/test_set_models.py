@@ -198,3 +198,15 @@ def test_the_classifier_says_when_features_are_noise():
     with pytest.warns(CrowdfitWarning, match="features tell nothing"):
         model = MultiLabelClassifier(random_state=0).fit(X[:200], y)
     assert model.predict_proba(X[200:]).std(axis=0).max() < 0.05
+
+
+def test_a_team_that_never_meets_a_class_is_not_taken_to_miss_it():
+    rng = np.random.default_rng(0)
+    truth = rng.random((300, 3)) < np.repeat([[0.02, 0.3, 0.3], [0.98, 0.3, 0.3]], 150, axis=0)
+    named = rng.random((300, 3, 3)) < np.where(truth[:, None], 0.85, 0.05)
+    rows = [
+        (item, 3 * (item // 150) + member, np.array(list("abc"))[named[item, member]].tolist())
+        for item, member in np.ndindex(300, 3)
+    ]
+    frame = pl.DataFrame(rows, ["item", "annotator", "label"], orient="row")
+    assert np.mean((crowdfit.MultiLabelAggregator().fit(frame).proba_ > 0.5) == truth) > 0.95

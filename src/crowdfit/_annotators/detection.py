@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit, logit
 
+from crowdfit._annotators.case_mix import log_case_mix
 from crowdfit._core.arrays import Array
 from crowdfit._em.set_blocks import SetBlock
 
@@ -54,6 +55,9 @@ class Detection:
     share: Array  # (class,)
     recall: Array  # (annotator + 1, class)
     false_alarm: Array
+    # (annotator, class) how much the log-odds of their items exceed the share's. It keeps a team's
+    # items out of its rates, and says nothing of another batch.
+    mix: Array | None = None
 
     def evidence(self, block: SetBlock) -> Array:
         """The (item, class) log-likelihood ratio of the answers, for the class against none."""
@@ -94,6 +98,8 @@ class DetectionSteps:
 
     def e_step(self, rates: Detection, block: SetBlock) -> Tally:
         prior = logit(rates.share) + (0 if block.lift is None else block.lift)
+        if rates.mix is not None:
+            prior = prior + block.answered @ rates.mix / np.maximum(block.sizes, 1)[:, None]
         log_odds = prior + rates.evidence(block)
         counts = tally(block, block.with_gold(expit(log_odds)))
         # The likelihood if no class applied, and then the factor that the other case brings.
@@ -109,10 +115,12 @@ class DetectionSteps:
         # Rare classes are seldom named by mistake too, or every naming of one would be false.
         start = self.strengths.false_share * named
         absent = counts.answers[:, None] - counts.applied
+        mix = log_case_mix(np.maximum([counts.applied, absent], 0).T).T
         return Detection(
             (counts.with_class + 0.5) / (counts.items + 1),
             self._rates(np.full(len(named), self.strengths.recall), counts.found, counts.applied),
             self._rates(start, counts.named - counts.found, absent),
+            mix[0] - mix[1],
         )
 
     def objective(self, rates: Detection, counts: Tally) -> float:

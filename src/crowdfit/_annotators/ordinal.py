@@ -18,6 +18,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from crowdfit._annotators.case_mix import log_case_mix
 from crowdfit._annotators.confusion import shrunk_confusion
 from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._core.arrays import Array, normalize, safe_log
@@ -92,7 +93,7 @@ class OrdinalModel:
         prior = grades[:, None] * normalize(within + self.tuning.prior_labels)
         met = np.einsum("rxl->rx", counts.labels).reshape(-1, *within.shape).sum(axis=2)
         # An item's prior is the geometric mean of its annotators' mixes.
-        mix = _log_case_mix(met) / max(met.sum() / max(counts.states.sum(), 1), 1)
+        mix = log_case_mix(met) / max(met.sum() / max(counts.states.sum(), 1), 1)
         table = safe_log(self._chances(counts.labels)) + np.repeat(mix, self._within, 1)[..., None]
         return Channel.from_logs(np.log(prior).ravel(), table)
 
@@ -124,21 +125,6 @@ def _label_shares(counts: Counts) -> Array:
     varied = n_labels - given.max(axis=1) > _RARELY * n_labels - 1
     # Where most do so, that grade is simply common.
     return normalize(given[varied | (2 * n_labels @ varied < n_labels.sum())].sum(axis=0) + 1)
-
-
-def _log_case_mix(met: Array) -> Array:
-    """How much likelier each annotator's items are to have each grade, up to a factor of their own.
-
-    ``met`` counts their items by true grade. Their mixes are drawn towards the crowd's by a
-    Dirichlet prior, whose strength is found by the method of moments. So they differ only if they
-    do beyond chance.
-    """
-    crowd, n_items = normalize(met.sum(axis=0) + 1), met.sum(axis=1, keepdims=True)
-    chi_square = np.sum((met - n_items * crowd) ** 2 / (n_items * crowd + 1e-9)) / (len(crowd) - 1)
-    excess = chi_square - np.count_nonzero(n_items) + 1
-    correlation = np.clip(excess / max(np.maximum(n_items - 1, 0).sum(), 1), 1e-9, 0.5)
-    logs = np.log1p(met / ((1 / correlation - 1) * crowd))
-    return logs - logs.max(axis=1, keepdims=True)
 
 
 class OrdinalPrior(NamedTuple):

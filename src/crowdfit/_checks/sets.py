@@ -44,10 +44,14 @@ class Accord(NamedTuple):
         return products / np.maximum(most, 1e-9), error
 
 
-def measure_accord(blocks: SetBlocks, weights: Array | None = None) -> Accord:
+def measure_accord(
+    blocks: SetBlocks, weights: Array | None = None, *, one_habit: bool = False
+) -> Accord:
     """Compare each annotator's answers with the others' on the same items, under any weights."""
     counts = blocks.total(lambda block: tally(block, vote_shares(block)))
     habit = counts.named / np.maximum(counts.answers, 1)[:, None]
+    if one_habit:
+        habit[:] = counts.named.sum(axis=0) / max(counts.answers.sum(), 1)
     gold = np.concatenate([block.gold for block in blocks.blocks])
     weights = np.ones(len(habit)) if weights is None else weights
     return blocks.total(partial(_accord, habit, gold.sum(axis=0) / max(len(gold), 1), weights))
@@ -67,6 +71,9 @@ def classes_at_chance(blocks: SetBlocks, accord: Accord) -> Array:
     if marked.any() and (weights := np.maximum(own - error, 0)).any():
         correlation, error = measure_accord(blocks, weights / weights.max()).correlation(0)
         marked &= correlation < _CLEAR * error
+    if marked.any():
+        # A class that all of one team's items have, and none of another's, looks like a habit.
+        marked &= measure_accord(blocks, one_habit=True).correlation(0)[0] < _LITTLE
     return marked
 
 

@@ -62,7 +62,8 @@ class Rule:
         return block.with_gold(proba)
 
     def to_state(self) -> dict[str, Any]:
-        return {**vars(self.rates), "weights": self.weights}
+        rates = {name: getattr(self.rates, name) for name in ("share", "recall", "false_alarm")}
+        return rates | {"weights": self.weights}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], annotators: Array, classes: Array) -> Self:

@@ -1,0 +1,29 @@
+"""The classes of the items that each annotator was given, which need not be the crowd's.
+
+A model with one prior for all items takes a team that saw only mild cases for a lenient one.
+"""
+
+import numpy as np
+
+from crowdfit._core.arrays import Array
+
+_MOST_CORRELATION = 0.5
+
+
+def log_case_mix(met: Array) -> Array:
+    """How much likelier each annotator's items are to have each class, up to a factor of their own.
+
+    ``met`` counts their items by true class, with the axes (..., annotator, class). Their mixes are
+    drawn towards the crowd's by a Dirichlet prior, whose strength is found by the method of
+    moments. So they differ only if they do beyond chance.
+    """
+    n_items, crowd = met.sum(axis=-1, keepdims=True), met.sum(axis=-2, keepdims=True) + 1
+    crowd /= crowd.sum(axis=-1, keepdims=True)
+    squares = (met - n_items * crowd) ** 2 / (n_items * crowd + 1e-9) / (met.shape[-1] - 1)
+    excess, room = (
+        np.sum(terms, axis=(-2, -1), keepdims=True)
+        for terms in (squares - (n_items > 0) / met.shape[-1], np.maximum(n_items - 1, 0))
+    )
+    correlation = np.clip((excess + 1) / np.maximum(room, 1), 1e-9, _MOST_CORRELATION)
+    logs = np.log1p(met / ((1 / correlation - 1) * crowd))
+    return logs - logs.max(axis=-1, keepdims=True)
