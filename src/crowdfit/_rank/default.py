@@ -129,9 +129,11 @@ class AutoRanker(Ranker):
         }
         if gold is None:
             _check_opposition(graph, crowd)
-        settled = self._settle(pairs, crowd, free, spread.precision, ordered)
+        # Scores without an order may be close because the annotators guess, and not the items.
+        prior = spread.precision if ordered else min(spread.precision, 1.0)
+        settled = self._settle(pairs, crowd, free, prior, ordered)
         if not (sorted_sides or fixed_sides):
-            error = _shared_error(graph, crowd, pulls(graph, crowd, free), spread.precision)
+            error = _shared_error(graph, crowd, pulls(graph, crowd, free), prior)
             settled = settled._replace(shared_error=error)
         return settled._replace(n_iter=n_iter, converged=bool(converged))
 
