@@ -1,4 +1,5 @@
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -121,3 +122,19 @@ def test_a_model_of_grades_orders_a_plain_frame_in_python():
     model = crowdfit.AutoAggregator().fit(y)
     assert model.predict_proba(y.to_frame()) == pytest.approx(model.proba_)
     assert crowdfit.audit(model, y.to_frame()).agreement.headline == crowdfit.agreement(y).headline
+
+
+def test_a_number_far_beyond_the_grades_is_warned_of():
+    with pytest.warns(CrowdfitWarning, match="'9' was read as a grade.* from 1 to 5"):
+        read([1, 2, 3, 4, 5, 9])
+    with warnings.catch_warnings(action="error"):
+        read([1, 2, 3, 4, 5, 9], classes=[1, 2, 3, 4, 5, 9])
+        read([1, 2, 5, 10, 100])
+
+
+@pytest.mark.parametrize(
+    ("stem", "known"), [("class_", False), ("Topic ", False), ("Grade ", True)]
+)
+def test_serial_names_give_nominal_labels_no_order(stem, known):
+    measured = crowdfit.agreement([[f"{stem}{n}", f"{stem}{n % 3}"] for n in range(4)])
+    assert ("Krippendorff's alpha, ordinal" in measured.figures()) == known

@@ -13,7 +13,7 @@ from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._labels.scales.base import Scale
 from crowdfit._labels.scales.classes import clean_classes
-from crowdfit._labels.scales.order import class_numbers
+from crowdfit._labels.scales.order import are_serial_names, class_numbers
 from crowdfit._read.options import ReadOptions
 
 
@@ -53,7 +53,7 @@ class Nominal(Scale):
 
     def ranks(self) -> Array | None:
         """Each class's rank from 0, if an order was stated or the classes carry numbers."""
-        places = class_numbers(self.classes)
+        places = None if are_serial_names(self.classes) else class_numbers(self.classes)
         if self.stated_order is not None:
             stated = match_classes(self.classes, self.stated_order)
             places = stated if (stated >= 0).all() else places

@@ -19,6 +19,8 @@ _ANCHORED = re.compile(
 # "10%", "Grade 2", "4 stars", "6-10 years": the text before the number or range, and after it.
 _WITH_UNIT = re.compile(rf"(\D*?)({_NUMBER})(?:\s*(?:[-\u2013/]|to)\s*{_NUMBER}|\+)?\s*(\D*?)s?")
 _LEADING = re.compile(r"([+-]?\d+) \D+")
+_SERIAL = re.compile(r"([^\W\d]+)[ #-]*\d+")
+_STEP_WORDS = re.compile("grade|level|stage|score|rating|rank|tier|severity|priority")
 _GRADE_WORDS = re.compile(
     r"\b(low|lower|medium|mid|high|higher|mild|moderate|moderately|severe|poor|fair|good|bad|great"
     r"|excellent|terrible|awful|average|ok|okay|best|better|worse|worst|never|rarely|seldom"
@@ -45,6 +47,12 @@ def class_numbers(classes: Array) -> Array | None:
         numbers = _numbers_in([class_key(text).replace("\u2212", "-") for text in texts])
     usable = np.isfinite(numbers).all() and len(np.unique(numbers)) == len(numbers)
     return numbers if usable else None
+
+
+def are_serial_names(classes: Array) -> bool:
+    """Whether the classes are a word and a number that only tells them apart, as in "class_0"."""
+    found = _match_all(_SERIAL, [class_key(value) for value in classes.tolist()])
+    return bool(found) and not any(_STEP_WORDS.search(match[1]) for match in found)
 
 
 def looks_like_grades(classes: Array) -> bool:

@@ -18,6 +18,8 @@ from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.scales.order import class_numbers
 from crowdfit._read.options import ReadOptions
 
+_STRAY_STEPS = 3.5
+
 
 @dataclass(frozen=True)
 class Ordinal(Nominal):
@@ -85,6 +87,20 @@ def _numbers_of(labels: Array) -> Array | None:
     return None if numbers is None else numbers[keys.codes]
 
 
+def _warn_of_stray(grades: Array, numbers: Array) -> None:
+    """Warn of a number far beyond a run of even steps, such as 9 for "don't know" after 1 to 5."""
+    for end, rest in ((0, numbers[1:]), (-1, numbers[:-1])):
+        steps, gap = np.diff(rest), np.abs(rest - numbers[end]).min()
+        if len(steps) > 1 and np.allclose(steps, steps[0]) and gap > _STRAY_STEPS * steps[0]:
+            stray = show_some(grades[[end]])
+            warn(
+                f"{stray} was read as a grade, but the others run from {rest[0]:g} to "
+                f"{rest[-1]:g}. If it is a slip or means no vote, declare it with "
+                f"{option('missing').removesuffix('=')}={stray}; if it is a grade, listing the "
+                f"grades with {option('classes')} ends this warning."
+            )
+
+
 def _order_by_number(classes: Array, log: ReadLog) -> Array:
     if (numbers := class_numbers(classes)) is None:
         words = [grade for grade in classes.tolist() if not any(map(str.isdigit, id_text(grade)))]
@@ -96,6 +112,7 @@ def _order_by_number(classes: Array, log: ReadLog) -> Array:
             * stray
         )
     order = np.argsort(numbers)
+    _warn_of_stray(classes[order], numbers[order])
     if any(class_key(grade) != id_text(n) for grade, n in zip(classes, numbers, strict=True)):
         log.note(f"The grades were put in the order {show_some(classes[order], 12)}.")
     return order
