@@ -44,6 +44,10 @@ def test_each_question_gets_the_files_of_a_run_of_its_own(run, study):
     page = Path("all/report.html").read_text("utf-8")
     assert page.index('id="questions"') < page.index('id="annotators"')
     assert f"{summary('grade')['krippendorff_alpha']:.2f}" in page
+    people = json.loads(re.search('id="annotator-data">(.*?)</script>', page)[1])
+    assert [column["title"] for column in people["columns"]] == ["Reliable on", *KINDS]
+    first_verdict = people["verdict"]["texts"][people["verdict"]["codes"][0]]
+    assert (people["ids"][0], first_verdict) == ("dee", dee["verdict_tone"])
 
 
 def test_standard_input_and_gold_are_parsed_once(run, study, monkeypatch):

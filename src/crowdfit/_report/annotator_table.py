@@ -22,9 +22,10 @@ class Column(NamedTuple):
 
     title: str
     name: str
-    text: Callable[[float], str] = "{:z.2f}".format
+    text: Callable[[Any], str] = "{:z.2f}".format
     aside: Callable[[Row], str] | None = None  # fainter text after the figure
     interval: bool = False  # draw the shares ``name_low`` to ``name_high`` as a bar
+    verdicts: bool = False  # the cells are verdicts, and not figures
 
 
 ACCURACY = Column(
@@ -38,12 +39,15 @@ ON_GOLD = Column("On gold", "gold_accuracy", percent, lambda row: f"of {row['gol
 
 
 def annotator_table(
-    annotators: pl.DataFrame, columns: Sequence[Column], verdicts: Sequence[str]
+    annotators: pl.DataFrame,
+    columns: Sequence[Column],
+    verdicts: Sequence[str],
+    most: int = _MOST_ROWS,
 ) -> dict[str, Any]:
     """The table's data. ``verdicts`` orders the legend, and a column without values is left out."""
     counts = annotators.group_by("verdict").agg(annotators=pl.len(), labels=pl.sum("labels"))
     groups = {group["verdict"]: group for group in counts.to_dicts()}
-    shown = annotators.with_row_index("rank", 1).top_k(_MOST_ROWS, by="labels").sort("rank")
+    shown = annotators.with_row_index("rank", 1).top_k(most, by="labels").sort("rank")
     rows = shown.to_dicts()
     columns = [one for one in columns if one.name in shown and shown[one.name].count()]
     return {
@@ -70,6 +74,8 @@ def _column(column: Column, rows: list[Row]) -> dict[str, Any]:
     }
     if aside := column.aside:
         drawn["aside"] = _coded(None if row[column.name] is None else aside(row) for row in rows)
+    if column.verdicts:
+        drawn["verdicts"] = True
     if column.interval:
         ends = (f"{column.name}_low", column.name, f"{column.name}_high")
         drawn["interval"] = [[round(100 * (row[end] or 0)) for row in rows] for end in ends]

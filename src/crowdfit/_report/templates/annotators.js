@@ -35,14 +35,15 @@ function drawThumbnail(parent, { rows }) {
   }));
 }
 
-function figureColumn({ title, cells, aside, interval }) {
+function figureColumn({ title, cells, aside, interval, verdicts }) {
   return {
     title,
-    style: interval ? "accuracy" : "number",
+    style: verdicts ? "" : interval ? "accuracy" : "number",
     key: (at) => (cells.codes[at] < 0 ? null : cells.codes[at]),
     draw(cell, at) {
-      cell.append(textAt(cells, at));
-      if (aside) add(cell, "span", ` ${textAt(aside, at)}`, "soft");
+      const text = textAt(cells, at);
+      cell.append(verdicts && text ? element("span", text, `verdict ${text}`) : text);
+      if (aside) add(cell, "span", ` ${textAt(aside, at)}`, verdicts ? "excerpt" : "soft");
       if (!interval || cells.codes[at] < 0) return;
       const [low, middle, high] = interval.map((ends) => ends[at]);
       const bar = add(cell, "span", "", "interval");
