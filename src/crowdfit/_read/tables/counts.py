@@ -63,6 +63,8 @@ def _compete(sample: Sample) -> bool:
     if ratio < 0.7 and np.cbrt(ratio) < 1 - noise - 3 * noise**0.5:
         return True
     lopsided = np.mean(x.max(axis=1) / np.maximum(totals, 1)) > 0.5 + 0.6 / x.shape[1]
+    # A measurement of the items is the largest number in every row.
+    lopsided &= np.bincount(x.argmax(axis=1)).max() < 0.97 * len(x)
     return bool(ratio < 1.1 and lopsided and x.max() > 5 and np.mean(x == 0) > 0.15)
 
 

@@ -68,7 +68,13 @@ def check_annotators_are_people(batches: Sequence[Batch], options: ReadOptions) 
         for name, column in columns.items()
         if name not in family and column.count_filled() >= 0.7 * len(item.values)
     ]
-    for found in find_derived(Sample.of(columns, options.missing), suspects) if suspects else ():
+    if not suspects:
+        return
+    sample = Sample.of(columns, options.missing)
+    # To save time: a majority or a mean is among those who match most, and a total matches least.
+    matches = [np.sum(sample.codes == own[:, None]) for own in sample.codes.T]
+    suspects.sort(key=dict(zip(columns, matches, strict=True)).__getitem__)
+    for found in find_derived(sample, {suspects[0], *suspects[-2:], *filter(is_summary, suspects)}):
         # Such rows are rarer than such columns, so it takes more to rule out a good annotator.
         plain = found.verdict == "sure" or is_summary(found.name) or found.misses >= 8
         cause = (
