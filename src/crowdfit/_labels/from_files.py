@@ -1,6 +1,7 @@
 """Reads crowd labels from files."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from crowdfit._catalogue import kind_part
 from crowdfit._columns.cells import as_values
 from crowdfit._columns.encode import Encoded, concat
 from crowdfit._columns.ids import class_key, id_keys, match_ids
+from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings, warn
@@ -30,7 +32,6 @@ from crowdfit._read.exports.collect import collect
 from crowdfit._read.files.documents import Document, parse_sources
 from crowdfit._read.files.json_text import limiting_depth
 from crowdfit._read.files.sources import load_sources
-from crowdfit._read.files.text import check_classes_apart
 from crowdfit._read.item_tables import read_gold
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.pairs.tables import suggesting_pairwise
@@ -42,6 +43,7 @@ INPUT_FORMATS = (*SHAPES, *PLATFORMS)
 # Other names for a format. A file's type needs no naming: its content shows it.
 _ALIASES = {"crowdflower": "appen", "figureeight": "appen", "mechanicalturk": "mturk"}
 _DETECTED = ("auto", "table", "csv", "tsv", "xlsx", "excel", "parquet", "json", "jsonl")
+_TWO_BYTES = re.compile(r"[^\x00-\x7f]+[0-~]?")
 
 
 @dataclass(frozen=True)
@@ -198,7 +200,7 @@ def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions)
         columns = _join(batches)
         with naming_file(*dict.fromkeys(source["file"] for source in log.sources[:3])):
             if log.guessed_encoding:
-                check_classes_apart(columns[2].values, log.guessed_encoding)
+                _check_classes_apart(columns[2].values, log.guessed_encoding)
             y = Annotations(build_votes(*columns, options, log, numbered=numbered), log)
         y = _attach_gold(y, gold, options.missing)
     return LabelFiles(y, _one_row_each(tables) if tables else None)
@@ -295,6 +297,21 @@ def _join(batches: list[Batch]) -> tuple[Encoded, Encoded, Encoded]:
         part = parts.pop(0)
         columns.append(part[0] if len(part) == 1 else concat(part))
     return columns[0], columns[1], columns[2]
+
+
+def _check_classes_apart(labels: Array, codec: str) -> None:
+    """Refuse to merge spellings that may be different words, if ``codec`` is the wrong guess.
+
+    Where a character takes two bytes, "A" and "a" as the second of them make different ones.
+    """
+    spellings: dict[str, str] = {}
+    for label in [text.strip() for text in map(str, labels.tolist()) if not text.isascii()]:
+        first = spellings.setdefault(class_key(label), label)
+        if _TWO_BYTES.findall(first) != _TWO_BYTES.findall(label):
+            raise InputError(
+                f"The labels {show_some([first, label])} are one class if the encoding is {codec}, "
+                f"which is only a guess. Name the encoding with {option('encoding')}."
+            )
 
 
 def _attach_gold(y: Annotations, pairs: list[tuple[str, str]], missing: Any) -> Annotations:

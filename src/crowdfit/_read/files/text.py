@@ -7,8 +7,6 @@ from functools import partial
 import chardet
 import polars as pl
 
-from crowdfit._columns.ids import class_key
-from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
@@ -20,7 +18,6 @@ _ENCODINGS = (
     *("cp932", "cp949", "gb18030", "big5hkscs"),
 )
 _WORD = r"[A-Za-z]*([^\x00-\x7f][A-Za-z]*)+"
-_TWO_BYTES = re.compile(r"[^\x00-\x7f]+[0-~]?")
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes:
@@ -65,21 +62,6 @@ def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes
     if data.endswith((b"\n\n", b"\n\r\n", b"\r\r", b"\x1a")):
         data = data.rstrip(b"\r\n\x1a") + b"\n"
     return data
-
-
-def check_classes_apart(labels: Array, codec: str) -> None:
-    """Refuse to merge spellings that may be different words, if ``codec`` is the wrong guess.
-
-    Where a character takes two bytes, "A" and "a" as the second of them make different ones.
-    """
-    spellings: dict[str, str] = {}
-    for label in [text.strip() for text in map(str, labels.tolist()) if not text.isascii()]:
-        first = spellings.setdefault(class_key(label), label)
-        if _TWO_BYTES.findall(first) != _TWO_BYTES.findall(label):
-            raise InputError(
-                f"The labels {show_some([first, label])} are one class if the encoding is {codec}, "
-                f"which is only a guess. Name the encoding with {option('encoding')}."
-            )
 
 
 def is_utf8(data: object) -> bool:

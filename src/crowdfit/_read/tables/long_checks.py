@@ -8,10 +8,10 @@ import numpy as np
 from crowdfit._columns.encode import Encoded, concat, encode
 from crowdfit._columns.ids import id_text, id_texts
 from crowdfit._core.errors import InputError, option
-from crowdfit._core.notices import warn
 from crowdfit._read.batch import Batch
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.derived import find_derived
+from crowdfit._read.tables.doubt import doubt_layout
 from crowdfit._read.tables.headers import is_aside, is_index, is_summary
 from crowdfit._read.tables.sample import Sample, numbered_alike
 from crowdfit._read.tables.view import HANDMADE_ROWS, Table
@@ -81,12 +81,12 @@ def check_annotators_are_people(batches: Sequence[Batch], options: ReadOptions) 
             f"The annotator {found.name!r} gives the {found.function} of the others' labels on "
             f"every item. If that was computed, leave it out with {option('exclude')}"
         )
-        if plain and options.input_format is None:
-            shape = option("input_format", batches[0].format)
-            shape += f" with {option('annotator')}" if batches[0].format == "wide" else ""
-            raise InputError(f"{cause}; if it is somebody's own work, use {shape}.")
+        layout = batches[0].format
+        otherwise = "it is somebody's own work"
+        otherwise += f" and {option('annotator')} names its column" if layout == "wide" else ""
         if plain or found.misses >= 3:
-            warn(f"{cause}.")
+            settled = options.input_format is not None or not plain
+            doubt_layout(cause, otherwise, layout, settled=settled)
 
 
 def check_labels_vary(table: Table, item: Encoded, name: Any, others: Sequence[Any]) -> None:

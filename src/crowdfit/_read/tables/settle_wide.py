@@ -18,6 +18,7 @@ from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables import forms
 from crowdfit._read.tables.counts import count_columns, expand_counts, holds_counts
 from crowdfit._read.tables.crossed import check_one_question
+from crowdfit._read.tables.doubt import doubt_layout
 from crowdfit._read.tables.headers import LEVELS, name_key, names_items, ranked_names
 from crowdfit._read.tables.repeats import check_repeats, select_question, separating_columns
 from crowdfit._read.tables.sample import Sample
@@ -107,11 +108,7 @@ def check_not_counts(wide: WideTable, options: ReadOptions) -> None:
             f"The columns {show_some(counts)} look like counts of votes for each class: one is "
             f"high where the others are low. If so, use {option('input_format', 'counts')}"
         )
-        if options.input_format is None:
-            raise InputError(
-                f"{cause}; if they are annotators, use {option('input_format', 'wide')}."
-            )
-        warn(f"{cause}.")
+        doubt_layout(cause, "they are annotators", "wide", settled=options.input_format is not None)
 
 
 def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTable:
@@ -187,20 +184,17 @@ def _check_rows_are_items(wide: WideTable, leaning: float, *, declared: bool) ->
     people, marked = forms.respondents(wide)
     # Biased annotators look like items too, but a form seldom has far more rows than columns.
     settled = declared or not _may_be_form(wide) or len(wide.table) > 20 * len(wide.votes)
+    # A form's marks are enough, unless the cells speak against them.
     if len(wide.votes) >= len(wide.table):
-        of_people = marked and not settled and leaning > -_CLEARLY
+        marked &= leaning > -_CLEARLY
     else:
-        of_people = marked and not settled and leaning >= 0 and people == wide.id_name is not None
-    if leaning > _CLEARLY or of_people:
+        marked &= leaning >= 0 and people == wide.id_name is not None
+    if leaning > _CLEARLY or (marked and not settled):
         cause = (
             "Each row may be an annotator's, and each column an item. If so, name the column of "
             f"annotators with {option('annotator')}"
         )
-        if not settled:
-            raise InputError(
-                f"{cause}; if the rows are items, use {option('input_format', 'wide')}."
-            )
-        warn(f"{cause}. The cells of a column agree more than those of a row.")
+        doubt_layout(cause, "the rows are items", "wide", settled=settled)
 
 
 def encode_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> Columns:

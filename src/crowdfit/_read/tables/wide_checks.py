@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.errors import option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.tables.derived import find_derived
+from crowdfit._read.tables.doubt import doubt_columns, doubt_layout
 from crowdfit._read.tables.sample import Sample, numbered_alike
 
 # With fewer rows than this, an annotator's labels can look like anything.
@@ -16,16 +17,6 @@ _ENOUGH_ROWS = 10
 _UNRELATED = 0.2
 # Among more annotators than this, one who always gives the same label is to be expected.
 _CROWD = 15
-
-
-def doubt(cause: str, *, settled: bool) -> None:
-    """Ask which columns hold the labels, or only warn if the user has already said."""
-    if not settled:
-        raise InputError(
-            f"{cause} Name the columns that hold labels with {option('columns')}, or leave one "
-            f"out with {option('exclude')}."
-        )
-    warn(f"{cause} All were read as annotators; {option('columns')} chooses others.")
 
 
 def computed_columns(sample: Sample, log: ReadLog, *, chosen: bool, by_rows: bool) -> list[Any]:
@@ -39,7 +30,9 @@ def computed_columns(sample: Sample, log: ReadLog, *, chosen: bool, by_rows: boo
         elif by_rows:
             continue
         elif column.verdict == "likely" and not chosen:
-            doubt(f"{cause} on every row, so it may have been computed from them.", settled=False)
+            doubt_columns(
+                f"{cause} on every row, so it may have been computed from them.", settled=False
+            )
         elif column.verdict == "sure" or not chosen:
             warn(
                 f"{cause}, and was read as an annotator. If it was computed, leave it out with "
@@ -70,7 +63,7 @@ def metadata_columns(sample: Sample, *, declared: bool) -> list[Any]:
             warn(f"The column {name!r} {sign}, and was left out. {option('columns')} keeps it.")
             left_out.append(name)
         else:
-            doubt(
+            doubt_columns(
                 f"The column {name!r} {sign} and is unrelated to the others, so it may describe "
                 "the items rather than hold somebody's labels.",
                 settled=declared or not numbers or n_columns > _CROWD,
@@ -113,13 +106,8 @@ def check_no_subtotal(sample: Sample, *, declared: bool) -> None:
     means = (abs(x - sums / np.maximum(sizes, 1)) < 0.051) & (np.mean(x % 1 > 0) < 0.15)
     found = totals.all(axis=1) | (means.all(axis=1) & (x % 1 > 0).any(axis=1))
     if (rows := np.flatnonzero(found & (sizes > 2).all(axis=1))).size:
-        cause = f"Data row {rows[0] + 1} holds the sums or means of other rows"
-        if not declared:
-            raise InputError(
-                f"{cause}. Remove such rows or, if it is an item, use "
-                f"{option('input_format', 'wide')}."
-            )
-        warn(f"{cause}, and was read as an item.")
+        cause = f"Data row {rows[0] + 1} holds the sums or means of other rows. Remove such rows"
+        doubt_layout(cause, "it is an item", "wide", settled=declared)
 
 
 def check_one_scale(sample: Sample, *, declared: bool) -> None:
@@ -135,7 +123,7 @@ def check_one_scale(sample: Sample, *, declared: bool) -> None:
             classes, names = classes | group[0], group[1] + names
         groups.append((classes, names))
     if len(several := [names for _, names in groups if len(names) > 1]) > 1:
-        doubt(
+        doubt_columns(
             f"The columns {show_some(several[0])} share no class with {show_some(several[1])}.",
             settled=declared,
         )
