@@ -47,6 +47,13 @@ def test_too_large_a_budget_is_said_so_with_the_point_where_labels_stop_paying(r
     assert f"stop paying after the first {paying} of" in result.stdout
 
 
+def test_a_last_row_with_a_large_capacity_is_no_total(run, folder):
+    rows = "".join(f"w{n},10\n" for n in range(5))
+    Path("cap.csv").write_text(f"annotator,capacity\n{rows}expert,40\n")
+    table, *_ = planned(run, "--budget", 1000, "--capacity", "cap.csv")
+    assert dict(table["annotator"].value_counts().rows())["expert"] == 40
+
+
 def test_capacities_items_and_gold_are_read_as_spreadsheets_save_them(run, folder):
     Path("cap.csv").write_text(
         "\ufeffWorker;Limit\r\nw0 ;3\r\nw1;\r\nnew;4\r\nw2;9\r\n;\r\n", "utf-8"

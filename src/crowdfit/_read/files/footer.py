@@ -200,7 +200,8 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
         # In a long table, the commonest annotator and label are those of many a true row.
         wide = enough and len(fits) > 1 and all(column.holds_ids for column in odd)
         typical = wide and any(tally[name] == len(fits) for name in _TYPICAL)
-        return foreign == len(fits) or bool(shown - _TYPICAL) or typical
+        # One large number beside an odd id is an ordinary row of a table of costs.
+        return (foreign == len(fits) and len(row) > 2) or bool(shown - _TYPICAL) or typical
     # The id is like any other, so the cells must tell alone, or bear out what it says.
     named = any(name[:3] == name_key(cell)[:3] for name in shown for cell, _ in captions)
     if named and (len(fits) > 1 or "total" in shown):
