@@ -38,7 +38,7 @@ def suspected_redundancy(pairs: Pairs, n_annotators: int, n_items: int) -> spars
     for left, right in _merges(kappa):
         groups.append(group := groups[left] + groups[right])
         inside = np.ix_(group, group)
-        within = tables[:, *inside].sum(axis=(1, 2))
+        within = tables[:, inside[0], inside[1]].sum(axis=(1, 2))
         between = row_sums[:, group].sum(axis=1) - within
         outside = row_sums.sum(axis=1) - within - 2 * between
         if found := _redundancy(within, between, outside, n_items):

@@ -55,6 +55,8 @@ class Estimator:
     _state_axes: ClassVar[Axes] = SHARED_AXES
     _tags: ClassVar[Tags] = Tags()
     warnings_: list[str]
+    classes_: Array
+    n_gold_: int
     _kind = "nominal"
     # The options with which a command read the labels.
     _reading: dict[str, Any] | None = None

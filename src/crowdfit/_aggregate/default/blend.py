@@ -104,8 +104,10 @@ def guessed_share(votes: VoteSummary, right: Array, tuning: Tuning) -> float:
     if items < votes.compared_items or not too_perfect(items, chance):
         return 0.0
     guessed = np.sum(~right) / (1 - 1 / len(votes.class_shares))
-    share = shrink(guessed, len(right), 1 - tuning.assumed_competence, tuning.crowd_labels)
-    return float(min(share, _MOST_GUESSED) * items / (items + _EVEN_ODDS_ITEMS))
+    share = shrink(
+        guessed, np.array(len(right)), 1 - tuning.assumed_competence, tuning.crowd_labels
+    )
+    return min(float(share), _MOST_GUESSED) * items / (items + _EVEN_ODDS_ITEMS)
 
 
 def keep_votes(proba: Array, votes: Array) -> Array:

@@ -153,7 +153,8 @@ class _Given(NamedTuple):
     counts: Array  # (annotator, given label)
 
 
-class _Refitted(NamedTuple):
+@dataclass(frozen=True)
+class _Refitted:
     """A key from a table of log-likelihoods."""
 
     table: Array  # (cell that occurs, true class)
@@ -161,7 +162,8 @@ class _Refitted(NamedTuple):
     rows: Array  # of the table, for each of a block's ``cells``
 
     def __call__(self, block: Block) -> Array:
-        if multiply_out(block, *self, proba=(proba := np.empty(block.shape))) is not None:
+        proba = np.empty(block.shape)
+        if multiply_out(block, self.table, self.log_prior, self.rows, proba=proba) is not None:
             return proba
         labels = _incidence(self.rows, len(self.table), block, block.weights)
         return softmax(labels @ self.table + self.log_prior, block.gold_codes)
@@ -203,7 +205,8 @@ class _KeySteps:
     def e_step(self, parameters: Key, block: Block) -> _Counts:
         if isinstance(parameters, _Refitted):
             counts = np.zeros((len(self.label) + 1, block.n_classes))
-            if multiply_out(block, *parameters, counts=counts) is not None:
+            key = parameters
+            if multiply_out(block, key.table, key.log_prior, key.rows, counts=counts) is not None:
                 return _Counts(counts[:-1], counts[-1])
         answers = parameters(block)
         labels = _incidence(self._numbers, len(self.label), block)

@@ -29,7 +29,9 @@ def holds_counts(columns: Mapping[Any, Encoded], votes: list[Any]) -> list[Any]:
     ]
     if sum(sample.share_within(j, [k for k in words[:20] if k != j]) > 0.5 for j in words[:20]) > 1:
         return []
-    rising = (np.diff(sample.numbers, axis=0) > 0).all(axis=0) & (len(sample.codes) >= 8)
+    rising = np.logical_and(
+        (np.diff(sample.numbers, axis=0) > 0).all(axis=0), len(sample.codes) >= 8
+    )
     ids = [name for name, up in zip(sample.names, rising, strict=True) if up or names_items(name)]
     names = _whole_numbers(sample.only([name for name in sample.names if name not in ids]))
     shared = [name for name in names if name in votes]
