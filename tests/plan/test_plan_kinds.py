@@ -118,3 +118,27 @@ def test_multi_label_answers_are_bought_where_they_mend_most(method):
     planned = exact_match((table["item"] * 5 + table["annotator"]).to_numpy())
     assert planned > exact_match(rng.choice(2500, 333, replace=False)) + 0.03
     assert curve[200] == pytest.approx(planned, abs=0.08)
+
+
+def crowd_of_numbers():
+    truth, noise = np.random.default_rng(0).normal(0, 5, 600), [1, 1, 1.1, 1.1, 1.2, 1.2, 6]
+    y = simulate.numeric_annotators(truth, noise, [0] * 7, labels_per_item=3, random_state=0)
+    return crowdfit.NumericAggregator().fit(y), y
+
+
+def crowd_of_tags():
+    truth, recall = np.random.default_rng(0).random((600, 4)) < 0.3, [0.9] * 6 + [0.3]
+    y = simulate.multi_label_annotators(truth, recall, 0.04, labels_per_item=3, random_state=0)
+    return crowdfit.MultiLabelAggregator().fit(y), y
+
+
+@pytest.mark.parametrize("crowd", [crowd_of_numbers, crowd_of_tags])
+def test_ask_next_names_several_reliable_people_who_have_not_seen_the_item(crowd, tmp_path):
+    model, y = crowd()
+    audit = crowdfit.audit(model, y)
+    asked = audit.review[:100].select("item", annotator="ask_next")
+    assert set(asked["annotator"]) <= set(range(6))
+    assert asked.join(y.to_frame(), on=KEYS).is_empty()
+    assert asked["annotator"].value_counts()["count"].max() < 40
+    crowdfit.write_report(audit, tmp_path / "report.html")
+    assert "Ask next" in (tmp_path / "report.html").read_text()

@@ -12,6 +12,7 @@ from crowdfit._aggregate.numeric.rule import METHODS, Rule
 from crowdfit._audit.numbers.annotators import annotator_table
 from crowdfit._audit.numbers.audit import annotator_summary, overview
 from crowdfit._audit.numbers.findings import Findings, Yardstick, examine
+from crowdfit._audit.numbers.review import with_ask_next
 from crowdfit._core.files import PathLike
 from crowdfit._distributed.aggregate import ClusterKind, ClusterResults, on_cluster, write_parts
 from crowdfit._distributed.findings import write_part
@@ -37,7 +38,8 @@ def _aggregate(
         findings = write_parts(y, folder, write, Findings.add)
     annotators = annotator_table(model.annotators_, yardstick, findings.tally)
     summary, lines = annotator_summary(annotators), overview(annotators, findings)
-    return ClusterResults(annotators, findings.review, summary, lines, log, y.n_items, y.n_labels)
+    review = with_ask_next(findings.review, model.annotators_, yardstick.crowd, annotators)
+    return ClusterResults(annotators, review, summary, lines, log, y.n_items, y.n_labels)
 
 
 def _write_consensus(

@@ -62,7 +62,7 @@ def allocate(
 
 
 def whom_to_ask(gains: Gains, trusted: Array) -> pl.Series:
-    """For each task one of the annotators marked ``trusted``, or null if none can take it."""
+    """For each open task one of the annotators marked ``trusted``, or null if none can take it."""
     n_tasks = len(gains.doubt)
     buyer = _Buyer(gains, None, np.random.default_rng(0), _LOAD_SHARE * n_tasks)
     chosen, rounds = np.full(n_tasks, -1), min(int(1 / _ROUND_OF_BUDGET), n_tasks)
@@ -70,7 +70,9 @@ def whom_to_ask(gains: Gains, trusted: Array) -> pl.Series:
     # from all over the queue, so that its head is spread over people too.
     for start in range(rounds):
         tasks = np.arange(start, n_tasks, rounds)
-        offers = buyer.search(trusted * n_tasks).best(tasks, _width(n_tasks), 1)
+        offers = buyer.search(trusted * n_tasks).best(
+            tasks[~gains.settled[tasks]], _width(n_tasks), 1
+        )
         buyer.load += np.bincount(offers.annotators, minlength=len(trusted))
         chosen[offers.tasks] = offers.annotators
     return pl.Series(chosen).set(pl.Series(chosen < 0), None)

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from crowdfit._aggregate.numeric.crowd import robust_crowd
 from crowdfit._aggregate.numeric.values import Z_95
+from crowdfit._annotators.gaussian import Crowd
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import LocalNumberBlocks
 from crowdfit._labels.annotations import Annotations
@@ -29,43 +31,22 @@ _LEAST_SHARE = 0.01
 
 
 class NumberGains(Gains):
-    """The ``plan`` part of numbers."""
+    """``doubt`` is each task's variance, and ``merit`` is from ``label_precision``."""
 
     measure, is_share = "root mean square error", False
 
-    def __init__(self, model: Any, y: Annotations, pool: Pool) -> None:
-        fitted, learner = is_fitted_to(model, y), (tags_of(model) or Tags()).uses_features
-        if fitted:
-            consensus = model.consensus_
-        else:
-            features = features_of(pool, np.arange(len(y))) if learner else None
-            consensus = prediction_table(model, features, y)
-        same = fitted and np.array_equal(y.annotators, model.annotators_)
-        crowd = robust_crowd(model if same else None, LocalNumberBlocks(y)).with_newcomer()
-        # Until an annotator's bias is known it acts as more noise.
-        precision = 1 / (1 / crowd.precision + crowd.bias_variance) / crowd.unit**2
-        self.merit = precision[np.where(pool.newcomers, -1, np.arange(len(pool.annotators)))]
-        self.asked, self.settled = who_labelled(y, pool.shape), settled_items(model, y, pool)
-
-        labelled = np.flatnonzero(has_evidence(y))
-        variances = _variances(consensus.select("low", "high").to_numpy()[labelled])
-        values = consensus.get_column("label").gather(labelled)
-        # By quantiles, so that a typo does not set the scale.
-        spread = pl.Series([values.quantile(0.025), values.quantile(0.975)]).to_numpy()
-        between = max(float(_variances(spread[None])[0]), float(np.median(variances)), TINY)
-        self.doubt, self.least_gain = np.full(len(pool.items), between), _LEAST_SHARE * between
-        if learner and len(unlabelled := described_only(pool, labelled)):
-            intervals = model.predict_interval(features_of(pool, unlabelled))
-            self.doubt[unlabelled] = _variances(intervals)
-        self.doubt[labelled] = variances
-        if model.n_gold_:  # of which the model keeps only the intervals without a width
-            self.settled |= self.doubt == 0
-        self.local: LocalFactor | None = None
-        if (tags_of(model) or Tags()).predicts_noise:
-            rows, factors = model_rows(model, pool), partial(_precision_ratios, model)
-            self.local = local_factors(pool, self.doubt, rows, len(model.annotators_), factors)
+    def __init__(
+        self,
+        doubt: Array,
+        merit: Array,
+        asked: sparse.csr_array,
+        settled: Array,
+        local: LocalFactor | None = None,
+    ) -> None:
+        self.doubt, self.merit, self.local = doubt, merit, local
+        self.asked, self.settled = asked, settled
         # Where labels differ more than usual, the interval is wider and the next label noisier.
-        self.variance = np.minimum(self.doubt, 1 / np.maximum(self.asked @ self.merit, TINY))
+        self.variance = np.minimum(doubt, 1 / np.maximum(asked @ merit, TINY))
 
     def information(self, tasks: Array, annotators: Array) -> Array:
         information = self.variance[tasks] * self.merit[annotators]
@@ -76,10 +57,50 @@ class NumberGains(Gains):
         return float(np.sqrt(left.mean())) if len(left) else 0.0
 
 
+def number_gains(model: Any, y: Annotations, pool: Pool) -> NumberGains:
+    """The ``plan`` part of numbers."""
+    fitted, tags = is_fitted_to(model, y), tags_of(model) or Tags()
+    if fitted:
+        consensus = model.consensus_
+    else:
+        features = features_of(pool, np.arange(len(y))) if tags.uses_features else None
+        consensus = prediction_table(model, features, y)
+    same = fitted and np.array_equal(y.annotators, model.annotators_)
+    crowd = robust_crowd(model if same else None, LocalNumberBlocks(y)).with_newcomer()
+    merit = label_precision(crowd)[np.where(pool.newcomers, -1, np.arange(len(pool.annotators)))]
+
+    labelled = np.flatnonzero(has_evidence(y))
+    variances = interval_variances(consensus.select("low", "high").to_numpy()[labelled])
+    values = consensus.get_column("label").gather(labelled)
+    # By quantiles, so that a typo does not set the scale.
+    spread = pl.Series([values.quantile(0.025), values.quantile(0.975)]).to_numpy()
+    between = max(float(interval_variances(spread[None])[0]), float(np.median(variances)), TINY)
+    doubt, settled = np.full(len(pool.items), between), settled_items(model, y, pool)
+    if tags.uses_features and len(unlabelled := described_only(pool, labelled)):
+        intervals = model.predict_interval(features_of(pool, unlabelled))
+        doubt[unlabelled] = interval_variances(intervals)
+    doubt[labelled] = variances
+    if model.n_gold_:  # of which the model keeps only the intervals without a width
+        settled |= doubt == 0
+    local = None
+    if tags.predicts_noise:
+        rows, factors = model_rows(model, pool), partial(_precision_ratios, model)
+        local = local_factors(pool, doubt, rows, len(model.annotators_), factors)
+    gains = NumberGains(doubt, merit, who_labelled(y, pool.shape), settled, local)
+    gains.least_gain = _LEAST_SHARE * between
+    return gains
+
+
+def label_precision(crowd: Crowd) -> Array:
+    """Of each annotator's next label. Until their bias is known it acts as more noise."""
+    return 1 / (1 / crowd.precision + crowd.bias_variance) / crowd.unit**2
+
+
 def _precision_ratios(model: Any, features: Any) -> Array:
     variances = np.maximum(model.predict_noise(features) ** 2, TINY)
     return variances.mean(axis=0) / variances
 
 
-def _variances(intervals: Array) -> Array:
+def interval_variances(intervals: Array) -> Array:
+    """The variances that these (item, 2) ends of 95% intervals stand for."""
     return ((intervals[:, 1] - intervals[:, 0]) / (2 * Z_95)) ** 2

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, logit
 
 from crowdfit._aggregate.sets.estimator import rates_of
 from crowdfit._aggregate.sets.rule import fit_rule
+from crowdfit._annotators.detection import Detection
 from crowdfit._core.arrays import Array
 from crowdfit._em.set_blocks import SetBlocks
 from crowdfit._labels.annotations import Annotations
@@ -30,40 +32,20 @@ _EDGE = 1e-6
 
 
 class SetGains(Gains):
-    """The ``plan`` part of multi-label answers."""
+    """``proba`` is (task, class), and ``rows`` gives each annotator's place in ``rates``."""
 
     measure = "share of items with every class right"
     least_gain = 0.02
 
-    def __init__(self, model: Any, given: Annotations, pool: Pool) -> None:
-        y, tags = in_set_classes(given, model.classes_), tags_of(model) or Tags()
-        if is_fitted_to(model, y):
-            belief = model.proba_
-        elif tags.uses_features:
-            belief = model.predict_consensus(features_of(pool, np.arange(len(y))), y)
-        else:
-            belief = model.predict_proba(y)
-        rates, rows = rates_of(model), model_rows(model, pool)
-        if rates is None:
-            rule = fit_rule(y).rule
-            rates, rows = rule.rates, np.minimum(np.arange(pool.shape[1]), len(y.annotators))
-            if not tags.uses_features:
-                # A vote is certain of a lone answer.
-                belief = (belief + SetBlocks(y).rows(rule.proba)) / 2
-        proba, labelled = (
-            np.tile(rates.share, (len(pool.items), 1)),
-            np.flatnonzero(has_evidence(y)),
-        )
-        proba[labelled] = belief[labelled]
-        if tags.uses_features and len(unlabelled := described_only(pool, labelled)):
-            proba[unlabelled] = model.predict_proba(features_of(pool, unlabelled))
+    def __init__(
+        self, proba: Array, rates: Detection, rows: Array, asked: sparse.csr_array, settled: Array
+    ) -> None:
         self.proba, self.recall, self.false_alarm = (
             np.clip(each, _EDGE, 1 - _EDGE)
             for each in (proba, rates.recall[rows], rates.false_alarm[rows])
         )
-        self.asked, self.settled = who_labelled(y, pool.shape), settled_items(model, y, pool)
+        self.asked, self.settled = asked, settled
         self.doubt = 2 * np.einsum("nk,nk->n", self.proba, 1 - self.proba)
-        self.first_gain = 1.0 * without_consensus(pool, labelled, tags.uses_features)
         self.merit = self._information(self.proba.mean(axis=0)[None], np.arange(len(rows)))
 
     def information(self, tasks: Array, annotators: Array) -> Array:
@@ -102,6 +84,31 @@ class SetGains(Gains):
             (variance * np.maximum(recall - alarm, _EDGE)) ** 2 / (named * (1 - named)), axis=1
         )
         return removed / (variance.sum(axis=1) - removed)
+
+
+def set_gains(model: Any, given: Annotations, pool: Pool) -> SetGains:
+    """The ``plan`` part of multi-label answers."""
+    y, tags = in_set_classes(given, model.classes_), tags_of(model) or Tags()
+    if is_fitted_to(model, y):
+        belief = model.proba_
+    elif tags.uses_features:
+        belief = model.predict_consensus(features_of(pool, np.arange(len(y))), y)
+    else:
+        belief = model.predict_proba(y)
+    rates, rows = rates_of(model), model_rows(model, pool)
+    if rates is None:
+        rule = fit_rule(y).rule
+        rates, rows = rule.rates, np.minimum(np.arange(pool.shape[1]), len(y.annotators))
+        if not tags.uses_features:
+            # A vote is certain of a lone answer.
+            belief = (belief + SetBlocks(y).rows(rule.proba)) / 2
+    proba, labelled = np.tile(rates.share, (len(pool.items), 1)), np.flatnonzero(has_evidence(y))
+    proba[labelled] = belief[labelled]
+    if tags.uses_features and len(unlabelled := described_only(pool, labelled)):
+        proba[unlabelled] = model.predict_proba(features_of(pool, unlabelled))
+    gains = SetGains(proba, rates, rows, who_labelled(y, pool.shape), settled_items(model, y, pool))
+    gains.first_gain = 1.0 * without_consensus(pool, labelled, tags.uses_features)
+    return gains
 
 
 def _confidence(proba: Array) -> Array:

@@ -13,6 +13,7 @@ import polars as pl
 from crowdfit._aggregate.numeric.crowd import robust_crowd
 from crowdfit._audit.numbers.annotators import VERDICTS, annotator_table
 from crowdfit._audit.numbers.findings import REASONS, Findings, Yardstick, examine
+from crowdfit._audit.numbers.review import with_ask_next
 from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
 from crowdfit._columns.wording import count, figure
 from crowdfit._em.number_blocks import LocalNumberBlocks
@@ -87,7 +88,7 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
         )
     return NumberAudit(
         annotators=annotators,
-        review=findings.review,
+        review=with_ask_next(findings.review, y.annotators, yardstick.crowd, annotators),
         overview=lines | overview(annotators, findings),
         margin=margin,
         agreement=measured,

@@ -67,7 +67,7 @@ class Tally(NamedTuple):
 class Findings(NamedTuple):
     tally: Tally
     reasons: Array  # how many items have each
-    review: pl.DataFrame
+    review: pl.DataFrame  # with ``heard``, the codes of who labelled each item
 
     def add(self, other: "Findings") -> "Findings":
         """The findings of two partitions together."""
@@ -136,7 +136,7 @@ def _examine(yardstick: Yardstick, block: NumberBlock) -> tuple[Tally, Array]:
 
 
 def _details(crowd: Crowd, queued: Annotations) -> pl.DataFrame:
-    """Each queued item's least and greatest label, and its worst outlier with who gave it."""
+    """Each queued item's least and greatest label, its worst outlier, and who gave what."""
     (block,) = LocalNumberBlocks(queued, block_labels=queued.n_labels + 1).blocks
     weighed, (lowest, highest) = weigh(crowd, block), block.extremes(block.values)
     lost = np.flatnonzero(weighed.trust < 0.5)
@@ -144,11 +144,13 @@ def _details(crowd: Crowd, queued: Annotations) -> pl.DataFrame:
     worst = np.full(block.n_items, -1)
     worst[block.items[lost]] = lost
     rows = pl.Series(worst).replace(-1, None)
+    heard = np.split(queued.annotator_codes, queued.indptr[1:])[:-1]
     return pl.DataFrame(
         {
             "lowest": pl.Series(lowest, nan_to_null=True),
             "highest": pl.Series(highest, nan_to_null=True),
             "outlier": pl.Series(block.values).gather(rows),
             "outlier_by": id_series("", queued.annotators).gather(block.annotators).gather(rows),
+            "heard": pl.Series([codes.tolist() for codes in heard], dtype=pl.List(pl.Int64)),
         }
     )

@@ -10,7 +10,8 @@ from crowdfit._aggregate.sets.estimator import MultiLabelAggregator
 from crowdfit._aggregate.sets.rule import fit_rule
 from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
 from crowdfit._audit.sets.annotators import VERDICTS, annotator_table, share, tally_of
-from crowdfit._audit.sets.review import review_queue
+from crowdfit._audit.sets.review import review_queue, with_ask_next
+from crowdfit._columns.ids import match_ids
 from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
 from crowdfit._em.set_blocks import SetBlocks
@@ -71,7 +72,9 @@ def audit_sets(model: Any, y: Annotations, features: Any) -> SetAudit:
     sizes, votes = blocks.rows(lambda block: block.sizes), blocks.rows(lambda block: block.votes)
     checked = tally_of(y, yardstick, gold | (sizes > 1))
     annotators = annotator_table(y, checked, tally_of(y, yardstick, gold))
-    review, measured = review_queue(y, proba, votes, sizes), cast(SetAgreement, agreement(y))
+    trusted = match_ids(annotators.filter(verdict="reliable")["annotator"].to_numpy(), y.annotators)
+    review = with_ask_next(review_queue(y, proba, votes, sizes), y, yardstick, checked, trusted)
+    measured = cast(SetAgreement, agreement(y))
     found, applied, named = (s.sum(axis=0) for s in (checked.found, checked.applied, checked.named))
     classes = measured.per_class.select(
         "class",
