@@ -3,6 +3,7 @@
 from copy import deepcopy
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from sklearn.datasets import load_digits
@@ -166,6 +167,19 @@ def test_integers_are_neither_scaled_nor_rounded(container, shape):
     model = CrowdLayer(backbone=Recorder(), epochs=1).fit(container(values), Y[:20])
     model.predict(container(values))
     assert Recorder.seen.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize("as_lists", [False, True])
+def test_a_frame_of_token_ids_is_joined_by_id_and_read_by_column_name(as_lists, tmp_path):
+    values = 2**24 + np.arange(180).reshape(60, 3)
+    frame = pl.DataFrame({"tokens": values.tolist()} if as_lists else values).with_row_index("item")
+    model = CrowdLayer(backbone=Recorder(), epochs=1).fit(frame.reverse(), Y[:60])
+    crowdfit.audit(model, Y[:60], frame)
+    model.save(tmp_path / "model")
+    loaded = crowdfit.load(tmp_path / "model", backbone=Recorder())
+    for same in (frame[frame.columns[::-1]], frame.to_pandas(), values):
+        loaded.predict(same)
+        assert Recorder.seen.tolist() == values.tolist()
 
 
 @pytest.mark.parametrize("pixels", [DIGITS.images[:40, None], DIGITS.data[:40]], ids=np.ndim)

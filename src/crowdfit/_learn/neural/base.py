@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from typing import Any, ClassVar
 
 import numpy as np
+import polars as pl
 import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
@@ -17,6 +18,7 @@ from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._features.join import as_table
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
+from crowdfit._learn.as_given import as_given, columns_to_read
 from crowdfit._learn.learner import CrowdLearner
 from crowdfit._learn.neural.backbone import (
     copy_backbone,
@@ -34,7 +36,14 @@ from crowdfit._learn.neural.design import (
     network_weights,
     penalties,
 )
-from crowdfit._learn.neural.inputs import Integers, count_rows, holds_integers, is_raw, read_rows
+from crowdfit._learn.neural.inputs import (
+    Integers,
+    count_rows,
+    holds_integers,
+    integer_rows,
+    is_raw,
+    read_rows,
+)
 from crowdfit._learn.neural.layers import reset_all
 from crowdfit._learn.neural.network import Network
 from crowdfit._learn.neural.optimizer import Descent
@@ -76,7 +85,8 @@ class NeuralLearner(CrowdLearner):
     random_state: Seed
     # The shape of one input that goes to the backbone unprepared; None for a table.
     _raw_shape: tuple[int, ...] | None = None
-    _keeps_integers = False
+    # Whether integers reach the backbone as they are; for a frame, the columns that hold them.
+    _keeps_integers: bool | list[str] = False
 
     def _plan(self, n_inputs: int, y: Annotations) -> Design:
         """The architecture, for ``n_inputs`` features or outputs of the backbone."""
@@ -221,16 +231,30 @@ class NeuralLearner(CrowdLearner):
     def _choose_input(
         self, table: Any, y: Annotations, text: str | None, embed: str | None
     ) -> None:
-        self._keeps_integers = (
-            self.backbone is not None
-            and holds_integers(table)
-            and takes_integers(self.backbone, Integers(table)[np.zeros(2, dtype=int)])
-        )
+        self._keeps_integers, columns = False, columns_to_read(table, None)
+        if self.backbone is None:
+            return
+        values = integer_rows(table[columns]) if columns else table
+        if holds_integers(values) and takes_integers(
+            self.backbone, Integers(values)[np.zeros(2, dtype=int)]
+        ):
+            self._keeps_integers = list(columns) or True
+
+    def _integers(self, X: Any) -> Integers:
+        table, columns = X if isinstance(X, Tensor) else as_table(X), self._keeps_integers
+        if isinstance(table, pl.DataFrame):
+            table = integer_rows(as_given(table, columns if isinstance(columns, list) else []))
+        if not holds_integers(table):
+            raise InputError(
+                "The model was fitted on a frame or an array of integers, which its backbone reads "
+                "as they are. Give one like it, with a row for each item and no gaps."
+            )
+        return Integers(table)
 
     def _fit_features(
         self, table: Any, text: str | None, embed: str | None, image: str | None
     ) -> Any:
-        self._raw_shape, table = None, Integers(table) if self._keeps_integers else table
+        self._raw_shape, table = None, self._integers(table) if self._keeps_integers else table
         if not is_raw(table):
             return super()._fit_features(table, text, embed, image)
         if self.backbone is None or text is not None or embed is not None:
@@ -246,13 +270,7 @@ class NeuralLearner(CrowdLearner):
     def _features(self, X: Any) -> Any:
         check_is_fitted(self)
         if self._keeps_integers and not isinstance(X, Dataset):
-            X = X if isinstance(X, Tensor) else as_table(X)
-            if not holds_integers(X):
-                raise InputError(
-                    "The model was fitted on an array of integers, which its backbone reads as "
-                    "they are. Give such an array, with a row for each item."
-                )
-            X = Integers(X)
+            X = self._integers(X)
         if self._raw_shape is None and not is_raw(X):
             return super()._features(X)
         if self._raw_shape is None:

@@ -4,6 +4,7 @@ from collections.abc import Sized
 from typing import Any
 
 import numpy as np
+import polars as pl
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
@@ -36,6 +37,23 @@ def holds_integers(X: Any) -> bool:
     if isinstance(X, Tensor):
         return X.ndim > 1 and not (X.is_floating_point() or X.dtype == torch.bool)
     return isinstance(X, np.ndarray) and X.ndim > 1 and X.dtype.kind in "iu"
+
+
+def integer_rows(table: pl.DataFrame) -> Array | None:
+    """The cells side by side, if all are integers or equally long lists of them, with no gap."""
+    if table.is_empty():
+        return None
+    parts = []
+    for column in table:
+        if isinstance(column.dtype, pl.List | pl.Array):
+            lists = column.cast(pl.List(column.dtype.inner))
+            if lists.list.len().n_unique() > 1:
+                return None
+            column = lists.explode()
+        if column.has_nulls() or not column.dtype.is_integer():
+            return None
+        parts.append(column.to_numpy().astype(np.int64).reshape(len(table), -1))
+    return np.hstack(parts)
 
 
 def is_raw(X: Any) -> bool:
