@@ -68,13 +68,13 @@ class Crowd:
         return np.maximum(self.variance, least) + self.bias_variance
 
     def tempered(self, power: float) -> Array:
-        """Weights from equal, at a ``power`` of 0, to precision, at 1.
+        """Weights from equal, at a ``power`` of 0, to precision, at 1, and beyond.
 
         An annotator whose noise dwarfs both the crowd's and the items' spread, as in another unit,
         never gets an equal say.
         """
         most = max(25 * self.typical_variance, 4 * self.total_variance) if self.robust else np.inf
-        say = np.minimum(most / self.variance, 1) ** (2 * (1 - power))
+        say = np.minimum(most / self.variance, 1) ** (2 * max(1 - power, 0))
         return say * (self.typical_variance / self.variance) ** power
 
     def with_newcomer(self) -> "Crowd":

@@ -81,6 +81,12 @@ def _off_the_line(values: Array, errors: Array, gold: Array) -> int | None:
     return worst if residuals[worst] ** 2 / free[worst] > _GROSS**2 * usual else None
 
 
+def scatter(pairs: Array, unit: float) -> float:
+    """The variance of gold about its line on the values of ``gold_pairs``, in ``unit``."""
+    values, _, gold = np.clip(pairs / unit, -1e70, 1e70)
+    return float(np.mean(_regress(gold, values - values.mean())[1] ** 2))
+
+
 def _regress(target: Array, centred: Array) -> tuple[float, Array]:
     slope = float(centred @ (target - target.mean()) / max(centred @ centred, TINY))
     return slope, target - target.mean() - slope * centred

@@ -7,7 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from crowdfit._aggregate.numeric.blend import Blend, choose_blend, settle_level
-from crowdfit._aggregate.numeric.gold import Correction, GoldAsPrior, fit_correction, gold_pairs
+from crowdfit._aggregate.numeric.gold import (
+    Correction,
+    GoldAsPrior,
+    fit_correction,
+    gold_pairs,
+    scatter,
+)
+from crowdfit._aggregate.numeric.gold_noise import gold_moments, measured_by_gold
 from crowdfit._aggregate.numeric.values import Z_95, item_means, item_medians, item_values
 from crowdfit._annotators.bias_posterior import solve_biases
 from crowdfit._annotators.gaussian import Crowd
@@ -24,6 +31,8 @@ from crowdfit._store.consistency import check_state
 METHODS = ("auto", "mean", "median", "gaussian")
 # With less gold than this, or than this share of the items, a second fit would change nothing.
 _GOLD_TO_REFIT, _GOLD_SHARE_TO_REFIT = 10, 0.002
+# Annotators who share their errors say less than their number, which a higher power allows for.
+_POWERS_ON_GOLD = (1.0, 2.0, 4.0)
 _CLEAR_SIGNAL = 3
 _FEWEST_TO_COPY = 20
 _OVERLAP_FOR_BIASES = 0.2
@@ -112,6 +121,8 @@ def fit_rule(
             with_gold = partial(GoldAsPrior, pairs=pairs, unit=rule.crowd.unit)
             run = own_biases(fit(with_gold(informed or blocks)), with_gold(blocks))
             rule, blend = _blended(method, run.parameters, blocks)
+        if method == "auto" and (better := _weighted_by_gold(rule, blocks)):
+            rule, why = better, [_explain_gold_weights(better)]
         pairs, doubted = gold_pairs(rule.estimate, blocks, rule.crowd.unit)
         if doubted:
             warn(
@@ -119,7 +130,7 @@ def fit_rule(
                 "suggest. It stands there, but corrects no other item. See the review queue."
             )
     if method == "auto":
-        why.append(_explain_blend(blend))
+        why = why or [_explain_blend(blend)]
         if not pairs.shape[1]:
             rule = replace(rule, crowd=settle_level(rule.crowd, found.labels, run.statistics.dof))
     if pairs.shape[1]:
@@ -135,6 +146,22 @@ def fit_rule(
 def _blended(method: str, crowd: Crowd, blocks: NumberBlocks) -> tuple[Rule, Blend]:
     blend = choose_blend(crowd, blocks)
     return Rule(method, crowd, {"auto": blend.weighting, "gaussian": 1.0}.get(method, 0.0)), blend
+
+
+def _weighted_by_gold(rule: Rule, blocks: NumberBlocks) -> Rule | None:
+    """The rule with the weights that gold gives, if those clearly bring the values nearer to it."""
+    unit = rule.crowd.unit
+    pairs, _ = gold_pairs(rule.estimate, blocks, unit)
+    crowd = measured_by_gold(rule.crowd, gold_moments(rule.crowd, pairs, blocks), pairs.shape[1])
+    if crowd is None:
+        return None
+    # A step must gain more than the choice of weights on this same gold does by luck.
+    best, least = None, scatter(pairs, unit) * np.exp(-0.1 - 2 * np.sqrt(2 / pairs.shape[1]))
+    for power in _POWERS_ON_GOLD:
+        tried = Rule(rule.method, crowd, power)
+        if (left := scatter(gold_pairs(tried.estimate, blocks, unit)[0], unit)) < least:
+            best, least = tried, 0.9 * left
+    return best
 
 
 def _has_copies(run: Run[Crowd, Sums], found: Survey) -> bool:
@@ -154,6 +181,13 @@ def _explain_blend(blend: Blend) -> str:
         f"0 is equal weights. Full weights should save {percent(blend.gain)} of the error "
         f"variance. Held-out labels bear out {percent(blend.held_out)} of their effect, and "
         f"{percent(blend.narrowing)} of it only shifts or narrows the scale."
+    )
+
+
+def _explain_gold_weights(rule: Rule) -> str:
+    return (
+        "Gold shows errors that annotators share, so a label's weight is its annotator's precision "
+        f"against gold, to the power {rule.weighting:.0f}."
     )
 
 

@@ -29,7 +29,7 @@ def student_stretch(dof: Array | float) -> Array:
 def item_values(crowd: Crowd, weighting: float, block: NumberBlock) -> tuple[Array, Array]:
     """Each item's value and its standard error, in the labels' own unit; NaN without a label.
 
-    A label's weight is its annotator's precision to the power ``weighting``, from 0 to 1.
+    A label's weight is its annotator's precision to the power ``weighting``.
     """
     weighed, codes = weigh(crowd, block), block.annotators
     equal = voices(crowd, block, weighed.trust)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from crowdfit._aggregate.numeric.gold_noise import AMPLE_GOLD
 from crowdfit._aggregate.numeric.values import Z_95, student_stretch
 from crowdfit._audit.numbers.findings import Tally, Yardstick
 from crowdfit._columns.ids import id_series
@@ -72,19 +73,40 @@ class _Skill:
         return np.sqrt(self.yardstick.crowd.variance) * self.yardstick.crowd.unit
 
     @cached_property
+    def by_gold(self) -> Array:
+        """Marks those whose labels follow ample gold clearly otherwise than they do the others'."""
+        moments = self.yardstick.gold_moments
+        n, x, _, xx, _, _ = moments
+        on_gold, on_others = (
+            np.arctanh(0.999 * _line(m)[0]) for m in (moments, self.tally.moments)
+        )
+        # Gold from one part of the scale has a low correlation with anybody.
+        spans = xx * n - x**2 > n**2 * self.yardstick.crowd.total_variance / 2
+        differs = np.abs(on_gold - on_others) * np.sqrt(np.maximum(n - 3, 0)) > 3
+        return (n >= AMPLE_GOLD) & spans & differs
+
+    @cached_property
+    def moments(self) -> Array:
+        return np.where(self.by_gold, self.yardstick.gold_moments, self.tally.moments)
+
+    @cached_property
     def line(self) -> tuple[Array, Array]:
-        """The correlation and the slope of their labels on the others'; NaN if either is fixed."""
-        n, x, y, xx, xy, yy = self.tally.moments
-        with np.errstate(all="ignore"):
-            varies = (n > 2) & (xx - x * x / n > 1e-9 * xx) & (yy - y * y / n > 1e-9 * yy)
-            xx, xy, yy = xx - x * x / n, np.where(varies, xy - x * y / n, np.nan), yy - y * y / n
-            return np.clip(xy / np.sqrt(xx) / np.sqrt(yy), -1, 1), xy / xx
+        return _line(self.moments)
 
     def typical(self, values: Array) -> float:
         """The median among those who can be judged, if there are any."""
         usable = ~np.isnan(values) & ~self.yardstick.crowd.constant
         judged = usable & (self.checked >= _FEWEST_CHECKED)
         return float(np.median(values[judged if judged.any() else usable])) if usable.any() else 1
+
+
+def _line(moments: Array) -> tuple[Array, Array]:
+    """The correlation and the slope of y on x; NaN if either is fixed."""
+    n, x, y, xx, xy, yy = moments
+    with np.errstate(all="ignore"):
+        varies = (n > 2) & (xx - x * x / n > 1e-9 * xx) & (yy - y * y / n > 1e-9 * yy)
+        xx, xy, yy = xx - x * x / n, np.where(varies, xy - x * y / n, np.nan), yy - y * y / n
+        return np.clip(xy / np.sqrt(xx) / np.sqrt(yy), -1, 1), xy / xx
 
 
 def annotator_table(ids: Array, yardstick: Yardstick, tally: Tally) -> pl.DataFrame:
@@ -128,7 +150,7 @@ def _rules(skill: _Skill) -> list[_Rule]:
     noisy = noise > np.maximum(usual * (1 + 2 / np.sqrt(2 * crowd.dof)), _NOISY * usual)
     noisy &= noise > _TRIFLING * spread
     # In a crowd that is noisy throughout, nobody stands out and nobody is reliable.
-    margin = 1 / np.sqrt(np.maximum(tally.moments[0] - 3, 1))
+    margin = 1 / np.sqrt(np.maximum(skill.moments[0] - 3, 1))
     noisy |= (skill.line[0] + margin < 0.5) & (noise > spread)
     slips = (tally.outliers >= 3) & (tally.outliers >= _MANY_OUTLIERS * tally.labels)
 
@@ -187,9 +209,10 @@ def _by_line(skill: _Skill, margin: Array) -> list[_Rule]:
     unrelated = (lowest < 0.1) & (
         highest < max(_LEAST_CORRELATION, skill.typical(correlation) - 0.2)
     )
+    standard = np.where(skill.by_gold, "the gold", "the others'")
 
     def words(at: int) -> str:
-        return f"their labels move {figure(slope[at])} for each step of 1 in the others'"
+        return f"their labels move {figure(slope[at])} for each step of 1 in {standard[at]}"
 
     return [
         ("other-scale", highest < -_LEAST_CORRELATION, lambda at: f"reversed: {words(at)}"),
@@ -198,7 +221,7 @@ def _by_line(skill: _Skill, margin: Array) -> list[_Rule]:
             "random",
             unrelated,
             lambda at: (
-                f"their labels hardly follow the others' (correlation {correlation[at]:z.2f})"
+                f"their labels hardly follow {standard[at]} (correlation {correlation[at]:z.2f})"
             ),
         ),
     ]

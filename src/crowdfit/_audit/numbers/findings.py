@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._aggregate.numeric.gold import gold_pairs
+from crowdfit._aggregate.numeric.gold_noise import gold_moments, measured_by_gold
 from crowdfit._annotators.gaussian import Crowd, voices, weigh
 from crowdfit._annotators.outliers import FAR
 from crowdfit._columns.ids import id_series
@@ -42,10 +43,18 @@ class Yardstick:
 
     crowd: Crowd
     gold: Array  # as from ``gold_pairs``
+    gold_moments: Array
 
     @classmethod
     def build(cls, crowd: Crowd, blocks: NumberBlocks) -> "Yardstick":
-        return cls(crowd, gold_pairs(partial(_posterior, crowd), blocks, crowd.unit)[0])
+        pairs, _ = gold_pairs(partial(_posterior, crowd), blocks, crowd.unit)
+        moments = gold_moments(crowd, pairs, blocks)
+        if measured := measured_by_gold(crowd, moments, pairs.shape[1]):
+            crowd, (pairs, _) = (
+                measured,
+                gold_pairs(partial(_posterior, measured), blocks, crowd.unit),
+            )
+        return cls(crowd, pairs, moments)
 
 
 def _posterior(crowd: Crowd, block: NumberBlock) -> tuple[Array, Array]:
