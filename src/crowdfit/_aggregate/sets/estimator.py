@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from crowdfit._aggregate.sets.constant import constant_warnings
 from crowdfit._aggregate.sets.rule import Rule, fit_rule
 from crowdfit._annotators.detection import Detection, vote_shares
 from crowdfit._checks.sets import accord_warnings, classes_at_chance, measure_accord
@@ -111,7 +112,8 @@ class MultiLabelAggregator(Estimator):
                 self.n_iter_, self.converged_ = len(fit.run.objectives), fit.run.converged
             else:
                 accord = measure_accord(blocks)
-                doubts = accord_warnings(labels, accord, classes_at_chance(blocks, accord))
+                at_chance = classes_at_chance(blocks, accord)
+                doubts = constant_warnings(labels) or accord_warnings(labels, accord, at_chance)
                 self.n_iter_, self.converged_ = 0, True
             warn_first(doubts)
             self.items_, self.annotators_ = labels.items, labels.annotators

@@ -16,6 +16,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, logit
 
+from crowdfit._aggregate.sets.constant import constant_warnings
 from crowdfit._annotators.detection import (
     Detection,
     DetectionSteps,
@@ -106,7 +107,7 @@ def fit_rule(
     weights[:, at_chance] = 0
     weights[0, at_chance] = logit((start.with_class + 0.5) / (start.items + 1))[at_chance]
     doubts = accord_warnings(y, accord, at_chance) or two_voices_warnings(y, run.parameters)
-    return RuleFit(Rule(run.parameters, weights), run, doubts)
+    return RuleFit(Rule(run.parameters, weights), run, constant_warnings(y) or doubts)
 
 
 def _terms(rates: Detection, block: SetBlock) -> Array:

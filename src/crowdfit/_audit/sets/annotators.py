@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from crowdfit._aggregate.sets.constant import contradicted, one_answer
 from crowdfit._annotators.detection import Tally, tally
 from crowdfit._checks.sets import measure_accord
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import count, percent, quote
 from crowdfit._core.arrays import Array
 from crowdfit._em.set_blocks import SetBlocks
-from crowdfit._labels.annotations import Annotations, votes_of
+from crowdfit._labels.annotations import Annotations
 
 VERDICTS = (
     *("reliable", "misses-classes", "adds-classes", "weak"),
@@ -92,11 +93,9 @@ def _rules(
     # The consensus follows everyone a little, so only the others can show that someone follows.
     follows = (correlation > 3 * error) & (correlation > 0.1)
     unrelated = ~follows & (correlation + 1.645 * error < max(_UNRELATED * usual, 0.2))
-    n_sets = votes_of(y).values.max() + 1
-    kinds = np.unique(y.annotator_codes.astype(np.int64) * n_sets + votes_of(y).values) // n_sets
     # One answer throughout is right if the items were alike.
-    constant = np.bincount(kinds, minlength=len(labels)) == 1
-    constant &= applied + named - 2 * found >= _FEWEST_CLASSES
+    constant = one_answer(y)
+    constant &= (applied + named - 2 * found >= _FEWEST_CLASSES) | contradicted(y, constant)
 
     def both(at: int) -> str:
         return (
