@@ -172,3 +172,22 @@ def test_a_folder_of_results_stands_for_its_consensus_and_its_model(run, table_f
     by_file = run("evaluate", f"out/consensus.{table_format}", "--gold", "gold.csv").stdout
     assert run("evaluate", "out", "--gold", "gold.csv").stdout == by_file
     assert "Fitted auto" in run("aggregate", "labels.csv", "--update", "out", "--out", "new").stdout
+
+
+@pytest.mark.parametrize(
+    ("kind", "answers", "figure"),
+    [
+        ("ordinal", ["1", "2", "3"], "mae"),
+        ("numeric", ["1", "2", "3"], "rmse"),
+        ("multi-label", ["a|b", "b", "[]"], "exact_match"),
+    ],
+)
+def test_evaluate_knows_the_kind_of_its_own_tables(kind, answers, figure, run, tmp_path):
+    labels, gold, out = (tmp_path / name for name in ("labels.csv", "gold.csv", "out"))
+    truth = pl.DataFrame({"item": range(30), "label": answers * 10})
+    truth.join(pl.DataFrame({"annotator": [*"xyz"]}), how="cross").write_csv(labels)
+    truth.write_csv(gold)
+    run("aggregate", labels, "--kind", kind, "--out", out)
+    told = run("evaluate", out, "--gold", gold, "--json", "--kind", kind).stdout
+    assert figure in told
+    assert run("evaluate", out, "--gold", gold, "--json").stdout == told

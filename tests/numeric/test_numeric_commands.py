@@ -126,7 +126,7 @@ def test_aggregate_predict_and_evaluate(folder, run):
         }
     )
     assert "Root mean square error" in run(*command).stdout
-    assert "Use --kind numeric" in run(*command[:-2], status=2).stderr
+    assert "Use --kind numeric" in run(*command[:-1], "nominal", status=2).stderr
 
 
 @pytest.mark.parametrize(

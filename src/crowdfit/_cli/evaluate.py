@@ -39,7 +39,7 @@ def evaluate(
     gold: Annotated[Path, Option(metavar="FILE", help="True labels: a table of item and label.")],
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     kind: Annotated[
-        str | None, Option(metavar="KIND", help=f"{KIND_HELP} By default nominal.")
+        str | None, Option(metavar="KIND", help=f"{KIND_HELP} By default, as its columns show.")
     ] = None,
     label: Annotated[
         list[str] | None, Option(metavar="QUESTION", help="The question to score, of several.")

@@ -70,7 +70,8 @@ def class_scale(y: Labels) -> Nominal | None:
     scale = votes_of(y).scale if isinstance(y, Annotations) else None
     if not isinstance(scale, Nominal | Numeric):
         raise InputError(
-            f"Agreement is measured on nominal, ordinal and numeric labels, and these are {y.kind}."
+            "Agreement is measured on nominal, ordinal, numeric and multi-label answers, and these "
+            f"are {y.kind}."
         )
     return scale if isinstance(scale, Nominal) else None
 

@@ -23,6 +23,28 @@ from crowdfit._metrics.metrics import score_codes
 from crowdfit._read.options import ReadOptions
 
 _NEED_PROBABILITIES = ("auc", "brier", "ece")
+_ROWS_TO_SHOW_SETS, _ROUNDING = 10_000, 0.05
+
+
+def written_kind(predictions: pl.DataFrame) -> str:
+    """The kind of label for which crowdfit writes these columns; nominal for any other table."""
+    names, columns = predictions.columns, _probability_columns(predictions)[0]
+    if names[:5] == ["item", "label", "low", "high", "votes"]:
+        return "numeric"
+    if names[:5] == ["item", "score", "low", "high", "rank"]:
+        return "pairwise"
+    if names[:4] != ["item", "label", "confidence", "votes"] or not columns:
+        return "nominal"
+    if "expected" in names:
+        return "ordinal"
+    # The columns are those of classes, but a set's confidence is a product over all of them.
+    head = predictions.head(_ROWS_TO_SHOW_SETS)
+    proba = np.column_stack([parse_numbers(head[name]) for name in columns])
+    known = ~np.isnan(confidence := parse_numbers(head["confidence"]))
+    whole = np.maximum(proba, 1 - proba).prod(axis=1)
+    as_sets = np.allclose(confidence[known], whole[known], atol=_ROUNDING)
+    one_class = np.allclose(proba[known].sum(axis=1), 1, atol=_ROUNDING)
+    return "multi-label" if as_sets and not one_class else "nominal"
 
 
 def score_grade_table(

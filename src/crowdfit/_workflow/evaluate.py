@@ -12,9 +12,10 @@ from crowdfit._checks.scored_gold import (
     warn_of_unequal_chances,
 )
 from crowdfit._core.errors import InputError, naming_file
-from crowdfit._core.notices import warn
+from crowdfit._core.notices import note, warn
 from crowdfit._core.own_files import own_files
 from crowdfit._labels.from_files import reader_of
+from crowdfit._metrics.predictions import written_kind
 from crowdfit._read.item_tables import read_table
 from crowdfit._read.options import ReadOptions
 
@@ -22,7 +23,7 @@ from crowdfit._read.options import ReadOptions
 def evaluate(
     predictions: Path,
     gold: Path,
-    kind: str = "nominal",
+    kind: str | None = None,
     classes: list[str] | None = None,
     item: list[str] | None = None,
     encoding: str | None = None,
@@ -30,14 +31,6 @@ def evaluate(
     label: str | None = None,
 ) -> dict[str, Any]:
     """Score one file against the other, which may hold the gold of the question ``label``."""
-    score = kind_part(kind, "score")
-    if classes is not None:
-        if kind != "ordinal":
-            raise InputError("--classes gives the order of grades here. Add --kind ordinal.")
-        score = partial(score, classes=classes)
-    reading = ReadOptions(item, label=label, kind=kind, encoding=encoding, none=none)
-    if none is not None:
-        score = partial(score, none=none)
     for name in ("consensus.csv", "consensus.parquet"):
         if (predictions / name).is_file():
             predictions /= name
@@ -48,6 +41,18 @@ def evaluate(
             "table with the same --label."
         )
     table = table.drop("question") if table.columns[:2] == ["question", "item"] else table
+    if kind is None:
+        kind = written_kind(table)
+        if kind != "nominal":
+            note(f"{predictions} has the columns of {kind} results, and is scored so.")
+    score = kind_part(kind, "score")
+    if classes is not None:
+        if kind != "ordinal":
+            raise InputError("--classes gives the order of grades here. Add --kind ordinal.")
+        score = partial(score, classes=classes)
+    reading = ReadOptions(item, label=label, kind=kind, encoding=encoding, none=none)
+    if none is not None:
+        score = partial(score, none=none)
     truth = reader_of(kind).gold(gold, reading)
     with naming_file(predictions, gold):
         scores = score(table, truth)

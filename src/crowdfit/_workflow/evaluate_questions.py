@@ -67,7 +67,7 @@ def evaluate_questions(
             label, kind = label or name, kind or own.kind
             check_gold(label, beside)
             predictions = own.consensus if predictions.is_dir() else predictions
-    return evaluate(predictions, gold, kind or "nominal", classes, item, encoding, none, label)
+    return evaluate(predictions, gold, kind, classes, item, encoding, none, label)
 
 
 def _check_gold(
