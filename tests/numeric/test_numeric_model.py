@@ -285,3 +285,29 @@ def test_annotators_who_share_their_errors_do_not_vouch_for_each_other():
     errors = np.random.default_rng(1).normal(0, 8, (600, 5))
     errors[:, 1] = errors[:, 0] + errors[:, 1] / 10
     assert behind_the_mean(TRUTH[:, None] + errors, TRUTH) < 1.03
+
+
+def sharing_errors(unit=1):
+    """Four annotators who err together, and a last one who is nearer the truth."""
+    rng = np.random.default_rng(0)
+    table = TRUTH[:, None] + rng.normal(0, [3, 3, 3, 3, 6], (600, 5))
+    table[:, :4] += rng.normal(0, 20, (600, 1))
+    return Annotations.from_wide(unit * table, kind="numeric"), dict(enumerate(TRUTH[:100]))
+
+
+@pytest.mark.parametrize("unit", [1, 10])
+def test_gold_gives_the_weight_to_one_who_does_not_share_the_others_errors(unit):
+    y, gold = sharing_errors(unit)
+    model = NumericAggregator().fit(y, gold)
+    low, high = model.intervals_[100:].T
+    assert np.std((model.labels_ - TRUTH)[100:]) < 7
+    assert 0.91 < np.mean((low < TRUTH[100:]) & (TRUTH[100:] < high)) < 0.99
+
+
+@pytest.mark.parametrize("method", ["auto", "mean"])
+def test_verdicts_and_ranks_agree_with_ample_gold(method):
+    y, gold = sharing_errors()
+    table = crowdfit.audit(NumericAggregator(method).fit(y, gold), y, gold=gold).annotators
+    assert table.select("annotator", "verdict").row(0) == (4, "reliable")
+    assert table["correlation"][0] > 0.85
+    np.testing.assert_allclose(table["noise"], [6, 20, 20, 20, 20], rtol=0.25)

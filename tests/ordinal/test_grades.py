@@ -199,3 +199,11 @@ def test_annotators_with_a_few_labels_each_are_not_told_apart_by_luck():
     table = graded(truth, 450)
     table[np.random.default_rng(0).random(table.shape).argsort(axis=1) > 2] = np.nan
     assert behind_the_median(table, truth) < 1.1
+
+
+def test_gold_shows_which_of_two_raters_has_the_scale_upside_down():
+    truth = np.arange(100) % 5 + 1
+    y = crowdfit.Annotations.from_wide(np.column_stack([truth, 6 - truth]), kind="ordinal")
+    y = y.with_gold(dict(enumerate(truth[:40])))
+    table = crowdfit.audit(crowdfit.MajorityVote().fit(y), y).annotators
+    assert table.select("annotator", "verdict").rows() == [(0, "reliable"), (1, "swaps-classes")]

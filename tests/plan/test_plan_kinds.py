@@ -142,3 +142,14 @@ def test_ask_next_names_several_reliable_people_who_have_not_seen_the_item(crowd
     assert asked["annotator"].value_counts()["count"].max() < 40
     crowdfit.write_report(audit, tmp_path / "report.html")
     assert "Ask next" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("crowd", [crowd_of_numbers, crowd_of_tags])
+def test_the_audit_remembers_the_gold_of_the_fit(crowd):
+    model, y = crowd()
+    gold = {item: label or [] for item, label in enumerate(model.labels_[:60])}
+    model.fit(y, gold)
+    told, untold = crowdfit.audit(model, y, gold=gold), crowdfit.audit(model, y)
+    assert untold.annotators["gold_labels"].sum() == 180
+    assert untold.annotators.equals(told.annotators)
+    assert untold.review.equals(told.review)

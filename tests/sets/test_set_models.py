@@ -215,7 +215,7 @@ def test_a_team_that_never_meets_a_class_is_not_taken_to_miss_it():
 @pytest.mark.parametrize("method", ["auto", "majority"])
 def test_constant_annotators_who_outvote_the_rest_are_named(method):
     answers = [["a|b", "a|b", own] for own in ["a", "b|c", "[]", "a|b"] * 20]
-    with pytest.warns(CrowdfitWarning, match="annotators 0 and 1 each give one answer"):
+    with pytest.warns(CrowdfitWarning, match="annotators '0' and '1' each give one answer"):
         model = MultiLabelAggregator(method).fit(answers)
     table = crowdfit.audit(model, answers).annotators
     assert sorted(table.filter(verdict="constant")["annotator"]) == [0, 1]

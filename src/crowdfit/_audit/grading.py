@@ -198,7 +198,8 @@ def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], li
         )
 
     def follows_others(at: int) -> str:
-        return f"their grades have a correlation of {correlation[at]:z.2f} with the others'"
+        against = "the gold" if by_gold[at] else "the others'"
+        return f"their grades have a correlation of {correlation[at]:z.2f} with {against}"
 
     rules: list[tuple[str, Array, Callable[[int], str]]] = [
         (
@@ -208,7 +209,7 @@ def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], li
         ),
         (
             "swaps-classes",
-            (z < -3 * error) & (correlation < -0.3) & (typical_z > 0),
+            (z < -3 * error) & (correlation < -0.3) & (by_gold | (typical_z > 0)),
             lambda at: f"uses the scale upside down: {follows_others(at)}",
         ),
         ("random", guesses, follows_others),

@@ -137,6 +137,13 @@ def _cell(value: object) -> str:
     return "" if value is None else shorten(value, 160)
 
 
+def figures_apart(*numbers: float) -> list[str]:
+    """Measurements with enough digits to tell them apart, however far they lie from zero."""
+    size, gap = max(map(abs, numbers)), max(numbers) - min(numbers)
+    digits = int(np.clip(np.log10(size / gap) + 2.5, 4, 15)) if gap else 4
+    return [figure(number, digits) for number in numbers]
+
+
 def workings_of(audit: Audit[AnyWorkings]) -> AnyWorkings:
     """The model, labels and arrays behind an audit."""
     return audit._workings

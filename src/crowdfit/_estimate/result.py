@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from crowdfit._audit.result import figures_apart
 from crowdfit._checks.gold_sample import GoldSample
-from crowdfit._columns.wording import count, figure, quote
+from crowdfit._columns.wording import count, quote
 from crowdfit._estimate.intervals import Interval
 
 _MOST_SHARES_PRINTED = 6
@@ -50,7 +51,7 @@ class Estimates:
         for _, _, *ends in self.table.filter(quantity="consensus_accuracy").rows():
             lines["Accuracy"] = "the consensus is right on {:.1%} ({:.1%} to {:.1%})".format(*ends)
         for _, _, *ends in self.table.filter(quantity="mean").rows():
-            lines["True mean"] = "{} ({} to {})".format(*(figure(end, 4) for end in ends))
+            lines["True mean"] = "{} ({} to {})".format(*figures_apart(*ends))
         shares = self.table.filter(quantity="share")
         if more := max(len(shares) - _MOST_SHARES_PRINTED, 0):
             shares = shares.sort("estimate", descending=True).head(_MOST_SHARES_PRINTED)

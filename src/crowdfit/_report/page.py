@@ -10,9 +10,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crowdfit._audit.result import Audit, workings_of
+from crowdfit._audit.result import Audit, figures_apart, workings_of
 from crowdfit._catalogue import kind_part
-from crowdfit._columns.wording import count, figure, percent, shorten
+from crowdfit._columns.wording import count, percent, shorten
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, staged_file
 from crowdfit._core.forks import check_not_forked
@@ -91,7 +91,7 @@ def _environment() -> Environment:
         decimal=lambda value, places=2: "" if value is None else f"{value:z.{places}f}",
         percent=lambda value: "" if value is None else percent(value),
         tenths="{:.1%}".format,
-        measure=lambda value: figure(value, 4),
+        apart=lambda values: figures_apart(*values),
         width="{:.2%}".format,
         counted=count,
         brief=_brief,

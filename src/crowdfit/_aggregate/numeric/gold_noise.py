@@ -17,7 +17,7 @@ from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
 
 AMPLE_GOLD = 25
-# Labels whose spread is within this factor of gold's are taken to be in its unit.
+# Labels within this factor of gold's scale are taken to be in its unit.
 _SAME_UNIT = 1.5
 # The excess must be this share of the model's variances, and this many standard errors.
 _LEAST_EXCESS, _CLEAR_EXCESS = 0.5, 4.0
@@ -35,13 +35,18 @@ def gold_moments(crowd: Crowd, pairs: Array, blocks: NumberBlocks) -> Array:
     if pairs.shape[1] < AMPLE_GOLD:
         return np.zeros((6, blocks.n_annotators))
     values, _, gold = np.clip(pairs / crowd.unit, -1e70, 1e70)
-    away, deviation = gold - gold.mean(), gold.std()
-    scale = values.std() / max(deviation, TINY)
-    follows = np.mean(away * (values - values.mean())) > deviation * values.std() / 2
-    if not follows or 1 / _SAME_UNIT < scale < _SAME_UNIT:
-        scale = 1.0
+    scale = _scale(values - values.mean(), gold - gold.mean())
     line = values.mean() - crowd.mean - scale * gold.mean(), scale
     return blocks.total(partial(_sums, crowd, line, pairs[2])).moments
+
+
+def _scale(values: Array, gold: Array) -> float:
+    """How many of the labels' units make one of gold's. Both arrays are centred."""
+    slope, spread = np.array([values @ gold, values @ values]) / max(gold @ gold, TINY)
+    clear = slope > 3 * np.sqrt(spread / len(gold))
+    # Shared errors widen the labels' spread, and labels that miss the point have a low slope.
+    differs = slope > _SAME_UNIT or np.sqrt(spread) < 1 / _SAME_UNIT
+    return float(slope) if clear and differs else 1.0
 
 
 def _sums(crowd: Crowd, line: tuple[float, float], sound: Array, block: NumberBlock) -> _Sums:

@@ -75,13 +75,11 @@ class _Skill:
     @cached_property
     def by_gold(self) -> Array:
         """Marks those whose labels follow ample gold clearly otherwise than they do the others'."""
-        moments = self.yardstick.gold_moments
-        n, x, _, xx, _, _ = moments
-        on_gold, on_others = (
-            np.arctanh(0.999 * _line(m)[0]) for m in (moments, self.tally.moments)
-        )
+        both = self.yardstick.gold_moments, self.tally.moments
+        crowd, values, n = self.yardstick.crowd, self.yardstick.gold[0], both[0][0]
+        on_gold, on_others = (np.arctanh(0.999 * _line(moments)[0]) for moments in both)
         # Gold from one part of the scale has a low correlation with anybody.
-        spans = xx * n - x**2 > n**2 * self.yardstick.crowd.total_variance / 2
+        spans = self.has_gold and np.var(values / crowd.unit) > crowd.total_variance / 5
         differs = np.abs(on_gold - on_others) * np.sqrt(np.maximum(n - 3, 0)) > 3
         return (n >= AMPLE_GOLD) & spans & differs
 

@@ -14,10 +14,10 @@ from crowdfit._aggregate.numeric.crowd import robust_crowd
 from crowdfit._audit.numbers.annotators import VERDICTS, annotator_table
 from crowdfit._audit.numbers.findings import REASONS, Findings, Yardstick, examine
 from crowdfit._audit.numbers.review import with_ask_next
-from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
+from crowdfit._audit.result import Audit, Workings, figures_apart, verdict_counts, verdict_line
 from crowdfit._columns.wording import count, figure
 from crowdfit._em.number_blocks import LocalNumberBlocks
-from crowdfit._labels.annotations import Annotations, read_log
+from crowdfit._labels.annotations import Annotations, read_log, rebuild, votes_of
 from crowdfit._metrics.agreement import agreement
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._store.estimator import Tags, fit_summary, prediction_table, tags_of
@@ -61,6 +61,7 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
     consensus = (
         model.consensus_ if fitted else prediction_table(model, features if learner else None, y)
     )
+    y = _with_fitted_gold(y, consensus) if fitted and model.n_gold_ else y
     blocks = LocalNumberBlocks(y)
     same = fitted and np.array_equal(y.annotators, model.annotators_)
     yardstick = Yardstick.build(robust_crowd(model if same else None, blocks), blocks)
@@ -71,10 +72,8 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
         float(np.median(open_widths)) / 2 if len(open_widths := widths.filter(widths > 0)) else 0
     )
     labels = consensus["label"].to_numpy()
-    line = (
-        f"from {figure(np.nanmin(labels), 4)} to {figure(np.nanmax(labels), 4)}; a typical 95% "
-        f"interval is ±{figure(margin)}"
-    )
+    least, most = figures_apart(np.nanmin(labels), np.nanmax(labels))
+    line = f"from {least} to {most}; a typical 95% interval is ±{figure(margin)}"
     line += "" if model.n_gold_ else ", apart from any error that all annotators share"
     reasons = dict(zip(REASONS, findings.reasons.tolist(), strict=True))
     measured, lines = agreement(y), {}
@@ -94,6 +93,14 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
         agreement=measured,
         _workings=NumberWorkings(model, y, features, read_log(y), consensus, reasons),
     )
+
+
+def _with_fitted_gold(y: Annotations, consensus: pl.DataFrame) -> Annotations:
+    """Add the gold of the fit, which shows as intervals without a width."""
+    gold = consensus.select(pl.when(pl.col("low") == pl.col("high")).then("label"))["label"]
+    own = votes_of(y).gold_values
+    values = gold.to_numpy() if own is None else np.where(np.isnan(own), gold.to_numpy(), own)
+    return rebuild(y, gold_values=values)
 
 
 def annotator_summary(annotators: pl.DataFrame) -> dict[str, Any]:

@@ -50,10 +50,8 @@ class Yardstick:
         pairs, _ = gold_pairs(partial(_posterior, crowd), blocks, crowd.unit)
         moments = gold_moments(crowd, pairs, blocks)
         if measured := measured_by_gold(crowd, moments, pairs.shape[1]):
-            crowd, (pairs, _) = (
-                measured,
-                gold_pairs(partial(_posterior, measured), blocks, crowd.unit),
-            )
+            crowd = measured
+            pairs, _ = gold_pairs(partial(_posterior, crowd), blocks, crowd.unit)
         return cls(crowd, pairs, moments)
 
 

@@ -20,7 +20,7 @@ from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.sets import in_set_classes
 from crowdfit._metrics.agreement import agreement
 from crowdfit._metrics.set_agreement import SetAgreement
-from crowdfit._store.estimator import fit_summary
+from crowdfit._store.estimator import fit_summary, gold_rows
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -62,7 +62,7 @@ class SetAudit(Audit[Workings[Annotations]]):
 
 def audit_sets(model: Any, y: Annotations, features: Any) -> SetAudit:
     """Assess a model of multi-label answers. The rows of ``features`` follow the items."""
-    y = in_set_classes(y, model.classes_)
+    y = in_set_classes(_with_fitted_gold(model, y), model.classes_)
     blocks, gold = SetBlocks(y), has_gold(y)
     given = _consensus(model, y, features)
     proba = yardstick = blocks.rows(lambda block: block.with_gold(block.rows_of(given).copy()))
@@ -118,6 +118,16 @@ def audit_sets(model: Any, y: Annotations, features: Any) -> SetAudit:
         confidence=confidence,
         _workings=Workings(model, y, features, read_log(y)),
     )
+
+
+def _with_fitted_gold(model: Any, y: Annotations) -> Annotations:
+    """Add the gold that the fit was given, where ``y`` is the fitted items and has none itself."""
+    rows = gold_rows(model)
+    if rows is None or not np.array_equal(y.items, model.items_):
+        return y
+    rows = rows[~has_gold(y)[rows]]
+    answers = [model.classes_[row].tolist() for row in model.proba_[rows] > 0.5]
+    return y.with_gold(dict(zip(y.items[rows].tolist(), answers, strict=True))) if answers else y
 
 
 def _consensus(model: Any, y: Annotations, features: Any) -> Array:
