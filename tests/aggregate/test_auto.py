@@ -11,7 +11,7 @@ import crowdfit
 from benchmarks.datasets import load_crowd
 from crowdfit import Annotations, AutoAggregator, DawidSkene, InputError, simulate
 from crowdfit._aggregate import base, glad
-from crowdfit._aggregate.default import estimator
+from crowdfit._aggregate.default import estimator, fitting
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._em.blocks import LocalBlocks
 from crowdfit._store.migrations import _TUNING_OF_VERSION_1
@@ -94,6 +94,22 @@ def test_blocks_and_compiled_loops_do_not_change_the_result(monkeypatch):
         LocalBlocks.__init__, "__kwdefaults__", {"block_labels": 700, "compiled": True}
     )
     assert AutoAggregator().fit(y).proba_ == pytest.approx(whole, abs=1e-8)
+
+
+@pytest.mark.parametrize("copies", [0, 4])
+@pytest.mark.parametrize("gold", [0, 40])
+def test_the_shortcuts_for_large_inputs_give_the_same_fit(copies, gold, monkeypatch):
+    truth, y = panel([0.85, 0.8, 0.75, 0.7, 0.6], copies, fidelity=0.97, n_items=4000)
+    known = dict(enumerate(truth[:gold])) or None
+    whole = AutoAggregator(tol=1e-9).fit(y, known)
+    monkeypatch.setattr(fitting, "_RESUME_FROM_LABELS", 0)
+    resumed = AutoAggregator(tol=1e-9).fit(y, known)
+    assert resumed.proba_ == pytest.approx(whole.proba_, abs=1e-3)
+    monkeypatch.setattr("crowdfit._copies.search._SAMPLE_LABELS", y.n_labels // 3)
+    sampled = AutoAggregator(tol=1e-9).fit(y, known)
+    assert {pair[:2] for pair in sampled.near_copies_} == {pair[:2] for pair in whole.near_copies_}
+    assert np.mean(sampled.labels_ == whole.labels_) > 0.99
+    assert sampled.confusion_ == pytest.approx(whole.confusion_, abs=0.02)
 
 
 def test_without_room_for_confusion_matrices_one_model_does_everything(monkeypatch, tmp_path):

@@ -29,6 +29,15 @@ def scores(run, predictions):
     return json.loads(run("evaluate", predictions, "--gold", "gold.csv", "--json").stdout)
 
 
+@pytest.mark.parametrize(("suffix", "read"), [("csv", pl.read_csv), ("parquet", pl.read_parquet)])
+def test_a_consensus_that_is_written_in_parts_is_whole(suffix, read, run, monkeypatch):
+    monkeypatch.setattr("crowdfit._aggregate.base._PART_CELLS", 150)
+    run("aggregate", "labels.csv", "--out", "out", "--output-format", suffix)
+    written, whole = read(f"out/consensus.{suffix}"), crowdfit.load("out/model.crowdfit").consensus_
+    assert len(whole) == 178
+    assert written.equals(whole.cast(written.schema))
+
+
 def test_aggregate_writes_the_documented_files(run):
     run("aggregate", "labels.csv", "--out", "out")
     assert {path.name for path in Path("out").iterdir()} == OUTPUTS

@@ -159,7 +159,7 @@ def test_grouping_and_repeats_against_a_dict(repeats, n_annotators):
     assert log.dropped["exact repeat"] == len(rows) - len(found) - conflicting
 
 
-@pytest.mark.parametrize("last", ["7", "007", "+7", None])
+@pytest.mark.parametrize("last", ["7", "007", "+7", "-7", "-0", "7.0", "1e1", None])
 def test_a_long_column_of_digits_stays_text(last):
     cells = [str(number % 50) for number in range(10_000)] + [last]
     encoded = encode(pl.Series(cells))

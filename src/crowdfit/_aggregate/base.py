@@ -1,6 +1,6 @@
 """What every aggregator shares: checking, fitted attributes, new batches and scoring."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -35,6 +35,8 @@ from crowdfit._labels.fitting import (
     top_labels,
 )
 from crowdfit._store.estimator import Estimator, check_fitted
+
+_PART_CELLS = 2**22
 
 
 class Aggregator(Estimator):
@@ -227,10 +229,15 @@ class Aggregator(Estimator):
     def _check_fit(self, y: Annotations) -> None:
         check_fit(y, self.classes_, self.proba_)
 
-    def _consensus_table(self) -> pl.DataFrame:
-        return consensus_table(
-            self.items_, self.classes_, self.proba_, self._n_votes, self._labelled, kind=self._kind
-        )
+    def _consensus_table(self, rows: slice = slice(None)) -> pl.DataFrame:
+        votes = None if self._n_votes is None else self._n_votes[rows]
+        items, proba, labelled = self.items_[rows], self.proba_[rows], self._labelled[rows]
+        return consensus_table(items, self.classes_, proba, votes, labelled, kind=self._kind)
+
+    def _consensus_parts(self) -> Iterator[pl.DataFrame]:
+        step = _PART_CELLS // len(self.classes_)
+        for start in range(0, len(self.items_), step):
+            yield self._consensus_table(slice(start, start + step))
 
     def _prediction_table(self, X: pl.DataFrame | None, y: Annotations | None) -> pl.DataFrame:
         batch = self._recode(y)

@@ -12,7 +12,15 @@ import numpy as np
 
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
-from crowdfit._em.counts import Channel, class_posterior, expected_counts, vote_shares, weigh_items
+from crowdfit._em.counts import (
+    Channel,
+    Counts,
+    class_posterior,
+    count_labels,
+    expected_counts,
+    vote_shares,
+    weigh_items,
+)
 from crowdfit._em.incidence import label_items, label_slots, sum_by
 from crowdfit._em.posterior import posterior
 
@@ -67,6 +75,8 @@ def vote_proba(weights: VoteWeights, block: Block) -> Array:
 
 def count_right(block: Block, proba: Array, log_likelihood: float = 0.0) -> RightCounts:
     """The counts under any (item, class) posterior. A row of zeros leaves its item out."""
+    if _is_compiled(block):
+        return _right_of(count_labels(block, proba, log_likelihood))
     cells, items = block.cells, label_items(block)
     shape = (block.n_annotators, block.n_classes)
     return RightCounts(
@@ -84,14 +94,21 @@ def right_under_vote(block: Block) -> RightCounts:
 
 def expected_right(weights: VoteWeights, block: Block) -> RightCounts:
     """The E-step."""
-    if block.compiled and block.n_classes <= _FEW_CLASSES and block.voted.all():
-        states, labels, log_likelihood = expected_counts(weights.channel(), block)
-        right, given = np.einsum("rkk->rk", labels), np.einsum("rkl->rl", labels)
-        return RightCounts(states, right, given, log_likelihood)
+    if _is_compiled(block):
+        return _right_of(expected_counts(weights.channel(), block))
     proba, log_evidence = vote_posterior(weights, block)
     if block.item_weights is None:
         log_evidence *= block.voted
     return count_right(block, *weigh_items(block, proba, log_evidence))
+
+
+def _is_compiled(block: Block) -> bool:
+    return block.compiled and block.n_classes <= _FEW_CLASSES and bool(block.voted.all())
+
+
+def _right_of(counts: Counts) -> RightCounts:
+    right, given = np.einsum("rkk->rk", counts.labels), np.einsum("rkl->rl", counts.labels)
+    return RightCounts(counts.states, right, given, counts.log_likelihood)
 
 
 def know_or_guess(competence: Array, guesses: Array) -> Array:

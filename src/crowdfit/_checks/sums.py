@@ -19,7 +19,7 @@ import numpy as np
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import count_votes, leading_votes
-from crowdfit._em.incidence import by_annotator, given_counts
+from crowdfit._em.incidence import by_annotator, first_labels, given_counts
 
 # Each label counts as compared with at most this many, so that no one item decides.
 _MOST_PARTNERS = 10
@@ -116,16 +116,9 @@ def pair_weights(block: Block) -> Array:
     return _MOST_PARTNERS / np.maximum(np.diff(block.indptr) - 1, _MOST_PARTNERS)
 
 
-def _first_labels(block: Block) -> Array:
-    """Mark each annotator's first label on an item. Their repeats follow it."""
-    first = np.diff(block.annotator_codes, prepend=-1) != 0
-    first[block.indptr[:-1][block.voted]] = True
-    return first
-
-
 def label_shares(block: Block) -> Array:
     """(label,) 1, or ``1 / n`` for each of the ``n`` labels that one annotator gave one item."""
-    if (first := _first_labels(block)).all():
+    if (first := first_labels(block.annotator_codes, block.indptr)).all():
         return np.ones(len(first))
     runs = np.diff(np.flatnonzero(first), append=len(first))
     return np.repeat(1 / runs, runs)
@@ -133,7 +126,7 @@ def label_shares(block: Block) -> Array:
 
 def without_repeats(block: Block) -> Block:
     """The block with one label for each annotator of an item."""
-    if (kept := _first_labels(block)).all():
+    if (kept := first_labels(block.annotator_codes, block.indptr)).all():
         return block
     return replace(
         block,

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._columns.ids import id_text, id_texts, natural_order
-from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.arrays import Array, count_codes, object_array
 from crowdfit._core.forks import check_not_forked
 
 
@@ -46,7 +46,7 @@ class Encoded:
 
     def counts(self) -> Array:
         """How many rows have each distinct value."""
-        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.values) + 1)[1:]
+        return count_codes(self.codes, len(self.values))
 
     def count_filled(self) -> int:
         """How many rows are not blank."""
@@ -84,9 +84,8 @@ def encode(column: Any, *, sort: bool = True) -> Encoded:
     if sort and (dense := _encode_dense_integers(column)) is not None:
         return dense
     check_not_forked()
-    if sort and _spells_integers(column):
-        numbers = encode(column.cast(pl.Int64))
-        return Encoded(numbers.codes, id_texts(numbers.values).to_numpy())
+    if sort and (spelled := _encode_spelled_integers(column)) is not None:
+        return spelled
     if is_pandas(column):
         encoded = _encode_pandas(column)
     elif isinstance(column, pl.Series):
@@ -165,12 +164,21 @@ def _encode_dense_integers(column: Any) -> Encoded | None:
     return Encoded((np.cumsum(present, dtype=np.int32) - 1)[offsets], values)
 
 
-def _spells_integers(column: Any) -> bool:
-    """Whether a long text column holds only plain integers, which are faster to encode as such."""
+def _encode_spelled_integers(column: Any) -> Encoded | None:
+    """A long text column that holds only plain integers is faster to encode as numbers."""
     if not isinstance(column, pl.Series) or column.dtype != pl.String or len(column) < 10_000:
-        return False
-    plain = r"^(0|[1-9][0-9]{0,14})$"
-    return column.head(100).str.contains(plain).all() and column.str.contains(plain).all()
+        return None
+    if not column.head(100).str.contains(r"^(0|[1-9][0-9]{0,14})$").all():
+        return None
+    numbers = encode(column.cast(pl.Int64, strict=False))
+    if not len(numbers.values) or numbers.values[0] < 0 or numbers.values[-1] >= 10**15:
+        return None
+    texts = id_texts(numbers.values)
+    # Any other spelling, such as "007" or "+7", is longer, and a word has become blank.
+    lengths = np.append(texts.str.len_bytes().to_numpy(), 0).astype(np.uint8)
+    if not np.array_equal(lengths[numbers.codes], column.str.len_bytes().fill_null(0).to_numpy()):
+        return None
+    return Encoded(numbers.codes, texts.to_numpy())
 
 
 def _encode_pandas(column: Any) -> Encoded:

@@ -27,9 +27,20 @@ def id_texts(values: Array) -> pl.Series:
     if values.dtype.kind in "iu":
         return pl.Series(values).cast(pl.String)
     cells = values.tolist()
-    if set(map(type, cells)) != {str}:
-        cells = [id_text(cell) for cell in cells]
-    return pl.Series(cells, dtype=pl.String)
+    if (texts := _all_text(cells)) is not None:
+        return texts
+    return pl.Series([id_text(cell) for cell in cells], dtype=pl.String)
+
+
+def _all_text(cells: list[object]) -> pl.Series | None:
+    """The cells if all are text. Polars checks their types faster than Python does."""
+    if not (cells and isinstance(cells[0], str)):
+        return None
+    try:
+        texts = pl.Series(cells, dtype=pl.String)
+    except TypeError:
+        return None
+    return None if texts.has_nulls() else texts
 
 
 def id_keys(texts: pl.Series) -> pl.Series:
@@ -125,6 +136,8 @@ def id_series(name: str, values: Array) -> pl.Series:
     if values.dtype != object:
         return pl.Series(name, values)
     cells = values.tolist()
+    if (texts := _all_text(cells)) is not None:
+        return texts.alias(name)
     if len({type(cell) for cell in cells if cell is not None}) == 1:
         series = pl.Series(name, cells)
         if series.dtype != pl.Object and not series.dtype.is_nested():

@@ -86,11 +86,13 @@ def search_copies(
     """Suspect blocs from agreement alone, then test pairs against a fit that discounts them.
 
     Returns the pairs, ``known`` ones included with their latest figures, and what they were tested
-    against: the weighted labels, the fit, and the dependence that it leaves.
+    against: the weighted labels or a sample of them, the fit, and the dependence that it leaves.
     """
     part, n_annotators = sample(y, _SAMPLE_LABELS), len(y.annotators)
     pairs = busy_pairs(part, most_annotators)
     suspected = suspected_redundancy(pairs, n_annotators, len(part))
+    # A fit that discounts suspects serves only to test them, for which the sample will do.
+    y = part if suspected.nnz else y
     labels = WeightedLabels(y, suspected.maximum(redundancy_of(known, n_annotators)), shrinkage)
     fit = fit_to(labels)
     dependence = measure_dependence(y, fit, labels)

@@ -52,8 +52,8 @@ class WeightedSteps:
     history: Any = None  # the counts of earlier batches
     class_offset: Array | float = 0.0  # added to the class totals
 
-    def fit(self, max_iter: int, tol: float, start: Array | None = None) -> Fit:
-        """Run EM from an (item, class) ``start``, by default the vote, and from any gold."""
+    def fit(self, max_iter: int, tol: float, start: Array | Fit | None = None) -> Fit:
+        """Run EM from any gold, and from a like fit, an (item, class) array or else the vote."""
         run = run_em(self, self.labels.blocks, self._starts(start), max_iter=max_iter, tol=tol)
         return Fit(self.model, self._totals(run.statistics), len(run.objectives), run.converged)
 
@@ -73,11 +73,11 @@ class WeightedSteps:
         totals = statistics if self.history is None else add_statistics(statistics, self.history)
         return totals._replace(states=np.maximum(totals.states + self.class_offset, 0))
 
-    def _starts(self, start: Array | None) -> Iterator[Any]:
+    def _starts(self, start: Array | Fit | None) -> Iterator[Any]:
         model, labels = self.model, self.labels
 
         def from_start(block: Block) -> Any:
-            proba = labels.vote(block) if start is None else block.rows_of(start)
+            proba = block.rows_of(start) if isinstance(start, np.ndarray) else labels.vote(block)
             return model.count(block, proba * item_weights(block)[:, None])
 
         def from_gold(block: Block) -> Any:
@@ -85,7 +85,9 @@ class WeightedSteps:
             return model.count(block, proba * item_weights(block)[:, None])
 
         # The vote misleads when most annotators are wrong together, as only gold or history shows.
-        if self.history is None:
+        if self.history is None and isinstance(start, Fit):
+            yield labels.total(partial(self.e_step, start.model.estimate(start.counts)))
+        elif self.history is None:
             yield labels.total(from_start)
         if self.history is not None or labels.has_gold:
             yield labels.total(from_gold)

@@ -13,7 +13,7 @@ from crowdfit._copies.selection import Census
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks, Statistics
 from crowdfit._em.counts import count_votes
-from crowdfit._em.incidence import given_counts, label_items
+from crowdfit._em.incidence import first_labels, given_counts, has_repeats, label_items
 from crowdfit._em.remote import (
     AnyPlace,
     blocks_of,
@@ -42,17 +42,15 @@ def label_weights(block: Block, redundancy: sparse.csr_array) -> Array:
     repeated labels share one vote. Codes past the end of ``redundancy`` stand for any number of
     newcomers, so they are not repeats.
     """
-    items, annotators = label_items(block), block.annotator_codes
-    known = annotators < redundancy.shape[0]
-    starts = np.ones(len(items), dtype=bool)
-    starts[1:] = (items[1:] != items[:-1]) | (annotators[1:] != annotators[:-1]) | ~known[1:]
-    weights = np.ones(len(items))
+    annotators = block.annotator_codes
+    starts = first_labels(annotators, block.indptr) | (annotators >= redundancy.shape[0])
+    weights = np.ones(len(annotators))
     if not starts.all():
         runs = np.cumsum(starts) - 1
         weights /= np.bincount(runs)[runs]
     if redundancy.nnz:
         copied = np.flatnonzero(np.append(np.diff(redundancy.indptr), 0)[annotators])
-        places = (items[copied], annotators[copied])
+        places = (label_items(block)[copied], annotators[copied])
         present = sparse.csr_array((weights[copied], places), (block.n_items, redundancy.shape[0]))
         if len(copied):
             weights[copied] /= 1 + (present @ redundancy)[places]
@@ -122,18 +120,21 @@ def _muted(voices: Array | None, block: Block) -> Block:
 
 def _summarize(voices: Array | None, block: Block) -> VoteSummary:
     shares, weights = weighted_shares(_muted(voices, block)), item_weights(block)
-    votes = count_votes(block, None if voices is None else voices[block.annotator_codes])
-    pattern = (sparse.csr_array(votes).T @ (shares * weights[:, None])).T
+    each = np.ones(len(block.label_codes)) if voices is None else voices[block.annotator_codes]
+    votes = sparse.csr_array((each, block.label_codes, block.indptr.astype("i4")), block.shape)
+    pattern = (votes.T @ (shares * weights[:, None])).T
     sparse_items = float(weights @ ~checked_items(block, _SPARSE_BELOW_VOTES))
     left_out = block.voted * (1 - weights)
     compared = effective_votes(block) >= _CHECKED_FROM_VOTES
-    unanimous = compared & (np.einsum("ik->i", (votes > 0).astype(np.int32)) == 1)
+    unanimous = compared & (np.einsum("ik->i", np.minimum(count_votes(block), 1)) == 1)
     sizes = (sparse_items, float(compared.sum()), float(unanimous.sum()))
     return VoteSummary(pattern, weights @ shares, left_out @ shares, *sizes)
 
 
 def with_label_weights(redundancy: sparse.csr_array, block: Block) -> Block:
     """The block with its ``label_weights``, unless they are all 1."""
+    if not (redundancy.nnz or has_repeats(block)):
+        return block
     weights = label_weights(block, redundancy)
     return replace(block, weights=weights) if (weights < 1).any() else block
 

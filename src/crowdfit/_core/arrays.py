@@ -25,6 +25,16 @@ def normalize(weights: Array) -> Array:
     return np.divide(weights, totals, out=uniform, where=totals > 0)
 
 
+def count_codes(codes: Array, n_values: int) -> Array:
+    """How often each code from 0 occurs; -1 is not counted."""
+    # In parts, since ``bincount`` first copies its input to 64 bits.
+    counts, step = np.zeros(n_values + 1, np.intp), max(2**18, 4 * n_values)
+    for start in range(0, len(codes), step):
+        part = np.add(codes[start : start + step], 1, dtype=np.intp)
+        counts += np.bincount(part, minlength=len(counts))
+    return counts[1:]
+
+
 def object_array(values: list[Any]) -> Array:
     """A one-dimensional array holding the values as they are."""
     return np.fromiter(values, dtype=object, count=len(values))

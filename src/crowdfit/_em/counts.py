@@ -12,7 +12,6 @@ from scipy import sparse
 
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.blocks import Block
-from crowdfit._em.incidence import label_slots
 from crowdfit._em.posterior import posterior, rule_out
 from crowdfit._labels.fitting import clamp_gold
 
@@ -57,6 +56,12 @@ def count_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Cou
 
 def count_votes(block: Block, weights: Array | None = None) -> Array:
     """Votes as an (item, class) array, each label counting once or by its weight."""
+    if block.compiled:
+        from crowdfit._em.kernels import add_votes
+
+        votes = np.zeros(block.shape, np.intp if weights is None else float)
+        add_votes(block.unsigned, weights, votes)
+        return votes
     size = block.n_items * block.n_classes
     cells = np.repeat(np.arange(0, size, block.n_classes), np.diff(block.indptr))
     cells += block.label_codes
@@ -66,9 +71,9 @@ def count_votes(block: Block, weights: Array | None = None) -> Array:
 def leading_votes(block: Block) -> tuple[Array, Array]:
     """Each item's first class among those with most votes, and how many it has."""
     n_classes = block.n_classes
-    votes = np.bincount(label_slots(block), minlength=n_classes * block.n_items)
+    votes = np.ascontiguousarray(count_votes(block).T)
     # The class rides below the count, since NumPy's ``argmax`` is slow on short rows.
-    marked = votes.reshape(n_classes, -1) * n_classes + np.arange(n_classes)[::-1, None]
+    marked = votes * n_classes + np.arange(n_classes)[::-1, None]
     lead, place = np.divmod(marked.max(axis=0), n_classes)
     return n_classes - 1 - place, lead
 

@@ -19,12 +19,32 @@ def label_slots(block: Block) -> Array:
 
 def given_counts(block: Block) -> Array:
     """How often each annotator gave each label."""
-    return np.bincount(block.cells, minlength=block.n_cells).reshape(-1, block.n_classes)
+    if not block.compiled:
+        return np.bincount(block.cells, minlength=block.n_cells).reshape(-1, block.n_classes)
+    from crowdfit._em.kernels import add_given
+
+    add_given(block.unsigned, given := np.zeros((block.n_annotators, block.n_classes), np.intp))
+    return given
 
 
-def by_annotator(block: Block) -> sparse.csr_array:
-    """Label counts as a sparse (item, annotator) matrix."""
-    parts = (np.ones(len(block.label_codes)), block.annotator_codes, block.indptr)
+def first_labels(annotator_codes: Array, indptr: Array) -> Array:
+    """Mark each annotator's first label on an item. Their repeats follow it."""
+    first = np.ones(len(annotator_codes) + 1, dtype=bool)
+    np.not_equal(annotator_codes[1:], annotator_codes[:-1], out=first[1:-1])
+    first[indptr] = True
+    return first[:-1]
+
+
+def has_repeats(block: Block) -> bool:
+    """Whether an annotator labelled one of the items twice."""
+    return not first_labels(block.annotator_codes, block.indptr).all()
+
+
+def by_annotator(block: Block, values: Array | None = None) -> sparse.csr_array:
+    """Label counts, or the sums of a value for each, as a sparse (item, annotator) matrix."""
+    values = np.ones(len(block.label_codes)) if values is None else values
+    # With 32-bit offsets, SciPy takes the codes as they are.
+    parts = (values, block.annotator_codes, block.indptr.astype(np.int32))
     return sparse.csr_array(parts, shape=(block.n_items, block.n_annotators))
 
 

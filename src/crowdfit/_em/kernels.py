@@ -134,3 +134,23 @@ def add_outer_products(left: Rows, right: Rows, sums: Array) -> None:
         for one in range(left[0][row], left[0][row + 1]):
             for other in range(right[0][row], right[0][row + 1]):
                 sums[left[1][one], right[1][other]] += left[2][one] * right[2][other]
+
+
+@_compile
+def add_votes(block: Labels, weights: Array | None, votes: Array) -> None:
+    """Add each label, or its weight, to the (item, class) ``votes``."""
+    indptr, _, labels, _ = block
+    for item in range(len(indptr) - 1):
+        for at in range(indptr[item], indptr[item + 1]):
+            if weights is None:
+                votes[item, labels[at]] += 1
+            else:
+                votes[item, labels[at]] += weights[at]
+
+
+@_compile
+def add_given(block: Labels, given: Array) -> None:
+    """Add each label to the (annotator, label) counts."""
+    _, annotators, labels, _ = block
+    for at in range(len(labels)):
+        given[annotators[at], labels[at]] += 1

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from crowdfit._columns.encode import is_frame
 from crowdfit._columns.ids import id_series
-from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.arrays import Array, count_codes, object_array
 from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
@@ -219,7 +219,7 @@ class Annotations(Labels):
 
     def labels_per_annotator(self) -> Array:
         """How many labels each annotator gave."""
-        return np.bincount(self.annotator_codes, minlength=len(self.annotators))
+        return count_codes(self.annotator_codes, len(self.annotators))
 
     def vote_counts(self) -> Array:
         """Votes as an (item, class) array."""
@@ -297,7 +297,7 @@ class Annotations(Labels):
 
     def __getitem__(self, key: Any) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[key])
-        lengths = self.labels_per_item()[rows]
+        lengths = self.indptr[rows + 1] - self.indptr[rows]
         indptr = np.concatenate([[0], np.cumsum(lengths)])
         labels = np.repeat(self.indptr[rows] - indptr[:-1], lengths) + np.arange(indptr[-1])
         gold, chances = self._votes.gold_values, self._votes.gold_probability

@@ -56,7 +56,7 @@ def in_classes(y: Annotations, classes: Array, kind: str) -> Annotations:
 
 def has_evidence(y: Annotations) -> Array:
     """Mark the items that have a vote or gold."""
-    return (y.labels_per_item() > 0) | has_gold(y)
+    return (y.indptr[1:] > y.indptr[:-1]) | has_gold(y)
 
 
 def has_gold(y: Annotations) -> Array:

@@ -62,7 +62,8 @@ def build_votes(
         scale, distinct = scale_type(options.kind).parse(label.values, label.counts(), options, log)
     except LabelError as error:
         raise locate(error, item, annotator, label, given) from None
-    values = distinct[label.codes]
+    unchanged = distinct.dtype == np.int32 and np.array_equal(distinct, np.arange(len(distinct)))
+    values = label.codes if unchanged else distinct[label.codes]
     if not scale.known(distinct).all():
         voted = scale.known(values)
         item, annotator, values = item.rows(voted), annotator.rows(voted), values[voted]
@@ -111,7 +112,7 @@ def group_by_item(
         pairs, labels = pairs[order], values[order]
     if repeats != "all" and (dropped := _repeats(pairs, labels, repeats, log)).size:
         pairs, labels = np.delete(pairs, dropped), np.delete(labels, dropped)
-    indptr = np.searchsorted(pairs, np.arange(len(item.values) + 1, dtype=np.int64) << bits)
+    indptr = np.searchsorted(pairs, np.arange(0, len(item.values) + 1 << bits, 1 << bits))
     pairs &= (1 << bits) - 1
     return Votes(item.values, annotator.values, indptr, pairs.astype(np.int32), labels, scale)
 
@@ -201,13 +202,13 @@ def _sort_in_place(keys: Array) -> Array:
     The row number rides in the low bits, since NumPy sorts integers several times faster than it
     argsorts them.
     """
-    order = np.arange(len(keys), dtype=np.int64)
+    order = np.arange(len(keys), dtype=np.min_scalar_type(len(keys)))
     if not (keys[1:] >= keys[:-1]).all():
         bits = len(keys).bit_length()
         keys <<= bits
         keys |= order
         keys.sort()
-        np.bitwise_and(keys, (1 << bits) - 1, out=order)
+        np.bitwise_and(keys, (1 << bits) - 1, out=order, casting="unsafe")
         keys >>= bits
     return order
 

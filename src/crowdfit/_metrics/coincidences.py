@@ -6,6 +6,7 @@ then what one label picked at random from each annotator would give on average.
 """
 
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from scipy import sparse
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import make_rng
+from crowdfit._em.incidence import first_labels
 from crowdfit._em.remote import (
     RemoteLabels,
 )
+from crowdfit._em.threads import map_in_order
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.base import Labels
 from crowdfit._labels.scales.nominal import Nominal
@@ -91,13 +94,15 @@ def sum_remote_coincidences(y: RemoteLabels) -> Coincidences:
     """The same sums for classes or grades that are held elsewhere, in other groups."""
     whole = y.total(_count_compared)
     parts = y.gather(lambda part: sum_coincidences(part, make_rng(part.n_labels), whole))
+    return reduce(_add, parts)
 
-    def add(values: list[Any]) -> Any:
-        if isinstance(values[0], dict):
-            return {level: add([one[level] for one in values]) for level in values[0]}
-        return sum(values)
 
-    return Coincidences(**add([vars(part) for part in parts]))
+def _add(left: Any, right: Any) -> Any:
+    if isinstance(left, Coincidences):
+        return Coincidences(**_add(vars(left), vars(right)))
+    if isinstance(left, dict):
+        return {name: _add(value, right[name]) for name, value in left.items()}
+    return left + right
 
 
 def _count_compared(y: Annotations) -> _Compared:
@@ -114,31 +119,41 @@ def sum_coincidences(
     compared = [_select(run, run.voices > 1) for run in runs if (run.voices > 1).any()]
     n_groups = min(whole.items if whole else sum(len(run.voices) for run in compared), _MOST_GROUPS)
     n_classes = 0 if scale is None else len(scale.classes)
-    labels, matching, shares, alone = np.zeros((4, n_groups, n_classes))
-    items, agreeing, distance = np.zeros((3, n_groups))
-    sums = Coincidences(items, labels, matching, shares, alone, agreeing, distance)
-    for level in LEVELS if scale else ["interval"]:
-        sums.disagreement[level], sums.moments[level] = np.zeros(n_groups), np.zeros((n_groups, 3))
     if not n_groups:
-        return sums
+        return _zeros(n_groups, n_classes)
     lines = _lines(scale, compared, whole) if scale else {}
-    dealt = int(rng.integers(n_groups)) if whole else 0
+    dealt, deals = int(rng.integers(n_groups)) if whole else 0, []
     for run in compared:
-        groups = (dealt + rng.permutation(len(run.voices))) % n_groups
-        dealt += len(groups)
+        deals.append((run, ((dealt + rng.permutation(len(run.voices))) % n_groups).astype("i2")))
+        dealt += len(run.voices)
+
+    def sum_run(deal: tuple[_Run, Array]) -> Coincidences:
+        run, groups, sums = deal[0], deal[1].astype(np.intp), _zeros(n_groups, n_classes)
         sums.items += np.bincount(groups, minlength=n_groups)
         if scale is None:
             _add_line(sums, "interval", run, run.values - float(compared[0].values[0]), groups)
-            continue
-        _add_classes(sums, run, groups)
+        else:
+            _add_classes(sums, run, groups)
         for level, line in lines.items():
             _add_line(sums, level, run, line[run.values], groups)
+        return sums
+
+    sums: Coincidences = reduce(_add, map_in_order(sum_run, deals), _zeros(n_groups, n_classes))
     for run in runs:
         if scale and (run.voices == 1).any():
             lone = _select(run, run.voices == 1)
             groups = rng.integers(n_groups, size=len(lone.voices))
             cells = np.repeat(groups, np.diff(lone.indptr)) * n_classes + lone.values
             sums.lone += np.bincount(cells, lone.weights, sums.lone.size).reshape(sums.lone.shape)
+    return sums
+
+
+def _zeros(n_groups: int, n_classes: int) -> Coincidences:
+    labels, matching, shares, alone = np.zeros((4, n_groups, n_classes))
+    items, agreeing, distance = np.zeros((3, n_groups))
+    sums = Coincidences(items, labels, matching, shares, alone, agreeing, distance)
+    for level in LEVELS if n_classes else ["interval"]:
+        sums.disagreement[level], sums.moments[level] = np.zeros(n_groups), np.zeros((n_groups, 3))
     return sums
 
 
@@ -151,14 +166,9 @@ def _run(y: Annotations, start: int) -> _Run:
     indptr = y.indptr[start : start + _RUN_ITEMS + 1]
     labels = slice(indptr[0], indptr[-1])
     indptr = np.append(0, indptr[1:][np.diff(indptr) > 0] - indptr[0])
-    # An item's labels are sorted by annotator, so repeats are neighbours.
-    annotators = y.annotator_codes[labels]
-    first = np.ones(len(annotators) + 1, dtype=bool)
-    np.not_equal(annotators[1:], annotators[:-1], out=first[1:-1])
-    first[indptr] = True
-    if first.all():
+    if (first := first_labels(y.annotator_codes[labels], indptr)).all():
         return _Run(indptr, votes_of(y).values[labels], np.diff(indptr))
-    own_indptr = np.flatnonzero(first)
+    own_indptr = np.append(np.flatnonzero(first), len(first))
     repeats, voices = np.diff(own_indptr), np.diff(np.searchsorted(own_indptr, indptr))
     weights = np.repeat(1 / repeats, repeats)
     return _Run(indptr, votes_of(y).values[labels], voices, own_indptr, weights)

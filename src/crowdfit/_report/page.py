@@ -3,11 +3,12 @@
 import base64
 import hashlib
 import re
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crowdfit._audit.result import Audit, figures_apart, workings_of
@@ -85,6 +86,9 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    # Compiling the templates takes longer than a small fit, but a cache may have no safe place.
+    with suppress(RuntimeError, OSError):
+        environment.bytecode_cache = FileSystemBytecodeCache(pattern=f"crowdfit-{VERSION}-%s")
     environment.filters.update(
         name=lambda value, longest=120: "" if value is None else shorten(value, longest),
         number="{:,}".format,

@@ -127,6 +127,10 @@ class Estimator:
     def _consensus_table(self) -> pl.DataFrame:
         raise NotImplementedError
 
+    def _consensus_parts(self) -> Iterator[pl.DataFrame]:
+        """The rows of that table, in parts if the whole would take much memory."""
+        yield self._consensus_table()
+
     def _prediction_table(self, X: pl.DataFrame | None, y: Annotations | None) -> pl.DataFrame:
         """The same columns for new items, from their features, their labels or both."""
         raise NotImplementedError
@@ -204,6 +208,11 @@ def fit_summary(model: Estimator) -> dict[str, Any]:
     """What a fit adds to ``summary.json``."""
     fields = {name.rstrip("_"): getattr(model, name) for name in model._summary_fields}
     return fields | {"gold_matched": model.n_gold_, "convergence": None} | model._summary()
+
+
+def consensus_parts(model: Estimator) -> Iterator[pl.DataFrame]:
+    """``consensus_``, to be written a part at a time."""
+    return model._consensus_parts()
 
 
 def prediction_table(model: Estimator, X: pl.DataFrame | None, y: Labels | None) -> pl.DataFrame:

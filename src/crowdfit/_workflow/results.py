@@ -1,6 +1,8 @@
 """Writes the result folder of ``aggregate`` and ``train``."""
 
 import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +18,11 @@ from crowdfit._estimate.estimate import estimates_of
 from crowdfit._labels.annotations import read_log
 from crowdfit._labels.base import Labels
 from crowdfit._report.page import write_report
-from crowdfit._store.estimator import Estimator, fit_summary
+from crowdfit._store.estimator import Estimator, consensus_parts, fit_summary
 from crowdfit._workflow.outputs import OutputFolder
 from crowdfit._workflow.write import write_json, write_table
+
+Tables = dict[str, pl.DataFrame | Iterator[pl.DataFrame]]
 
 
 class Results(NamedTuple):
@@ -55,8 +59,8 @@ def write_results(
         estimates = refit and estimates_of(model, y, findings, refit)
     sizes = {"items": len(y), "annotators": len(y.annotators), "labels": y.n_labels}
     summary = summarize(model, run | {"kind": y.kind} | sizes, read_log(y), findings.summary())
-    tables = {
-        "consensus": model.consensus_,
+    tables: Tables = {
+        "consensus": consensus_parts(model),
         "annotators": findings.annotators,
         "review": findings.review,
     }
@@ -85,14 +89,15 @@ def summarize(
     return _plain(summary)
 
 
-def write_files(
-    folder: Path, model: Estimator, summary: dict[str, Any], tables: dict[str, pl.DataFrame]
-) -> None:
+def write_files(folder: Path, model: Estimator, summary: dict[str, Any], tables: Tables) -> None:
     """Write the tables, the summary and the model file."""
-    for name, table in tables.items():
-        write_table(table, folder / f"{name}.{summary['output_format']}")
-    write_json(summary, folder / "summary.json")
-    model.save(folder / "model.crowdfit")
+    paths = [folder / f"{name}.{summary['output_format']}" for name in tables]
+    # Polars writes without the interpreter, which can meanwhile encode the model.
+    with ThreadPoolExecutor(1) as pool:
+        written = pool.map(write_table, tables.values(), paths)
+        write_json(summary, folder / "summary.json")
+        model.save(folder / "model.crowdfit")
+        list(written)
 
 
 def _plain(value: Any) -> Any:

@@ -6,16 +6,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crowdfit._columns.ids import id_texts, join_ids, match_ids
-from crowdfit._copies.pairs import as_block
 from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block, LocalBlocks
-from crowdfit._em.incidence import given_counts, label_items
+from crowdfit._em.incidence import given_counts, has_repeats, label_items
 from crowdfit._em.remote import (
     AnyPlace,
-    total_of,
+    blocks_of,
 )
 from crowdfit._labels.annotations import Annotations
 
@@ -32,7 +31,7 @@ class Batches(NamedTuple):
     def of(cls, y: AnyPlace, *marks: str) -> Self:
         """The record of one batch, with its ``digest`` if that is known."""
         items = y.items[:0] if isinstance(y, Annotations) else y.header.items
-        return cls(items, list(marks), *total_of(y, _count))
+        return cls(items, list(marks), *blocks_of(y).total(_count))
 
     def after(self, items: Array) -> Self:
         """The record once the batch of ``items`` is no longer the last."""
@@ -53,13 +52,13 @@ class _Counts(NamedTuple):
     gold: Array
 
 
-def _count(y: Annotations) -> _Counts:
-    given = given_counts(as_block(y))
+def _count(block: Block) -> _Counts:
+    given = given_counts(block)
     gold = np.zeros((len(given), 2), dtype=np.int64)
-    if y.gold_codes is not None:
-        known = (truth := y.gold_codes[y.item_codes]) >= 0
-        right = (y.label_codes == truth)[known].astype(int)
-        np.add.at(gold, (y.annotator_codes[known], right), 1)
+    if block.gold_codes is not None:
+        known = (truth := block.gold_codes[label_items(block)]) >= 0
+        right = (block.label_codes == truth)[known].astype(int)
+        np.add.at(gold, (block.annotator_codes[known], right), 1)
     return _Counts(given, gold)
 
 
@@ -85,6 +84,8 @@ def digest(y: Annotations) -> str:
 
 def _sorted_cells(block: Block) -> Array:
     """Sorted within each item, as an annotator's repeated labels may come in any order."""
+    if not has_repeats(block):
+        return block.cells
     firsts = label_items(block) * block.n_cells
     return np.sort(firsts + block.cells, kind="stable") - firsts  # quick where already sorted
 

@@ -33,6 +33,9 @@ from crowdfit._em.remote import (
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
+# From this size on, a refit of a model carries on from its last fit, which spares most rounds.
+_RESUME_FROM_LABELS = 500_000
+
 
 @dataclass(frozen=True)
 class Ensemble:
@@ -121,10 +124,10 @@ def fit_batch(
     def votes(labels: WeightedLabels) -> VoteSummary:
         return add_statistics(past.votes, labels.summary) if past else labels.summary
 
-    def fit(model: Model, history: object, labels: WeightedLabels) -> Fit:
+    def steps(model: Model, history: object, labels: WeightedLabels) -> WeightedSteps:
         # Votes left out of EM still show how common the classes are; picked gold is the reverse.
-        class_offset = labels.summary.lone - picked_gold
-        return WeightedSteps(model, labels, history, class_offset).fit(max_iter, tol)
+        class_offset = labels.summary.lone - picked_gold * (labels.n_labels / y.n_labels)
+        return WeightedSteps(model, labels, history, class_offset)
 
     def second_model(labels: WeightedLabels) -> Model:
         if ordinal:
@@ -134,23 +137,23 @@ def fit_batch(
     def first_model(labels: WeightedLabels, misfit: float = 1.0) -> Model:
         return ConfusionModel(tuning, votes(labels), misfit) if both else second_model(labels)
 
-    def fit_first(labels: WeightedLabels, misfit: float = 1.0) -> Fit:
-        return fit(first_model(labels, misfit), histories[0], labels)
+    def fit_first(labels: WeightedLabels, misfit: float = 1.0, earlier: Fit | None = None) -> Fit:
+        start = earlier if y.n_labels >= _RESUME_FROM_LABELS else None
+        return steps(first_model(labels, misfit), histories[0], labels).fit(max_iter, tol, start)
 
     def fit_half(half: WeightedLabels) -> Fit:
         model = second_model(half) if ordinal else first_model(half)
-        offset = half.summary.lone - picked_gold * half.n_labels / y.n_labels
-        steps = WeightedSteps(model, half, histories[-1 if ordinal else 0], offset)
-        return steps.fit(tuning.support_rounds, tol)
+        return steps(model, histories[-1 if ordinal else 0], half).fit(tuning.support_rounds, tol)
 
     known = past.copies if past else []
     copies, labels, first, dependence = search_copies(
         y, fit_first, tuning, known, tuning.searched_annotators
     )
     # The search discounted the blocs that it suspected, and may have confirmed others.
-    if ((redundancy := redundancy_of(copies, n_annotators)) != labels.redundancy).nnz:
+    redundancy = redundancy_of(copies, n_annotators)
+    if (redundancy != labels.redundancy).nnz or labels.n_labels < y.n_labels:
         labels = WeightedLabels(y, redundancy, tuning)
-        first = fit_first(labels)
+        first = fit_first(labels, earlier=None if copies else first)  # copies may have captured it
         dependence = measure_dependence(y, first, labels)
     if past:
         dependence = add_statistics(past.dependence, dependence)
@@ -158,8 +161,8 @@ def fit_batch(
     fits = [first]
     if both:
         if (misfit := _misfit(dependence, tuning)) < 1:
-            first = fit_first(labels, misfit)
-        fits = [first, fit(second_model(labels), histories[-1], labels)]
+            first = fit_first(labels, misfit, first)
+        fits = [first, steps(second_model(labels), histories[-1], labels).fit(max_iter, tol)]
     gold = hold_out_gold(y, fits, redundancy, typical=not picked_gold.any())
     if past and past.gold:
         gold = past.gold.joined(gold) if gold else past.gold

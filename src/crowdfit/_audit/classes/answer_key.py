@@ -33,7 +33,7 @@ from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, Blocks, LocalBlocks
 from crowdfit._em.counts import multiply_out
 from crowdfit._em.driver import run_em
-from crowdfit._em.incidence import given_counts, label_items
+from crowdfit._em.incidence import by_annotator, given_counts, has_repeats, label_items
 from crowdfit._em.posterior import softmax
 from crowdfit._em.remote import (
     AnyPlace,
@@ -253,8 +253,7 @@ def _incidence(
 
 
 def _with_shares(block: Block) -> Block:
-    shares = label_shares(block)
-    return replace(block, weights=shares) if np.any(shares < 1) else block
+    return replace(block, weights=label_shares(block)) if has_repeats(block) else block
 
 
 def _weighted_vote(weights: Array, block: Block) -> Array:
@@ -293,15 +292,11 @@ def _log_likelihoods(tally: Tally) -> Array:
 
 def _count_checked(key: Key, weights: Array | None, block: Block) -> _Checked:
     """Count the labels that gold, features or an independent annotator can check."""
-    items, annotators, shares = label_items(block), block.annotator_codes, label_shares(block)
-    checked = np.ones(block.n_items, dtype=bool)
+    present, checked = by_annotator(block, block.weights), np.ones(block.n_items, dtype=bool)
     if weights is not None:
-        checked = np.bincount(items, weights[annotators] * shares, block.n_items) > _ONE_SOURCE
+        checked = present @ weights > _ONE_SOURCE
     if block.gold_codes is not None:
         checked |= block.gold_codes >= 0
-    right, counted = key(block)[items, block.label_codes], checked[items] * shares
-    return _Checked(
-        np.bincount(annotators, shares, block.n_annotators),
-        np.bincount(annotators, counted, block.n_annotators),
-        np.bincount(annotators, counted * right * (1 - right), block.n_annotators),
-    )
+    right = key(block).take(label_items(block) * block.n_classes + block.label_codes)
+    variance = by_annotator(block, present.data * right * (1 - right))
+    return _Checked(np.ones(block.n_items) @ present, checked @ present, checked @ variance)

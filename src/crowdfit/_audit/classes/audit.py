@@ -185,12 +185,11 @@ def audit_items(
     )
     assessed = assess_items(opinions)
     queued, changed = queue_order(labels, assessed), changed_order(labels, proba, assessed)
-    confidence = proba.max(axis=1)[has_evidence(labels) | from_features]
+    doubt = _doubt(proba, assessed["label"], has_evidence(labels) | from_features)
     review, tally = review_queue(labels, queued, opinions, assessed, order), key.tally
     if record:
         skill, correlation = judged.skill, judged.correlation
         annotators, tally, order = over_all_batches(record, labels, key, skill, correlation)
-    doubt = float(confidence.mean()) if len(confidence) else 0.0, int(np.sum(confidence < SURE))
     lines = overview(labels.classes, judged.agreement.headline.value, annotators, doubt)
     if tags.uses_features:
         lines = _with_classifier(lines, model.held_out_)
@@ -207,6 +206,11 @@ def audit_items(
             model, labels, features, read_log(labels), proba, assessed, tally, *shown
         ),
     )
+
+
+def _doubt(proba: Array, label: Array, counted: Array) -> tuple[float, int]:
+    confidence = np.take_along_axis(proba, label[:, None], axis=1).ravel()[counted]
+    return float(confidence.mean()) if len(confidence) else 0.0, int(np.sum(confidence < SURE))
 
 
 def overview(

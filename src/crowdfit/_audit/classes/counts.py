@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from crowdfit._core.arrays import Array
+from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import count_gold, has_evidence
 
@@ -24,20 +25,28 @@ class ItemCounts(NamedTuple):
     @classmethod
     def of(cls, y: Annotations, proba: Array, assessed: Array, changed: Array) -> Self:
         """Count from ``assess_items`` and ``changed_order``."""
-        label, leader, counted = assessed["label"], assessed["leader"], has_evidence(y)
-        confidence = np.take_along_axis(proba, label[:, None], axis=1).ravel()[counted]
-        # Rounded first, so that a vote of 9 in 10 falls in the top bin.
-        tenths = np.minimum((confidence * 10).round(6).astype(np.int8), 9)
-        sizes = np.bincount(votes := y.labels_per_item())
-        return cls(
-            np.bincount(label[counted], minlength=len(y.classes)),
-            np.bincount(tenths, minlength=10),
-            float(confidence.sum()),
-            int(np.count_nonzero((leader < 0) & (votes > 0))),
-            count_gold(y),
-            Counter({int(size): int(sizes[size]) for size in np.flatnonzero(sizes)}),
-            Counter(zip(leader[changed].tolist(), label[changed].tolist(), strict=True)),
-        )
+
+        def count(block: Block) -> ItemCounts:
+            own, votes = block.rows_of(assessed), np.diff(block.indptr)
+            counted = np.flatnonzero(block.rows_of(known))
+            label, leader = own["label"][counted], own["leader"]
+            confidence = block.rows_of(proba)[counted, label]
+            # Rounded first, so that a vote of 9 in 10 falls in the top bin.
+            tenths = np.minimum((confidence * 10).round(6).astype(np.int8), 9)
+            sizes = np.bincount(votes)
+            return cls(
+                np.bincount(label, minlength=len(y.classes)),
+                np.bincount(tenths, minlength=10),
+                float(confidence.sum()),
+                int(np.count_nonzero((leader < 0) & (votes > 0))),
+                0,
+                Counter({int(size): int(sizes[size]) for size in np.flatnonzero(sizes)}),
+                Counter(),
+            )
+
+        known, moved = has_evidence(y), (assessed[name][changed] for name in ("leader", "label"))
+        moves = Counter(zip(*(classes.tolist() for classes in moved), strict=True))
+        return cls(*LocalBlocks(y).total(count)._replace(gold=count_gold(y), moves=moves))
 
     @property
     def mean_confidence(self) -> float:

@@ -70,10 +70,11 @@ def queue_order(y: Annotations, assessed: Array) -> Array:
     open_items = np.ones(len(y), dtype=bool)
     if y.gold_codes is not None:
         open_items = y.gold_codes != assessed["label"]
+    if np.count_nonzero(open_items) > LONGEST_QUEUE:
+        (risks := risk[open_items]).partition(-LONGEST_QUEUE)
+        open_items &= risk >= risks[-LONGEST_QUEUE]
     rows = np.flatnonzero(open_items)
-    if len(rows) > LONGEST_QUEUE:
-        rows = np.sort(rows[np.argpartition(-risk[rows], LONGEST_QUEUE)[:LONGEST_QUEUE]])
-    return rows[np.argsort(-risk[rows], kind="stable")]
+    return rows[np.argsort(-risk[rows], kind="stable")[:LONGEST_QUEUE]]
 
 
 def review_queue(
@@ -178,7 +179,7 @@ def _whom_to_ask(
     doubtful = rows[queue["risk"] >= _ASK_FROM_RISK]
     if not (len(candidates) and len(doubtful)):
         return ids.clear(len(rows))
-    heard = who_labelled(y)[doubtful]
+    heard = who_labelled(y[doubtful])
     if (copies := copy_matrix(opinions.copies, np.arange(len(ids)), len(ids))) is not None:
         heard = heard + heard @ copies
     counts = np.stack([tally.matrix(annotator) for annotator in candidates])

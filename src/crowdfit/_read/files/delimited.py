@@ -152,14 +152,14 @@ def _guess_separator(sample: bytes) -> str:
 
 def _check_padding(data: bytes, dialect: _Dialect) -> None:
     """Short rows are filled out with blanks, which lets a small file ask for a vast table."""
-    lines = max(data.count(b"\n"), data.count(b"\r"))
+    lines = max(data.count(end) if end in data else 0 for end in (b"\n", b"\r"))
     if lines * len(dialect.header) > len(data):
         check_size(lines, len(dialect.header), limits.MAX_PADDING_CELLS + len(data))
 
 
 def _parse_regular(data: bytes, dialect: _Dialect) -> pl.DataFrame | None:
     """Parse with Polars, or return None if the file needs a more forgiving reader."""
-    if dialect.separator == " " or data.count(b"\r") != data.count(b"\r\n"):
+    if dialect.separator == " " or (b"\r" in data and data.count(b"\r") != data.count(b"\r\n")):
         return None
     if b'"' in data:
         other = b'[^"\\r\\n' + re.escape(dialect.separator.encode()) + b"]"
