@@ -135,7 +135,8 @@ def _read_piece(options: ReadOptions, piece: list[_Rows], log: ReadLog) -> Colum
         _check_visible(rows.source.path)
         (whole,) = parse_sources([rows.source], log)
         part = Document(whole.source, whole.content[rows.first : rows.first + rows.count])
-        batches += read_plain([part], options, log)
+        if rows.count:  # a folder of parts often has empty ones
+            batches += read_plain([part], options, log)
     item, annotator, label = (
         concat([getattr(batch, role) for batch in batches])
         for role in ("item", "annotator", "label")
