@@ -151,7 +151,9 @@ def _vocabulary(pairs: PairSums, annotators: Array, classes: Array) -> str:
 
 
 def _chance(blocks: Blocks, pairs: PairSums, annotators: Array) -> str:
-    if len(few := agreeing_annotators(blocks, pairs)):
+    few = agreeing_annotators(blocks, pairs)
+    # If most agree with someone and the whole is still at chance, they form opposed groups.
+    if 0 < pairs.paired[few].sum() <= pairs.paired.sum() / 2:
         return (
             f"Only the annotators {listing(annotators[few])} clearly agree with one another, and "
             "the others may be guessing. The consensus can be no better than those few, and a "
