@@ -227,7 +227,7 @@ def test_clear_gold_overturns_a_lone_annotator_who_swaps_two_classes():
 
 def test_grades_keep_their_lone_votes_while_most_items_have_one_label():
     truth = np.random.default_rng(0).integers(5, size=300)
-    whole = simulate.ordinal_annotators(truth, [1, 1, 1], [0, 0, -1], random_state=0)
+    whole = simulate.ordinal_annotators(truth, [1, 1, 1], [0, 0, -2], random_state=0)
     for extra, kept in ((0.1, True), (0.8, False)):
         y = at_random(Replay(whole, 0), extra)
         model, lone = AutoAggregator().fit(y), y.labels_per_item() == 1

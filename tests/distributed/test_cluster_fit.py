@@ -249,8 +249,7 @@ def test_votes_from_rules_are_kept(check, tmp_path):
 
 
 def test_a_collapsed_fit_is_anchored(check, tmp_path, monkeypatch):
-    monkeypatch.setattr(collapse, "_MOST_MOVED", 0)
-    monkeypatch.setattr(collapse, "_FEWEST_MOVED", 0)
+    monkeypatch.setattr(collapse, "_many_moved", lambda before, after: 1)
     fit = check(write_parts(tmp_path / "labels", [crowd()]))
     assert any("was fitted again" in message for message in fit.model.warnings_)
 
