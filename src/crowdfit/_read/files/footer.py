@@ -11,10 +11,10 @@ from crowdfit._columns.cells import MISSING_MARKERS, as_text
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
-from crowdfit._core.notices import collecting_warnings
+from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.header_rows import DIGIT, NUMBER
-from crowdfit._read.tables.headers import name_key
+from crowdfit._read.tables.headers import is_summary, name_key
 
 MOST_COLUMNS = 24
 _MOST_ROWS = 10
@@ -23,6 +23,7 @@ _LONG = 50_000
 # Below so many rows, a last one can be their sum by chance.
 _FEW = 5
 _NUMBERS = re.compile(r"\d+")
+_FILE_TYPE = re.compile(r"\.[A-Za-z]\w*$")
 _TYPICAL = {"median", "mode", "min", "max"}
 
 
@@ -43,7 +44,11 @@ def count_footer(columns: list[pl.Series], log: ReadLog) -> int:
         if all(_is_footer(row, body) for row in tail[-count:]):
             captions = [next(filter(None, row), "") for row in tail[-count:]]
             log.drop("totals row", count)
-            log.note(f"Rows that sum up those above are no items: {show_some(captions, 10)}.")
+            message = f"Rows that sum up those above are no items: {show_some(captions, 10)}."
+            if _could_be_item(tail[-count], body):
+                warn(f"{message} If one is an item, move it up among the others.")
+            else:
+                log.note(message)
             return count
     return 0
 
@@ -100,7 +105,9 @@ class _Column:
 
     def stands_out(self, word: str) -> bool:
         spaced = " " in word and not any(" " in cell for cell in self.first)
-        return self.is_coded and (spaced or not DIGIT.search(word))
+        ending = _FILE_TYPE.search(word)
+        is_file = ending is not None and any(cell.endswith(ending[0]) for cell in self.first)
+        return self.is_coded and not is_file and (spaced or not DIGIT.search(word))
 
     def statistics(self, cell: str) -> set[str]:
         """The names of the statistics that ``cell`` equals, to the decimals that it shows."""
@@ -154,7 +161,8 @@ def _is_foreign(cell: str, column: _Column) -> bool:
     """Whether a number could not be one more cell of the column."""
     enough = len(column.cells) >= _FEW
     if not column.is_numeric:
-        classes = not column.holds_ids or not enough
+        # An empty column may be that of an annotator who saw only the last item.
+        classes = bool(column.first) and (not column.holds_ids or not enough)
         return classes and cell not in column.counts and (enough or cell.isdigit())
     if not enough or len(column.counts) > min(12, 0.8 * column.counts.total()):
         return False
@@ -184,11 +192,12 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
         return enough and any(column.holds_ids for column in odd)
     tally = Counter(name for own in fits for name in own)
     shown = {name for name, count in tally.items() if count >= 0.75 * len(fits)}
-    if all(
+    ordinary = all(
         cell in column.counts
         for cell, column in zip(row, body, strict=True)
         if NUMBER.fullmatch(cell)
-    ):
+    )
+    if ordinary:
         shown &= _TYPICAL | {"total"} if len(fits) > 1 else set()
     blank = [column for cell, column in zip(row, body, strict=True) if not cell]
     no_id = (
@@ -203,13 +212,22 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
         # One large number beside an odd id is an ordinary row of a table of costs.
         return (foreign == len(fits) and len(row) > 2) or bool(shown - _TYPICAL) or typical
     # The id is like any other, so the cells must tell alone, or bear out what it says.
-    named = any(name[:3] == name_key(cell)[:3] for name in shown for cell, _ in captions)
+    # Beside an item's labels, "model" and "medal" must not pass for the mode and the median.
+    letters = 5 if ordinary else 3
+    starts = {name_key(cell).replace("imum", "")[:letters] for cell, _ in captions}
+    named = any(name[:letters] in starts for name in shown)
     if named and (len(fits) > 1 or "total" in shown):
         return True
     sure = foreign > len(fits) / 2 or "total" in shown or len(fits) > 3
     summed = bool(shown - _TYPICAL) and sure and len(fits) > 1 and (foreign or _is_measured(body))
     counted = captions and tallies == len(fits) and (tallies > 1 or "" in row)
     return enough and bool(summed or counted)
+
+
+def _could_be_item(row: list[str], body: list[_Column]) -> bool:
+    """A row of medians or modes has an item's labels, and only its id tells it from one."""
+    known = [cell in column.counts for cell, column in zip(row, body, strict=True) if cell]
+    return sum(known) == len(known) - 1 > 0 and not any(map(is_summary, row))
 
 
 def _is_measured(body: list[_Column]) -> bool:

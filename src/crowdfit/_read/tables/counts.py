@@ -1,6 +1,7 @@
 """Recognises and reads a table with a column for each class, holding counts of votes."""
 
 from collections.abc import Collection, Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,8 @@ def _compete(sample: Sample) -> bool:
         # Pivot tables leave a count of none blank.
         varied = len(np.unique(numbers[np.isfinite(numbers)])) > 1
         return varied and (len(x) >= 8 or (x.max() > 2 and x.min() == 0))
-    if len(x) < 10:
+    pairs = list(combinations(range(min(x.shape[1], 8)), 2))
+    if len(x) < 10 or sample.as_classes().mean_accord(pairs) > 0.2:
         return False
     if np.isnan(numbers).mean() > 0.02:
         return _are_shared_out(sample)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from crowdfit._core.arrays import Array
-from crowdfit._read.tables.headers import is_summary, name_key
+from crowdfit._read.tables.headers import is_summary
 from crowdfit._read.tables.sample import Sample, numbered_alike
 
 # Of a table with many columns, only so many at each end are examined.
@@ -30,6 +30,11 @@ class Derived:
     verdict: Literal["sure", "likely", "possible"]
     # On how many rows an annotator as good as the best of the others would have differed.
     misses: float
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the name says so too. Where all agree, anybody is their maximum."""
+        return is_summary(self.name, self.function) if self.misses >= 1 else is_summary(self.name)
 
 
 def find_derived(sample: Sample, among: Container[Any] | None = None) -> list[Derived]:
@@ -77,14 +82,16 @@ def _examine(sample: Sample, column: int, kept: list[int], in_family: bool) -> D
                 enough
                 and misses >= (3 if last else 4 if column == kept[0] else 5)
                 and (varied > 2 or misses >= 6)
+                # A crowd's majority is the truth, which its best member may well give too.
+                and not (len(kept) > 2 * _EDGE and column in kept[2:-3])
             )
             # The values fit, so a name that says the same, or breaks the others' numbering, tells.
             odd = not in_family and len(numbered_alike([sample.names[j] for j in base])) == len(
                 base
             )
-            named = is_summary(name) or name_key(name)[:4] == function[:4]
-            if telling or named or (odd and last and enough and misses >= 2):
-                likely = likely or Derived(name, function, "likely", misses)
+            found = Derived(name, function, "likely", misses)
+            if telling or found.is_named or (odd and last and enough and misses >= 2):
+                likely = likely or found
             elif misses >= (1 if last else 2) and (enough or function in _LIKE_A_VOTE):
                 possible = possible or Derived(name, function, "possible", misses)
     return likely or possible
@@ -157,7 +164,11 @@ def _functions(sample: Sample, column: int, base: list[int]) -> Iterator[tuple[s
         for function, values in statistics:
             known = rows & np.isfinite(values)
             close = abs(values - numbers)[known] <= 0.5 * 10.0**-decimals + 1e-9
-            if known.sum() >= 0.8 * rows.sum() and close.all():
+            if known.sum() < 0.8 * rows.sum() or not close.all():
+                continue
+            # A half is near two whole numbers, but a formula rounds it one way every time.
+            pairs = np.unique(np.c_[values.round(6), numbers][known], axis=0)
+            if decimals or len(np.unique(pairs[:, 0])) == len(pairs):
                 yield function, known
 
 

@@ -10,10 +10,12 @@ def _keys(stems: str, *endings: str) -> frozenset[str]:
     return frozenset(stem + ending for stem in stems.split() for ending in endings or [""])
 
 
-_THINGS = (
-    "subject example sample instance unit record object case patient document doc image img "
-    "video clip file question ticket"
+_OBJECTS = (
+    "example sample instance unit object case document doc image img video clip file question "
+    "ticket"
 )
+# The rest can as well be those who answered a form.
+_THINGS = f"{_OBJECTS} subject record patient"
 _PEOPLE = "worker rater judge labeler labeller coder observer assessor grader contributor evaluator"
 # These can as well name one annotator's column in a wide table, or the author of an item.
 _MAYBE_PEOPLE = "user reviewer reader participant respondent volunteer expert person model"
@@ -55,9 +57,7 @@ _SURE_RANKS = {"item": 5, "annotator": 5, "label": 2, "gold": 1}
 _INDEX = _keys("index idx row unnamed0 indexlevel0")
 _TEXT = _keys("text sentence content")
 _MERGED = _keys("consensus majority final agreed adjudicated", "", "label", "vote")
-_STATISTICS = _keys(
-    "mean average avg median mode min minimum max maximum sum total range agreement"
-)
+_STATISTICS = _keys("mean average avg median mode minimum maximum sum total range agreement")
 _ASIDE_WORDS = _keys(
     "text sentence content prompt title description url link comment comments note notes remark "
     "remarks feedback reason rationale explanation confidence weight time timestamp date "
@@ -134,9 +134,21 @@ def is_reference(name: object) -> bool:
     return name_key(name) in _RANKS["gold"][0] | _MERGED
 
 
-def is_summary(name: object) -> bool:
-    """Whether a word of this name is that of a statistic or a consensus."""
-    return any(word.lower() in _STATISTICS | _MERGED for word in _WORD.findall(str(name)))
+def names_objects(name: object) -> bool:
+    """Whether this names things that get labels, and that could not have given them."""
+    return name_key(name) in _keys(_OBJECTS, "", "id", "no", "number", "name")
+
+
+def is_summary(name: object, *functions: str) -> bool:
+    """Whether a word of this name is a statistic or a consensus, or short for one of ``functions``.
+
+    Max and Min are people too, so they count only for the function that they are short for.
+    """
+    return any(
+        word in _STATISTICS | _MERGED
+        or (len(word) > 2 and any(function.startswith(word) for function in functions))
+        for word in map(str.lower, _WORD.findall(str(name)))
+    )
 
 
 def is_aside(name: object) -> bool:

@@ -21,10 +21,11 @@ from crowdfit._read.tables.settle_wide import check_not_counts, check_one_row_ea
 from crowdfit._read.tables.spans import holds_words
 from crowdfit._read.tables.view import Table, without_footer
 from crowdfit._read.tables.wide import WideTable
-from crowdfit._read.values import mostly_distinct
+from crowdfit._read.values import count_repeats, mostly_distinct, sample_by_item
 
 # No form has so many respondents, and a long table this size is not worth a second look.
 _MOST_RESPONDENTS = 100_000
+_ENOUGH_ROWS = 10
 
 
 @dataclass(eq=False)
@@ -68,7 +69,7 @@ def _as_wide(table: Table, options: ReadOptions, log: ReadLog, *, typed: bool) -
         )
     if not declared and (options.annotator is not None or people):
         return _as_form(table, replace(options, annotator=options.annotator or people[0][0]), log)
-    if not declared and _has_label_column(names, options.label):
+    if not declared and (_has_label_column(names, options.label) or _has_row_per_vote(table)):
         return None
     wide = survey_wide(without_footer(table, log) if typed else table, options, log)
     if isinstance(table.frame, Document) and not (typed or options.no_header or options.columns):
@@ -93,6 +94,22 @@ def _has_label_column(names: list[str], label: str | None) -> bool:
         return bool(ranked_names(names, "label"))
     crossed = [rest for rest in question_columns(names, label).values() if not is_aside(rest)]
     return find_name(names, label) is not None and len(crossed) < 2
+
+
+def _has_row_per_vote(table: Table) -> bool:
+    """Whether items and people, such as "case" and "user", both recur but never as one pair."""
+    named = [ranked_names(table.columns, role) for role in ("item", "annotator")]
+    if not all(named) or len(table) < _ENOUGH_ROWS:
+        return False
+    item, people = (encode(table[groups[0][0]], sort=False) for groups in named)
+    if (
+        mostly_distinct(item)
+        or mostly_distinct(people)
+        or min(item.codes.min(), people.codes.min()) < 0
+    ):
+        return False
+    rows = sample_by_item(item)
+    return not count_repeats(item.rows(rows), people.rows(rows))
 
 
 def _as_form(table: Table, options: ReadOptions, log: ReadLog) -> WideTable | None:

@@ -74,9 +74,10 @@ def check_annotators_are_people(batches: Sequence[Batch], options: ReadOptions) 
     # To save time: a majority or a mean is among those who match most, and a total matches least.
     matches = [np.sum(sample.codes == own[:, None]) for own in sample.codes.T]
     suspects.sort(key=dict(zip(columns, matches, strict=True)).__getitem__)
-    for found in find_derived(sample, {suspects[0], *suspects[-2:], *filter(is_summary, suspects)}):
+    named = [name for name in suspects if is_summary(name, "minimum", "maximum")]
+    for found in find_derived(sample, {suspects[0], *suspects[-2:], *named}):
         # Such rows are rarer than such columns, so it takes more to rule out a good annotator.
-        plain = found.verdict == "sure" or is_summary(found.name) or found.misses >= 8
+        plain = found.verdict == "sure" or found.is_named or found.misses >= 8
         cause = (
             f"The annotator {found.name!r} gives the {found.function} of the others' labels on "
             f"every item. If that was computed, leave it out with {option('exclude')}"

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from crowdfit._core.notices import collecting_warnings
 _ROWS, _CELLS = 1000, 60_000
 # With more different numbers than this, equal ones say little.
 _MANY = 12
+_LETTER = re.compile(r"(?<![^\W_])[A-Za-z]$|(?<=[a-z])[A-Z]$")
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,10 @@ class Sample:
         """The share of a column's cells whose value one of the ``others`` has too."""
         own = self.codes[:, column][self.codes[:, column] >= 0]
         return float(np.isin(own, self.codes[:, others]).mean()) if len(own) else 0.0
+
+    def as_classes(self) -> "Sample":
+        """The same cells, with numbers taken for the codes of classes."""
+        return Sample(self.names, self.codes, np.full(self.codes.shape, np.nan))
 
     def accord(self, first: int, second: int) -> float:
         """Agreement beyond chance: Lin's concordance for numbers, and otherwise Cohen's kappa."""
@@ -122,8 +129,14 @@ def _variance(groups: Array, numbers: Array) -> float:
 
 
 def numbered_alike(names: Sequence[Any]) -> list[Any]:
-    """The largest set of names that differ only in their numbers, as rater1 and rater2 do."""
+    """The largest set of names that differ only in their numbers, as rater1 and rater2 do.
+
+    Letters that run on from A, as in "Rater A" and "Rater B", are numbers too.
+    """
     stems = {name: re.sub(r"\d+", "0", str(name)) for name in names}
+    last = {name: found[0].upper() for name in names if (found := _LETTER.search(str(name)))}
+    run = set(takewhile(set(last.values()).__contains__, ascii_uppercase))
+    stems |= {name: stems[name][:-1] + "0" for name, letter in last.items() if letter in run}
     counts = Counter(stem for stem in stems.values() if "0" in stem).most_common(1)
     return (
         [name for name in names if stems[name] == counts[0][0]]

@@ -19,7 +19,13 @@ from crowdfit._read.tables import forms
 from crowdfit._read.tables.counts import count_columns, expand_counts, holds_counts
 from crowdfit._read.tables.crossed import check_one_question
 from crowdfit._read.tables.doubt import doubt_layout
-from crowdfit._read.tables.headers import LEVELS, name_key, names_items, ranked_names
+from crowdfit._read.tables.headers import (
+    LEVELS,
+    name_key,
+    names_items,
+    names_objects,
+    ranked_names,
+)
 from crowdfit._read.tables.repeats import check_repeats, select_question, separating_columns
 from crowdfit._read.tables.sample import Sample
 from crowdfit._read.tables.view import Table, unmerge, without_footer
@@ -35,6 +41,7 @@ from crowdfit._read.values import is_free_text
 Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
 # How much more alike a column's cells must be than a row's, to show that rows are annotators.
 _CLEARLY = 0.15
+_FEW_COLUMNS = 8
 
 
 def wide_columns(table: Any, options: ReadOptions, log: ReadLog) -> Columns:
@@ -128,6 +135,7 @@ def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTabl
     may_turn = not wide.by_rows and options.item is None and not _names_annotators(wide)
     if may_turn and not declared and _may_be_form(wide):
         people, marked = forms.respondents(wide)
+        marked &= not _may_be_dated_items(wide, people)
         wide = wide.turned(people) if marked and _leaning(wide, sample()) > 0 else wide
     if wide.by_rows and not chosen and not wide.renamed:
         wide = wide.keeping(forms.item_columns(wide, options.missing))
@@ -171,8 +179,16 @@ def _may_be_form(wide: WideTable) -> bool:
     """Respondents answer most of a form, and a crowd's workers each see few of the items."""
     if wide.id_name is not None and name_key(wide.id_name).startswith(("item", "task")):
         return False
+    if names_objects(wide.id_name) and len(wide.table) >= len(wide.votes):
+        return False
     filled = sum(column.count_filled() for column in wide.votes.values())
     return filled > 0.6 * len(wide.votes) * len(wide.ids.codes)
+
+
+def _may_be_dated_items(wide: WideTable, people: Any | None) -> bool:
+    """Items have an id and a time too, so beside a few columns these do not mark a form."""
+    named = people == wide.id_name and names_items(people) and name_key(people) != "recordid"
+    return named and len(wide.votes) <= min(len(wide.table), _FEW_COLUMNS)
 
 
 def _leaning(wide: WideTable, sample: Sample) -> float:
@@ -185,7 +201,9 @@ def _check_rows_are_items(wide: WideTable, leaning: float, *, declared: bool) ->
     # Biased annotators look like items too, but a form seldom has far more rows than columns.
     settled = declared or not _may_be_form(wide) or len(wide.table) > 20 * len(wide.votes)
     # A form's marks are enough, unless the cells speak against them.
-    if len(wide.votes) >= len(wide.table):
+    if _may_be_dated_items(wide, people):
+        marked &= leaning > 0
+    elif len(wide.votes) >= len(wide.table):
         marked &= leaning > -_CLEARLY
     else:
         marked &= leaning >= 0 and people == wide.id_name is not None

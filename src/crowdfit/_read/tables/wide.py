@@ -204,6 +204,7 @@ def _by_name_and_value(
         for j in everyone
         if sample.names[j] not in aside and not mostly_distinct(columns[sample.names[j]], _FEW)
     ][:20]
+    alone = not voters and all(name in aside or holds_words(columns[name]) for name in columns)
     usual = sample.mean_accord([(a, b) for a in voters for b in voters if a < b])
     for j, name in enumerate(sample.names):
         others = voters or [k for k in everyone if k != j]
@@ -215,12 +216,13 @@ def _by_name_and_value(
             if len(str(sample.names[k])) > 1
         ):
             continue
-        agrees = sample.mean_accord([(j, k) for k in others]) >= max(0.4, usual - 0.2)
+        chance = min(2.5 / len(sample.codes) ** 0.5, 0.9)
+        agrees = sample.mean_accord([(j, k) for k in others]) >= max(0.4, usual - 0.2, chance)
         counted = options.input_format == "counts" and not is_index(name)
         if (
             not counted
             and not mostly_distinct(columns[name], _FEW)
-            and (agrees or not voters or not sample.is_numeric([j]))
+            and (agrees or alone or not sample.is_numeric([j]))
         ):
             aside.remove(name)
             log.note(f"The column {name!r} was read as labels, since it holds the others' classes.")

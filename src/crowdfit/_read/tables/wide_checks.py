@@ -17,6 +17,7 @@ _ENOUGH_ROWS = 10
 _UNRELATED = 0.2
 # Among more annotators than this, one who always gives the same label is to be expected.
 _CROWD = 15
+_BY_CHANCE = 0.005
 
 
 def computed_columns(sample: Sample, log: ReadLog, *, chosen: bool, by_rows: bool) -> list[Any]:
@@ -51,22 +52,21 @@ def metadata_columns(sample: Sample, *, declared: bool) -> list[Any]:
         name, others = sample.names[column], [j for j in range(n_columns) if j != column][:20]
         if name in family or not (sign := _sign_of_metadata(sample, column, others)):
             continue
-        if sample.mean_accord([(column, other) for other in others]) >= _UNRELATED:
+        pairs = [(column, other) for other in others]
+        if max(own.mean_accord(pairs) for own in (sample, sample.as_classes())) >= _UNRELATED:
             continue
-        numbers = sample.is_numeric([column])
-        if (
-            numbers
-            and len(family) == n_columns - 1
-            and len(sample.classes(column)) == 1
-            and not declared
-        ):
+        own, rest = sample.classes(column), sample.codes[:, others]
+        # On a short sheet, an annotator can keep to the commonest class by chance.
+        chance = len(own) == 1 and np.mean(rest[rest >= 0] == own[0]) ** n_rows > _BY_CHANCE
+        person = declared or chance or not sample.is_numeric([column])
+        if not person and len(family) == n_columns - 1 and len(own) == 1:
             warn(f"The column {name!r} {sign}, and was left out. {option('columns')} keeps it.")
             left_out.append(name)
         else:
             doubt_columns(
                 f"The column {name!r} {sign} and is unrelated to the others, so it may describe "
                 "the items rather than hold somebody's labels.",
-                settled=declared or not numbers or n_columns > _CROWD,
+                settled=bool(person) or n_columns > _CROWD,
             )
     return left_out
 
@@ -99,10 +99,11 @@ def check_no_subtotal(sample: Sample, *, declared: bool) -> None:
     x = sample.numbers
     if len(x) < _ENOUGH_ROWS or x.shape[1] < 2 or not sample.is_numeric():
         return
-    sums, sizes = np.nancumsum(x, axis=0), np.isfinite(x).cumsum(axis=0)
-    sums, sizes = (np.vstack([own[-1] - own[0], own[:-1]]) for own in (sums, sizes))
+    running = (np.nancumsum(own, axis=0) for own in (x, np.isfinite(x), abs(x) > 0))
+    sums, sizes, terms = (np.vstack([own[-1] - own[0], own[:-1]]) for own in running)
     # An item can match by chance, unless its numbers are also off the scale.
     totals = np.isclose(x, sums) & (x > np.nanquantile(x, 0.8) + 1)
+    totals &= terms.max(axis=1, keepdims=True) > 2
     means = (abs(x - sums / np.maximum(sizes, 1)) < 0.051) & (np.mean(x % 1 > 0) < 0.15)
     found = totals.all(axis=1) | (means.all(axis=1) & (x % 1 > 0).any(axis=1))
     if (rows := np.flatnonzero(found & (sizes > 2).all(axis=1))).size:

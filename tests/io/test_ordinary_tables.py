@@ -1,0 +1,146 @@
+"""The checks on a table's values must not refuse, or change, a table that has nothing wrong."""
+
+import random
+import uuid
+
+import polars as pl
+import pytest
+
+from crowdfit import InputError
+
+PEOPLE = [
+    "Max Li",
+    "min",
+    "Sharon",
+    "Stan",
+    "ana",
+    "gpt-4o",
+    "JW",
+    "Eli",
+    "bo",
+    "Kim",
+    "Raj",
+    "Zoe",
+]
+CLASSES = [[0, 1], [1, 2, 3, 4, 5], ["yes", "no"], ["cat", "dog", "bird"], list(range(10))]
+IDS = [
+    lambda rng, n: str(n),
+    lambda rng, n: f"img_{n:04}.jpg",
+    lambda rng, n: str(uuid.UUID(int=rng.getrandbits(128))),
+    lambda rng, n: "".join(rng.choices("adelmnot", k=9)),
+]
+EXTRAS = {
+    "timestamp": lambda rng: f"2024-03-{rng.randint(10, 28)} 10:{rng.randint(10, 59)}:00",
+    "seconds": lambda rng: rng.randint(2, 60),
+    "confidence": lambda rng: rng.randint(1, 5),
+    "text": lambda rng: " ".join(rng.choices(["it", "broke", "again", "works", "late"], k=9)),
+}
+
+
+def votes_of(sheet):
+    return sorted(
+        sheet.cast(pl.String).unpivot(index=sheet.columns[0]).drop_nulls().rows(),
+    )
+
+
+def ordinary_sheet(rng):
+    """Annotators of like skill, up to faultless. Some are twins, and some skip items."""
+    classes, right = rng.choice(CLASSES), rng.choice([0.6, 0.8, 0.97, 1])
+    size, make_id = rng.choice([2, 3, 5, 12]), rng.choice(IDS)
+    weights = [rng.choice([1, 0.4]) ** k for k in range(len(classes))]
+    truth = rng.choices(classes, weights, k=rng.choice([5, 8, 12, 30, 100]))
+    names = rng.choice([rng.sample(PEOPLE, size), [f"coder{n}" for n in range(size)]])
+    cells = [[t if rng.random() < right else rng.choice(classes) for t in truth] for _ in names]
+    if rng.random() < 0.2:
+        cells[-1] = cells[0]
+    gaps = rng.choice([0, 0, 0.15, 0.6])
+    cells[2:] = [[None if rng.random() < gaps else cell for cell in own] for own in cells[2:]]
+    ids = {
+        rng.choice(["item", "id", "image", "case"]): [make_id(rng, n) for n in range(len(truth))]
+    }
+    return pl.DataFrame(ids | dict(zip(names, cells, strict=True)))
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_an_ordinary_table_is_read_as_it_is(shape, save, read):
+    for seed in range(120):
+        rng = random.Random(seed)
+        table = sheet = ordinary_sheet(rng)
+        if shape == "long":
+            table = pl.DataFrame(
+                votes_of(sheet), [sheet.columns[0], "user_id", "score"], orient="row"
+            )
+        for name in rng.sample(list(EXTRAS), rng.randint(0, 2)):
+            table = table.with_columns(pl.Series(name, [EXTRAS[name](rng) for _ in table.rows()]))
+        assert read(save(table.write_csv())).votes == votes_of(sheet), seed
+
+
+def sheet_of(key, ids=None, **columns):
+    size = len(next(iter(columns.values())))
+    return pl.DataFrame({key: ids or [f"t{n}" for n in range(size)], **columns})
+
+
+def noisy(truth, seed, right=0.7):
+    rng, classes = random.Random(seed), sorted(set(truth))
+    return [t if rng.random() < right else rng.choice(classes) for t in truth]
+
+
+BITS = [n * n % 7 % 2 for n in range(60)]
+GRADES = [n * 7 % 11 % 5 + 1 for n in range(60)]
+ALIKE = [0, 0, 1, 0, 1, 0, 0]
+LAST = [*[None] * 6, 1]
+RARE = [0, 1, 0, 1, 2, *[0] * 20]
+ORDINARY = {
+    "a faultless annotator among lettered ones": sheet_of(
+        "item", **{f"Rater {c}": noisy(GRADES, c) for c in "ABCDEFGH"}, **{"Rater I": GRADES}
+    ),
+    "a last item whose annotators saw no other": sheet_of(
+        "item", list("abcdefg"), **{n: [*ALIKE[:6], None] for n in ("ana", "bo")}, cy=LAST, di=LAST
+    ),
+    "a last item that starts like a statistic": sheet_of(
+        "word", [*"abcdef", "model"], ana=ALIKE, bo=ALIKE, cy=ALIKE
+    ),
+    "a last file without a number": sheet_of(
+        "image", [*(f"{n}.jpg" for n in range(6)), "dusk.jpg"], ana=ALIKE, bo=ALIKE
+    ),
+    "a rare grade that is the sum of two above": sheet_of("item", ana=RARE, bo=RARE),
+    "one class on a short sheet": sheet_of(
+        "item", ana=[0, 1, 0] * 4, bo=[0, 1, 0, 0, 0, 0] * 2, cy=[0] * 12
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ORDINARY)
+def test_a_chance_likeness_to_a_summary_changes_nothing(name, save, read):
+    assert read(save(ORDINARY[name].write_csv())).votes == votes_of(ORDINARY[name])
+
+
+def test_a_share_of_one_half_does_not_match_both_classes(save, read):
+    sheet = sheet_of("item", ana=noisy(BITS, 1), bo=noisy(BITS, 2))
+    table = sheet.with_columns(source=pl.Series(["web", "mail", "app"] * 20))
+    assert read(save(table.write_csv())).votes == votes_of(sheet)
+
+
+def test_max_is_asked_about_only_as_the_maximum(save, read):
+    sheet = sheet_of("item", **{name: noisy(GRADES[:8], name, 0.6) for name in ("ana", "bo", "cy")})
+    with pytest.raises(InputError, match="'Max' equals the maximum"):
+        read(save(sheet.with_columns(Max=pl.max_horizontal("ana", "bo", "cy")).write_csv()))
+
+
+def test_biased_annotators_beside_a_time_are_never_turned_into_items(save, read):
+    lenient, strict = ([bit if n % 5 == 0 else c for n, bit in enumerate(BITS)] for c in (1, 0))
+    times = pl.Series([f"2024-03-01 10:{n:02}:00" for n in range(60)])
+    sheet = sheet_of("image", ana=lenient, bo=strict, cy=noisy(BITS, 0))
+    result = read(save(sheet.with_columns(timestamp=times).write_csv()))
+    assert result.votes == votes_of(sheet)
+    assert "Each row may be an annotator's" in result.warnings
+    with pytest.raises(InputError, match="Each row may be an annotator's"):
+        read(save(sheet.rename({"image": "id"}).with_columns(timestamp=times).write_csv()))
+
+
+@pytest.mark.parametrize(("caption", "warned"), [("practice", True), ("Median", False)])
+def test_a_footer_that_could_be_an_item_draws_a_warning(caption, warned, save, read):
+    sheet = sheet_of("item", ana=ALIKE, bo=ALIKE)
+    result = read(save(f"{sheet.write_csv()}{caption},0,0\n"))
+    assert result.votes == votes_of(sheet)
+    assert (repr(caption) in result.warnings) == warned
