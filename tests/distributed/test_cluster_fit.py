@@ -102,7 +102,7 @@ def check(cluster, tmp_path, monkeypatch):
         close(fit.audit.near_copies, audited.near_copies)
         close(fit.audit.agreement.pairs, audited.agreement.pairs)
         # Items that tie but for rounding may change places.
-        queues = [one.review.drop("ask_next") for one in (fit.audit, audited)]
+        queues = [fit.audit.review, audited.review]
         close(*(queue.sort("item") for queue in queues))
         close(
             *(

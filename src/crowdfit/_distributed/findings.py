@@ -16,7 +16,7 @@ from crowdfit._audit.classes.audit import (
     overview,
 )
 from crowdfit._audit.classes.counts import ItemCounts
-from crowdfit._audit.classes.review import LONGEST_QUEUE, SURE
+from crowdfit._audit.classes.review import ASK_FROM_RISK, LONGEST_QUEUE, SURE
 from crowdfit._audit.ordinal import as_grades, grades_judge
 from crowdfit._audit.result import workings_of
 from crowdfit._copies.pairs import sample
@@ -76,14 +76,18 @@ def write_consensus(
 def whole_audit(
     model: Aggregator, judgement: Judgement, y: RemoteLabels, findings: Findings
 ) -> ClassAudit:
-    """The audit of all partitions. Its ``changed`` and its labels hold only what a report shows."""
+    """The audit of all partitions. Its ``changed`` and its labels are those of a few items only."""
     counts, review, changed = findings
     if y.kind == "ordinal":
         keys = (pl.col("risk") >= 1, "expected_error")
         review = review.sort(keys, descending=True, maintain_order=True)
     heads = [table["row"].head(_SHOWN_ROWS).to_numpy() for table in (review, changed)]
-    rows = np.unique(np.concatenate([[0], *heads]))
+    # Whom to ask is spread over the whole queue, so it cannot be settled within a partition.
+    doubtful = review.filter(pl.col("risk") >= ASK_FROM_RISK)["row"].to_numpy()
+    rows = np.unique(np.concatenate([[0], *heads, doubtful]))
     shown = _audit_part(model, judgement, y[rows])
+    asked = shown.review.select("ask_next", row=rows[workings_of(shown).review_rows])
+    review = review.update(asked, on="row", include_nulls=True)
     queued, overturned = (np.searchsorted(rows, head) for head in heads)
     confidence = counts.mean_confidence, counts.below(SURE)
     consensus = overview(y.classes, None, shown.annotators, confidence)["Consensus"]

@@ -44,7 +44,7 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
             return Results(summary, fit.overview, job.out / "consensus")
         write_report(fit.audit, scratch / "report.html", summary=summary)
     note(
-        "On a cluster, ask_next and the intervals of the agreement figures can differ from one "
+        "On a cluster, the intervals of the agreement figures can differ from one "
         "machine's, and so can what large inputs take from a sample. See docs/dask.md."
     )
     return Results(summary, fit.overview, job.out / "report.html")

@@ -60,7 +60,7 @@ class ClassWorkings(Workings[Annotations]):
     ranking: Array
     review_rows: Array
     changed_rows: Array
-    # Of all the items. After a fit on a cluster, ``y`` holds only those that a report shows.
+    # Of all the items. After a fit on a cluster, ``y`` holds only some.
     counts: ItemCounts
 
     def sizes(self) -> Sizes:

@@ -37,7 +37,7 @@ REASONS = (
 # A consensus below this confidence is in doubt.
 SURE = 0.9
 LONGEST_QUEUE = 1_000_000
-_ASK_FROM_RISK = 0.05
+ASK_FROM_RISK = 0.05
 # The fewest and the most annotators to choose among, as the cells of their matrices allow.
 _CANDIDATES, _CONFUSION_CELLS = (5, 100), 2**22
 
@@ -176,7 +176,8 @@ def _whom_to_ask(
     ids, tally = id_series("ask_next", y.annotators), opinions.key.tally
     most = np.clip(_CONFUSION_CELLS // tally.n_classes**2, *_CANDIDATES)
     candidates = ranking[opinions.trusted[ranking]][:most]
-    doubtful = rows[queue["risk"] >= _ASK_FROM_RISK]
+    # In the items' order, since that of the queue can turn on a rounding error.
+    doubtful, places = np.unique(rows[queue["risk"] >= ASK_FROM_RISK], return_inverse=True)
     if not (len(candidates) and len(doubtful)):
         return ids.clear(len(rows))
     heard = who_labelled(y[doubtful])
@@ -185,8 +186,8 @@ def _whom_to_ask(
     counts = np.stack([tally.matrix(annotator) for annotator in candidates])
     confusion = shrunk_confusion(counts, crowd_confusion(tally.crowd[None]))
     # A model may be certain of an item that the key doubts.
-    proba = (1 - _ASK_FROM_RISK) * opinions.proba[doubtful] + _ASK_FROM_RISK / tally.n_classes
+    proba = (1 - ASK_FROM_RISK) * opinions.proba[doubtful] + ASK_FROM_RISK / tally.n_classes
     everyone, settled = np.arange(len(candidates)), np.zeros(len(doubtful), dtype=bool)
     gains = ClassGains(proba, confusion, everyone, heard[:, candidates], settled)
-    chosen = whom_to_ask(gains, everyone >= 0).extend_constant(None, len(rows) - len(doubtful))
-    return ids.gather(candidates).gather(chosen)
+    chosen = whom_to_ask(gains, everyone >= 0).gather(places)
+    return ids.gather(candidates).gather(chosen.extend_constant(None, len(rows) - len(doubtful)))
