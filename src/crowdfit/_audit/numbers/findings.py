@@ -151,13 +151,16 @@ def _details(crowd: Crowd, queued: Annotations) -> pl.DataFrame:
     worst = np.full(block.n_items, -1)
     worst[block.items[lost]] = lost
     rows = pl.Series(worst).replace(-1, None)
-    heard = np.split(queued.annotator_codes, queued.indptr[1:])[:-1]
+    # An item without labels gets a list with one null.
+    voters = pl.DataFrame({"row": block.items, "heard": block.annotators}).cast(pl.Int64)
+    every = pl.DataFrame({"row": np.arange(block.n_items, dtype=np.int64)})
+    heard = every.join(voters, "row", "left").group_by("row").agg("heard").sort("row")
     return pl.DataFrame(
         {
             "lowest": pl.Series(lowest, nan_to_null=True),
             "highest": pl.Series(highest, nan_to_null=True),
             "outlier": pl.Series(block.values).gather(rows),
             "outlier_by": id_series("", queued.annotators).gather(block.annotators).gather(rows),
-            "heard": pl.Series([codes.tolist() for codes in heard], dtype=pl.List(pl.Int64)),
+            "heard": heard["heard"],
         }
     )
