@@ -1,5 +1,7 @@
 """Numbers on a cluster must give what one process gives."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -42,6 +44,13 @@ def test_the_cluster_equals_one_process(cluster, tmp_path, run, monkeypatch, opt
     assert_frame_equal(many, pl.read_csv("one/consensus.csv"), **close)
     for name in ("annotators.csv", "review.csv"):
         assert_frame_equal(pl.read_csv(f"many/{name}"), pl.read_csv(f"one/{name}"), **close)
+
+    scores = []
+    for folder in ("one", "many"):
+        run("predict", folder, "--labels", "y.parquet", "--out", f"{folder}.csv")
+        scores.append(json.loads(run("evaluate", folder, "--gold", "gold.csv", "--json").stdout))
+    assert_frame_equal(pl.read_csv("many.csv"), pl.read_csv("one.csv"), **close)
+    assert scores[1] == pytest.approx(scores[0], abs=1e-6)
 
 
 def test_grades_keep_their_order_on_a_cluster(cluster, tmp_path, run, monkeypatch):

@@ -109,7 +109,7 @@ def on_cluster(
 ) -> Iterator[tuple[ClusterLabels, ReadLog]]:
     """Connect, and read the labels onto the workers. Yields them and the log."""
     check_paths(paths)
-    log = ReadLog()
+    log = ReadLog(options=reading.chosen())
     with connect(scheduler) as client, _explaining_dask():
         with progress("Reading labels"):
             partitions = read_partitions(client, paths, log, reading)

@@ -31,9 +31,11 @@ def evaluate(
     label: str | None = None,
 ) -> dict[str, Any]:
     """Score one file against the other, which may hold the gold of the question ``label``."""
-    for name in ("consensus.csv", "consensus.parquet"):
-        if (predictions / name).is_file():
+    # A cluster writes a folder of parts.
+    for name in ("consensus.csv", "consensus.parquet", "consensus"):
+        if (predictions / name).exists():
             predictions /= name
+            break
     table = read_table(predictions, encoding=encoding)
     if table.columns[:2] == ["question", "item"] and table["question"].n_unique() > 1:
         raise InputError(
