@@ -311,3 +311,11 @@ def test_verdicts_and_ranks_agree_with_ample_gold(method):
     assert table.select("annotator", "verdict").row(0) == (4, "reliable")
     assert table["correlation"][0] > 0.85
     np.testing.assert_allclose(table["noise"], [6, 20, 20, 20, 20], rtol=0.25)
+
+
+def test_several_items_that_typos_carried_do_not_bend_the_line_to_gold():
+    table = TABLE[:, :3].copy()
+    table[:4, :2] *= 10
+    with pytest.warns(CrowdfitWarning, match="On 4 items, gold is far"):
+        model = NumericAggregator().fit(table, dict(enumerate(TRUTH[:50])))
+    assert rmse(model, TRUTH[:100]) < 1.5

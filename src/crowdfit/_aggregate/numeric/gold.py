@@ -28,6 +28,8 @@ _UNSEEN = 0.15
 _FEWEST_TO_DOUBT = 6
 _GROSS = 7
 _MOST_DOUBTED = 20
+# On skewed numbers both are extreme together, and one may be this many times further out.
+_SKEW = 3
 
 
 class GoldPairs(NamedTuple):
@@ -56,7 +58,9 @@ def gold_pairs(estimate: Estimate, blocks: NumberBlocks, unit: float) -> tuple[A
     """The labelled gold items as in ``GoldPairs``, less those far off the line; and how many."""
     pairs = np.concatenate(blocks.total(partial(_pairs, estimate)).parts, axis=1)
     given = pairs.shape[1]
-    while pairs.shape[1] >= _FEWEST_TO_DOUBT and given - pairs.shape[1] < _MOST_DOUBTED:
+    if given >= _FEWEST_TO_DOUBT:
+        pairs = pairs[:, ~_far_on_one_side(pairs[0], pairs[2])]
+    for _ in range(min(pairs.shape[1] - _FEWEST_TO_DOUBT + 1, _MOST_DOUBTED)):
         if (worst := _off_the_line(*np.clip(pairs / unit, -1e70, 1e70))) is None:
             break
         pairs = np.delete(pairs, worst, axis=1)
@@ -67,6 +71,19 @@ def _pairs(estimate: Estimate, block: NumberBlock) -> GoldPairs:
     if block.gold is None or not (known := ~np.isnan(block.gold) & (block.sizes > 0)).any():
         return GoldPairs([np.empty((3, 0))])
     return GoldPairs([np.array([*estimate(block), block.gold])[:, known]])
+
+
+def _far_on_one_side(values: Array, gold: Array) -> Array:
+    """Marks where one of the two is extreme and the other is not.
+
+    A few such items would draw the line to themselves, and so hide each other from a fit.
+    """
+    low, middle, high = np.quantile([values, gold], [0.1, 0.5, 0.9], axis=1)[:, :, None]
+    if (high == low).any():
+        return np.zeros(len(gold), dtype=bool)
+    # In standard deviations, were they normal.
+    away = np.abs(np.array([values, gold]) - middle) / (high - low) * 2.56
+    return away.max(axis=0) > _GROSS + _SKEW * away.min(axis=0)
 
 
 def _off_the_line(values: Array, errors: Array, gold: Array) -> int | None:
