@@ -26,8 +26,9 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
     share = blend.competence_share if len(ensemble.fits) > 1 else 1.0
     worth = _EXAMPLE_VOTES ** (1 - blend.vote_discount)
     why = [
-        f"Annotators' errors on one item have a correlation of about {correlation:.3f}, where 0 "
-        f"is independent, so {_EXAMPLE_VOTES} votes are counted as {worth:.1f}.",
+        f"After the fit, annotators' errors on one item correlate at about {correlation:.3f}, "
+        f"where 0 is independent. A fit hides most of such dependence, so {_EXAMPLE_VOTES} votes "
+        f"are counted as {worth:.1f}.",
         why_ordinal(share) if ensemble.ordinal else _why_blend(ensemble, share),
         _why_support(blend.support),
         _why_copies(ensemble),
