@@ -250,3 +250,16 @@ def test_luck_on_the_gold_is_not_taken_for_skill():
     best = crowdfit.audit(crowdfit.MajorityVote().fit(y, gold), y).annotators["gold_accuracy"].max()
     assert chosen.tried["accuracy"][0] < best - 0.05
     assert len(chosen.annotators) > 10
+
+
+def test_gold_finds_the_one_good_judge_whom_four_with_shared_errors_outvote():
+    rng = np.random.default_rng(1)
+    truth, shared = rng.integers(5, size=1000), rng.normal(0, 1.2, 1000)
+    errors = [*(shared + rng.normal(0, 0.5, (4, 1000))), rng.normal(0, 0.6, 1000)]
+    y = Annotations.from_wide(np.rint(truth + errors).clip(0, 4).astype(int).T)
+    gold = gold_at(truth, np.arange(200))
+    with pytest.warns(CrowdfitWarning, match="the annotator '4' alone is right on"):
+        crowdfit.estimate(y, gold)
+    chosen = crowdfit.panel(y, gold)
+    assert chosen.annotators == [4]
+    assert chosen.low > 0.05

@@ -8,7 +8,9 @@ import polars as pl
 from crowdfit._audit.result import Audit
 from crowdfit._checks.gold_sample import GoldSample, vote_shares
 from crowdfit._columns.ids import id_texts
+from crowdfit._columns.wording import percent, quote
 from crowdfit._core.arrays import Array
+from crowdfit._core.notices import warn
 from crowdfit._estimate.answers import answers_of
 from crowdfit._estimate.cross_fit import FOLDS, Refit, fit_without_gold, held_out_fits, proba_of
 from crowdfit._estimate.intervals import Interval, correct, share_interval
@@ -30,7 +32,23 @@ def estimate_classes(
     people = audit.annotators.filter(pl.col("labels") > 0)
     skill = Interval(*people.select("accuracy", "accuracy_low", "accuracy_high").to_numpy().T)
     rows = estimate_rows("annotator_accuracy", skill, id_texts(people["annotator"].to_numpy()))
-    return pl.concat([estimate_items(model, y, sample, audit, refit), rows])
+    items = estimate_items(model, y, sample, audit, refit)
+    if not sample.fault:
+        _warn_if_outdone(items, rows.filter(2 * people["labels"] >= len(y)))
+    return pl.concat([items, rows])
+
+
+def _warn_if_outdone(items: pl.DataFrame, busy: pl.DataFrame) -> None:
+    """A fit follows a majority that errs together, even where the gold shows who is right."""
+    *_, consensus, _, high = items.row(by_predicate=pl.col("quantity") == "consensus_accuracy")
+    better = busy.filter(pl.col("estimate") > high, pl.col("low") > consensus)
+    for _, name, accuracy, *_ in better.top_k(1, by="estimate").rows():
+        warn(
+            f"By the gold, the annotator {quote(name)} alone is right on {percent(accuracy)} of "
+            f"their items, and the consensus on only {percent(consensus)}. The others may share "
+            "their errors, and so outvote the better one. Prefer that annotator's labels, or let "
+            "crowdfit panel choose whom to keep."
+        )
 
 
 def estimate_items(

@@ -221,6 +221,6 @@ def _try_panels(y: Annotations, sample: GoldSample, prices: Array) -> tuple[pl.D
         strict=False,
     )
     table = table.unique("annotators", keep="first", maintain_order=True)
-    return table.sort("cost", "size", maintain_order=True), float(
-        weights @ all_right / weights.sum()
-    )
+    # At one price, a panel that is clearly better than all comes first.
+    table = table.sort("cost", "size", (pl.col("low") <= 0).fill_null(True), maintain_order=True)
+    return table, float(weights @ all_right / weights.sum())

@@ -2,9 +2,11 @@
 
 A panel grows by whoever brings its vote shares closest to a target, in squared error. That rewards
 accuracy and punishes repeating those already chosen, so near-copies are passed over. The target is
-half the gold and half the consensus of everyone: a little gold alone would reward luck.
+half the gold and half the consensus of everyone: a little gold alone would reward luck. A second
+search goes by the gold alone, since a majority that errs together holds the consensus.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ import numpy as np
 from crowdfit._core.arrays import Array
 
 LARGEST_PANEL = 15
-_GOLD_SHARE = 0.5
+_GOLD_SHARES = (0.5, 1.0)
 _MOST_COST_LIMITS = 8
 
 
@@ -41,12 +43,12 @@ def cost_limits(costs: Array) -> Array:
 def grow_panels(
     ballots: Ballots, gold: Array, weights: Array, consensus: Array, costs: Array
 ) -> list[list[int]]:
-    """For each cost limit and each size, a panel. ``consensus`` follows the other items."""
+    """For each target, cost limit and size, a panel. ``consensus`` follows the other items."""
     on_gold = weights @ (ballots.gold_items == gold[:, None]) / weights.sum()
     on_others = np.mean(ballots.other_items == consensus[:, None], axis=0)
-    merit = _GOLD_SHARE * on_gold + (1 - _GOLD_SHARE) * on_others
     panels = []
-    for limit in cost_limits(costs):
+    for share, limit in product(_GOLD_SHARES, cost_limits(costs)):
+        merit = share * on_gold + (1 - share) * on_others
         members: list[int] = []
         for size in range(1, min(LARGEST_PANEL, np.sum(costs <= limit), len(costs) - 1) + 1):
             gain = size * merit - ballots.agreement[members].sum(axis=0)
