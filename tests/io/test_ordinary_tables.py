@@ -104,6 +104,9 @@ ORDINARY = {
         "image", [*(f"{n}.jpg" for n in range(6)), "dusk.jpg"], ana=ALIKE, bo=ALIKE
     ),
     "a rare grade that is the sum of two above": sheet_of("item", ana=RARE, bo=RARE),
+    "a last item of zeros and one stray grade": sheet_of(
+        "word", list("abcdefgh"), ana=[*ALIKE, 9], **{n: [*ALIKE, 0] for n in ("bo", "cy", "di")}
+    ),
     "one class on a short sheet": sheet_of(
         "item", ana=[0, 1, 0] * 4, bo=[0, 1, 0, 0, 0, 0] * 2, cy=[0] * 12
     ),
@@ -136,6 +139,9 @@ def test_biased_annotators_beside_a_time_are_never_turned_into_items(save, read)
     assert "Each row may be an annotator's" in result.warnings
     with pytest.raises(InputError, match="Each row may be an annotator's"):
         read(save(sheet.rename({"image": "id"}).with_columns(timestamp=times).write_csv()))
+    crowd = sheet_of("image", **{name: [len(name) % 2] * 5 + [1] for name in PEOPLE})
+    with pytest.raises(InputError, match="Each row may be an annotator's"):
+        read(save(crowd.with_columns(timestamp=times[:6]).write_csv()))
 
 
 @pytest.mark.parametrize(("caption", "warned"), [("practice", True), ("Median", False)])

@@ -218,6 +218,9 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
     named = any(name[:letters] in starts for name in shown)
     if named and (len(fits) > 1 or "total" in shown):
         return True
+    if foreign <= len(fits) / 2:
+        # Any zero is the tally of a grade that nobody gave.
+        shown.discard("tally")
     sure = foreign > len(fits) / 2 or "total" in shown or len(fits) > 3
     summed = bool(shown - _TYPICAL) and sure and len(fits) > 1 and (foreign or _is_measured(body))
     counted = captions and tallies == len(fits) and (tallies > 1 or "" in row)

@@ -186,9 +186,10 @@ def _may_be_form(wide: WideTable) -> bool:
 
 
 def _may_be_dated_items(wide: WideTable, people: Any | None) -> bool:
-    """Items have an id and a time too, so beside a few columns these do not mark a form."""
+    """Items have an id and a time too, so these do not mark a narrow sheet, or one of images."""
     named = people == wide.id_name and names_items(people) and name_key(people) != "recordid"
-    return named and len(wide.votes) <= min(len(wide.table), _FEW_COLUMNS)
+    few = len(wide.votes) <= min(len(wide.table), _FEW_COLUMNS)
+    return named and (few or names_objects(people))
 
 
 def _leaning(wide: WideTable, sample: Sample) -> float:
