@@ -199,6 +199,9 @@ def _try_panels(y: Annotations, sample: GoldSample, prices: Array) -> tuple[pl.D
     right = np.zeros((len(rows), len(panels)))
     for fold, matches in by_fold:
         right[fold] = matches.T
+    # The folds may have chosen better panels, whose scores this one must not borrow.
+    own = np.array([vote(ballots.gold_items, one, n_classes) == gold for one in panels]).T
+    right = np.where(weights @ own < weights @ right, own, right)
     difference, low, high = gain_interval(right - all_right[:, None], weights)
     answers_given = np.array([vote(ballots.other_items, one, n_classes) for one in panels])
     chances = proba[np.arange(len(items)), answers_given] * (answers_given >= 0)
@@ -221,6 +224,5 @@ def _try_panels(y: Annotations, sample: GoldSample, prices: Array) -> tuple[pl.D
         strict=False,
     )
     table = table.unique("annotators", keep="first", maintain_order=True)
-    # At one price, a panel that is clearly better than all comes first.
-    table = table.sort("cost", "size", (pl.col("low") <= 0).fill_null(True), maintain_order=True)
+    table = table.sort("cost", "size", maintain_order=True)
     return table, float(weights @ all_right / weights.sum())
