@@ -229,8 +229,8 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
 
 def _could_be_item(row: list[str], body: list[_Column]) -> bool:
     """A row of medians or modes has an item's labels, and only its id tells it from one."""
-    known = [cell in column.counts for cell, column in zip(row, body, strict=True) if cell]
-    return sum(known) == len(known) - 1 > 0 and not any(map(is_summary, row))
+    known = [any(cell in column.counts for column in body) for cell in row if cell]
+    return 2 * sum(known) > len(known) and not any(map(is_summary, row))
 
 
 def _is_measured(body: list[_Column]) -> bool:
