@@ -105,6 +105,27 @@ def test_a_text_pipeline_reads_raw_strings(container):
     assert len(crowdfit.audit(model, y, X).annotators) == 3
 
 
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(),
+        MultinomialNB(),
+        make_pipeline(StandardScaler(with_mean=False), LogisticRegression()),
+    ],
+)
+def test_a_classifier_that_reads_no_strings_has_them_prepared(estimator):
+    assert around(estimator).fit(TEXTS, Y).predict(["fine acting", "so odd"]).tolist() == [1, 2]
+
+
+def test_a_text_pipeline_never_classifies_the_names_of_columns():
+    model = around(make_pipeline(TfidfVectorizer(), MultinomialNB())).fit(TEXTS, Y)
+    assert model.score(pd.DataFrame({"text": TEXTS}), TRUTH) == model.score(TEXTS, TRUTH)
+    with pytest.raises(InputError, match=r"lack columns.*text"):
+        model.predict(pd.DataFrame({"body": TEXTS}))
+    with pytest.raises(InputError, match="in a list"):
+        model.predict("fine acting")
+
+
 def test_a_pipeline_that_only_scales_still_has_gaps_filled_and_categories_encoded():
     table = pl.DataFrame({"kind": WORDS[TRUTH], "size": [None, *FEATURES[1:, 0]]})
     pipeline = make_pipeline(StandardScaler(), LogisticRegression())

@@ -31,7 +31,9 @@ def align_given(X: Any, y: Annotations) -> Any:
 
 
 def columns_to_read(X: Any, text: str | None) -> list[Any] | str:
-    """A frame's columns without its ids, or the name of ``text`` if that is the only one."""
+    """A frame's columns without its ids, or the name of ``text`` if ``X`` holds nothing else."""
+    if len((X := container(X)).shape) == 1:
+        return text or "text"
     names = [name for name in X.columns if name != ID_COLUMN] if is_frame(X) else []
     return text if text is not None and names == [text] else names
 
@@ -39,6 +41,8 @@ def columns_to_read(X: Any, text: str | None) -> list[Any] | str:
 def as_given(X: Any, columns: list[Any] | str) -> Any:
     """What the estimator receives: those columns of a frame, and anything else as it is."""
     if not is_frame(X := container(X)):
+        if not X.shape:
+            raise InputError("The features must have a row for each item. Put one text in a list.")
         return X
     names = [columns] if isinstance(columns, str) else columns or columns_to_read(X, None)
     if missing := [name for name in names if name not in X.columns]:
@@ -53,9 +57,12 @@ def prepares_its_own(estimator: BaseEstimator, X: Any, given: Any, targets: Arra
     """Whether the estimator is meant for ``given``, which was taken from ``X``, and can take it."""
     settings = estimator.get_params().values()
     parts = [estimator, *(part for part in settings if isinstance(part, BaseEstimator))]
-    if len(X.shape) == 1 or any(isinstance(part, ColumnTransformer) for part in parts):
+    if any(isinstance(part, ColumnTransformer) for part in parts):
         return True
-    if not any(
+    if len(X.shape) == 1:
+        if any(get_tags(part).input_tags.string for part in parts):
+            return True
+    elif not any(
         len(part) > 1 if isinstance(part, Pipeline) else get_tags(part).input_tags.positive_only
         for part in parts
     ):
