@@ -83,6 +83,17 @@ def test_an_id_is_a_name_a_stem_or_a_path_and_never_two_files():
         image_table(Path("photos"), ids, others=False)
 
 
+def test_files_and_linked_folders_that_are_left_out_are_named(run, encoder):
+    Path("new").mkdir()
+    for name in ("a.png", "b.heic", ".hidden"):
+        shutil.copy("photos/1.png", f"new/{name}")
+    Path("new/linked").symlink_to("../photos")
+    run(*TRAIN, "--embed", encoder)
+    result = run("predict", "fit", "--images", "new", "--out", "new.csv")
+    assert "Left out 2 files in new: 'b.heic', 'linked'." in result.stderr
+    assert "for 1 item to" in result.stdout
+
+
 def test_rotation_transparency_and_sixteen_bits_give_the_picture_that_people_see():
     upright, exif = Image.open("photos/0.png"), Image.Exif()
     exif[0x0112] = 6
@@ -105,7 +116,7 @@ def test_a_bad_file_is_named(run, encoder, monkeypatch, fault):
     else:
         path.write_bytes(b"not found" if fault == "text" else path.read_bytes()[:400])
     error = run(*TRAIN, "--embed", encoder, status=2).stderr
-    assert ("'7'" if fault == "missing" else "photos/7.png") in error
+    assert ("match no image: '7'" if fault == "missing" else "photos/7.png") in error
 
 
 def test_the_report_shows_small_upright_thumbnails_and_no_paths(photos, encoder):

@@ -29,7 +29,8 @@ def predict(
     images: options.Images = None,
 ) -> None:
     """Apply a saved model to new items, to a new batch of labels, or to both."""
+    from crowdfit._columns.wording import count
     from crowdfit._workflow.predict import predict
 
     n_items = predict(model_file, out, labels or [], questions, features, drop_unmatched, images)
-    say(f"Wrote predictions for {n_items:,} items to {out}.")
+    say(f"Wrote predictions for {count(n_items, 'item')} to {out}.")

@@ -12,14 +12,17 @@ import polars as pl
 from PIL import Image, ImageOps
 
 from crowdfit._columns.ids import id_series, match_ids
+from crowdfit._columns.wording import count
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.files import files_in
 from crowdfit._core.notices import note
 
 IMAGE_COLUMN = "image"
 MAX_PIXELS = 100_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
-_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
+_HIDDEN = (".", "__MACOSX")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
 
 
 def image_table(folder: Path, items: Array | None = None, *, others: bool = True) -> pl.DataFrame:
@@ -55,7 +58,7 @@ def check_images(paths: Sequence[str]) -> Array:
         except InputError as error:
             faults.append(str(error))
     if faults:
-        more = f" So it is with {len(faults) - 3:,} more images." if len(faults) > 3 else ""
+        more = f" In all, {len(faults):,} images cannot be used." if len(faults) > 3 else ""
         raise InputError(" ".join(faults[:3]) + more)
     return np.array(sides)
 
@@ -101,12 +104,16 @@ def _opened(path: str) -> Iterator[Image.Image]:
 def _image_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"There is no folder at {folder}. Check {option('images')}.")
-    found = (Path(place, name) for place, _, names in os.walk(folder) for name in names)
-    members = (file.relative_to(folder) for file in found if file.suffix.lower() in _SUFFIXES)
-    files = [f for f in members if not any(p.startswith((".", "__MACOSX")) for p in f.parts)]
+    # The listing has a link to a folder, but not what lies behind it.
+    members = (Path(name) for name in files_in(folder))
+    visible = sorted(f for f in members if not any(p.startswith(_HIDDEN) for p in f.parts))
+    files = [file for file in visible if file.suffix.lower() in IMAGE_SUFFIXES]
+    rule = f"An image must end in {', '.join(IMAGE_SUFFIXES)}, and linked folders are not entered."
     if not files:
-        raise InputError(f"{folder} holds no images. They must end in {', '.join(_SUFFIXES)}.")
-    return sorted(files)
+        raise InputError(f"{folder} holds no images. {rule}")
+    if others := [file for file in visible if file.suffix.lower() not in IMAGE_SUFFIXES]:
+        note(f"Left out {count(len(others), 'file')} in {folder}: {show_some(others)}. {rule}")
+    return files
 
 
 def _match(files: list[Path], items: Array) -> Array:

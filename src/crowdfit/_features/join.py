@@ -13,6 +13,7 @@ from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, naming_flags, option, show_some
 from crowdfit._core.forks import check_not_forked
+from crowdfit._features.image_files import IMAGE_COLUMN
 from crowdfit._labels.annotations import Annotations
 
 if TYPE_CHECKING:
@@ -122,9 +123,11 @@ def align_features(features: Any, y: Annotations) -> Any:
         return table
     positions = feature_rows(table, y.items)
     if (missing := positions < 0).any():
+        images = table.columns == [ID_COLUMN, IMAGE_COLUMN]
+        one, all_ = ("image", "images") if images else ("row of the features", "features")
         raise InputError(
-            f"{missing.sum():,} of {len(y):,} labelled items match no row of the features: "
-            f"{show_some(y.items[missing])}. The features have ids such as "
+            f"{missing.sum():,} of {len(y):,} labelled items match no {one}: "
+            f"{show_some(y.items[missing])}. The {all_} have ids such as "
             f"{show_some(table[ID_COLUMN], 3)}. Use the same ids in both, or leave those items out"
             + (f" with {option('drop_unmatched')}." if naming_flags.get() else " of the labels.")
         )
