@@ -13,7 +13,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from crowdfit._core.files import scratch_folder
+from crowdfit import InputError
+from crowdfit._core.files import scratch_folder, staged_file
 
 pytestmark = pytest.mark.usefixtures("demo_folder")
 FIT = ("aggregate", "labels.csv", "--method", "majority", "--out")
@@ -141,7 +142,7 @@ def test_a_named_link_or_pipe_is_written_through(run):
     assert received == [expected]
 
 
-@pytest.mark.parametrize("name", ["votes.xlsx", "votes.json", "votes.csv.gz"])
+@pytest.mark.parametrize("name", ["votes.xlsx", "votes.json", "votes.csv.gz", "a.JPG", "a.pdf"])
 def test_a_name_of_another_format_never_receives_csv(run, name):
     assert ".csv" in run("convert", "labels.csv", "--out", name, status=2).stderr
     assert not Path(name).exists()
@@ -160,6 +161,16 @@ def test_a_failed_write_names_the_file_and_keeps_earlier_results(run, table_form
         signal.signal(signal.SIGXFSZ, handler)
     assert f"Cannot write out/consensus.{table_format}" in result.stderr
     assert contents() == before
+
+
+def test_a_failed_write_inside_a_run_names_no_scratch_folder():
+    def write_page():
+        with scratch_folder(Path("out")) as results, staged_file(results / "report.html") as page:
+            page.write_text("half")
+            raise OSError(28, "No space left on device")
+
+    with pytest.raises(InputError, match=r"Cannot write out/report\.html: No space"):
+        write_page()
 
 
 def test_predict_reads_files_as_the_fit_did(run):

@@ -54,9 +54,13 @@ def scratch_folder(folder: Path, shown: Path | None = None) -> Iterator[Path]:
         raise
     except OSError as error:
         last = max(files_in(scratch), key=lambda name: (scratch / name).stat().st_mtime, default="")
+        if error.filename and Path(error.filename).is_relative_to(scratch):
+            last = str(Path(error.filename).relative_to(scratch))
+        # The folder may itself be the scratch folder of a whole run.
+        parts = ((shown or folder) / last).parts
+        final = Path(*(part for part in parts if not _SCRATCH_NAME.fullmatch(part)))
         raise InputError(
-            f"Cannot write {(shown or folder) / last}: {error.strerror or error}. Free some space "
-            "or write elsewhere."
+            f"Cannot write {final}: {error.strerror or error}. Free some space or write elsewhere."
         ) from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

@@ -12,6 +12,7 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike, files_in, is_stream, move, scratch_folder
 from crowdfit._core.notices import warn
 from crowdfit._core.own_files import digests, own_files
+from crowdfit._features.image_files import IMAGE_SUFFIXES
 from crowdfit._read.files.sources import reads_file
 from crowdfit._workflow.write import write_json
 
@@ -20,7 +21,8 @@ Inputs = Sequence[PathLike | None]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # A table is written as CSV, TSV or Parquet, which none of these names would lead anyone to expect.
 _OTHER_FORMATS = (
-    *(*_WORKBOOKS, ".json", ".jsonl", ".ndjson", ".html", ".xml"),
+    *(*_WORKBOOKS, ".json", ".jsonl", ".ndjson", ".html", ".xml", ".pdf", ".docx"),
+    *IMAGE_SUFFIXES,
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".feather", ".arrow", ".pkl", ".crowdfit"),
 )
 

@@ -95,9 +95,11 @@ def write_files(folder: Path, model: Estimator, summary: dict[str, Any], tables:
     # Polars writes without the interpreter, which can meanwhile encode the model.
     with ThreadPoolExecutor(1) as pool:
         written = pool.map(write_table, tables.values(), paths)
-        write_json(summary, folder / "summary.json")
-        model.save(folder / "model.crowdfit")
-        list(written)
+        try:
+            write_json(summary, folder / "summary.json")
+            model.save(folder / "model.crowdfit")
+        finally:
+            list(written)
 
 
 def _plain(value: Any) -> Any:

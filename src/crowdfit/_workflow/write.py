@@ -1,7 +1,8 @@
 """Writes result tables and summaries."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ def csv_text(table: pl.DataFrame) -> str:
 def write_json(summary: dict[str, Any], path: PathLike) -> None:
     """Write indented JSON; a value of another type is written as text. The caller stages it."""
     text = json.dumps(summary, indent=2, ensure_ascii=False, default=str)
-    Path(path).write_text(text + "\n", encoding="utf-8")
+    with _naming_failure(path):
+        Path(path).write_text(text + "\n", encoding="utf-8")
 
 
 def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: PathLike) -> None:
@@ -29,12 +31,20 @@ def write_table(table: pl.DataFrame | Iterable[pl.DataFrame], path: PathLike) ->
     """
     suffix, parts = Path(path).suffix.lower(), [table] if isinstance(table, pl.DataFrame) else table
     separator = "\t" if suffix == ".tsv" else ","
-    with Path(path).open("wb") as file:
-        try:
-            if suffix == ".parquet":
-                pl.concat(parts).write_parquet(file)
-                return
-            for position, part in enumerate(parts):
-                neutralise(part).write_csv(file, separator=separator, include_header=not position)
-        except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
-            raise OSError(str(error)) from error
+    with _naming_failure(path), Path(path).open("wb") as file:
+        if suffix == ".parquet":
+            pl.concat(parts).write_parquet(file)
+            return
+        for position, part in enumerate(parts):
+            neutralise(part).write_csv(file, separator=separator, include_header=not position)
+
+
+@contextmanager
+def _naming_failure(path: PathLike) -> Iterator[None]:
+    """A failed write does not say which file it was for, and several are written at once."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+        raise OSError(None, str(error), str(path)) from error
