@@ -8,7 +8,7 @@ from inspect import signature
 from pkgutil import resolve_name
 from typing import Any
 
-from crowdfit._core.errors import InputError, has_extra, option, require_extra
+from crowdfit._core.errors import InputError, MissingExtraError, has_extra, option, require_extra
 
 # Public class name -> its module. Model files refer to estimators by these names.
 ESTIMATORS = {
@@ -266,7 +266,12 @@ def make_estimator(
     """Build the method called ``name``. ``seed`` applies if the method draws random numbers."""
     if name not in methods:
         raise InputError(f"There is no method {name!r}. The methods are {', '.join(methods)}.")
-    model = estimator_class(methods[name].estimator, public=public)
+    try:
+        model = estimator_class(methods[name].estimator, public=public)
+    except MissingExtraError as error:
+        installed = installed_estimators()
+        usable = ", ".join(other for other in methods if methods[other].estimator in installed)
+        raise MissingExtraError(f"{error}\nThese methods work without it: {usable}.") from error
     valid = sorted(signature(model).parameters)
     for key in settings or {}:
         if key not in valid:

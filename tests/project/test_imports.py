@@ -111,6 +111,14 @@ def test_the_base_install_is_enough(demo_folder, command):
     assert (demo_folder / "out" / "report.html").exists()
 
 
+def test_train_without_torch_names_the_methods_that_work():
+    result = python(WITHOUT_EXTRAS, "train", "labels.csv", "--features", "x.csv", "--out", "fit")
+    assert result.returncode == 2
+    usable = result.stderr.partition("These methods work without it:")[2]
+    assert "ma-lfc" in usable
+    assert "rcdnn" not in usable
+
+
 def test_the_demo_runs_without_torch_and_says_what_it_left_out(tmp_path):
     result = python(WITHOUT_EXTRAS, "demo", "--out", str(tmp_path))
     assert result.returncode == 0, result.stderr
