@@ -157,6 +157,26 @@ def test_only_maps_that_show_something_are_drawn(read, y, form):
     assert "Component 1" not in read(y, model, X)
 
 
+def test_a_queued_item_shows_its_text_from_a_list_of_strings(read, y):
+    texts = [f"{('dull plot', 'fine acting', 'odd film')[label]} indeed" for label in TRUTH]
+    assert "fine acting indeed" in read(y, crowdfit.MALFC(cv=0).fit(texts, y), texts)
+
+
+def test_the_harm_of_a_rater_of_numbers_is_given_in_their_unit(read):
+    values = 10 * TRUTH[:, None] + np.random.default_rng(0).normal(0, [1, 1, 1, 4], (300, 4))
+    y = Annotations.from_wide(values + np.array([0, 0, 0, 3]), kind="numeric")
+    text = read(y, crowdfit.NumericAggregator().fit(y))
+    off = re.search(r"'3' gave 300 labels and is typically off by ([\d.]+)\.", text)
+    assert float(off[1]) == pytest.approx(5, abs=0.6)
+
+
+def test_an_empty_answer_is_shown_in_words(read):
+    y = Annotations.from_wide([["a", "[]", "a|b"], ["b", "b", "b"]] * 9, kind="multi-label")
+    text = read(y, crowdfit.MultiLabelAggregator().fit(y))
+    assert "no class \N{MULTIPLICATION SIGN}1" in text
+    assert "[]" not in text
+
+
 def test_other_columns_of_an_export_stay_out(run, tmp_path, y):
     y.to_frame().with_columns(email=pl.lit("someone@example.org")).write_csv(tmp_path / "in.csv")
     run("aggregate", tmp_path / "in.csv", "--out", tmp_path, "--method", "majority")

@@ -1,12 +1,13 @@
 """The sentences at the top of the page that suit every kind of label."""
 
 from collections.abc import Callable, Iterator
+from math import hypot
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from crowdfit._audit.result import Audit, workings_of
-from crowdfit._columns.wording import count, listing, percent, quote
+from crowdfit._columns.wording import count, figure, listing, percent, quote
 from crowdfit._metrics.agreement_result import Agreement
 
 # Krippendorff's guide (Content Analysis, 2004): rely on 0.8, and take 0.667 as tentative.
@@ -67,11 +68,15 @@ def trust(audit: Audit[Any]) -> Finding:
     )
 
 
+def _rated(row: dict[str, Any]) -> str:
+    return f"is rated {row['verdict']}"
+
+
 def most_harmful(
     audit: Audit[Any],
     faulty: pl.DataFrame,
     harm: pl.Expr,
-    fault: Callable[[dict[str, Any]], str] = lambda row: f"is rated {row['verdict']}",
+    fault: Callable[[dict[str, Any]], str] = _rated,
 ) -> Iterator[Finding]:
     """Names those of ``faulty`` who do most ``harm``. A busy one does more than an idle one."""
     worst = faulty.sort(harm, descending=True, nulls_last=True, maintain_order=True)
@@ -91,6 +96,13 @@ def most_harmful(
         f"{verb(len(named), 'does', 'do')} the most harm."
     )
     yield Finding("warn", lead, " ".join(map(record, named.to_dicts())), "annotators")
+
+
+def typical_error(row: dict[str, Any]) -> str:
+    """The fault that ``SQUARED_ERROR`` measures."""
+    if row["bias"] is None or row["noise"] is None:
+        return _rated(row)
+    return f"is typically off by {figure(hypot(row['bias'], row['noise']), 2)}"
 
 
 def input_findings(run: dict[str, Any]) -> Iterator[Finding]:

@@ -114,7 +114,7 @@ def _ranking_findings(audit: PairAudit) -> Iterator[Finding]:
         yield Finding("good", f"{first} is clearly the best{where}.", detail, "ranking")
     else:
         lead = f"{first} has the top score{where}, but its lead is not clear."
-        yield Finding("info", lead, detail, "ranking")
+        yield Finding("info", lead, f"{detail} A clear lead needs over 97.5%.", "ranking")
     if unclear := len(audit.neighbours.filter(distinct=False)):
         lead = (
             f"{unclear:,} of {count(len(audit.neighbours), 'pair')} of neighbours cannot be told "

@@ -88,11 +88,15 @@ def _contents(audit: Audit[Any], rows: Array) -> list[dict[str, str | None]]:
     workings = workings_of(audit)
     features = workings.features
     contents: list[dict[str, str | None]] = [{} for _ in rows]
-    if not isinstance(features, pl.DataFrame):
+    if features is None:
         return contents
+    from crowdfit._learn.as_given import as_mappable
     from crowdfit._learn.learner import featurizer_of
 
     if (featurizer := featurizer_of(workings.model)) is None:
+        return contents
+    features, _ = as_mappable(features, featurizer.text or featurizer.image_column)
+    if not isinstance(features, pl.DataFrame):
         return contents
     if (column := featurizer.text) and column in features:
         for content, text in zip(contents, features[column].gather(rows), strict=True):

@@ -9,6 +9,7 @@ from crowdfit._audit.sets.annotators import VERDICTS
 from crowdfit._audit.sets.audit import SetAudit
 from crowdfit._audit.sets.review import REASONS
 from crowdfit._columns.ids import id_text
+from crowdfit._columns.sets import EMPTY_SET
 from crowdfit._columns.wording import count, listing, percent, shorten
 from crowdfit._report.annotator_table import Column, annotator_table
 from crowdfit._report.findings import (
@@ -61,9 +62,13 @@ def content(audit: SetAudit, run: dict[str, Any]) -> dict[str, Any]:
         ],
         "classes": [row | {"alpha": alphas[id_text(row["class"])]} for row in classes.to_dicts()],
         "people": annotator_table(audit.annotators, _COLUMNS, VERDICTS),
-        "queue": queue_head(audit, lambda answer: shorten(answer, 200)),
+        "queue": queue_head(audit, _answer),
         "reasons": sorted(reasons.rows(), key=lambda row: REASONS.index(row[0])),
     }
+
+
+def _answer(answer: object) -> str:
+    return "no class" if answer == EMPTY_SET else shorten(answer, 200)
 
 
 def _disputed(audit: SetAudit) -> Iterator[Finding]:

@@ -18,6 +18,7 @@ from crowdfit._report.findings import (
     most_harmful,
     share_of_labels,
     trust,
+    typical_error,
     verb,
     with_verdict,
 )
@@ -90,7 +91,7 @@ def _classifier(run: dict[str, Any]) -> Iterator[Finding]:
 def _harm(audit: ClassAudit) -> Iterator[Finding]:
     faulty = audit.annotators.filter(pl.col("quality").is_in(["weak", *_FAULTS]))
     if "noise" in faulty:
-        return most_harmful(audit, faulty, SQUARED_ERROR)
+        return most_harmful(audit, faulty, SQUARED_ERROR, typical_error)
     wrong = pl.col("labels") * (1 - pl.col("accuracy"))
     return most_harmful(
         audit, faulty, wrong, lambda row: f"is right on about {percent(row['accuracy'])}"
@@ -156,8 +157,9 @@ def _confusion(audit: ClassAudit) -> Iterator[Finding]:
         yield Finding(
             "info",
             f"The commonest mistake is to label {quote(classes[true])} as {quote(classes[given])}.",
-            f"It accounts for {percent(rates[true, given])} of the labels "
-            "on that class. Check how the guidelines tell the two apart.",
+            f"It was made about {mistakes[true, given]:,.0f} times, which is "
+            f"{percent(rates[true, given])} of the labels on that class. "
+            "Check how the guidelines tell the two apart.",
             "classes",
         )
 

@@ -18,6 +18,7 @@ from crowdfit._report.findings import (
     input_findings,
     most_harmful,
     trust,
+    typical_error,
     verb,
     with_verdict,
 )
@@ -58,7 +59,7 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
             *_features(audit),
             *_outliers(audit),
             trust(audit),
-            *most_harmful(audit, with_verdict(audit, *_FAULTS), SQUARED_ERROR),
+            *most_harmful(audit, with_verdict(audit, *_FAULTS), SQUARED_ERROR, typical_error),
             *_faults(audit),
             *_thin_evidence(audit, run),
             *input_findings(run),
