@@ -11,6 +11,7 @@ import numpy as np
 
 from crowdfit._annotators.one_sided import Sources
 from crowdfit._checks.sums import without_repeats
+from crowdfit._copies.teams import team_evidence
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
@@ -24,6 +25,8 @@ from crowdfit._labels.annotations import Annotations, rebuild
 _MOST_MOVED, _FEWEST_MOVED = 0.08, 5
 # The same share of the majorities is suspect if it drains a class of this much of its own.
 _DRAINED = 0.25
+# Overturning this share of the majorities is suspect where teams have different items.
+_MOST_OVERTURNED = 0.05
 # Repeats matter from this share of the labels, and this many.
 _MANY_REPEATS, _FEWEST_REPEATS = 1 / 3, 20
 # This many gold items outrank the votes: a fit that follows them may overturn any number.
@@ -44,6 +47,7 @@ class _Moves(NamedTuple):
 
     undisputed: Array
     majorities: Array  # those on which two or more votes, and over half, agree
+    overturned: int  # the majorities whose class is not the consensus
     gold: int  # among all the items
     repeats: int  # labels on an item that the same annotator had already labelled
 
@@ -67,12 +71,19 @@ def anchored_if_collapsed(y: _Labels, proba: Consensus) -> _Labels | None:
     A collapse among the disputed items alone cannot be mended so, and gets only a warning. Nor can
     the excess of confidence that comes of many repeats.
     """
-    undisputed, majorities, n_gold, repeats = blocks_of(y).total(partial(_count_moves, proba))
+    moves = blocks_of(y).total(partial(_count_moves, proba))
+    undisputed, majorities, overturned, n_gold, repeats = moves
     safer = f"The default, {option('method', 'auto')}, is safer."
     if repeats >= max(_MANY_REPEATS * y.n_labels, _FEWEST_REPEATS):
         warn(
             f"{repeats:,} of the {y.n_labels:,} labels are an annotator's repeats on an item. This "
             f"method counts each as an independent vote, so it is too confident. {safer}"
+        )
+    many = overturned >= max(_MOST_OVERTURNED * majorities[0].sum(), _FEWEST_MOVED)
+    if many and team_evidence(y) == 1:
+        warn(
+            "The annotators work in teams that were given different mixes of classes. This method "
+            f"takes a team's mix for its bias, and overturned {overturned:,} majorities. {safer}"
         )
     if n_gold >= _DECISIVE_GOLD:
         return None
@@ -118,7 +129,8 @@ def _count_moves(proba: Consensus, block: Block) -> _Moves:
     undisputed, majorities = (np.stack([count(leader[at]), count(chosen[at])]) for at in marks)
     n_gold = 0 if block.gold_codes is None else int(np.sum(block.gold_codes >= 0))
     repeats = len(block.label_codes) - len(without_repeats(block).label_codes)
-    return _Moves(undisputed, majorities, n_gold, repeats)
+    overturned = int(np.count_nonzero(marks[1] & (chosen != leader)))
+    return _Moves(undisputed, majorities, overturned, n_gold, repeats)
 
 
 def _anchored(y: Annotations) -> Annotations:

@@ -8,6 +8,18 @@ import numpy as np
 from crowdfit._core.arrays import Array
 
 _MOST_CORRELATION = 0.5
+_NEARLY_ALL = 0.9
+
+
+def mix_per_label(met: Array, n_items: float) -> Array:
+    """What each label adds to the log prior, which is thus the mean of its item's team's."""
+    n_labels = met.sum(axis=1)
+    return log_case_mix(met) / max(n_labels @ in_a_team(n_labels, n_items) / max(n_items, 1), 1)
+
+
+def in_a_team(n_labels: Array, n_items: float) -> Array:
+    """Someone who labels nearly everything, such as a supervisor, is in no team."""
+    return n_labels < _NEARLY_ALL * n_items
 
 
 def log_case_mix(met: Array) -> Array:

@@ -18,7 +18,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crowdfit._annotators.case_mix import log_case_mix
+from crowdfit._annotators.case_mix import mix_per_label
 from crowdfit._annotators.confusion import shrunk_confusion
 from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._core.arrays import Array, normalize, safe_log
@@ -87,13 +87,12 @@ class OrdinalModel:
         from scipy.ndimage import gaussian_filter1d
 
         # Left wholly to the fit, the grades would drift along the line, and the biases with them.
-        grades = normalize(np.sqrt(_label_shares(counts) * (counts.states + 1)))
+        grades = normalize(np.sqrt(_label_shares(counts, self._shares) * (counts.states + 1)))
         grades = normalize(gaussian_filter1d(grades, self.tuning.smoothing * len(grades)))
         within = np.einsum("rxl->x", counts.labels).reshape(-1, self._within)
         prior = grades[:, None] * normalize(within + self.tuning.prior_labels)
         met = np.einsum("rxl->rx", counts.labels).reshape(-1, *within.shape).sum(axis=2)
-        # An item's prior is the geometric mean of its annotators' mixes.
-        mix = log_case_mix(met) / max(met.sum() / max(counts.states.sum(), 1), 1)
+        mix = mix_per_label(met, counts.states.sum())
         table = safe_log(self._chances(counts.labels)) + np.repeat(mix, self._within, 1)[..., None]
         return Channel.from_logs(np.log(prior).ravel(), table)
 
@@ -118,13 +117,14 @@ class OrdinalModel:
         return label_chances(labels, self._line, self._prior, self._variance, self.tuning)
 
 
-def _label_shares(counts: Counts) -> Array:
-    """The grades' shares of the labels, less those of anyone who nearly always gives one grade."""
+def _label_shares(counts: Counts, by_vote: Array) -> Array:
+    """The grades' shares of the vote, less that of anyone who nearly always gives one grade."""
     given = np.einsum("rxl->rl", counts.labels)
     n_labels = given.sum(axis=1)
     varied = n_labels - given.max(axis=1) > _RARELY * n_labels - 1
     # Where most do so, that grade is simply common.
-    return normalize(given[varied | (2 * n_labels @ varied < n_labels.sum())].sum(axis=0) + 1)
+    kept = given[varied | (2 * n_labels @ varied < n_labels.sum())].sum(axis=0) + 1
+    return normalize(by_vote * kept / (given.sum(axis=0) + 1))
 
 
 class OrdinalPrior(NamedTuple):

@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from crowdfit._annotators.case_mix import mix_per_label
 from crowdfit._annotators.confusion import (
     CROWD_PSEUDO_LABELS,
     SkillPrior,
@@ -152,17 +153,20 @@ class ConfusionModel:
 
     The pattern comes from the vote and stays fixed, which keeps each class's meaning. ``misfit``
     runs from 0 for annotators who err independently, as the model assumes, to 1 for a usual crowd.
+    ``teams``, also from 0 to 1, is how far an item's prior follows its annotators' ``case_mix``.
     """
 
     count = staticmethod(count_labels)
     expected = staticmethod(expected_counts)
     proba = staticmethod(class_posterior)
 
-    def __init__(self, shrinkage: Shrinkage, votes: VoteSummary, misfit: float = 1.0) -> None:
+    def __init__(
+        self, shrinkage: Shrinkage, votes: VoteSummary, misfit: float = 1.0, teams: float = 0.0
+    ) -> None:
         self.shrinkage, self.misfit, known = shrinkage, misfit, shrinkage.assumed_competence
         # Guesses follow the classes' frequencies, so a lone vote for a rare class is not overruled.
         assumed = know_or_guess(np.array([known]), votes.class_shares[None])[0]
-        self.votes = votes
+        self.votes, self.teams = votes, teams
         self.pattern = shrunk_confusion(votes.pattern, assumed, shrinkage.pattern_labels)
         unsettled = votes.sparse_items * votes.sparsity(shrinkage.sparse_share_power)
         self._class_prior_items = (
@@ -179,6 +183,10 @@ class ConfusionModel:
         confusion = shrink(counts.labels + grown * prior, seen + grown, own, strength)
         log_prior = _log_class_prior(counts.states, self.votes, self._class_prior_items)
         log_confusion, given = safe_log(confusion), np.einsum("rkl->rl", counts.labels)
+        if self.teams:
+            log_confusion += (
+                self.teams * mix_per_label(seen[..., 0], counts.states.sum())[..., None]
+            )
         sources = Sources.find(given, shrinkage.source_false_alarms)
         if len(sources.annotators):
             right, (rows, classes, _) = np.einsum("rkk->rk", counts.labels), sources

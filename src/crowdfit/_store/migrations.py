@@ -115,6 +115,7 @@ def _aggregator_from_version_1(estimator: str, state: State) -> State:
         state["ensemble"] = parts | {
             "ordinal": None,
             "support": None,
+            "teams": 0.0,
             "tuning": _TUNING_OF_VERSION_1,
         }
     return state

@@ -34,6 +34,11 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
         _why_copies(ensemble),
         _why_gold(ensemble),
     ]
+    if ensemble.teams > 1 / 2:
+        why.append(
+            "The annotators work in teams that were given different mixes of classes, so an item's "
+            "prior follows the mix of those who labelled it."
+        )
     if blend.guessed_share:
         why.append(
             "The annotators never differ, so their labels may be copies of one answer. "

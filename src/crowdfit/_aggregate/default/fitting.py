@@ -22,6 +22,7 @@ from crowdfit._annotators.shrunk import CompetenceModel, ConfusionModel, VoteSum
 from crowdfit._annotators.weighted_vote import RightCounts
 from crowdfit._copies.dependence import Dependence, measure_dependence
 from crowdfit._copies.search import NearCopy, redundancy_of, search_copies
+from crowdfit._copies.teams import team_evidence
 from crowdfit._copies.weighted_em import Fit, Model, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels, effective_votes, lone_votes, with_label_weights
 from crowdfit._core.arrays import Array
@@ -50,6 +51,7 @@ class Ensemble:
     gold: HeldOutGold | None
     blend: Blend
     ordinal: OrdinalTuning | None = None
+    teams: float = 0.0  # see ``team_evidence``
 
     @property
     def n_annotators(self) -> int:
@@ -90,6 +92,7 @@ class Ensemble:
             "gold": self.gold and self.gold._asdict(),
             "blend": self.blend._asdict(),
             "ordinal": self.ordinal and asdict(self.ordinal),
+            "teams": self.teams,
         }
 
     @classmethod
@@ -97,7 +100,7 @@ class Ensemble:
         """Undo ``to_plain``."""
         tuning, votes = Tuning(**plain["tuning"]), VoteSummary(**plain["votes"])
         dependence = Dependence(**plain["dependence"])
-        model = ConfusionModel(tuning, votes, _misfit(dependence, tuning))
+        model = ConfusionModel(tuning, votes, _misfit(dependence, tuning), teams := plain["teams"])
         *confusion, competence = plain["counts"]
         fits = [Fit(model, Counts(**counts)) for counts in confusion]
         if ordinal := plain["ordinal"] and OrdinalTuning(**plain["ordinal"]):
@@ -109,7 +112,7 @@ class Ensemble:
         if gold := plain["gold"]:  # older files do not say which votes were lone
             gold = HeldOutGold(**{"lone_votes": np.full(len(gold["gold"]), -1)} | gold)
         support, blend = plain["support"], Blend(**plain["blend"])
-        return cls(tuning, votes, fits, copies, dependence, support, gold, blend, ordinal)
+        return cls(tuning, votes, fits, copies, dependence, support, gold, blend, ordinal, teams)
 
 
 def fit_batch(
@@ -120,6 +123,7 @@ def fit_batch(
     histories = [fit.with_annotators(n_annotators).counts for fit in past.fits] if past else [None]
     both = len(past.fits) > 1 if past else tuning.affords_confusion(n_annotators, len(y.classes))
     ordinal = past.ordinal if past else ordinal_tuning(y, tuning)
+    teams = max(team_evidence(y), past.teams if past else 0)
 
     def votes(labels: WeightedLabels) -> VoteSummary:
         return add_statistics(past.votes, labels.summary) if past else labels.summary
@@ -135,7 +139,9 @@ def fit_batch(
         return CompetenceModel(tuning, votes(labels))
 
     def first_model(labels: WeightedLabels, misfit: float = 1.0) -> Model:
-        return ConfusionModel(tuning, votes(labels), misfit) if both else second_model(labels)
+        return (
+            ConfusionModel(tuning, votes(labels), misfit, teams) if both else second_model(labels)
+        )
 
     def fit_first(labels: WeightedLabels, misfit: float = 1.0, earlier: Fit | None = None) -> Fit:
         start = earlier if y.n_labels >= _RESUME_FROM_LABELS else None
@@ -182,7 +188,9 @@ def fit_batch(
         blend = tune(blend, gold, tuning)
     keeps = keeps_lone_votes(blend, gold, votes(labels), bool(ordinal), tuning)
     blend = blend._replace(keeps_lone_votes=keeps)
-    return Ensemble(tuning, votes(labels), fits, copies, dependence, support, gold, blend, ordinal)
+    return Ensemble(
+        tuning, votes(labels), fits, copies, dependence, support, gold, blend, ordinal, teams
+    )
 
 
 def _misfit(dependence: Dependence, tuning: Tuning) -> float:

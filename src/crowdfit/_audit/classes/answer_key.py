@@ -7,7 +7,8 @@ matrix per annotator in which an item does not vouch for its own labels:
     log key[n, k] = log prior[k] + sum over n's labels of weight * log P(label | k, other items)
 
 An annotator's repeats on an item share one label's weight. Of a rule that gives one class or
-abstains, what counts is whether it spoke.
+abstains, what counts is whether it spoke. Where teams were given different items, the prior follows
+the item's team.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from crowdfit._annotators.case_mix import mix_per_label
 from crowdfit._annotators.confusion import SkillPrior, crowd_confusion, leave_one_out
 from crowdfit._annotators.one_sided import Sources
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE
@@ -29,6 +31,7 @@ from crowdfit._audit.classes.skill import (
 )
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._checks.sums import label_shares
+from crowdfit._copies.teams import team_evidence
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, Blocks, LocalBlocks
 from crowdfit._em.counts import multiply_out
@@ -201,6 +204,7 @@ class _KeySteps:
         self.annotator, self.label = np.nonzero(given)
         self._numbers = np.cumsum(given > 0, dtype=np.int32) - 1
         self.sources = Sources.find(given.astype(float))
+        self._teams = 0.0 if weights is None else team_evidence(y)
 
     def e_step(self, parameters: Key, block: Block) -> _Counts:
         if isinstance(parameters, _Refitted):
@@ -215,6 +219,9 @@ class _KeySteps:
     def m_step(self, statistics: _Counts) -> Key:
         tally, log_prior = self._tally(statistics), np.log(normalize(statistics.classes + 1))
         table = _log_likelihoods(tally)
+        if self._teams:
+            mix = mix_per_label(tally.met, statistics.classes.sum())
+            table += self._teams * mix[self.annotator]
         if len(self.sources.annotators):
             cells = np.searchsorted(self.annotator, self.sources.annotators)
             spoke = (tally.correct[cells], tally.sizes[cells], statistics.classes + 1)

@@ -1,0 +1,47 @@
+"""Measures whether annotators work in teams that were given different mixes of classes.
+
+An annotator's items can be untypical for two reasons. They may have come from another source, as in
+a second clinic, which says something of each item's class. Or they were chosen by a colleague's
+label, as flagged items are, which adds nothing to that label. Only in the first case is *everyone*
+on an item untypical in the same way:
+
+    lean[r] = (r's vote shares on their other items - the crowd's) / sqrt(the crowd's)
+    score = mean over items of the least, among its annotators, of lean[r] . mean(colleagues' lean)
+"""
+
+import numpy as np
+
+from crowdfit._annotators.case_mix import in_a_team
+from crowdfit._checks.sums import without_repeats
+from crowdfit._copies.pairs import as_block, sample
+from crowdfit._core.arrays import normalize
+from crowdfit._em.counts import vote_shares
+from crowdfit._em.incidence import by_annotator, label_items
+from crowdfit._em.remote import AnyPlace
+from crowdfit._labels.annotations import keep_labels
+
+_SAMPLE_LABELS, _MOST_CELLS = 100_000, 2**21
+_PRIOR_ITEMS = 10
+# The scores between which teams go from doubtful to clear. Items dealt at random score about 0,
+# and two teams with 30% and 60% of one class about 0.04.
+_DOUBTFUL, _CLEAR = 0.005, 0.02
+
+
+def team_evidence(given: AnyPlace) -> float:
+    """From 0 to 1, how far each annotator's own mix of classes should be believed."""
+    y = sample(given, min(_SAMPLE_LABELS, _MOST_CELLS // len(given.classes)))
+    in_team = in_a_team(y.labels_per_annotator(), np.count_nonzero(y.labels_per_item()))
+    if not (y := keep_labels(y, in_team[y.annotator_codes])).n_labels:
+        return 0.0
+    block = without_repeats(as_block(y))
+    items, who, sizes = label_items(block), block.annotator_codes, np.diff(block.indptr)
+    shares, present = vote_shares(block), by_annotator(block)
+    crowd = normalize(np.einsum("i,ik->k", sizes, shares) + 1)
+    apart = (shares - crowd) / np.sqrt(crowd)
+    others = np.bincount(who)[who] - 1
+    lean = ((present.T @ apart)[who] - apart[items]) / (others + _PRIOR_ITEMS)[:, None]
+    starts, sizes = block.indptr[:-1][block.voted], sizes[block.voted]
+    colleagues = np.add.reduceat(lean, starts).repeat(sizes, axis=0) - lean
+    least = np.minimum.reduceat(np.einsum("lk,lk->l", lean, colleagues), starts)
+    score = np.mean(least / np.maximum(sizes - 1, 1))
+    return float(np.interp(score, [_DOUBTFUL, _CLEAR], [0, 1]))

@@ -1,0 +1,66 @@
+"""Annotators who were given different mixes of classes are not taken for biased."""
+
+import numpy as np
+import pytest
+
+import crowdfit
+from crowdfit import Annotations, AutoAggregator, CrowdfitWarning, DawidSkene
+from crowdfit._copies.teams import team_evidence
+
+N_ITEMS = 2000
+
+
+def answers(truth, n_annotators, rng):
+    """Everyone is right 85% of the time."""
+    return (truth[:, None] ^ (rng.random((len(truth), n_annotators)) > 0.85)).astype(float)
+
+
+def some(each, n_annotators, rng):
+    return rng.random((N_ITEMS, n_annotators)).argsort(axis=1) < each
+
+
+def clinics(shares, each=3, supervisor=False):
+    rng = np.random.default_rng(0)
+    second = np.arange(N_ITEMS)[:, None] % 2 == 1
+    truth = rng.random(N_ITEMS) < np.where(second[:, 0], *shares)
+    chosen = some(each, 5, rng)
+    asked = np.hstack([chosen & second, chosen & ~second, np.full((N_ITEMS, 1), supervisor)])
+    cells = np.where(asked, answers(truth, 11, rng), np.nan)
+    return truth, Annotations.from_wide(cells[:, asked.any(axis=0)])
+
+
+@pytest.mark.parametrize(
+    ("shares", "each", "supervisor"),
+    [((0.05, 0.9), 3, False), ((0.1, 0.4), 3, False), ((0.05, 0.9), 2, True)],
+)
+def test_the_default_beats_the_vote_and_judges_each_team_fairly(shares, each, supervisor, tmp_path):
+    truth, y = clinics(shares, each, supervisor)
+    model = AutoAggregator().fit(y)
+    assert np.mean(model.labels_ == truth) >= np.mean(y.vote_counts().argmax(axis=1) == truth)
+    assert not model.warnings_
+    assert any("work in teams" in why for why in model._summary()["auto"]["why"])
+    annotators = crowdfit.audit(model, y).annotators
+    assert annotators["accuracy"].to_numpy() == pytest.approx(0.85, abs=0.05)
+    assert set(annotators["verdict"]) == {"reliable"}
+    model.save(tmp_path / "model")
+    assert crowdfit.load(tmp_path / "model").predict_proba(y) == pytest.approx(model.proba_)
+
+
+def test_a_published_model_warns_of_teams():
+    with pytest.warns(CrowdfitWarning) as caught:
+        DawidSkene().fit(clinics((0.05, 0.9))[1])
+    assert any("work in teams" in str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("reviewers", [1, 2, 3])
+def test_reviewers_of_flagged_items_are_no_team(reviewers):
+    rng = np.random.default_rng(0)
+    cells = answers(rng.random(N_ITEMS) < 0.1, 14, rng)
+    first = some(1, 10, rng)
+    flagged = cells[:, :10][first] == 1
+    asked = np.hstack([first, some(reviewers, 4, rng) & flagged[:, None]])
+    assert team_evidence(Annotations.from_wide(np.where(asked, cells, np.nan))) == 0
+
+
+def test_teams_with_like_items_need_no_mix():
+    assert team_evidence(clinics((0.3, 0.3))[1]) == 0
