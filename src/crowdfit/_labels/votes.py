@@ -173,10 +173,11 @@ def _warn_of_case(annotators: Array) -> None:
     if annotators.dtype != object:
         return
     texts = id_texts(annotators)
-    if (twins := texts.str.to_lowercase().is_duplicated()).any():
+    keys = texts.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    if (twins := keys.is_duplicated()).any():
         warn(
-            f"The annotators {show_some(texts.filter(twins))} differ only in case, and were read "
-            "as different people. If they are not, spell each name one way."
+            f"The annotators {show_some(texts.filter(twins))} differ only in case or form, and "
+            "were read as different people. If they are not, spell each name one way."
         )
 
 
