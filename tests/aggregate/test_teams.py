@@ -46,6 +46,18 @@ def test_the_default_beats_the_vote_and_judges_each_team_fairly(shares, each, su
     assert crowdfit.load(tmp_path / "model").predict_proba(y) == pytest.approx(model.proba_)
 
 
+@pytest.mark.parametrize("learner", ["EMClassifier", "MALFC"])
+def test_a_classifier_with_weak_features_beats_the_vote_too(learner, tmp_path):
+    truth, y = clinics((0.05, 0.9))
+    features = np.random.default_rng(1).normal(size=(N_ITEMS, 2)) + truth[:, None]
+    model = getattr(crowdfit, learner)().fit(features, y)
+    model.save(tmp_path / "model")
+    again = crowdfit.load(tmp_path / "model").predict_consensus(features, y).argmax(axis=1)
+    vote = np.mean(y.vote_counts().argmax(axis=1) == truth)
+    assert min(np.mean(model.labels_ == truth), np.mean(again == truth)) > vote
+    assert set(crowdfit.audit(model, y, features).annotators["verdict"]) == {"reliable"}
+
+
 def test_a_published_model_warns_of_teams():
     with pytest.warns(CrowdfitWarning) as caught:
         DawidSkene().fit(clinics((0.05, 0.9))[1])

@@ -69,6 +69,7 @@ def test_classifiers_batches_and_blocks_are_checked():
     assert CHANCE in model.partial_fit(guesses() + 1).warnings_[0]
     elsewhere = DawidSkene()
     remote = Mock(header=y[:0], n_gold=0, n_labels=y.n_labels, total=lambda function: function(y))
+    remote.classes, remote.__getitem__ = y.classes, lambda _, rows: y[rows]
     remote.gather = lambda function: [function(y)]
     remote.blocks.return_value = LocalBlocks(y, block_labels=100)
     fit_remote(elsewhere, remote)

@@ -30,7 +30,7 @@ _DOUBTFUL, _CLEAR = 0.005, 0.02
 def team_evidence(given: AnyPlace) -> float:
     """From 0 to 1, how far each annotator's own mix of classes should be believed."""
     y = sample(given, min(_SAMPLE_LABELS, _MOST_CELLS // len(given.classes)))
-    in_team = in_a_team(y.labels_per_annotator(), np.count_nonzero(y.labels_per_item()))
+    in_team = in_a_team(y.labels_per_annotator(), int(np.count_nonzero(y.labels_per_item())))
     if not (y := keep_labels(y, in_team[y.annotator_codes])).n_labels:
         return 0.0
     block = without_repeats(as_block(y))

@@ -22,6 +22,7 @@ from crowdfit._learn.annotator_model import fit_annotators, sum_by_item
 from crowdfit._learn.class_shares import balancing_tilt
 from crowdfit._learn.local_accuracy import LocalAccuracy
 from crowdfit._learn.stacking import log_likelihood, offsets_for_shares, stack
+from crowdfit._learn.teams import fit_team_mix, team_logits
 from crowdfit._learn.tuning import Tuning
 
 
@@ -89,10 +90,11 @@ class Alternation:
         posterior = by_votes = clamp_gold(start.copy(), y.gold_codes)
         # A lone label can only be checked against the classifier. More labels check each other.
         trust = 1 / np.maximum(y.labels_per_item(), 1)[:, None] ** 2
+        by_team = team_logits(fit_team_mix(y), y)
         with progress("Fitting annotators", tuning.max_iter) as advance:
             while not curve or not (converged or len(curve) == tuning.max_iter or self.stop()):
                 _, chances, accuracy = fit_annotators(y, posterior, by_votes, local, tuning)
-                vote_evidence = sum_by_item(y, np.log(chances))
+                vote_evidence = sum_by_item(y, np.log(chances)) + by_team
                 evidence = rule_out(vote_evidence, y.gold_codes)
                 prior = normalize(by_votes.sum(axis=0) + 1 / len(y.classes))
                 scores = [self.held_out(softmax(np.log(prior) + tuning.softening * evidence))]

@@ -32,6 +32,7 @@ from crowdfit._learn.annotator_model import AnnotatorFit, fit_annotators, sum_by
 from crowdfit._learn.held_out import assess, not_estimated, says_nothing, shows_good_annotators
 from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
 from crowdfit._learn.stacking import stack
+from crowdfit._learn.teams import fit_team_mix, team_logits
 from crowdfit._learn.tempering import Tempering
 from crowdfit._learn.tuning import Tuning
 from crowdfit._metrics.metrics import matched_accuracy
@@ -278,15 +279,21 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         """Keep the matrices, fit the tempering, and return the consensus of the labelled items."""
         confusion, tuning = annotators.model.confusion, self._tuning
         self.confusion_, self.newcomer_confusion_ = confusion[:-1], confusion[-1]
+        assert self._pooling is not None
+        self._pooling["team_mix"], plain = fit_team_mix(y), logits
+        logits = self._with_teams(logits, y)
         evidence = sum_by_item(y, weights[:, None] * np.log(annotators.chances))
         proba = softmax(logits + tuning.softening * evidence, y.gold_codes)
         self.class_prior_ = normalize(proba.sum(axis=0))
-        if says_nothing(y, logits):
+        if says_nothing(y, plain):
             self._tempering = Tempering.to_chance(tuning)._asdict()
         else:
             fitted = Tempering.fit(y, logits, annotators.chances, weights, tuning)
             self._tempering = fitted._asdict()
         return self._tempered(proba, sum_by_item(y, weights), y)
+
+    def _with_teams(self, logits: Array, y: Annotations) -> Array:
+        return logits + team_logits((self._pooling or {}).get("team_mix"), y)
 
     def _tempered(self, proba: Array, votes: Array, y: Annotations) -> Array:
         if self._tempering is None:
@@ -312,7 +319,8 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         channel = self._channel()
         if self._pooling is not None:
             channel.log_table[:] *= self._pooling["softening"]
-        proba = LocalBlocks(batch, logits).rows(partial(class_posterior, channel))
+        blocks = LocalBlocks(batch, self._with_teams(logits, batch))
+        proba = blocks.rows(partial(class_posterior, channel))
         return self._tempered(proba, batch.labels_per_item(), batch)
 
     def _channel(self) -> Channel:

@@ -101,7 +101,8 @@ class MappedClassifier(CrowdClassifier):
         chances = self._annotator_model.chances(batch, self._basis(features))
         weights = bloc_weights(batch, self._blocs)
         evidence = sum_by_item(batch, weights[:, None] * np.log(chances))
-        proba = softmax(self._logits(features) + self._softening * evidence, batch.gold_codes)
+        logits = self._with_teams(self._logits(features), batch)
+        proba = softmax(logits + self._softening * evidence, batch.gold_codes)
         return self._tempered(proba, sum_by_item(batch, weights), batch)
 
     def _get_state(self) -> dict[str, Any]:
