@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,17 @@ def audit(votes):
 
 def labels_of(votes, annotator):
     return votes.filter(annotator=annotator).sort("item")["label"]
+
+
+def test_long_ids_that_differ_only_in_the_middle_are_told_apart(votes, tmp_path):
+    address = pl.format("the.same.first.name.{}@a-long-company.example.org", "annotator")
+    y = Annotations.from_frame(votes.with_columns(annotator=address))
+    result = crowdfit.audit(crowdfit.DawidSkene().fit(y), y)
+    for axes in (plot_accuracy(result).axes[0], plot_agreement(result.agreement).axes[1]):
+        assert len({label.get_text() for label in axes.get_yticklabels()}) == 4
+    crowdfit.write_report(result, tmp_path / "report.html")
+    grid = (tmp_path / "report.html").read_text("utf-8").partition("<h3>Cohen's kappa")[2]
+    assert len(set(re.findall('scope="row">(.*?)<', grid.partition("</table>")[0]))) == 4
 
 
 def test_confusion_is_true_class_by_label_given(audit, votes):

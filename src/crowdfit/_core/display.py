@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterable, Sequence
+from os.path import commonprefix
 
 # Control characters, and those that would reverse the text after an id.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -15,6 +16,29 @@ def spell_out(text: str) -> str:
     a\x1b[2J
     """
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def short_names(names: Sequence[str], longest: int) -> list[str]:
+    """Names for an axis, cut to about ``longest`` characters in a way that keeps them apart.
+
+    >>> short_names(["the first of them", "the other one"], 10)
+    ['the … them', 'the …r one']
+    >>> short_names(["rater.no.1@example.org", "rater.no.2@example.org"], 10)
+    ['…r.no.1@exa…', '…r.no.2@exa…']
+    """
+
+    def ends(name: str, room: int = longest) -> str:
+        return name if len(name) <= room else f"{name[: room // 2 - 1]}…{name[-(room // 2) :]}"
+
+    def middle(name: str) -> str:
+        rest = name[start:]
+        return "…" * bool(start) + rest[:longest] + "…" * (len(rest) > longest)
+
+    start = max(len(commonprefix(names)) - longest // 2, 0)  # noqa: RUF071 (these are no paths)
+    for cut in (ends, middle):
+        if len(set(short := list(map(cut, names)))) == len(set(names)):
+            return short
+    return [ends(name, 3 * longest) for name in names]
 
 
 def notebook_html(*parts: str | Sequence[Sequence[object]]) -> str:

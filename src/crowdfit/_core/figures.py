@@ -1,8 +1,11 @@
 """Figures that pyplot does not know of, and text that Matplotlib does not interpret."""
 
 import io
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
+
+from crowdfit._core.display import short_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,11 +30,13 @@ def _as_png(figure: "Figure") -> bytes:
 
 def plain(value: object) -> str:
     """A user's name as one short line, with "$" escaped so that it starts no formula."""
-    text = "".join(letter if letter.isprintable() else " " for letter in str(value))
-    if len(text) > _MAX_CHARACTERS:
-        half = _MAX_CHARACTERS // 2
-        text = f"{text[: half - 1]}…{text[-half:]}"
-    return text.replace("$", r"\$")
+    return plain_names([value])[0]
+
+
+def plain_names(values: Iterable[object]) -> list[str]:
+    """As ``plain``, for names that must be told from one another."""
+    lines = ["".join(c if c.isprintable() else " " for c in str(value)) for value in values]
+    return [name.replace("$", r"\$") for name in short_names(lines, _MAX_CHARACTERS)]
 
 
 def class_colours(n_classes: int) -> Any:

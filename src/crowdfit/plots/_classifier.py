@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._core.figures import class_colours, new_figure, plain
+from crowdfit._core.figures import class_colours, new_figure, plain, plain_names
 from crowdfit._store.estimator import tags_of
 from crowdfit.plots._annotators import annotator_positions
-from crowdfit.plots._grid import draw_grid
+from crowdfit.plots._grid import draw_grid, room_for
 from crowdfit.plots._plane import Plane, Predict
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def plot_decision_regions(
     if len(classes) <= _MAX_LEGEND_ENTRIES:
         patches = [Patch(color=colour) for colour in colours]
         # A leading space keeps Matplotlib from hiding names that start with an underscore.
-        names = [f" {plain(name)}" for name in classes]
+        names = [f" {name}" for name in plain_names(classes)]
         figure.legend(patches, names, title="class", loc="outside right center", frameon=False)
     return figure
 
@@ -152,7 +152,7 @@ def plot_annotator_correlation(
             "it is derived from the annotators' reliability on them."
         )
 
-    side = 3.4 + 0.12 * len(chosen)
+    side = 3.3 + 0.12 * len(chosen) + room_for(ids[chosen])
     figure = new_figure(side * len(matrices) + 1, side)
     grid = figure.subplots(1, len(matrices), squeeze=False)[0]
     for axes, (title, matrix) in zip(grid, matrices.items(), strict=True):

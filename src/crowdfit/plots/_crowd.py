@@ -12,12 +12,12 @@ from crowdfit._audit.result import Audit, Workings, workings_of
 from crowdfit._columns.wording import count
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._core.figures import new_figure, plain
+from crowdfit._core.figures import new_figure, plain, plain_names
 from crowdfit._labels.annotations import Annotations
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._metrics.kappa_grid import kappa_grid
 from crowdfit.plots._annotators import annotator_positions
-from crowdfit.plots._grid import draw_grid
+from crowdfit.plots._grid import draw_grid, room_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,7 +61,7 @@ def plot_confusion(audit: Audit[Workings[Annotations]], annotator: object = None
         who = f"Annotator {plain(annotator)}"
     shown, totals = busiest_classes(counts, _MAX_CLASSES), counts.sum(axis=1, keepdims=True)
     shares = counts[np.ix_(shown, shown)] / np.where(totals >= 0.5, totals, np.nan)[shown]
-    side = 3.8 + 0.15 * len(shown)
+    side = 3.7 + 0.15 * len(shown) + room_for(workings.y.classes[shown])
     figure = new_figure(side + 1, side)
     axes = figure.subplots()
     image = draw_grid(axes, shares, workings.y.classes[shown])
@@ -105,7 +105,8 @@ def plot_accuracy(
         colour = _COLOURS.get(str(verdict), "tab:gray")
         axes.hlines(rows["place"], rows["accuracy_low"], rows["accuracy_high"], colour)
         axes.plot(rows["accuracy"], rows["place"], "o", color=colour, label=verdict, clip_on=False)
-    names = [f"{plain(name)} ({n:,})" for name, n in shown.select("annotator", "labels").rows()]
+    counted = zip(plain_names(shown["annotator"]), shown["labels"], strict=True)
+    names = [f"{name} ({n:,})" for name, n in counted]
     axes.set_yticks(range(len(shown)), names)
     busiest = annotators is None and len(shown) < len(people)
     axes.set(
@@ -144,7 +145,7 @@ def plot_agreement(agreement: Agreement) -> "Figure":
     figures, weighted = agreement.figures(), agreement.level != "nominal"
     column = "kappa_quadratic" if weighted else "kappa"
     ids, kappa = kappa_grid(agreement.pairs, _MAX_COMPARED, column)
-    heights = [1.2 + 0.3 * len(figures)] + ([3.6 + 0.12 * len(ids)] if ids else [])
+    heights = [1.2 + 0.3 * len(figures)] + ([3.5 + 0.12 * len(ids) + room_for(ids)] if ids else [])
     figure = new_figure(7.5, sum(heights))
     panels = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
     axes = panels[0].subplots()

@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.figures import plain
+from crowdfit._core.figures import plain_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.image import AxesImage
 
 _MAX_NUMBERED_CELLS = 10
+_INCHES_A_LETTER = 0.075
+
+
+def room_for(ids: Iterable[object]) -> float:
+    """The inches that the names take from each side of a grid."""
+    return _INCHES_A_LETTER * max(map(len, plain_names(ids)))
 
 
 def draw_grid(
@@ -21,7 +27,7 @@ def draw_grid(
     """Values run from 0 to 1, or from -1 if ``signed``. A cell that holds NaN is grey."""
     image = axes.imshow(matrix, vmin=-int(signed), vmax=1, cmap="RdBu" if signed else "Blues")
     axes.set_facecolor("0.8")
-    names = [plain(name) for name in ids]
+    names = plain_names(ids)
     crowded = max(map(len, names)) > 2 or len(names) > 2 * _MAX_NUMBERED_CELLS
     axes.set_xticks(range(len(names)), names, rotation=90 * crowded)
     axes.set_yticks(range(len(names)), names)

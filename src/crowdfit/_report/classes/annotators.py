@@ -11,6 +11,7 @@ from crowdfit._audit.result import workings_of
 from crowdfit._metrics.kappa_grid import kappa_grid
 from crowdfit._report.annotator_table import ACCURACY, ON_GOLD, Column, annotator_table
 from crowdfit._report.classes.grids import MOST_CLASSES, class_grid
+from crowdfit._report.text import axis_names
 
 _ORDER = (VERDICTS[0], *GRADE_VERDICTS, *VERDICTS[1:])
 _COLUMNS = (
@@ -49,4 +50,4 @@ def similarity(audit: ClassAudit) -> dict[str, Any] | None:
     """Cohen's kappa among those who share the most items, with like annotators side by side."""
     ids, kappa = kappa_grid(audit.agreement.pairs, _MOST_COMPARED)
     rows = [[None if np.isnan(value) else value for value in row] for row in kappa.tolist()]
-    return {"ids": ids, "rows": rows} if ids else None
+    return {"ids": axis_names(ids), "rows": rows} if ids else None

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from crowdfit._audit.classes.tally import busiest_classes
-from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array
+from crowdfit._report.text import axis_names
 
 MOST_CLASSES = 12
 
@@ -18,7 +18,7 @@ def class_grid(counts: Array, classes: Array) -> dict[str, Any]:
     rows = shares.round().astype(int).tolist()
     sizes = totals[shown].round().astype(int).tolist()
     return {
-        "classes": [shorten(value, 24) for value in classes[shown].tolist()],
+        "classes": axis_names(classes[shown].tolist()),
         "rows": [row if size else None for row, size in zip(rows, sizes, strict=True)],
         "totals": sizes,
         "omitted": len(classes) - len(shown),

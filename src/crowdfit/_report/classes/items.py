@@ -9,10 +9,10 @@ from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.classes.review import REASONS, SURE
 from crowdfit._audit.result import workings_of
 from crowdfit._columns.ids import id_series
-from crowdfit._columns.wording import shorten
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._report.queue import MOST_QUEUED, item_details
 from crowdfit._report.run import true_shares
+from crowdfit._report.text import axis_names
 
 _MOST_CLASSES = 20
 _MOST_CHANGED = 6
@@ -92,7 +92,7 @@ def _with_votes(audit: ClassAudit, head: pl.DataFrame, rows: Array) -> list[dict
     The consensus is always among them, even with no vote at all.
     """
     y, labels = workings_of(audit).y, workings_of(audit).assessed["label"]
-    described = head.to_dicts()
+    described, names = head.to_dicts(), axis_names(y.classes)
     for entry, row in zip(described, rows[: len(head)], strict=True):
         votes = np.bincount(y.label_codes[y.indptr[row] : y.indptr[row + 1]], None, len(y.classes))
         leading = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes)]
@@ -100,8 +100,6 @@ def _with_votes(audit: ClassAudit, head: pl.DataFrame, rows: Array) -> list[dict
         shown = leading[: _MOST_VOTES_SHOWN + (len(leading) == _MOST_VOTES_SHOWN + 1)].tolist()
         if entry["label"] is not None and labels[row] not in shown:
             shown.append(labels[row])
-        entry["tally"] = [
-            (shorten(y.classes[at], 24), votes[at], at == labels[row]) for at in shown
-        ]
+        entry["tally"] = [(names[at], votes[at], at == labels[row]) for at in shown]
         entry["other_votes"] = int(votes.sum() - votes[shown].sum())
     return described

@@ -76,7 +76,7 @@ function annotatorTable(data) {
 
   function drawId(cell, at) {
     if (data.grids) add(cell, "button", data.ids[at]).setAttribute("aria-expanded", false);
-    else cell.append(data.ids[at]);
+    else add(cell, "span", data.ids[at]);
   }
 
   const counted = (title, key) => (
