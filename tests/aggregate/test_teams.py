@@ -1,6 +1,7 @@
 """Annotators who were given different mixes of classes are not taken for biased."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import crowdfit
@@ -56,6 +57,28 @@ def test_a_classifier_with_weak_features_beats_the_vote_too(learner, tmp_path):
     vote = np.mean(y.vote_counts().argmax(axis=1) == truth)
     assert min(np.mean(model.labels_ == truth), np.mean(again == truth)) > vote
     assert set(crowdfit.audit(model, y, features).annotators["verdict"]) == {"reliable"}
+
+
+def test_an_update_does_not_take_a_new_team_with_other_items_for_liars():
+    truth, y = clinics((0.9, 0.05))
+    first, second = (
+        Annotations.from_frame(y.to_frame().filter(pl.col("item") % 2 == side)) for side in (0, 1)
+    )
+    model = AutoAggregator().fit(first).partial_fit(second)
+    assert np.mean(model.labels_ == truth[1::2]) > 0.92
+
+
+def test_the_check_of_an_update_tells_newcomers_apart():
+    model = AutoAggregator().fit(clinics((0.5, 0.5))[1])
+    guesses = np.random.default_rng(0).integers(2, size=(300, 4))
+    with pytest.warns(CrowdfitWarning, match="no more often than chance"):
+        model.partial_fit(pl.DataFrame(guesses, schema=list("wxyz")).pipe(long_of))
+
+
+def long_of(wide):
+    return wide.with_row_index("item", N_ITEMS).unpivot(
+        index="item", variable_name="annotator", value_name="label"
+    )
 
 
 def test_a_published_model_warns_of_teams():

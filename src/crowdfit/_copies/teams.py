@@ -14,7 +14,7 @@ import numpy as np
 from crowdfit._annotators.case_mix import in_a_team
 from crowdfit._checks.sums import without_repeats
 from crowdfit._copies.pairs import as_block, sample
-from crowdfit._core.arrays import normalize
+from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.counts import vote_shares
 from crowdfit._em.incidence import by_annotator, label_items
 from crowdfit._em.remote import AnyPlace
@@ -45,3 +45,16 @@ def team_evidence(given: AnyPlace) -> float:
     least = np.minimum.reduceat(np.einsum("lk,lk->l", lean, colleagues), starts)
     score = np.mean(least / np.maximum(sizes - 1, 1))
     return float(np.interp(score, [_DOUBTFUL, _CLEAR], [0, 1]))
+
+
+def new_team_evidence(y: AnyPlace, n_known: int, earlier_shares: Array) -> float:
+    """The same for a later batch, whose annotators from ``n_known`` on may be a new team."""
+    part = sample(y, _SAMPLE_LABELS)
+    new = part.label_codes[part.annotator_codes >= n_known]
+    if not len(new):
+        return 0.0
+    shares = np.bincount(new, minlength=len(earlier_shares)) / len(new)
+    middle = (shares + earlier_shares) / 2
+    # Less what chance would give, if the labels of an item count as one.
+    score = np.sum((shares - middle) ** 2 / middle) - len(shares) / 4 / len(part)
+    return float(np.interp(score * len(new) / part.n_labels, [_DOUBTFUL, _CLEAR], [0, 1]))

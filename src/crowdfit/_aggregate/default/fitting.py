@@ -22,7 +22,7 @@ from crowdfit._annotators.shrunk import CompetenceModel, ConfusionModel, VoteSum
 from crowdfit._annotators.weighted_vote import RightCounts
 from crowdfit._copies.dependence import Dependence, measure_dependence
 from crowdfit._copies.search import NearCopy, redundancy_of, search_copies
-from crowdfit._copies.teams import team_evidence
+from crowdfit._copies.teams import new_team_evidence, team_evidence
 from crowdfit._copies.weighted_em import Fit, Model, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels, effective_votes, lone_votes, with_label_weights
 from crowdfit._core.arrays import Array
@@ -123,7 +123,10 @@ def fit_batch(
     histories = [fit.with_annotators(n_annotators).counts for fit in past.fits] if past else [None]
     both = len(past.fits) > 1 if past else tuning.affords_confusion(n_annotators, len(y.classes))
     ordinal = past.ordinal if past else ordinal_tuning(y, tuning)
-    teams = max(team_evidence(y), past.teams if past else 0)
+    teams = team_evidence(y)
+    if past:
+        newcomers = new_team_evidence(y, past.n_annotators, past.votes.class_shares)
+        teams = max(teams, newcomers, past.teams)
 
     def votes(labels: WeightedLabels) -> VoteSummary:
         return add_statistics(past.votes, labels.summary) if past else labels.summary
