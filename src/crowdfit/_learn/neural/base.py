@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
+from crowdfit._columns.encode import is_frame
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import Seed, check_number, make_rng
@@ -231,9 +232,10 @@ class NeuralLearner(CrowdLearner):
     def _choose_input(
         self, table: Any, y: Annotations, text: str | None, embed: str | None
     ) -> None:
-        self._keeps_integers, columns = False, columns_to_read(table, None)
+        self._keeps_integers = False
         if self.backbone is None:
             return
+        columns = columns_to_read(table, None) if is_frame(table) else []
         values = integer_rows(table[columns]) if columns else table
         if holds_integers(values) and takes_integers(
             self.backbone, Integers(values)[np.zeros(2, dtype=int)]
