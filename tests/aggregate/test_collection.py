@@ -289,3 +289,21 @@ def test_published_models_warn_that_they_count_repeats_as_votes():
     y = Annotations.from_frame(pl.concat([frame] * 3), repeats="all")
     assert "800 of the 1,200 labels are an annotator's repeats" in DawidSkene().fit(y).warnings_[0]
     assert AutoAggregator().fit(y).warnings_ == []
+
+
+@pytest.mark.parametrize(("n_classes", "n_gold"), [(2, 15), (2, 100), (3, 60)])
+def test_gold_that_holds_only_corrections_does_not_turn_the_crowd_into_liars(n_classes, n_gold):
+    truth, y = crowd([1 / n_classes] * n_classes, 0.65, 6, 3, 2000)
+    vote = y.vote_counts().argmax(axis=1)
+    wrong = np.flatnonzero(vote != truth)[:n_gold]
+    model = AutoAggregator().fit(y, dict(zip(wrong, truth[wrong], strict=True)))
+    assert np.mean(model.labels_ == truth) > np.mean(vote == truth) - 0.01
+    with pytest.warns(CrowdfitWarning, match="little but corrections"):
+        annotators = crowdfit.audit(model, y).annotators
+    assert set(annotators["verdict"]) == {"reliable"}
+
+
+def test_random_gold_still_overturns_a_whole_crowd_that_swaps_the_classes():
+    truth, y = crowd([0.5, 0.5], 0.65, 6, 3, 2000)
+    model = AutoAggregator().fit(y, dict(enumerate(1 - truth[:40])))
+    assert np.mean(model.labels_ == 1 - truth) > 0.88

@@ -59,6 +59,18 @@ def test_a_classifier_with_weak_features_beats_the_vote_too(learner, tmp_path):
     assert set(crowdfit.audit(model, y, features).annotators["verdict"]) == {"reliable"}
 
 
+def test_a_small_team_is_not_lost_in_a_large_crowd():
+    rng = np.random.default_rng(0)
+    small = np.arange(20_000) < 100
+    truth = rng.random(len(small)) < np.where(small, 0.9, 0.05)
+    asked = small[:, None] == (np.arange(6) < 3)
+    asked[~small & (rng.random(len(small)) < 0.5)] = False
+    cells = np.where(asked, answers(truth, 6, rng), np.nan)
+    others = np.where(~asked.any(axis=1)[:, None], answers(truth, 3, rng), np.nan)
+    model = AutoAggregator().fit(np.hstack([cells, others]))
+    assert np.mean(model.labels_[small] == truth[small]) > 0.85
+
+
 def test_an_update_does_not_take_a_new_team_with_other_items_for_liars():
     truth, y = clinics((0.9, 0.05))
     first, second = (

@@ -23,7 +23,7 @@ from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._audit.classes import answer_key
 from crowdfit._audit.classes import gold as audit_gold
 from crowdfit._audit.result import Workings, workings_of
-from crowdfit._copies import dependence, search
+from crowdfit._copies import dependence, search, teams
 from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed import findings, sources, tasks
 from crowdfit._distributed.aggregate import aggregate_on_cluster
@@ -148,6 +148,7 @@ def small_samples(monkeypatch):
     for module, size in (
         (search, 1400),
         (dependence, 1000),
+        (teams, 900),
         (default_gold, 800),
         (audit_gold, 1000),
     ):

@@ -20,9 +20,7 @@ from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.blocks import Block, Blocks, LocalBlocks, Statistics
 from crowdfit._em.counts import Channel, Counts, class_posterior
 from crowdfit._em.driver import Parameters, Steps, run_em
-from crowdfit._em.remote import (
-    RemoteLabels,
-)
+from crowdfit._em.remote import RemoteLabels
 from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.consensus import consensus_table

@@ -8,13 +8,21 @@ import numpy as np
 from crowdfit._core.arrays import Array
 
 _MOST_CORRELATION = 0.5
+# The least where there are teams: a small one barely moves the estimate for the whole crowd.
+_TEAM_CORRELATION = 0.1
 _NEARLY_ALL = 0.9
 
 
-def mix_per_label(met: Array, n_items: float) -> Array:
-    """What each label adds to the log prior, which is thus the mean of its item's team's."""
+def mix_per_label(met: Array, n_items: float, teams: float | None = None) -> Array:
+    """What each label adds to the log prior, which is thus the mean of its item's team's.
+
+    ``teams`` is the evidence of teams from 0 to 1, if that was measured.
+    """
     n_labels = met.sum(axis=1)
-    return log_case_mix(met) / max(n_labels @ in_a_team(n_labels, n_items) / max(n_items, 1), 1)
+    per_item = max(n_labels @ in_a_team(n_labels, n_items) / max(n_items, 1), 1)
+    if teams is None:
+        return log_case_mix(met) / per_item
+    return teams * log_case_mix(met, _TEAM_CORRELATION * teams) / per_item
 
 
 def in_a_team(n_labels: Array, n_items: float) -> Array:
@@ -22,7 +30,7 @@ def in_a_team(n_labels: Array, n_items: float) -> Array:
     return n_labels < _NEARLY_ALL * n_items
 
 
-def log_case_mix(met: Array) -> Array:
+def log_case_mix(met: Array, least_correlation: float = 1e-9) -> Array:
     """How much likelier each annotator's items are to have each class, up to a factor of their own.
 
     ``met`` counts their items by true class, with the axes (..., annotator, class). Their mixes are
@@ -36,6 +44,6 @@ def log_case_mix(met: Array) -> Array:
         np.sum(terms, axis=(-2, -1), keepdims=True)
         for terms in (squares - (n_items > 0) / met.shape[-1], np.maximum(n_items - 1, 0))
     )
-    correlation = np.clip((excess + 1) / np.maximum(room, 1), 1e-9, _MOST_CORRELATION)
+    correlation = np.clip((excess + 1) / np.maximum(room, 1), least_correlation, _MOST_CORRELATION)
     logs = np.log1p(met / ((1 / correlation - 1) * crowd))
     return logs - logs.max(axis=-1, keepdims=True)

@@ -184,9 +184,7 @@ class ConfusionModel:
         log_prior = _log_class_prior(counts.states, self.votes, self._class_prior_items)
         log_confusion, given = safe_log(confusion), np.einsum("rkl->rl", counts.labels)
         if self.teams:
-            log_confusion += (
-                self.teams * mix_per_label(seen[..., 0], counts.states.sum())[..., None]
-            )
+            log_confusion += mix_per_label(seen[..., 0], counts.states.sum(), self.teams)[..., None]
         sources = Sources.find(given, shrinkage.source_false_alarms)
         if len(sources.annotators):
             right, (rows, classes, _) = np.einsum("rkk->rk", counts.labels), sources

@@ -19,12 +19,7 @@ from crowdfit._audit.classes.skill import ratio
 from crowdfit._checks.gold_sample import gold_sample
 from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
-from crowdfit._em.remote import (
-    AnyPlace,
-    Consensus,
-    consensus_of,
-    total_of,
-)
+from crowdfit._em.remote import AnyPlace, Consensus, consensus_of, total_of
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.scales.ordinal import grade_values

@@ -17,10 +17,7 @@ from crowdfit._copies.weighted_em import WeightedSteps
 from crowdfit._copies.weights import WeightedLabels, no_redundancy, with_label_weights
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
-from crowdfit._em.remote import (
-    AnyPlace,
-    Consensus,
-)
+from crowdfit._em.remote import AnyPlace, Consensus
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.scales.ordinal import grade_values
 from crowdfit._store.estimator import Tags, tags_of

@@ -31,6 +31,8 @@ _SMALL_SAMPLE = 50
 _LEVELS, _TILTS = 1000, np.geomspace(0.5, 500, 30)
 _ONE_CLASS_BY_LUCK = 0.002
 _CLEAR_VOTE = 0.8
+_MOSTLY_WRONG, _FEWEST_CORRECTIONS, _CLEARLY = 0.8, 3, 1.645
+_CORRECTIONS = "it holds little but corrections, of items on which the annotators were split"
 _DISPUTED = "its items are harder than the others, as those at the top of the review queue are"
 _WEAKLY_LABELLED = "its items have weaker annotators, as those at the top of the review queue do"
 _EARLY = (
@@ -88,10 +90,28 @@ def gold_sample(y: Annotations) -> GoldSample:
     # Scaled to the number of items, which also allows for rows that were left blank.
     weights = np.maximum(inverse * (len(rows) + len(rest)) / inverse.sum() - 1, 0)
     sample = sample._replace(weights=weights * len(rest) / weights.sum())
-    if not (signs := [*_one_class(y, sample), *_unlike_the_rest(y, sample)]):
+    signs = [_CORRECTIONS] if only_corrections(y[rows], y) else []
+    if not (signs := [*signs, *_one_class(y, sample), *_unlike_the_rest(y, sample)]):
         return sample
-    harder = _DISPUTED in signs or _WEAKLY_LABELLED in signs
+    harder = not {_CORRECTIONS, _DISPUTED, _WEAKLY_LABELLED}.isdisjoint(signs)
     return sample._replace(fault=f"The gold looks hand-picked: {signs[0]}.", harder=harder)
+
+
+def only_corrections(known: Annotations, others: Annotations) -> bool:
+    """Whether the gold of ``known`` was recorded only where the vote was wrong.
+
+    A crowd that swaps the classes contradicts gold too, but on items as undisputed as the others.
+    """
+    if not isinstance(votes_of(known).scale, Nominal) or known.gold_codes is None:
+        return False
+    shares = vote_shares(known)
+    lead = shares.max(axis=1)
+    untied = np.sum(shares == lead[:, None], axis=1) == 1
+    wrong = (shares.argmax(axis=1) != known.gold_codes)[untied]
+    if wrong.sum() < max(_MOSTLY_WRONG * len(wrong), _FEWEST_CORRECTIONS):
+        return False
+    usual = vote_shares(others).max(axis=1)[others.labels_per_item() > 0]
+    return bool(usual.mean() - lead.mean() > _CLEARLY * usual.std() / np.sqrt(len(lead)) + 1e-9)
 
 
 def vote_shares(y: Annotations) -> Array:

@@ -14,9 +14,7 @@ from crowdfit._copies.pairs import as_block, sample
 from crowdfit._copies.weighted_em import Fit
 from crowdfit._copies.weights import WeightedLabels, label_weights
 from crowdfit._em.incidence import by_annotator, label_items, sum_by
-from crowdfit._em.remote import (
-    AnyPlace,
-)
+from crowdfit._em.remote import AnyPlace
 from crowdfit._labels.annotations import keep_labels
 
 _SAMPLE_LABELS = 300_000

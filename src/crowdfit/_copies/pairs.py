@@ -9,9 +9,7 @@ from crowdfit._copies.weights import label_weights, no_redundancy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block
 from crowdfit._em.incidence import cross_product, sum_by
-from crowdfit._em.remote import (
-    AnyPlace,
-)
+from crowdfit._em.remote import AnyPlace
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import busiest_annotators
 from crowdfit._metrics.pairs import pair_tables

@@ -28,11 +28,7 @@ from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.incidence import cross_product
-from crowdfit._em.remote import (
-    AnyPlace,
-    Consensus,
-    consensus_of,
-)
+from crowdfit._em.remote import AnyPlace, Consensus, consensus_of
 from crowdfit._labels.annotations import Annotations
 
 _SAMPLE_LABELS = 1_000_000

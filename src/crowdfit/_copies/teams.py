@@ -25,6 +25,8 @@ _PRIOR_ITEMS = 10
 # The scores between which teams go from doubtful to clear. Items dealt at random score about 0,
 # and two teams with 30% and 60% of one class about 0.04.
 _DOUBTFUL, _CLEAR = 0.005, 0.02
+# A small team is lost in the mean, but shows in this many items that score above 1.
+_SMALL_TEAM_ITEMS = (10, 30)
 
 
 def team_evidence(given: AnyPlace) -> float:
@@ -43,8 +45,10 @@ def team_evidence(given: AnyPlace) -> float:
     starts, sizes = block.indptr[:-1][block.voted], sizes[block.voted]
     colleagues = np.add.reduceat(lean, starts).repeat(sizes, axis=0) - lean
     least = np.minimum.reduceat(np.einsum("lk,lk->l", lean, colleagues), starts)
-    score = np.mean(least / np.maximum(sizes - 1, 1))
-    return float(np.interp(score, [_DOUBTFUL, _CLEAR], [0, 1]))
+    scores = least / np.maximum(sizes - 1, 1)
+    far_apart = np.count_nonzero((scores > 1) & (sizes > 2))
+    small_team = np.interp(far_apart, _SMALL_TEAM_ITEMS, [0, 1])
+    return float(max(np.interp(scores.mean(), [_DOUBTFUL, _CLEAR], [0, 1]), small_team))
 
 
 def new_team_evidence(y: AnyPlace, n_known: int, earlier_shares: Array) -> float:

@@ -14,11 +14,7 @@ from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, LocalBlocks, Statistics
 from crowdfit._em.counts import count_votes
 from crowdfit._em.incidence import first_labels, given_counts, has_repeats, label_items
-from crowdfit._em.remote import (
-    AnyPlace,
-    blocks_of,
-    with_any_gold,
-)
+from crowdfit._em.remote import AnyPlace, blocks_of, with_any_gold
 from crowdfit._labels.fitting import clamp_gold
 
 # Below this many effective votes an item has one source, which nothing checks.

@@ -15,9 +15,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._distributed.tasks import Future, Result, combine, run_each, unchanged
 from crowdfit._em.blocks import Block, Blocks, Statistics, add_statistics
-from crowdfit._em.remote import (
-    RemoteLabels,
-)
+from crowdfit._em.remote import RemoteLabels
 from crowdfit._labels.annotations import Annotations, read_log, rebuild, votes_of
 from crowdfit._labels.fitting import check_fittable, count_gold
 from crowdfit._labels.gold import gold_columns, join_gold, join_probabilities

@@ -16,9 +16,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import make_rng
 from crowdfit._em.incidence import first_labels
-from crowdfit._em.remote import (
-    RemoteLabels,
-)
+from crowdfit._em.remote import RemoteLabels
 from crowdfit._em.threads import map_in_order
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.base import Labels

@@ -12,10 +12,7 @@ from crowdfit._core.errors import show_some
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.incidence import given_counts, has_repeats, label_items
-from crowdfit._em.remote import (
-    AnyPlace,
-    blocks_of,
-)
+from crowdfit._em.remote import AnyPlace, blocks_of
 from crowdfit._labels.annotations import Annotations
 
 

@@ -29,9 +29,7 @@ from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import InputError
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import Counts
-from crowdfit._em.remote import (
-    RemoteLabels,
-)
+from crowdfit._em.remote import RemoteLabels
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations, rebuild
 from crowdfit._store.codec import is_fitted
 from crowdfit._store.estimator import Tags

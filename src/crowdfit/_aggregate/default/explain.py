@@ -102,7 +102,7 @@ def _why_copies(ensemble: Ensemble) -> str:
 
 def _why_gold(ensemble: Ensemble) -> str:
     if ensemble.gold is None:
-        return "Without gold, an error that the whole crowd shares cannot be seen."
+        return "Without gold that speaks for the other items, errors that all share cannot be seen."
     shift, n_gold = ensemble.blend.class_shift, len(ensemble.gold.gold)
     if not ensemble.gold.typical.all():
         tuned = (

@@ -10,6 +10,7 @@ from crowdfit._aggregate.default.blend import Blend, guessed_share, keep_votes
 from crowdfit._aggregate.default.gold import (
     HeldOutGold,
     hold_out_gold,
+    holds_corrections,
     keeps_lone_votes,
     tune,
     untypical_gold,
@@ -28,9 +29,7 @@ from crowdfit._copies.weights import WeightedLabels, effective_votes, lone_votes
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block, LocalBlocks, add_statistics
 from crowdfit._em.counts import Counts
-from crowdfit._em.remote import (
-    AnyPlace,
-)
+from crowdfit._em.remote import AnyPlace
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
@@ -123,7 +122,7 @@ def fit_batch(
     histories = [fit.with_annotators(n_annotators).counts for fit in past.fits] if past else [None]
     both = len(past.fits) > 1 if past else tuning.affords_confusion(n_annotators, len(y.classes))
     ordinal = past.ordinal if past else ordinal_tuning(y, tuning)
-    teams = team_evidence(y)
+    teams, corrections = team_evidence(y), holds_corrections(y)
     if past:
         newcomers = new_team_evidence(y, past.n_annotators, past.votes.class_shares)
         teams = max(teams, newcomers, past.teams)
@@ -134,7 +133,7 @@ def fit_batch(
     def steps(model: Model, history: object, labels: WeightedLabels) -> WeightedSteps:
         # Votes left out of EM still show how common the classes are; picked gold is the reverse.
         class_offset = labels.summary.lone - picked_gold * (labels.n_labels / y.n_labels)
-        return WeightedSteps(model, labels, history, class_offset)
+        return WeightedSteps(model, labels, history, class_offset, not corrections)
 
     def second_model(labels: WeightedLabels) -> Model:
         if ordinal:
@@ -172,7 +171,7 @@ def fit_batch(
         if (misfit := _misfit(dependence, tuning)) < 1:
             first = fit_first(labels, misfit, first)
         fits = [first, steps(second_model(labels), histories[-1], labels).fit(max_iter, tol)]
-    gold = hold_out_gold(y, fits, redundancy, typical=not picked_gold.any())
+    gold = None if corrections else hold_out_gold(y, fits, redundancy, not picked_gold.any())
     if past and past.gold:
         gold = past.gold.joined(gold) if gold else past.gold
     correlation = dependence.correlation(tuning.usual_correlation, tuning.usual_spread)

@@ -9,9 +9,7 @@ from crowdfit._annotators.ordinal import OrdinalTuning
 from crowdfit._core.arrays import Array, safe_log
 from crowdfit._core.notices import warn
 from crowdfit._em.posterior import softmax
-from crowdfit._em.remote import (
-    AnyPlace,
-)
+from crowdfit._em.remote import AnyPlace
 
 _BELL_SHARE = 0.6
 # The confusion model's weight, until gold says otherwise. It falls on scales of more grades than

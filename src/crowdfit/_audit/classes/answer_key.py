@@ -38,12 +38,7 @@ from crowdfit._em.counts import multiply_out
 from crowdfit._em.driver import run_em
 from crowdfit._em.incidence import by_annotator, given_counts, has_repeats, label_items
 from crowdfit._em.posterior import softmax
-from crowdfit._em.remote import (
-    AnyPlace,
-    Consensus,
-    blocks_of,
-    consensus_in,
-)
+from crowdfit._em.remote import AnyPlace, Consensus, blocks_of, consensus_in
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
@@ -220,8 +215,8 @@ class _KeySteps:
         tally, log_prior = self._tally(statistics), np.log(normalize(statistics.classes + 1))
         table = _log_likelihoods(tally)
         if self._teams:
-            mix = mix_per_label(tally.met, statistics.classes.sum())
-            table += self._teams * mix[self.annotator]
+            mix = mix_per_label(tally.met, statistics.classes.sum(), self._teams)
+            table += mix[self.annotator]
         if len(self.sources.annotators):
             cells = np.searchsorted(self.annotator, self.sources.annotators)
             spoke = (tally.correct[cells], tally.sizes[cells], statistics.classes + 1)

@@ -19,11 +19,7 @@ from crowdfit._checks.chance import ChanceLevel, chance_level, unordered_pairs
 from crowdfit._checks.sums import PairSums
 from crowdfit._copies.dependence import STRONG_CORRELATION
 from crowdfit._core.arrays import Array
-from crowdfit._em.remote import (
-    AnyPlace,
-    Consensus,
-    blocks_of,
-)
+from crowdfit._em.remote import AnyPlace, Consensus, blocks_of
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import count_gold
 from crowdfit._metrics.agreement_result import Agreement

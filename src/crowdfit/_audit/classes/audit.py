@@ -34,11 +34,7 @@ from crowdfit._copies.dependence import USUAL_CORRELATION, USUAL_SPREAD
 from crowdfit._copies.search import NearCopy, copies_and_dependence
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
-from crowdfit._em.remote import (
-    AnyPlace,
-    Consensus,
-    RemoteLabels,
-)
+from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
 from crowdfit._labels.fitting import count_gold, has_evidence, in_classes
 from crowdfit._metrics.agreement import agreement
@@ -221,7 +217,8 @@ def overview(
     if alpha is not None:
         lines["Agreement"] = f"Krippendorff's alpha {alpha:.2f}"
     mean, unsure = doubt
-    lines["Consensus"] = f"mean confidence {mean:.0%}; {unsure:,} of the items are below {SURE:.0%}"
+    doubtful = f"{unsure:,} of the items {'is' if unsure == 1 else 'are'} below {SURE:.0%}"
+    lines["Consensus"] = f"mean confidence {mean:.0%}; {doubtful}"
     return lines | {"Annotators": verdict_line(annotators)}
 
 

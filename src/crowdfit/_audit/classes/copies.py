@@ -9,9 +9,7 @@ from crowdfit._columns.wording import count, percent, quote
 from crowdfit._copies.search import NearCopy, redundancy_of
 from crowdfit._copies.weights import annotator_weights
 from crowdfit._core.arrays import Array
-from crowdfit._em.remote import (
-    AnyPlace,
-)
+from crowdfit._em.remote import AnyPlace
 
 _SCHEMA = {
     "annotator": pl.Int64,

@@ -25,10 +25,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block
 from crowdfit._em.incidence import label_items
-from crowdfit._em.remote import (
-    AnyPlace,
-    rows_where,
-)
+from crowdfit._em.remote import AnyPlace, rows_where
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_gold
 
