@@ -16,7 +16,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block, LocalBlocks
-from crowdfit._em.counts import leading_votes
+from crowdfit._em.counts import leading_votes, top_classes
 from crowdfit._em.incidence import given_counts
 from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels, blocks_of, consensus_in
 from crowdfit._labels.annotations import Annotations, rebuild
@@ -124,7 +124,7 @@ def _votes(block: Block) -> tuple[Array, Array, Array]:
 
 
 def _count_moves(proba: Consensus, block: Block) -> _Moves:
-    chosen, (leader, *marks) = consensus_in(proba, block).argmax(axis=1), _votes(block)
+    chosen, (leader, *marks) = top_classes(block, consensus_in(proba, block))[0], _votes(block)
     count = partial(np.bincount, minlength=block.n_classes)
     undisputed, majorities = (np.stack([count(leader[at]), count(chosen[at])]) for at in marks)
     n_gold = 0 if block.gold_codes is None else int(np.sum(block.gold_codes >= 0))

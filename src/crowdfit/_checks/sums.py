@@ -18,7 +18,7 @@ import numpy as np
 
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block
-from crowdfit._em.counts import count_votes, leading_votes
+from crowdfit._em.counts import count_votes, leading_votes, top_classes
 from crowdfit._em.incidence import by_annotator, first_labels, given_counts
 
 # Each label counts as compared with at most this many, so that no one item decides.
@@ -98,7 +98,7 @@ def sum_pairs(places: Array, block: Block) -> PairSums:
 def sum_consensus(proba: Callable[[Block], Array], block: Block) -> ConsensusSums:
     """``proba`` gives a block's (item, class) consensus."""
     counted = block.voted if block.gold_codes is None else block.voted & (block.gold_codes < 0)
-    chosen, block = proba(block).argmax(axis=1), without_repeats(block)
+    chosen, block = top_classes(block, proba(block))[0], without_repeats(block)
     sizes, (leader, lead) = np.diff(block.indptr), leading_votes(block)
     unanimous = counted & (sizes > 1) & (lead == sizes)
     shares = counted / np.maximum(sizes, 1)

@@ -18,7 +18,7 @@ from crowdfit._labels.annotations import Annotations
 Statistics = TypeVar("Statistics", bound=tuple[Any, ...])
 Result = TypeVar("Result")
 
-_BLOCK_LABELS = 2**17
+_BLOCK_LABELS = 2**18
 # Each block in progress fills its own table of counts; together they stay within this many cells.
 _CELLS_IN_PROGRESS = 2**27
 # Below this many labels SciPy finishes before Numba has been imported.

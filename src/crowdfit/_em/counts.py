@@ -68,14 +68,20 @@ def count_votes(block: Block, weights: Array | None = None) -> Array:
     return np.bincount(cells, weights, size).reshape(-1, block.n_classes)
 
 
+def top_classes(block: Block, table: Array) -> tuple[Array, Array]:
+    """Each item's first class with the largest value in an (item, class) table, and that value."""
+    if not block.compiled:
+        return table.argmax(axis=1), table.max(axis=1)
+    from crowdfit._em.kernels import find_tops  # NumPy is slow on short rows
+
+    classes, values = np.empty(len(table), np.intp), np.empty(len(table), table.dtype)
+    find_tops(np.ascontiguousarray(table), classes, values)
+    return classes, values
+
+
 def leading_votes(block: Block) -> tuple[Array, Array]:
     """Each item's first class among those with most votes, and how many it has."""
-    n_classes = block.n_classes
-    votes = np.ascontiguousarray(count_votes(block).T)
-    # The class rides below the count, since NumPy's ``argmax`` is slow on short rows.
-    marked = votes * n_classes + np.arange(n_classes)[::-1, None]
-    lead, place = np.divmod(marked.max(axis=0), n_classes)
-    return n_classes - 1 - place, lead
+    return top_classes(block, count_votes(block))
 
 
 def vote_shares(block: Block) -> Array:

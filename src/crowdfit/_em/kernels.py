@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core import event
+from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from crowdfit._core.arrays import Array
@@ -18,7 +20,7 @@ from crowdfit._core.arrays import Array
 # Above this, a state whose product has underflowed holds less than 1e-100 of its item.
 _LEAST_EVIDENCE = 1e-200
 # A row this short is faster as a tuple, which stays in registers. A long one is far slower so.
-_MOST_IN_REGISTERS = 10
+_MOST_IN_REGISTERS = 7
 
 Labels = tuple[Array, Array, Array, np.uint64]  # ``Block.unsigned``
 Rows = tuple[Array, Array, Array]  # the offsets, columns and values of a CSR matrix
@@ -28,6 +30,24 @@ class Kernels(NamedTuple):
     sum_rows: Callable[..., None]
     count_rows: Callable[..., None]
     fused_e_step: Callable[..., float]
+
+
+class _Vectorizing(event.Listener):
+    """Lets LLVM pack a row into vector instructions, only while it compiles these loops."""
+
+    def __init__(self) -> None:
+        self._before: list[int] = []
+
+    def on_start(self, compiling: Any) -> None:
+        self._before.append(numba.config.SLP_VECTORIZE)
+        if compiling.data["dispatcher"].py_func.__module__ == __name__:
+            numba.config.SLP_VECTORIZE = 1
+
+    def on_end(self, compiling: Any) -> None:
+        numba.config.SLP_VECTORIZE = self._before.pop()
+
+
+event.register("numba:compile", _Vectorizing())
 
 
 def _compile(function: Callable[..., Any]) -> Any:
@@ -77,22 +97,26 @@ def kernels(n_states: int) -> Kernels:
         compiled form serves every caller. Returns NaN if a product underflows.
         """
         indptr, annotators, labels, n_classes = block
-        row, states = np.empty(n_states), np.zeros(n_states)
+        row = to_fixed_tuple(np.zeros(n_states), n_states) if short else np.zeros(n_states)
         log_likelihood, likelihood = 0.0, 1.0
         for item in range(np.uint64(len(indptr) - 1)):
             start, stop = indptr[item], indptr[item + np.uint64(1)]
             own, total = item * np.uint64(len(prior) > 1), 0.0
             for state in range(n_states):
-                row[state] = prior[own, state]
+                if short:
+                    row = tuple_setitem(row, state, prior[own, state])
+                else:
+                    row[state] = prior[own, state]
             for at in range(start, stop):
                 cell = annotators[at] * n_classes + labels[at]
                 cell = np.uint64(rows[cell]) if len(rows) else cell
-                if len(weights) and weights[at] != 1:
-                    for state in range(n_states):
-                        row[state] *= table[cell, state] ** weights[at]
-                else:
-                    for state in range(n_states):
-                        row[state] *= table[cell, state]
+                power = weights[at] if len(weights) else 1.0
+                for state in range(n_states):
+                    factor = table[cell, state] if power == 1 else table[cell, state] ** power
+                    if short:
+                        row = tuple_setitem(row, state, row[state] * factor)
+                    else:
+                        row[state] *= factor
             for state in range(n_states):
                 total += row[state]
             if not _LEAST_EVIDENCE < total < 1 / _LEAST_EVIDENCE:
@@ -111,17 +135,12 @@ def kernels(n_states: int) -> Kernels:
                 log_likelihood, likelihood = log_likelihood + np.log(likelihood), 1.0
             scale = weight / total
             for state in range(n_states):
-                row[state] *= scale
-                states[state] += row[state]
-            posterior = to_fixed_tuple(row, n_states) if short else row
+                counts[len(table), state] += row[state] * scale
             for at in range(start, stop):
                 cell = annotators[at] * n_classes + labels[at]
                 cell = np.uint64(rows[cell]) if len(rows) else cell
                 for state in range(n_states):
-                    counts[cell, state] += posterior[state]
-        if len(counts):
-            for state in range(n_states):
-                counts[-1, state] = states[state]
+                    counts[cell, state] += row[state] * scale
         return log_likelihood + np.log(likelihood)
 
     return Kernels(_compile(sum_rows), _compile(count_rows), _compile(fused_e_step))
@@ -154,3 +173,14 @@ def add_given(block: Labels, given: Array) -> None:
     _, annotators, labels, _ = block
     for at in range(len(labels)):
         given[annotators[at], labels[at]] += 1
+
+
+@_compile
+def find_tops(table: Array, columns: Array, values: Array) -> None:
+    """Fill in each row's first largest column, and its value."""
+    for row in range(len(table)):
+        best, most = 0, table[row, 0]
+        for column in range(1, table.shape[1]):
+            best = column if table[row, column] > most else best
+            most = max(most, table[row, column])
+        columns[row], values[row] = best, most

@@ -11,8 +11,7 @@ from crowdfit._columns.ids import id_series
 from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
-from crowdfit._em.counts import count_votes
-from crowdfit._em.incidence import label_items
+from crowdfit._em.counts import count_votes, top_classes
 from crowdfit._labels.annotations import Annotations
 from crowdfit._plan.allocate import whom_to_ask
 from crowdfit._plan.class_beliefs import copy_matrix
@@ -129,13 +128,12 @@ def reason_codes(
     block: Block, proba: Array, trusted: Array, predicted: Array | None = None
 ) -> tuple[Array, Array]:
     """Each item's place in ``REASONS``, and the plain vote's class or -1 for a tie."""
-    rows, items, sizes = np.arange(block.n_items), label_items(block), np.diff(block.indptr)
-    votes = count_votes(block)
-    label, leader = proba.argmax(axis=1), votes.argmax(axis=1)
-    lead = votes[rows, leader]
-    tied = np.count_nonzero(votes == lead[:, None], axis=1) > 1
-    by_trusted = trusted[block.annotator_codes]
-    dissent = block.label_codes != label[items]
+    rows, sizes, votes = np.arange(block.n_items), np.diff(block.indptr), count_votes(block)
+    (label, confidence), (leader, lead) = top_classes(block, proba), top_classes(block, votes)
+    votes[rows, leader] = -1
+    tied = top_classes(block, votes)[1] == lead
+    by_trusted = count_votes(block, trusted.astype(float).take(block.annotator_codes))
+    n_trusted = np.einsum("ik->i", by_trusted)
     gold = np.full(block.n_items, -1) if block.gold_codes is None else block.gold_codes
     holds = [
         (sizes == 0) & (gold < 0),
@@ -145,17 +143,17 @@ def reason_codes(
         np.zeros_like(tied) if predicted is None else (predicted != label) | (predicted != leader),
         sizes == 1,
         leader != label,
-        np.bincount(items, by_trusted & dissent, block.n_items) > 0,
-        (np.bincount(items, by_trusted, block.n_items) == 0) & trusted.any(),
+        by_trusted[rows, label] < n_trusted,
+        (n_trusted == 0) & trusted.any(),
         lead < sizes,
-        proba[rows, label] < SURE,
+        confidence < SURE,
     ]
     return np.select(holds, range(len(holds)), len(holds)), np.where(tied, -1, leader)
 
 
 def _assess(opinions: Opinions, block: Block) -> Array:
     proba = block.rows_of(opinions.proba)
-    rows, label = np.arange(block.n_items), proba.argmax(axis=1)
+    rows, label = np.arange(block.n_items), top_classes(block, proba)[0]
     predicted = None if opinions.predicted is None else block.rows_of(opinions.predicted)
     reason, leader = reason_codes(block, proba, opinions.trusted, predicted)
     # The key's second opinion helps to rank the errors of every model but a calibrated one.
@@ -165,7 +163,7 @@ def _assess(opinions: Opinions, block: Block) -> Array:
     certain = (reason == 1) | ((reason == 0) & (not opinions.from_features))
     assessed["risk"] = np.where(certain, 1, 1 - belief[rows, label])
     belief[rows, label] = -1
-    assessed["runner_up"] = belief.argmax(axis=1)
+    assessed["runner_up"] = top_classes(block, belief)[0]
     return assessed
 
 
