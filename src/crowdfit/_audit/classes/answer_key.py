@@ -39,6 +39,7 @@ from crowdfit._em.driver import run_em
 from crowdfit._em.incidence import by_annotator, given_counts, has_repeats, label_items
 from crowdfit._em.posterior import softmax
 from crowdfit._em.remote import AnyPlace, Consensus, blocks_of, consensus_in
+from crowdfit._em.threads import slices
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
@@ -282,14 +283,20 @@ def _log_likelihoods(tally: Tally) -> Array:
     What is left out is the cell's average label. That is exact for a cell of one, where it matters
     most, and keeps a round as cheap as one of plain EM.
     """
-    who, own = tally.annotator, tally.counts / tally.sizes[:, None]
+    who, table = tally.annotator, np.empty(tally.counts.shape)
     right = tally.by_annotator(tally.correct)[who] - tally.correct / tally.sizes
     others = tally.by_annotator(tally.sizes)[who] - 1
     crowd, typical = crowd_confusion(tally.crowd[None]), crowd_accuracy(tally)
     more = _PSEUDO_MISTAKES * max(1 / (1 - typical) - 1 / _RARE_MISTAKES, 0)
     prior = SkillPrior.from_accuracy(crowd, typical, right, others, SKILL_PSEUDO_LABELS + more)
-    expected, strength = prior.column(tally.label), _ROW_PSEUDO_LABELS + 2 * more
-    return np.log(leave_one_out(tally.counts, tally.met[who], own, expected, strength))
+    strength = _ROW_PSEUDO_LABELS + 2 * more
+    # In slices, since with many classes each of these tables is large.
+    for at in slices(len(table), tally.n_classes):
+        expected = prior._replace(odds=prior.odds[at]).column(tally.label[at])
+        counts = tally.counts[at]
+        own = counts / tally.sizes[at, None]
+        table[at] = np.log(leave_one_out(counts, tally.met[who[at]], own, expected, strength))
+    return table
 
 
 def _count_checked(key: Key, weights: Array | None, block: Block) -> _Checked:
