@@ -319,3 +319,12 @@ def test_several_items_that_typos_carried_do_not_bend_the_line_to_gold():
     with pytest.warns(CrowdfitWarning, match="On 4 items, gold is far"):
         model = NumericAggregator().fit(table, dict(enumerate(TRUTH[:50])))
     assert rmse(model, TRUTH[:100]) < 1.5
+
+
+def test_gold_for_the_largest_errors_alone_is_no_slope():
+    truth = np.random.default_rng(0).normal(size=2000)
+    y = crowdfit.simulate.numeric_annotators(truth, [0.7] * 8, labels_per_item=3, random_state=1)
+    blind = NumericAggregator().fit(y).labels_
+    worst = np.argsort(-np.abs(blind - truth))[:15].tolist()
+    found = NumericAggregator().fit(y, dict(zip(worst, truth[worst], strict=True))).labels_
+    assert np.mean((found - truth) ** 2) <= np.mean((blind - truth) ** 2)

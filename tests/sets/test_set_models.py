@@ -219,3 +219,15 @@ def test_constant_annotators_who_outvote_the_rest_are_named(method):
         model = MultiLabelAggregator(method).fit(answers)
     table = crowdfit.audit(model, answers).annotators
     assert sorted(table.filter(verdict="constant")["annotator"]) == [0, 1]
+
+
+def test_gold_that_holds_only_corrections_does_no_harm():
+    truth = truth_of(1500)
+    y = multi_label_annotators(
+        truth, [0.8] * 8, 0.05, classes=list("abcde"), labels_per_item=3, random_state=0
+    )
+    blind = MultiLabelAggregator().fit(y).proba_ > 0.5
+    wrong = np.flatnonzero((blind != truth).any(axis=1))[:40].tolist()
+    gold = {item: np.array(list("abcde"))[truth[item]].tolist() for item in wrong}
+    found = MultiLabelAggregator().fit(y, gold).proba_ > 0.5
+    assert f1_score(truth, found, average="micro") >= f1_score(truth, blind, average="micro")

@@ -31,7 +31,8 @@ _SMALL_SAMPLE = 50
 _LEVELS, _TILTS = 1000, np.geomspace(0.5, 500, 30)
 _ONE_CLASS_BY_LUCK = 0.002
 _CLEAR_VOTE = 0.8
-_MOSTLY_WRONG, _FEWEST_CORRECTIONS, _CLEARLY = 0.8, 3, 1.645
+_MOSTLY_WRONG, _NEARLY_ALL_WRONG = 0.8, 0.95
+_FEWEST_CORRECTIONS, _CLEARLY = 3, 1.645
 _CORRECTIONS = "it holds little but corrections, of items on which the annotators were split"
 _DISPUTED = "its items are harder than the others, as those at the top of the review queue are"
 _WEAKLY_LABELLED = "its items have weaker annotators, as those at the top of the review queue do"
@@ -102,16 +103,29 @@ def only_corrections(known: Annotations, others: Annotations) -> bool:
 
     A crowd that swaps the classes contradicts gold too, but on items as undisputed as the others.
     """
-    if not isinstance(votes_of(known).scale, Nominal) or known.gold_codes is None:
+    votes = votes_of(known)
+    if not isinstance(votes.scale, Nominal | ClassSets) or votes.gold_values is None:
         return False
-    shares = vote_shares(known)
-    lead = shares.max(axis=1)
-    untied = np.sum(shares == lead[:, None], axis=1) == 1
-    wrong = (shares.argmax(axis=1) != known.gold_codes)[untied]
-    if wrong.sum() < max(_MOSTLY_WRONG * len(wrong), _FEWEST_CORRECTIONS):
+    shares, lead = vote_shares(known), _leads(known)
+    if isinstance(votes.scale, ClassSets):
+        wrong = (np.abs(shares - votes.scale.members[votes.gold_values]) > 0.5).any(axis=1)
+    else:
+        untied = np.sum(shares == lead[:, None], axis=1) == 1
+        wrong = (shares.argmax(axis=1) != votes.gold_values)[untied]
+    # A whole set is more often wrong than a class is.
+    most = _NEARLY_ALL_WRONG if isinstance(votes.scale, ClassSets) else _MOSTLY_WRONG
+    if wrong.sum() < max(most * len(wrong), _FEWEST_CORRECTIONS):
         return False
-    usual = vote_shares(others).max(axis=1)[others.labels_per_item() > 0]
+    usual = _leads(others)[others.labels_per_item() > 0]
     return bool(usual.mean() - lead.mean() > _CLEARLY * usual.std() / np.sqrt(len(lead)) + 1e-9)
+
+
+def _leads(y: Annotations) -> Array:
+    """How undisputed each item's vote is, from 0 to 1."""
+    shares = vote_shares(y)
+    if isinstance(votes_of(y).scale, ClassSets):
+        return np.maximum(shares, 1 - shares).prod(axis=1)
+    return shares.max(axis=1)
 
 
 def vote_shares(y: Annotations) -> Array:

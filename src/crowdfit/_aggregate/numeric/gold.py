@@ -26,6 +26,7 @@ _FEWEST_FOR_SCALE = 3
 # The standard error of a stretch that gold cannot measure.
 _UNSEEN = 0.15
 _FEWEST_TO_DOUBT = 6
+_FEWEST_CORRECTIONS = 8
 _GROSS = 7
 _MOST_DOUBTED = 20
 # On skewed numbers both are extreme together, and one may be this many times further out.
@@ -115,6 +116,7 @@ def fit_correction(pairs: Array, unit: float, total_variance: float) -> Correcti
     n_gold, away, misses = len(gold), values - values.mean(), gold - values
     # Gold from one end of the scale, such as controls that are all 0, shows nothing of its slope.
     scaled = n_gold >= _FEWEST_FOR_SCALE and np.ptp(gold) > 0 and away.var() > total_variance / 5
+    scaled = scaled and not _only_corrections(misses, away)
     stretch, residuals = _regress(misses, away if scaled else np.zeros(n_gold))
     expected = (1 + stretch) ** 2 * np.mean(errors**2)
     dof = _PRIOR_ITEMS + n_gold - 1 - scaled
@@ -133,6 +135,17 @@ def fit_correction(pairs: Array, unit: float, total_variance: float) -> Correcti
         float(np.sqrt(widen * (of_shift + unexplained)) * unit),
         float(np.sqrt(widen * of_stretch)),
     )
+
+
+def _only_corrections(misses: Array, away: Array) -> bool:
+    """Whether gold was kept only where the value is far off, to either side and not by its scale.
+
+    High values are then mostly too high and low ones too low, which looks like a slope.
+    """
+    sizes = np.abs(misses)
+    none_near = len(sizes) >= _FEWEST_CORRECTIONS and sizes.min() > 0.4 * np.median(sizes)
+    both_sides = 0.1 < np.mean(misses > 0) < 0.9
+    return bool(none_near and both_sides and _regress(misses, away)[1].var() > 0.2 * misses.var())
 
 
 def _shrunk(estimate: float, variance: float) -> float:

@@ -26,6 +26,7 @@ from crowdfit._annotators.detection import (
     vote_shares,
 )
 from crowdfit._annotators.pooled_logistic import WeightPrior, fit_pooled, weigh
+from crowdfit._checks.gold_sample import only_corrections
 from crowdfit._checks.sets import (
     accord_warnings,
     classes_at_chance,
@@ -99,7 +100,8 @@ def fit_rule(
         steps = steps.for_crowd_alone()
     run = run_em(steps, blocks, [start], max_iter=max_iter, tol=tol)
     weights = np.repeat([[float(prior.mean)] for prior in PRIORS], blocks.n_classes, axis=1)
-    if len(rows := np.flatnonzero(has_gold(y) & (y.labels_per_item() > 0))):
+    rows = np.flatnonzero(has_gold(y) & (y.labels_per_item() > 0))
+    if len(rows) and not only_corrections(y[rows], y):
         rows = rows[:: -(-len(rows) // _MOST_GOLD)]
         weights = _weights_from_gold(y[rows], None if lift is None else lift[rows], steps, run)
     # EM finds two kinds of item in noise too. Such a class gets the share of answers that name it.
