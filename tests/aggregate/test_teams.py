@@ -1,11 +1,14 @@
 """Annotators who were given different mixes of classes are not taken for biased."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
 
 import crowdfit
 from crowdfit import Annotations, AutoAggregator, CrowdfitWarning, DawidSkene
+from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._copies.teams import team_evidence
 
 N_ITEMS = 2000
@@ -91,6 +94,16 @@ def long_of(wide):
     return wide.with_row_index("item", N_ITEMS).unpivot(
         index="item", variable_name="annotator", value_name="label"
     )
+
+
+def test_a_saved_model_keeps_the_constants_for_teams_that_it_was_fitted_with(monkeypatch, tmp_path):
+    y = clinics((0.1, 0.7))[1]
+    with monkeypatch.context() as earlier:
+        retuned = partial(Tuning, most_mix_correlation=0.002, team_correlation=0.001)
+        earlier.setattr("crowdfit._aggregate.default.estimator.Tuning", retuned)
+        (model := AutoAggregator().fit(y)).save(tmp_path / "model")
+    assert np.abs(AutoAggregator().fit(y).proba_ - model.proba_).max() > 0.05
+    assert crowdfit.load(tmp_path / "model").predict_proba(y) == pytest.approx(model.proba_)
 
 
 def test_a_published_model_warns_of_teams():

@@ -18,7 +18,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crowdfit._annotators.case_mix import mix_per_label
+from crowdfit._annotators.case_mix import CaseMix
 from crowdfit._annotators.confusion import shrunk_confusion
 from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._core.arrays import Array, normalize, safe_log
@@ -30,7 +30,7 @@ _RARELY = 0.05
 
 
 @dataclass(frozen=True)
-class OrdinalTuning:
+class OrdinalTuning(CaseMix):
     """The model's constants. A fitted aggregator saves its own."""
 
     # The positions within a grade. A scale of more than ``finest_grades`` has one.
@@ -92,7 +92,7 @@ class OrdinalModel:
         within = np.einsum("rxl->x", counts.labels).reshape(-1, self._within)
         prior = grades[:, None] * normalize(within + self.tuning.prior_labels)
         met = np.einsum("rxl->rx", counts.labels).reshape(-1, *within.shape).sum(axis=2)
-        mix = mix_per_label(met, counts.states.sum())
+        mix = self.tuning.mix_per_label(met, counts.states.sum())
         table = safe_log(self._chances(counts.labels)) + np.repeat(mix, self._within, 1)[..., None]
         return Channel.from_logs(np.log(prior).ravel(), table)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from crowdfit._annotators.case_mix import mix_per_label
+from crowdfit._annotators.case_mix import CaseMix
 from crowdfit._annotators.confusion import (
     CROWD_PSEUDO_LABELS,
     SkillPrior,
@@ -40,7 +40,7 @@ Parameters = TypeVar("Parameters")
 
 
 @dataclass(frozen=True)
-class Shrinkage:
+class Shrinkage(CaseMix):
     """How strongly annotators are drawn towards the crowd. Strengths count pseudo-labels."""
 
     # The prior on an annotator's skill, on each row of their matrix and on their guesses.
@@ -184,7 +184,8 @@ class ConfusionModel:
         log_prior = _log_class_prior(counts.states, self.votes, self._class_prior_items)
         log_confusion, given = safe_log(confusion), np.einsum("rkl->rl", counts.labels)
         if self.teams:
-            log_confusion += mix_per_label(seen[..., 0], counts.states.sum(), self.teams)[..., None]
+            mix = shrinkage.mix_per_label(seen[..., 0], counts.states.sum(), self.teams)
+            log_confusion += mix[..., None]
         sources = Sources.find(given, shrinkage.source_false_alarms)
         if len(sources.annotators):
             right, (rows, classes, _) = np.einsum("rkk->rk", counts.labels), sources

@@ -11,7 +11,7 @@ on an item untypical in the same way:
 
 import numpy as np
 
-from crowdfit._annotators.case_mix import in_a_team
+from crowdfit._annotators.case_mix import CaseMix
 from crowdfit._checks.sums import without_repeats
 from crowdfit._copies.pairs import as_block, sample
 from crowdfit._core.arrays import Array, normalize
@@ -32,7 +32,8 @@ _SMALL_TEAM_ITEMS = (10, 30)
 def team_evidence(given: AnyPlace) -> float:
     """From 0 to 1, how far each annotator's own mix of classes should be believed."""
     y = sample(given, min(_SAMPLE_LABELS, _MOST_CELLS // len(given.classes)))
-    in_team = in_a_team(y.labels_per_annotator(), int(np.count_nonzero(y.labels_per_item())))
+    n_items = int(np.count_nonzero(y.labels_per_item()))
+    in_team = CaseMix().in_a_team(y.labels_per_annotator(), n_items)
     if not (y := keep_labels(y, in_team[y.annotator_codes])).n_labels:
         return 0.0
     block = without_repeats(as_block(y))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from crowdfit._annotators.case_mix import mix_per_label
 from crowdfit._annotators.shrunk import ConfusionModel, Shrinkage
 from crowdfit._copies.teams import team_evidence
 from crowdfit._copies.weighted_em import WeightedSteps
@@ -23,7 +22,7 @@ def fit_team_mix(y: Annotations) -> Array | None:
     labels = WeightedLabels(y, no_redundancy(n_annotators), shrinkage)
     model = ConfusionModel(shrinkage, labels.summary, teams=t)
     counts = WeightedSteps(model, labels).fit(_ROUNDS, _TOL).counts
-    mix = mix_per_label(counts.labels.sum(axis=2), counts.states.sum(), t)
+    mix = shrinkage.mix_per_label(counts.labels.sum(axis=2), counts.states.sum(), t)
     # Centred, so that a team's mix does not pass for a poor fit to its labels.
     mix -= posterior(mix + np.log(normalize(counts.states + 1)))[1][:, None]
     return np.pad(mix, ((0, 1), (0, 0)))

@@ -44,6 +44,9 @@ _TUNING_OF_VERSION_1 = {
     "most_votes": 1e18,
     "support_labels": 0,
     "support_rounds": 0,
+    "most_mix_correlation": 0.5,
+    "team_correlation": 0.1,
+    "teamless_share": 0.9,
 }
 
 _NOT_ESTIMATED = {

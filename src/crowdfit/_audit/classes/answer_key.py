@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from crowdfit._annotators.case_mix import mix_per_label
+from crowdfit._annotators.case_mix import CaseMix
 from crowdfit._annotators.confusion import SkillPrior, crowd_confusion, leave_one_out
 from crowdfit._annotators.one_sided import Sources
 from crowdfit._annotators.overlap import ASSUMED_COMPETENCE
@@ -216,7 +216,7 @@ class _KeySteps:
         tally, log_prior = self._tally(statistics), np.log(normalize(statistics.classes + 1))
         table = _log_likelihoods(tally)
         if self._teams:
-            mix = mix_per_label(tally.met, statistics.classes.sum(), self._teams)
+            mix = CaseMix().mix_per_label(tally.met, statistics.classes.sum(), self._teams)
             table += mix[self.annotator]
         if len(self.sources.annotators):
             cells = np.searchsorted(self.annotator, self.sources.annotators)
