@@ -17,6 +17,7 @@ from crowdfit._labels.fitting import has_evidence, in_classes, recode_annotators
 from crowdfit._plan.classes import ClassGains
 from crowdfit._plan.competence import confusion_by_agreement
 from crowdfit._plan.fitted import (
+    belief_of,
     described_only,
     features_of,
     is_fitted_to,
@@ -40,12 +41,7 @@ _UNIFORM_SHARE = 0.03
 def class_gains(model: Any, given: Annotations, pool: Pool) -> ClassGains:
     """The ``plan`` part of classes and grades."""
     y, tags = in_classes(given, model.classes_, fitted_kind(model)), tags_of(model) or Tags()
-    if is_fitted_to(model, y):
-        belief = model.proba_
-    elif tags.uses_features:
-        belief = model.predict_consensus(features_of(pool, np.arange(len(y))), y)
-    else:
-        belief = model.predict_proba(y)
+    belief = belief_of(model, y, pool)
     if tags.discounts_copies:
         found, positions = model.near_copies_, match_ids(model.annotators_, pool.annotators)
     else:

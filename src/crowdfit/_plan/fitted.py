@@ -12,7 +12,7 @@ from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_gold
 from crowdfit._plan.gains import LocalFactor
 from crowdfit._plan.pool import Pool
-from crowdfit._store.estimator import fitted_votes, gold_rows
+from crowdfit._store.estimator import Tags, fitted_votes, gold_rows, tags_of
 
 _LOCAL_CELLS = 2**23  # of (item, annotator)
 
@@ -22,6 +22,15 @@ def is_fitted_to(model: Any, y: Annotations) -> bool:
     votes = fitted_votes(model)
     same_votes = votes is None or np.array_equal(votes, y.labels_per_item())
     return same_votes and (model.items_ is y.items or np.array_equal(model.items_, y.items))
+
+
+def belief_of(model: Any, y: Annotations, pool: Pool) -> Array:
+    """The model's (item, class) probabilities for the labelled items."""
+    if is_fitted_to(model, y):
+        return model.proba_
+    if (tags_of(model) or Tags()).uses_features:
+        return model.predict_consensus(features_of(pool, np.arange(len(y))), y)
+    return model.predict_proba(y)
 
 
 def model_rows(model: Any, pool: Pool) -> Array:

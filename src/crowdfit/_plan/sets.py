@@ -15,9 +15,9 @@ from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
 from crowdfit._labels.sets import in_set_classes
 from crowdfit._plan.fitted import (
+    belief_of,
     described_only,
     features_of,
-    is_fitted_to,
     model_rows,
     settled_items,
     without_consensus,
@@ -89,12 +89,7 @@ class SetGains(Gains):
 def set_gains(model: Any, given: Annotations, pool: Pool) -> SetGains:
     """The ``plan`` part of multi-label answers."""
     y, tags = in_set_classes(given, model.classes_), tags_of(model) or Tags()
-    if is_fitted_to(model, y):
-        belief = model.proba_
-    elif tags.uses_features:
-        belief = model.predict_consensus(features_of(pool, np.arange(len(y))), y)
-    else:
-        belief = model.predict_proba(y)
+    belief = belief_of(model, y, pool)
     rates, rows = rates_of(model), model_rows(model, pool)
     if rates is None:
         rule = fit_rule(y).rule
