@@ -119,9 +119,9 @@ class AutoAggregator(Aggregator):
         """
         if not is_fitted(self):
             return self.fit(y, gold)
-        batch = as_annotations(y, gold)
-        with self._fitting(self._with_newcomers(batch)):
-            batch, batches = self._with_newcomers(batch), self._batches.after(self.items_)
+        batch = self._with_newcomers(as_annotations(y, gold))
+        with self._fitting(batch):
+            batches = self._batches.after(self.items_)
             ensemble, votes_kept, n_batches = self._ensemble, self._votes_kept, self._n_batches
             if self._has_learned(batch, mark := digest(batch)):
                 warn_of_repeated_batch()
