@@ -67,6 +67,12 @@ def test_true_classes_are_matched_as_gold_is(tmp_path):
         model.score(X, truth[:1])
 
 
+def test_a_column_is_scored_as_one_annotator_and_says_so():
+    model, column = MALFC(cv=0).fit(FEATURES, Y), TRUTH[:, None]
+    with pytest.warns(crowdfit.CrowdfitWarning, match=r"one annotator's labels.*np\.ravel"):
+        assert model.score(FEATURES, column) == model.score(FEATURES, Annotations.from_wide(column))
+
+
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, pd.DataFrame])
 def test_counts_reach_naive_bayes_as_they_are(container):
     counts = np.random.default_rng(0).poisson(1 + 6 * np.eye(3)[TRUTH])

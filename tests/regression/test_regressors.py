@@ -229,6 +229,11 @@ def test_scikit_learn_splits_and_searches_without_gold():
     assert rmse(cross_val_predict(crowdfit.MALFCR(), X, Y, cv=3), TRUTH) < 1.5
 
 
+def test_a_column_is_scored_as_one_annotator_and_says_so():
+    with pytest.warns(crowdfit.CrowdfitWarning, match=r"one annotator's labels.*np\.ravel"):
+        assert crowdfit.MALFCR().fit(X, Y).score(X, TRUTH[:, None]) < 0
+
+
 def test_refusals():
     classes = simulate.confusion_annotators([0, 1] * 60, [0.9, 0.9], random_state=0)
     with pytest.raises(crowdfit.InputError, match="takes numeric labels"):

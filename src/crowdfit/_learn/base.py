@@ -30,7 +30,7 @@ from crowdfit._labels.fitting import has_evidence, has_gold, recode_batch
 from crowdfit._learn.alternation import Alternation, vote_start
 from crowdfit._learn.annotator_model import AnnotatorFit, fit_annotators, sum_by_item
 from crowdfit._learn.held_out import assess, not_estimated, says_nothing, shows_good_annotators
-from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
+from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix, is_truth
 from crowdfit._learn.stacking import stack
 from crowdfit._learn.teams import fit_team_mix, team_logits
 from crowdfit._learn.tempering import Tempering
@@ -165,7 +165,8 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
             Features like those of the fit.
         y : Annotations, long data frame, or array
             Crowd labels, or a plain (item,) array of true classes. Those are matched to
-            ``classes_`` as gold is, so 1 is the class "1". Blank ones are left out.
+            ``classes_`` as gold is, so 1 is the class "1". Blank ones are left out. An
+            (item, 1) array is one annotator's labels, and comes with a warning.
         sample_weight : array of shape (item,), optional
             Weights for the accuracy. Crowd labels are not weighted.
 
@@ -179,7 +180,7 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         InputError
             If none of the true classes is a class of the model.
         """
-        if not isinstance(y, Annotations) and np.ndim(y) == 1:
+        if is_truth(y):
             return matched_accuracy(
                 self.predict_proba(X).argmax(axis=1), self.classes_, y, sample_weight
             )

@@ -9,8 +9,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from crowdfit._columns.encode import is_frame
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import FeatureError, InputError
+from crowdfit._core.notices import warn
 from crowdfit._em.threads import within_thread_count
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.images import DEFAULT_ENCODER
@@ -145,6 +147,20 @@ class CrowdLearner(BaseEstimator, Estimator):
         if state["featurizer"] is not None:
             self._featurizer = Featurizer.from_state(state["featurizer"])
             self.n_features_in_ = self._featurizer.n_inputs
+
+
+def is_truth(y: LabelsLike) -> bool:
+    """Whether what ``score`` was given is one true label an item, and not crowd labels."""
+    if isinstance(y, Annotations) or is_frame(y):
+        return False
+    shape = np.asarray(y, dtype=object).shape
+    if shape[1:] == (1,):
+        warn(
+            "y is a table with one column, so it was read as one annotator's labels, and the score "
+            "is their log-likelihood. If these are the true labels, pass np.ravel(y). If they are "
+            "an annotator's, pass Annotations.from_wide(y)."
+        )
+    return len(shape) == 1
 
 
 def featurizer_of(model: object) -> Featurizer | None:

@@ -27,7 +27,7 @@ from crowdfit._features.join import item_ids
 from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations, votes_of
 from crowdfit._labels.consensus import numeric_table
 from crowdfit._labels.fitting import has_evidence, recode_annotators
-from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
+from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix, is_truth
 from crowdfit._learn.regression.held_out import HeldOutError
 from crowdfit._learn.regression.spread import combine
 from crowdfit._learn.regression.targets import Targets, Units, on_label_scale
@@ -131,7 +131,8 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
         X : data frame, array or sparse matrix of shape (item, feature)
             Features like those of the fit.
         y : Annotations, long data frame, or array
-            Crowd labels, or a plain (item,) array of true values.
+            Crowd labels, or a plain (item,) array of true values. An (item, 1) array is one
+            annotator's labels, and comes with a warning.
         sample_weight : array of shape (item,), optional
             Weights for R². Crowd labels are not weighted.
 
@@ -140,7 +141,7 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
         float
             The log-likelihood per crowd label or, for true values, R².
         """
-        if not isinstance(y, Annotations) and np.ndim(y) == 1:
+        if is_truth(y):
             return float(super().score(X, y, sample_weight))
         batch = self._batch(y)
         expected = on_label_scale(self._rule, self.predict(self._align(X, batch)))
