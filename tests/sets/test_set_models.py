@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy.optimize import approx_fprime
 from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import crowdfit
 from crowdfit import Annotations, CrowdfitWarning, MultiLabelAggregator, MultiLabelClassifier
@@ -190,6 +191,56 @@ def test_the_classifier_learns_through_misses():
         f1(truth[:500], model.proba_) > f1(truth[:500], MultiLabelAggregator().fit(y).proba_) + 0.04
     )
     assert np.abs(model.predict_proba(X[500:]).mean(axis=0) - truth[500:].mean(axis=0)).max() < 0.06
+
+
+POINTS = np.random.default_rng(0).normal(size=(150, 3))
+SIGNS = multi_label_annotators(POINTS > 0, [0.8] * 5, 0.1, classes=list("abc"), random_state=0)
+
+
+@pytest.fixture(scope="module")
+def of_signs():
+    return MultiLabelClassifier(random_state=0).fit(POINTS, SIGNS)
+
+
+def test_the_score_of_answers_is_their_log_likelihood(of_signs):
+    rates, said = of_signs._rule.rates, named(SIGNS).reshape(150, 5, 3)
+    if_present, if_absent = (
+        np.where(said, rate[:5], 1 - rate[:5]).prod(axis=1)
+        for rate in (rates.recall, rates.false_alarm)
+    )
+    proba = of_signs.predict_proba(POINTS)
+    expected = np.log(proba * if_present + (1 - proba) * if_absent).sum() / SIGNS.n_labels
+    assert of_signs.score(POINTS, SIGNS) == pytest.approx(expected)
+    assert of_signs.score(POINTS, SIGNS.to_frame()) == pytest.approx(expected)
+    assert of_signs.score(POINTS[::-1], SIGNS) < expected - 0.2
+
+
+def test_the_score_of_true_classes_is_the_micro_f1(of_signs):
+    truth = POINTS > 0.3
+    lists = [np.array(list("abc"))[row].tolist() for row in truth]
+    expected = f1(truth, of_signs.predict_proba(POINTS))
+    texts = ["|".join(row) for row in lists]
+    for spelled in (truth, truth.astype(int), lists, pl.Series(lists), texts, np.array(texts)):
+        assert of_signs.score(POINTS, spelled) == pytest.approx(expected)
+    assert of_signs.score(POINTS, of_signs.predict(POINTS)) == 1
+    with pytest.warns(CrowdfitWarning, match="classes that no label names"):
+        assert of_signs.score(POINTS, [f"{text}|d" for text in texts]) < expected
+    with pytest.raises(crowdfit.InputError, match="150 rows of features and 3 true"):
+        of_signs.score(POINTS, texts[:3])
+
+
+def test_scikit_learn_splits_and_searches_without_gold():
+    model = MultiLabelClassifier(random_state=0)
+    scores = cross_val_score(model, POINTS, SIGNS, cv=2, error_score="raise")
+    search = GridSearchCV(model, {"random_state": [0]}, cv=2).fit(POINTS, SIGNS)
+    assert search.best_score_ == pytest.approx(scores.mean())
+
+
+def test_each_newcomer_of_a_batch_counts(of_signs):
+    frame = SIGNS.to_frame().with_columns(pl.col("annotator") + 10)
+    for X in (POINTS, None):
+        known, new = (of_signs.predict_consensus(X, y) for y in (SIGNS, frame))
+        assert np.abs(known - new).mean() < 0.02
 
 
 def test_the_classifier_says_when_features_are_noise():

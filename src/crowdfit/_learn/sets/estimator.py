@@ -8,26 +8,35 @@ The link is Platt's ("Probabilistic outputs for support vector machines", 1999),
 scores. Annotators are learned against those scores, so no answer vouches for itself.
 """
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.sets.rule import Rule, fit_rule
+from crowdfit._annotators.detection import Detection, DetectionSteps, Strengths
 from crowdfit._annotators.pooled_logistic import WeightPrior, fit_pooled, weigh
+from crowdfit._columns.encode import encode, is_frame
+from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
+from crowdfit._core.errors import InputError
 from crowdfit._core.notices import warn, warn_first
 from crowdfit._core.settings import Seed, make_rng
 from crowdfit._em.set_blocks import SetBlocks
 from crowdfit._features.join import item_ids
-from crowdfit._labels.annotations import Annotations, LabelsLike
+from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations
 from crowdfit._labels.consensus import set_labels, set_table
 from crowdfit._labels.fitting import has_evidence, has_gold
-from crowdfit._labels.sets import recode_sets
-from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix
+from crowdfit._labels.scales.set_rows import fill_blanks
+from crowdfit._labels.scales.sets import ClassSets
+from crowdfit._labels.sets import in_set_classes
+from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix, is_truth
 from crowdfit._learn.sets.scores import fit_scorer, model_from_state
+from crowdfit._metrics.sets import score_sets
 from crowdfit._store.consistency import SHARED_AXES
 from crowdfit._store.estimator import Tags
 
@@ -105,8 +114,7 @@ class MultiLabelClassifier(CrowdLearner):
         ndarray of shape (item, class)
             Rows follow ``X``, and columns follow ``classes_``.
         """
-        features = self._features(X)
-        return expit(self._log_odds(self._model.scores(features)))
+        return expit(self._log_odds(self._scores(X)))
 
     def predict(self, X: FeaturesLike) -> Array:
         """Predict the classes from features alone.
@@ -139,11 +147,52 @@ class MultiLabelClassifier(CrowdLearner):
         ndarray of shape (item, class)
             Probabilities, with rows that follow ``y.items``; NaN for an item with no evidence.
         """
-        check_is_fitted(self)
-        batch = recode_sets(y, self.annotators_, self.classes_)
+        batch = self._batch(y)
         if X is None:
-            return SetBlocks(batch).rows(self._rule.proba)
-        return self._combine(self._model.scores(self._features(self._align(X, batch))), batch)
+            return SetBlocks(batch).rows(self._rule_for(batch).proba)
+        return self._combine(self._scores(self._align(X, batch)), batch)
+
+    def score(self, X: FeaturesLike, y: LabelsLike) -> float:
+        """Score the classifier against the crowd's answers, which needs no gold, or the truth.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix of shape (item, feature)
+            Features like those of the fit.
+        y : Annotations, long data frame, or array
+            The crowd's answers, or the true classes. Those are either an (item,) array written as
+            ``predict`` or gold is, in which a blank says that no class applies, or an (item, class)
+            array of 0 and 1 whose columns follow ``classes_``.
+
+        Returns
+        -------
+        float
+            The log-likelihood per answer or, for true classes, the micro-F1.
+        """
+        check_is_fitted(self)
+        if (truth := _true_sets(y, self.classes_)) is not None:
+            return _micro_f1(truth, self.predict_proba(X) > 0.5)
+        batch = self._batch(y)
+        if not batch.n_labels:
+            raise InputError("There are no answers to score. Give at least one answered item.")
+        rates = self._rule_for(batch).rates
+        lift = self._log_odds(self._scores(self._align(X, batch))) - logit(rates.share)
+        counts = SetBlocks(batch, lift).total(partial(DetectionSteps(Strengths()).e_step, rates))
+        return float(counts.log_likelihood / counts.answers.sum())
+
+    def _batch(self, y: LabelsLike) -> Annotations:
+        check_is_fitted(self)
+        return in_set_classes(as_annotations(y, kind=ClassSets.kind), self.classes_)
+
+    def _rule_for(self, batch: Annotations) -> Rule:
+        """With a row for each annotator of the batch. Newcomers who shared one would count once."""
+        rates, rows = self._rule.rates, np.append(match_ids(batch.annotators, self.annotators_), -1)
+        own = Detection(rates.share, rates.recall[rows], rates.false_alarm[rows])
+        return Rule(own, self._rule.weights)
+
+    def _scores(self, X: FeaturesLike) -> Array:
+        features = self._features(X)
+        return self._model.scores(features)
 
     def _record_axes(self, y: Annotations) -> None:
         super()._record_axes(y)
@@ -199,7 +248,7 @@ class MultiLabelClassifier(CrowdLearner):
         return self._log_odds(scores) - logit(self.class_prior_)
 
     def _combine(self, scores: Array, batch: Annotations) -> Array:
-        proba = SetBlocks(batch, self._lift(scores)).rows(self._rule.proba)
+        proba = SetBlocks(batch, self._lift(scores)).rows(self._rule_for(batch).proba)
         return np.where(np.isnan(proba), expit(self._log_odds(scores)), proba)
 
     def _consensus_table(self) -> pl.DataFrame:
@@ -227,3 +276,29 @@ class MultiLabelClassifier(CrowdLearner):
             "the probabilities that the answers give."
         )
         return {"auto": {"explained": self._explained, "why": [why]}}
+
+
+def _true_sets(y: Any, classes: Array) -> Array | None:
+    """(item, class) booleans, any new classes coming last; or None if ``y`` is crowd answers."""
+    if not (isinstance(y, Annotations) or is_frame(y)):
+        cells = np.asarray(y.toarray() if sparse.issparse(y) else y, dtype=object)
+        if cells.shape[1:] == classes.shape and np.isin(cells, (0, 1)).all():
+            return cells.astype(bool)
+    if not is_truth(y):
+        return None
+    label = encode(y)
+    label = fill_blanks(label, label.codes < 0)
+    scale, values = ClassSets(classes, np.zeros((0, len(classes)), bool)).parse_gold(label.values)
+    return scale.members[values[label.codes]]
+
+
+def _micro_f1(truth: Array, predicted: Array) -> float:
+    """1 if no class is true or predicted anywhere."""
+    if len(truth) != len(predicted):
+        raise InputError(
+            f"There are {len(predicted):,} rows of features and {len(truth):,} true sets of "
+            "classes. Give one for each row, in the same order."
+        )
+    unknown = truth.shape[1] - predicted.shape[1]
+    f1 = score_sets(truth, np.pad(predicted, ((0, 0), (0, unknown))))["f1_micro"]
+    return 1.0 if f1 is None else float(f1)
