@@ -158,6 +158,24 @@ def test_a_bloc_of_copies_does_not_become_the_consensus():
     assert np.mean(model.labels_ == truth) > 0.95
 
 
+def test_copies_count_once_in_a_batch_without_features_too():
+    features, truth, _ = blobs(240)
+    labels = simulate.confusion_annotators(truth, [0.8, 0.8, 0.75, 0.6], random_state=0)
+    table = labels.label_codes.reshape(-1, 4)
+    model = fit(features, copied := table[:, [0, 1, 2, 3, 3, 3, 3]])
+    with_copies, without = (model.predict_consensus(None, y) for y in (copied, table))
+    np.testing.assert_allclose(with_copies, without, atol=0.02)
+
+
+def test_teams_are_measured_once(monkeypatch):
+    calls = []
+    monkeypatch.setattr("crowdfit._learn.teams.team_evidence", calls.append)
+    features, _, y = blobs()
+    assert len(fit(features, y).selection_["annotator_models"]) == 2
+    crowdfit.MALFC(cv=0).fit(features, y)
+    assert len(calls) == 2
+
+
 def test_every_dense_family_is_repeatable_and_saves(tmp_path, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr(crowdfit.AnnotMix, "_steps", 20)

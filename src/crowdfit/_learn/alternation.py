@@ -22,7 +22,7 @@ from crowdfit._learn.annotator_model import fit_annotators, sum_by_item
 from crowdfit._learn.class_shares import balancing_tilt
 from crowdfit._learn.local_accuracy import LocalAccuracy
 from crowdfit._learn.stacking import log_likelihood, offsets_for_shares, stack
-from crowdfit._learn.teams import fit_team_mix, team_logits
+from crowdfit._learn.teams import team_logits
 from crowdfit._learn.tuning import Tuning
 
 
@@ -39,6 +39,7 @@ class CrowdFit:
     curve: list[float]  # the held-out log-likelihood per label, after each round
     converged: bool
     tuning: Tuning
+    team_mix: Array | None
 
     def targets(self) -> Array:
         """Soft labels to train on, with corrected class shares."""
@@ -72,6 +73,7 @@ class Alternation:
     # From (item, class) targets to scores, each made without the item's own target.
     held_out: Callable[[Array], Array]
     tuning: Tuning
+    team_mix: Array | None  # from ``fit_team_mix``, which no start changes
     stop: Callable[[], bool] = lambda: False
 
     def run(self, start: Array, local: LocalAccuracy | None = None) -> CrowdFit:
@@ -90,7 +92,7 @@ class Alternation:
         posterior = by_votes = clamp_gold(start.copy(), y.gold_codes)
         # A lone label can only be checked against the classifier. More labels check each other.
         trust = 1 / np.maximum(y.labels_per_item(), 1)[:, None] ** 2
-        by_team = team_logits(fit_team_mix(y), y)
+        by_team = team_logits(self.team_mix, y)
         with progress("Fitting annotators", tuning.max_iter) as advance:
             while not curve or not (converged or len(curve) == tuning.max_iter or self.stop()):
                 _, chances, accuracy = fit_annotators(y, posterior, by_votes, local, tuning)
@@ -105,7 +107,16 @@ class Alternation:
                 curve.append(log_likelihood(logits, evidence) / y.n_labels)
                 advance()
         return CrowdFit(
-            accuracy, vote_evidence, evidence, logits, by_votes, prior, curve, converged, tuning
+            accuracy,
+            vote_evidence,
+            evidence,
+            logits,
+            by_votes,
+            prior,
+            curve,
+            converged,
+            tuning,
+            self.team_mix,
         )
 
 

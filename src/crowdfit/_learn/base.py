@@ -252,9 +252,14 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         prior = self._predict_proba(features) if held_out is None else held_out
         known, tuning = has_evidence(y), self._tuning
         labelled, scores = y[known], self._doubting_log(prior[known])
-        crowd = Alternation(labelled, lambda _: scores, tuning).run(vote_start(labelled))
+        team_mix = fit_team_mix(labelled)
+        crowd = Alternation(labelled, lambda _: scores, tuning, team_mix).run(vote_start(labelled))
         calibration = stack([scores], crowd.class_prior, crowd.evidence)
-        self._pooling = {"calibration": vars(calibration), "softening": tuning.softening}
+        self._pooling = {
+            "calibration": vars(calibration),
+            "softening": tuning.softening,
+            "team_mix": team_mix,
+        }
         posterior = softmax(crowd.logits + crowd.evidence)
         annotators = fit_annotators(labelled, posterior, crowd.by_votes, None, tuning)
         logits, weights = calibration.logits([scores]), np.ones(y.n_labels)
@@ -280,9 +285,7 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
         """Keep the matrices, fit the tempering, and return the consensus of the labelled items."""
         confusion, tuning = annotators.model.confusion, self._tuning
         self.confusion_, self.newcomer_confusion_ = confusion[:-1], confusion[-1]
-        assert self._pooling is not None
-        self._pooling["team_mix"], plain = fit_team_mix(y), logits
-        logits = self._with_teams(logits, y)
+        plain, logits = logits, self._with_teams(logits, y)
         evidence = sum_by_item(y, weights[:, None] * np.log(annotators.chances))
         proba = softmax(logits + tuning.softening * evidence, y.gold_codes)
         self.class_prior_ = normalize(proba.sum(axis=0))

@@ -30,8 +30,8 @@ from crowdfit._learn.as_given import (
 )
 from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.default.budget import Budget
-from crowdfit._learn.default.crowd_search import REGIONAL, CrowdSearch
-from crowdfit._learn.kernel_ridge import KernelLearner, KernelRidge
+from crowdfit._learn.default.crowd_search import REGIONAL
+from crowdfit._learn.kernel_ridge import KernelRidge
 from crowdfit._learn.learner import FeaturesLike
 from crowdfit._learn.mapped import MappedClassifier
 from crowdfit._learn.out_of_fold import (
@@ -42,6 +42,7 @@ from crowdfit._learn.out_of_fold import (
     out_of_fold,
     with_class_scores,
 )
+from crowdfit._learn.tuning import Tuning
 
 
 @dataclass(eq=False, repr=False)
@@ -138,6 +139,9 @@ class EMClassifier(MappedClassifier):
         check_number("max_iter", self.max_iter, 1, integer=True)
         check_number("tol", self.tol)
 
+    def _tuned(self) -> Tuning:
+        return replace(super()._tuned(), max_iter=self.max_iter, tol=self.tol)
+
     def _align(self, X: FeaturesLike, y: Annotations) -> Any:
         return align_given(X, y)
 
@@ -185,17 +189,15 @@ class EMClassifier(MappedClassifier):
     def _fit_labelled(self, features: Any, y: Annotations) -> Array:
         rng, unlimited = make_rng(self.random_state), Budget(None)
         given, matrix = self._for_estimator(features), self._matrix(features)
-        tuning = replace(self._tuned(), max_iter=self.max_iter, tol=self.tol)
-        kernel = KernelLearner(matrix, rng)
-        regions, basis, distinct = self._survey(matrix, y, rng)
-        crowd = CrowdSearch(distinct, kernel, unlimited, tuning).choose(matrix, regions, basis, rng)
-        learner = kernel if self.estimator is None else self._learner(given, y, rng)
+        search, crowd, basis = self._search_crowd(matrix, y, rng, unlimited)
+        learner = search.kernel if self.estimator is None else self._learner(given, y, rng)
         fit = crowd.fit
         # The regional model needs many starts, which only the kernel classifier makes cheap.
-        if learner is not kernel and crowd.name != REGIONAL:
-            fit = Alternation(distinct, learner.held_out, tuning).run(vote_start(distinct))
+        if self.estimator is not None and crowd.name != REGIONAL:
+            em = Alternation(search.y, learner.held_out, fit.tuning, fit.team_mix)
+            fit = em.run(vote_start(search.y))
         self._curve, self.converged_ = fit.curve, fit.converged
-        self._ambiguous = warn_if_ambiguous(distinct, fit.without_gold(), fit.accuracy)
+        self._ambiguous = warn_if_ambiguous(search.y, fit.without_gold(), fit.accuracy)
         targets = fit.targets()
         learner.tune(targets, fit.evidence)
         scores = [learner.held_out(targets)]
@@ -226,9 +228,6 @@ class EMClassifier(MappedClassifier):
         else:
             scores = class_scores(self.estimator_, features, len(self.classes_), self._floor)
         return self._pool.logits([scores])
-
-    def _training_curves(self) -> dict[str, list[float]]:
-        return {"held-out log-likelihood per label": self._curve}
 
     def _summary(self) -> dict[str, Any]:
         convergence = {"converged": self.converged_, "iterations": self.n_iter_}

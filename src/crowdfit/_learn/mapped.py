@@ -6,7 +6,7 @@
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,24 +19,22 @@ from crowdfit._learn.alternation import CrowdFit, vote_start
 from crowdfit._learn.annotator_model import AnnotatorModel, fit_annotators, sum_by_item
 from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.default.budget import Budget
+from crowdfit._learn.default.crowd_search import CrowdChoice, CrowdSearch
 from crowdfit._learn.default.regions import Regions
+from crowdfit._learn.kernel_ridge import KernelLearner
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.local_accuracy import LocalAccuracy
+from crowdfit._learn.teams import fit_team_mix
 from crowdfit._learn.tuning import Tuning
 
-
-class Survey(NamedTuple):
-    """What is known of the training data before any annotator is modelled."""
-
-    regions: Regions
-    basis: Array  # (item, function) of the map of feature space
-    distinct: Annotations  # with one label an item from each bloc of near-copies
+_CROWD_TIME_SHARE = 0.4
 
 
 class MappedClassifier(CrowdClassifier):
     """Weighs each label by its annotator's matrix, and by a map of their accuracy."""
 
     equalize_shares: bool
+    _curve: list[float]
     # None in an EMClassifier of format version 1, which has confusion matrices alone.
     _regions: Regions | None = None
 
@@ -56,13 +54,20 @@ class MappedClassifier(CrowdClassifier):
         """The constants, as the settings change them."""
         return self._tuning if self.equalize_shares else replace(self._tuning, shared_bias=0.0)
 
-    def _survey(self, features: Matrix, y: Annotations, rng: np.random.Generator) -> Survey:
-        tuning = self._tuning
+    def _search_crowd(
+        self, features: Matrix, y: Annotations, rng: np.random.Generator, budget: Budget
+    ) -> tuple[CrowdSearch, CrowdChoice, Array]:
+        """Choose the annotators' model, on one label an item from each bloc of near-copies.
+
+        Also returns the (item, function) basis of the map of feature space.
+        """
+        kernel, tuning = KernelLearner(features, rng), self._tuned()
         self._regions, self._softening = Regions.fit(features, rng, tuning), tuning.softening
         no_blocs = np.full(len(y.annotators) + 1, -1)
         self._blocs = find_blocs(y, vote_start(y)) if tuning.discount_copies else no_blocs
-        distinct = one_label_a_bloc(y, self._blocs, rng)
-        return Survey(self._regions, self._regions.basis(features), distinct)
+        distinct, basis = one_label_a_bloc(y, self._blocs, rng), self._regions.basis(features)
+        search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE), tuning)
+        return search, search.choose(features, self._regions, basis, rng), basis
 
     def _conclude(
         self, y: Annotations, crowd: CrowdFit, logits: Array, basis: Array, budget: Budget
@@ -75,7 +80,10 @@ class MappedClassifier(CrowdClassifier):
             if not budget.spent():
                 local.update(posterior[y.item_codes, y.label_codes])
         fit = fit_annotators(y, posterior, crowd.by_votes, local, self._tuning)
-        self._annotator_model, self._pooling = fit.model, {"softening": self._softening}
+        # The search saw other labels only if it left copies out.
+        team_mix = fit_team_mix(y) if (self._blocs >= 0).any() else crowd.team_mix
+        self._annotator_model = fit.model
+        self._pooling = {"softening": self._softening, "team_mix": team_mix}
         # The labels are weighed as they were before this classifier had a say in it.
         self._assess(y, logits, crowd.evidence)
         return self._calibrate(y, logits, fit, bloc_weights(y, self._blocs))
@@ -99,11 +107,24 @@ class MappedClassifier(CrowdClassifier):
         if self._regions is None:
             return super()._consensus(features, batch)
         chances = self._annotator_model.chances(batch, self._basis(features))
+        return self._weigh_labels(self._logits(features), chances, batch)
+
+    def _combine_with_votes(self, logits: Array, batch: Annotations) -> Array:
+        if self._pooling is None:  # format version 1
+            return super()._combine_with_votes(logits, batch)
+        chances = self._annotator_model.confusion[batch.annotator_codes, :, batch.label_codes]
+        return self._weigh_labels(logits, chances, batch)
+
+    def _weigh_labels(self, logits: Array, chances: Array, batch: Annotations) -> Array:
+        """The consensus, from a prior's logits and the (label, true class) chance of each label."""
         weights = bloc_weights(batch, self._blocs)
         evidence = sum_by_item(batch, weights[:, None] * np.log(chances))
-        logits = self._with_teams(self._logits(features), batch)
+        logits = self._with_teams(logits, batch)
         proba = softmax(logits + self._softening * evidence, batch.gold_codes)
         return self._tempered(proba, sum_by_item(batch, weights), batch)
+
+    def _training_curves(self) -> dict[str, list[float]]:
+        return {"held-out log-likelihood per label": self._curve}
 
     def _get_state(self) -> dict[str, Any]:
         if self._regions is None:

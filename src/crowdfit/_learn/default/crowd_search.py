@@ -7,7 +7,7 @@ several starts are compared by
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ from crowdfit._learn.kernel_ridge import KernelLearner
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.local_accuracy import LocalAccuracy
 from crowdfit._learn.stacking import best_scale
+from crowdfit._learn.teams import fit_team_mix
 from crowdfit._learn.tuning import Tuning
 
 UNIFORM, REGIONAL = "confusion matrices", "accuracy by region"
@@ -53,6 +54,11 @@ class CrowdSearch:
     kernel: KernelLearner
     budget: Budget
     tuning: Tuning
+
+    @cached_property
+    def team_mix(self) -> Array | None:
+        """It depends on the labels alone, so every start shares it."""
+        return fit_team_mix(self.y)
 
     def choose(
         self, features: Matrix, regions: Regions, basis: Array, rng: np.random.Generator
@@ -101,7 +107,8 @@ class CrowdSearch:
 
     def _climb(self, start: Array, local: LocalAccuracy | None, time_share: float) -> CrowdFit:
         stop = self.budget.share(time_share).spent
-        return Alternation(self.y, self.kernel.held_out, self.tuning, stop).run(start, local)
+        em = Alternation(self.y, self.kernel.held_out, self.tuning, self.team_mix, stop)
+        return em.run(start, local)
 
     def _repair(self, best: _Candidate, local: LocalAccuracy, cells: list[Array]) -> CrowdFit:
         """Swap two classes within one area at a time, and keep each swap that raises the merit."""

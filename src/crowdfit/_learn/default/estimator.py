@@ -12,14 +12,12 @@ from crowdfit._core.settings import Seed, check_number, make_rng
 from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations
 from crowdfit._learn.default.budget import Budget
-from crowdfit._learn.default.crowd_search import REGIONAL, CrowdChoice, CrowdSearch
+from crowdfit._learn.default.crowd_search import REGIONAL, CrowdChoice
 from crowdfit._learn.default.ensemble import Ensemble, EnsembleTrainer
 from crowdfit._learn.default.network import check_device
-from crowdfit._learn.kernel_ridge import KernelLearner
 from crowdfit._learn.learner import Matrix, absolute_correlation
 from crowdfit._learn.mapped import MappedClassifier
 
-_CROWD_TIME_SHARE = 0.4
 _ENSEMBLE_TIME_SHARE = 0.85
 _CORRELATION_ITEMS = 256
 
@@ -103,17 +101,14 @@ class AutoClassifier(MappedClassifier):
 
     def _fit_labelled(self, features: Matrix, y: Annotations) -> Array:
         budget, rng = Budget(self.time_budget), make_rng(self.random_state)
-        kernel = KernelLearner(features, rng)
-        regions, basis, distinct = self._survey(features, y, rng)
-        search = CrowdSearch(distinct, kernel, budget.share(_CROWD_TIME_SHARE), self._tuned())
-        crowd = search.choose(features, regions, basis, rng)
+        search, crowd, basis = self._search_crowd(features, y, rng, budget)
         fit, self._curve = crowd.fit, crowd.fit.curve
         rounds, last = len(fit.curve), fit.curve[-1]
         self._convergence = {"converged": fit.converged, "iterations": rounds, "objective": last}
-        self.ambiguous_ = warn_if_ambiguous(distinct, fit.without_gold(), fit.accuracy)
-        trainer = EnsembleTrainer(features, distinct, crowd, rng)
+        self.ambiguous_ = warn_if_ambiguous(search.y, fit.without_gold(), fit.accuracy)
+        trainer = EnsembleTrainer(features, search.y, crowd, rng)
         allowed = budget.share(_ENSEMBLE_TIME_SHARE)
-        self._ensemble, logits, record = trainer.fit(kernel, self.device, allowed)
+        self._ensemble, logits, record = trainer.fit(search.kernel, self.device, allowed)
         self.selection_ = _describe(crowd, record, int(np.count_nonzero(self._blocs >= 0)))
         probes = rng.permutation(len(y))[:_CORRELATION_ITEMS]
         self._probes = softmax(logits[probes]), basis[probes]
@@ -121,9 +116,6 @@ class AutoClassifier(MappedClassifier):
 
     def _logits(self, features: Matrix) -> Array:
         return self._ensemble.logits(features)
-
-    def _training_curves(self) -> dict[str, list[float]]:
-        return {"held-out log-likelihood per label": self._curve}
 
     def _summary(self) -> dict[str, Any]:
         return super()._summary() | {
