@@ -128,7 +128,7 @@ KINDS = {
         audit="_audit.classes.audit:audit_classes",
         report="_report.classes.page:content",
         estimate="_estimate.classes:estimate_classes",
-        cluster="_distributed.aggregate:CLASSES",
+        cluster="_distributed.classes:CLASSES",
     ),
     "ordinal": Kind(
         AGGREGATE_METHODS,
@@ -138,7 +138,7 @@ KINDS = {
         audit="_audit.ordinal:audit_grades",
         report="_report.ordinal:content",
         estimate="_estimate.classes:estimate_classes",
-        cluster="_distributed.aggregate:CLASSES",
+        cluster="_distributed.classes:CLASSES",
     ),
     "numeric": Kind(
         {

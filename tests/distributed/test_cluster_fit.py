@@ -7,6 +7,7 @@ import signal
 import warnings
 from functools import partial
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -25,9 +26,10 @@ from crowdfit._audit.classes import gold as audit_gold
 from crowdfit._audit.result import Workings, workings_of
 from crowdfit._copies import dependence, search, teams
 from crowdfit._core.read_log import ReadLog
-from crowdfit._distributed import findings, sources, tasks
-from crowdfit._distributed.aggregate import aggregate_on_cluster
-from crowdfit._distributed.blocks import ClusterBlocks, ClusterLabels
+from crowdfit._distributed import aggregate, sources, tasks
+from crowdfit._distributed.blocks import ClusterBlocks, ClusterLabels, GoldFile
+from crowdfit._distributed.classes import CLASSES as ON_CLUSTER
+from crowdfit._labels.annotations import read_log
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
 from crowdfit._read.options import ReadOptions
@@ -57,6 +59,14 @@ def table(rows):
 
 def messages(caught):
     return {str(each.message) for each in caught if each.category is crowdfit.CrowdfitWarning}
+
+
+def aggregate_on_cluster(paths, model, folder, *, scheduler, gold=None, reading=None):
+    gold = None if gold is None else GoldFile("gold.csv", gold)
+    with aggregate.on_cluster(paths, scheduler, gold, reading or ReadOptions()) as y:
+        audit = ON_CLUSTER.audit(ON_CLUSTER.fit(model, y), y, folder)
+    sizes = {"n_items": len(y), "n_labels": y.n_labels}
+    return SimpleNamespace(model=model, audit=audit, log=read_log(y.header), **sizes)
 
 
 @pytest.fixture
@@ -271,7 +281,11 @@ def test_other_formats_are_read_by_one_worker(check, tmp_path):
     [
         ([(1, "a", "x"), (2, "b", "x")], None, "at least two classes"),
         ([(1, "a", None), (2, "b", "")], None, "no votes.*blank label: 2"),
-        ([(1, "a", "x"), (2, "b", "y")], {"item": [9], "label": ["x"]}, "No gold label matches"),
+        (
+            [(1, "a", "x"), (2, "b", "y")],
+            {"item": [9], "label": ["x"]},
+            "csv: No gold label matches",
+        ),
     ],
 )
 def test_unusable_labels_are_explained(cluster, tmp_path, rows, gold, message):
@@ -287,7 +301,7 @@ def test_unusable_labels_are_explained(cluster, tmp_path, rows, gold, message):
 
 def test_a_folder_that_a_worker_cannot_see_is_named(tmp_path):
     with pytest.raises(InputError, match="every worker can write"):
-        findings.write_part(crowd(20), tmp_path / "absent" / "0.parquet")
+        aggregate.write_part(crowd(20), tmp_path / "absent" / "0.parquet")
     with pytest.raises(InputError, match="A worker cannot see"):
         sources._read_whole({}, [tmp_path / "absent.csv"], ReadLog())
 

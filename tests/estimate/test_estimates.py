@@ -8,7 +8,8 @@ from crowdfit import Annotations, CrowdfitWarning, InputError, simulate
 from crowdfit._checks.gold_sample import GoldSample, gold_sample
 from crowdfit._estimate.classes import class_shares, consensus_accuracy
 from crowdfit._estimate.cross_fit import fit_without_gold
-from crowdfit._estimate.intervals import correct, share_interval
+from crowdfit._estimate.intervals import Corrected, regress, share_interval
+from crowdfit._estimate.item_values import Moments
 from crowdfit._estimate.numbers import true_mean
 from crowdfit._labels.annotations import keep_labels
 from crowdfit._labels.scales.sets import set_texts
@@ -33,7 +34,8 @@ def test_gold_alone_covers_by_enumeration(n_items, n_gold):
     sample = GoldSample(rows, np.full(n_gold, len(rest) / n_gold), rest, rows, False)
     found = np.arange(n_gold + 1)
     truth = (rows[:, None] < found).astype(float)
-    corrected = correct(truth, np.zeros((n_items, len(found))), sample.weights)
+    correct, residuals = regress(truth, sample.weights, np.zeros_like(truth))
+    corrected = Corrected(Moments.of(correct(np.zeros((len(rest), len(found))))), residuals)
     interval = share_interval(corrected, found, sample)
     coverage = [
         hypergeom.pmf(found, n_items, total, n_gold) @ holds(interval, total / n_items)
@@ -48,7 +50,7 @@ def test_gold_alone_covers_by_enumeration(n_items, n_gold):
 def test_residuals_are_those_of_leaving_each_item_out():
     rng = np.random.default_rng(0)
     truth, others = rng.random((12, 1)), rng.random((20, 1))
-    residuals = correct(truth, np.zeros((20, 1)), np.ones(12), others).residuals
+    residuals = regress(truth, np.ones(12), np.zeros((12, 1)), others[:12])[1]
     inputs, kept = np.column_stack([np.ones(12), others[:12]]), np.arange(12) != 3
     gram = inputs[kept].T @ inputs[kept] + np.diag([0, 3.0])
     expected = truth[3] - inputs[3] @ np.linalg.solve(gram, inputs[kept].T @ truth[kept])

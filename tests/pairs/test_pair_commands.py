@@ -34,6 +34,7 @@ def test_an_arena_from_labels_to_predictions(run, method):
         ("lefty", "one-sided")
     ]
     assert "1 annotator favours one side" in Path("o/report.html").read_text()
+    assert "1,500 labels on 4 items" in Path("o/report.html").read_text()
     run("predict", "o/model.crowdfit", "--labels", ARENA, "--out", "again.csv")
     again = pl.read_csv("again.csv")
     assert again.columns == consensus.columns

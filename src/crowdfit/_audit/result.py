@@ -1,7 +1,8 @@
 """What an audit holds, whatever the kind of label."""
 
+from collections import Counter
 from dataclasses import dataclass, field, fields
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from crowdfit._columns.wording import count, figure, shorten
 from crowdfit._core.display import notebook_html, spell_out
 from crowdfit._core.read_log import ReadLog
-from crowdfit._labels.base import AnyLabels
+from crowdfit._labels.base import AnyLabels, Labels
 from crowdfit._labels.fitting import count_gold
 
 _ROWS_SHOWN = 5
@@ -29,6 +30,20 @@ class Sizes(NamedTuple):
     median_votes: float
     unvoted: int
 
+    @classmethod
+    def of(cls, sizes: Counter[int], n_labels: int, n_gold: int) -> Self:
+        """From ``count_sizes``."""
+        labels, items = np.array(sorted(sizes.items())).T
+        middle = (items.sum() - 1) // 2, items.sum() // 2
+        median = labels[np.searchsorted(np.cumsum(items), middle, "right")].mean()
+        return cls(sizes.total(), n_labels, n_gold, float(median), sizes[0])
+
+
+def count_sizes(y: Labels) -> Counter[int]:
+    """How many items have each number of labels."""
+    items = np.bincount(y.labels_per_item())
+    return Counter({int(size): int(items[size]) for size in np.flatnonzero(items)})
+
 
 @dataclass(frozen=True)
 class Workings(Generic[AnyLabels]):
@@ -41,9 +56,7 @@ class Workings(Generic[AnyLabels]):
 
     def sizes(self) -> Sizes:
         """How much was audited."""
-        y, votes = self.y, self.y.labels_per_item()
-        unvoted = int(np.count_nonzero(votes == 0))
-        return Sizes(len(y), y.n_labels, count_gold(y), float(np.median(votes)), unvoted)
+        return Sizes.of(count_sizes(self.y), self.y.n_labels, count_gold(self.y))
 
 
 AnyWorkings = TypeVar("AnyWorkings", bound=Workings[Any], covariant=True)

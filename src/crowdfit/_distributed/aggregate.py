@@ -1,136 +1,122 @@
-"""Fits a count-based model on a Dask cluster, whose workers write the consensus."""
+"""What every kind of label does on a cluster: read, write the consensus, measure agreement."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from crowdfit._aggregate.base import Aggregator, fit_remote
-from crowdfit._audit.classes.audit import ClassAudit
-from crowdfit._audit.result import workings_of
+from crowdfit._audit.result import Audit
+from crowdfit._catalogue import kind_part
+from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
-from crowdfit._distributed.blocks import ClusterLabels, Cut
+from crowdfit._core.settings import make_rng
+from crowdfit._distributed.blocks import ClusterLabels, Cut, GoldFile
 from crowdfit._distributed.cluster import connect
-from crowdfit._distributed.findings import Findings, judge, whole_audit, write_consensus
 from crowdfit._distributed.sources import check_paths, read_partitions
 from crowdfit._distributed.tasks import Result, combine, run_each
-from crowdfit._em.blocks import LocalBlocks
+from crowdfit._labels.annotations import Annotations, rebuild, votes_of
 from crowdfit._labels.votes import warn_of_votes
+from crowdfit._metrics.agreement import agreement, agreement_from
+from crowdfit._metrics.agreement_result import Agreement
+from crowdfit._metrics.coefficients import Coefficients
+from crowdfit._metrics.coincidences import sum_remote_coincidences
 from crowdfit._read.options import ReadOptions
-from crowdfit._store.estimator import fit_summary
 
-
-class ClusterResults(NamedTuple):
-    """What the client writes and prints, whatever the kind of label."""
-
-    annotators: pl.DataFrame
-    review: pl.DataFrame
-    summary: dict[str, Any]
-    overview: dict[str, str]
-    log: ReadLog
-    n_items: int
-    n_labels: int
-    audit: ClassAudit | None = None  # from which the report is written
+# The report shows the votes of fewer than this many items of a table.
+SHOWN_ROWS = 100
 
 
 class ClusterKind(NamedTuple):
     """How one kind of label is fitted on a cluster."""
 
     methods: tuple[str, ...]
-    aggregate: Callable[..., ClusterResults]  # called as ``aggregate_on_cluster`` is
-
-
-@dataclass(frozen=True)
-class ClusterFit:
-    """What the client keeps of a fit. ``model`` has no items of its own, and scores new batches."""
-
-    model: Aggregator
-    audit: ClassAudit
-    log: ReadLog
-    n_items: int
-    n_labels: int
-
-
-def aggregate_on_cluster(
-    paths: Sequence[PathLike],
-    estimator: Aggregator,
-    folder: PathLike,
-    *,
-    scheduler: str,
-    gold: pl.DataFrame | None = None,
-    reading: ReadOptions | None = None,
-) -> ClusterFit:
-    """Fit ``estimator``, and write ``folder/consensus/*.parquet``.
-
-    Workers must see the input and ``folder`` under the same paths as the client does.
-    """
-    with on_cluster(paths, scheduler, gold, reading or ReadOptions(), LocalBlocks) as opened:
-        y, log = opened
-        fit_remote(estimator, y)
-        with progress("Assessing annotators"):
-            judgement = judge(estimator, y)
-        write = partial(write_consensus, estimator, judgement)
-        findings = write_parts(y, folder, write, Findings.add, y.starts[:-1].tolist())
-        audit = whole_audit(estimator, judgement, y, findings)
-    return ClusterFit(estimator, audit, log, y.n_items, y.n_labels)
-
-
-def _aggregate_classes(
-    paths: Sequence[PathLike], model: Aggregator, folder: PathLike, **where: Any
-) -> ClusterResults:
-    fit = aggregate_on_cluster(paths, model, folder, **where)
-    audit, summary = fit.audit, fit.audit.summary()
-    if "ties" in fit_summary(model):  # the model counts only its own items, and has none
-        summary["ties"] = workings_of(audit).counts.ties
-    rest = fit.log, fit.n_items, fit.n_labels, audit
-    return ClusterResults(audit.annotators, audit.review, summary, audit.overview, *rest)
-
-
-CLASSES = ClusterKind(
-    ("auto", "majority", "dawid-skene", "one-coin", "mace", "ibcc"), _aggregate_classes
-)
+    cut: Cut
+    # Returns the model, which has no items of its own and scores new batches.
+    fit: Callable[[Any, ClusterLabels], Any]
+    # From a fitted model, a function that gives the consensus of any run of the items.
+    consensus: Callable[[Any], Callable[[Annotations], Array]]
+    # Has the workers write ``consensus/*.parquet`` in a folder that they see as the client does.
+    audit: Callable[[Any, ClusterLabels, PathLike], Audit[Any]]
 
 
 @contextmanager
 def on_cluster(
-    paths: Sequence[PathLike],
-    scheduler: str,
-    gold: pl.DataFrame | None,
-    reading: ReadOptions,
-    cut: Cut,
-) -> Iterator[tuple[ClusterLabels, ReadLog]]:
-    """Connect, and read the labels onto the workers. Yields them and the log."""
+    paths: Sequence[PathLike], scheduler: str, gold: GoldFile | None, reading: ReadOptions
+) -> Iterator[ClusterLabels]:
+    """Connect, and read the labels onto the workers."""
     check_paths(paths)
     log = ReadLog(options=reading.chosen())
     with connect(scheduler) as client, _explaining_dask():
         with progress("Reading labels"):
             partitions = read_partitions(client, paths, log, reading)
-            y = ClusterLabels(client, partitions, gold, log, cut)
+            y = ClusterLabels(client, partitions, gold, log, kind_part(reading.kind, "cluster").cut)
         warn_of_votes(y.annotators, y.n_labels, log)
-        yield y, log
+        yield y
 
 
-def write_parts(
+def measure_agreement(y: ClusterLabels, some: Annotations) -> Agreement:
+    """The agreement of all the labels. ``some`` is their sample of ``MOST_PAIRED_LABELS``."""
+    if len(some) == len(y):
+        return agreement(some)
+    if y.kind != "numeric":
+        return agreement_from(sum_remote_coincidences(y), some, make_rng(0))
+    # Sums of squares add up only about one origin, and Gwet's figure needs the whole range.
+    origin = np.median(votes_of(some).values)
+    centred = y.with_gold_from(lambda part: rebuild(part, values=votes_of(part).values - origin))
+    sums, ends = sum_remote_coincidences(centred), np.concatenate(y.gather(_least_and_greatest))
+    gwet = Coefficients(sums, make_rng(0)).gwet_ac2_of_numbers(ends)
+    return replace(agreement_from(sums, some, make_rng(0)), gwet=gwet)
+
+
+def _least_and_greatest(y: Annotations) -> Array:
+    values = votes_of(y).values
+    return np.array([values.min(), values.max()]) if len(values) else values
+
+
+def write_consensus(
     y: ClusterLabels,
     folder: PathLike,
-    write: Callable[..., Result],
+    assess: Callable[[Annotations, int], tuple[pl.DataFrame, Result]],
     add: Callable[[Result, Result], Result],
-    *more: Sequence[object],
 ) -> Result:
-    """Have ``write`` put each partition in ``folder/consensus``, and add up what it returns."""
+    """Write a file in ``folder/consensus`` for each partition, and add up their findings.
+
+    ``assess`` gives the consensus and the findings, from a partition and its first item's position.
+    """
     home = Path(folder).absolute() / "consensus"
     home.mkdir(parents=True)
-    names = [str(home / f"part-{number:05}.parquet") for number in range(len(y.partitions))]
+    paths = [home / f"part-{number:05}.parquet" for number in range(len(y.partitions))]
+
+    def write(part: Annotations, first_item: int, path: Path) -> Result:
+        table, findings = assess(part, first_item)
+        write_part(table, path)
+        return findings
+
     with progress("Writing the consensus"):
-        return combine(y.client, add, run_each(y.client, write, y.partitions, names, *more))
+        parts = run_each(y.client, write, y.partitions, y.starts[:-1].tolist(), paths)
+        return combine(y.client, add, parts)
+
+
+def write_part(table: pl.DataFrame, path: Path) -> None:
+    """Write a partition's table, whole or not at all. Running it again does no harm."""
+    # A worker that dies while writing leaves only this name, and its successor writes over it.
+    unfinished = path.with_suffix(".partial")
+    try:
+        table.write_parquet(unfinished)
+        unfinished.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"A worker cannot write into {path.parent} ({error}). Choose an output folder that "
+            "every worker can write to under the same path."
+        ) from error
 
 
 @contextmanager

@@ -5,13 +5,15 @@ from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from operator import getitem
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
+from crowdfit._core.errors import naming_file
+from crowdfit._core.files import PathLike
 from crowdfit._core.read_log import ReadLog, no_votes
 from crowdfit._distributed.tasks import Future, Result, combine, run_each, unchanged
 from crowdfit._em.blocks import Block, Blocks, Statistics, add_statistics
@@ -27,6 +29,11 @@ Cut = Callable[[Any], Any]
 
 # Enough to show what the items' ids look like, should no gold match.
 _SAMPLE_ITEMS = 4
+
+
+class GoldFile(NamedTuple):
+    path: PathLike
+    table: pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -72,18 +79,20 @@ class ClusterLabels(RemoteLabels):
         Futures of ``Annotations``, with gold attached. They number annotators as ``header`` does.
     starts
         The position of each partition's first item, and then the number of items.
+    n_matched
+        How many items have gold from the file. The labels may carry more.
     """
 
     def __init__(
         self,
         client: Any,
         partitions: list[Future],
-        gold: pl.DataFrame | None,
+        gold: GoldFile | None,
         log: ReadLog,
         cut: Cut,
     ) -> None:
         self.client, self._cut = client, cut
-        gold_ids = None if gold is None else gold_columns(gold)[0].values
+        gold_ids = None if gold is None else gold_columns(gold.table)[0].values
         counted = client.gather(run_each(client, partial(_summarize, gold_ids), partitions))
         for summary in counted:
             log.absorb(summary.log)
@@ -97,6 +106,7 @@ class ClusterLabels(RemoteLabels):
         active = np.unique(np.concatenate([summary.active for summary in counted]))
         gold_values, chances, scale = _place_gold(gold, counted, votes_of(header).scale)
         self.header = rebuild(header, log, annotators=header.annotators[active], scale=scale)
+        self.n_matched = int(scale.known(np.concatenate(gold_values)).sum())
 
         rows = [summary.rows for summary in counted]
         ready = run_each(
@@ -172,15 +182,16 @@ def _without_items(y: Annotations) -> Annotations:
 
 
 def _place_gold(
-    gold: pl.DataFrame | None, counted: list[_PartitionSummary], scale: Scale
+    gold: GoldFile | None, counted: list[_PartitionSummary], scale: Scale
 ) -> tuple[list[Array], Sequence[Array | None], Scale]:
     """The gold of each summary's items and its chances; and the scale, which it may extend."""
     sizes = [len(summary.rows) for summary in counted]
     codes, chances, cuts = np.full(sum(sizes), scale.blank), None, np.cumsum(sizes)[:-1]
     if gold is not None:
         items = np.concatenate([summary.items for summary in counted if summary.n_items])
-        codes, scale = join_gold(gold, items, scale)
-        chances = join_probabilities(gold, items, scale.known(codes), None)
+        with naming_file(gold.path):
+            codes, scale = join_gold(gold.table, items, scale)
+            chances = join_probabilities(gold.table, items, scale.known(codes), None)
     if chances is None:
         return np.split(codes, cuts), [None] * len(sizes), scale
     return np.split(codes, cuts), np.split(chances, cuts), scale

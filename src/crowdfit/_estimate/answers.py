@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdfit._core.arrays import Array, normalize
+from crowdfit._em.remote import AnyPlace
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.scales.sets import ClassSets
 from crowdfit._labels.sets import set_scale
@@ -11,10 +12,10 @@ from crowdfit._labels.sets import set_scale
 class OneClass:
     """Reads (item, class) probabilities that add up to 1."""
 
-    def gold(self, y: Annotations, rows: Array) -> Array:
-        """The true answers of these items."""
+    def gold(self, y: Annotations) -> Array:
+        """The true answers of items that all have one."""
         assert y.gold_codes is not None
-        return np.asarray(y.gold_codes[rows, None] == np.arange(len(y.classes)))
+        return np.asarray(y.gold_codes[:, None] == np.arange(len(y.classes)))
 
     def likeliest(self, proba: Array) -> Array:
         """The consensus."""
@@ -40,10 +41,10 @@ class OneClass:
 class AnyClasses(OneClass):
     """Reads the chance that each class applies. An answer is right if its whole set is."""
 
-    def gold(self, y: Annotations, rows: Array) -> Array:
+    def gold(self, y: Annotations) -> Array:
         values = votes_of(y).gold_values
         assert values is not None
-        return set_scale(y).members[values[rows]]
+        return set_scale(y).members[values]
 
     def likeliest(self, proba: Array) -> Array:
         return proba > 0.5
@@ -58,6 +59,6 @@ class AnyClasses(OneClass):
         return estimates
 
 
-def answers_of(y: Annotations) -> OneClass:
+def answers_of(y: AnyPlace) -> OneClass:
     """How to read the probabilities of a model of ``y``."""
     return AnyClasses() if y.kind == ClassSets.kind else OneClass()

@@ -11,11 +11,25 @@ from crowdfit._columns.ids import id_texts
 from crowdfit._columns.wording import percent, quote
 from crowdfit._core.arrays import Array
 from crowdfit._core.notices import warn
+from crowdfit._em.remote import AnyPlace
 from crowdfit._estimate.answers import answers_of
-from crowdfit._estimate.cross_fit import FOLDS, Refit, fit_without_gold, held_out_fits, proba_of
-from crowdfit._estimate.intervals import Interval, correct, share_interval
+from crowdfit._estimate.cross_fit import (
+    FOLDS,
+    Refit,
+    blind_consensus,
+    fitted_consensus,
+    held_out_fits,
+)
+from crowdfit._estimate.intervals import Corrected, Interval, regress, share_interval
+from crowdfit._estimate.item_values import (
+    ItemValues,
+    derived,
+    is_labelled,
+    lacks_gold,
+    moments_over,
+    values_at,
+)
 from crowdfit._estimate.result import estimate_rows
-from crowdfit._labels.annotations import Annotations
 from crowdfit._store.estimator import Tags, tags_of
 
 # A classifier takes far longer to fit than an aggregator.
@@ -25,7 +39,7 @@ _FEW_CHANGES = 0.005
 
 
 def estimate_classes(
-    model: Any, y: Annotations, sample: GoldSample, audit: Audit[Any], refit: Refit
+    model: Any, y: AnyPlace, sample: GoldSample, audit: Audit[Any], refit: Refit
 ) -> pl.DataFrame:
     """The rows of ``estimates.csv`` for a model that was fitted to ``y`` and its gold."""
     # The audit owns these figures, so that the two tables cannot differ.
@@ -52,18 +66,17 @@ def _warn_if_outdone(items: pl.DataFrame, busy: pl.DataFrame) -> None:
 
 
 def estimate_items(
-    model: Any, y: Annotations, sample: GoldSample, audit: Audit[Any], refit: Refit
+    model: Any, y: AnyPlace, sample: GoldSample, audit: Audit[Any], refit: Refit
 ) -> pl.DataFrame:
     """The rows that describe the items, which are all that multi-label answers have."""
-    delivered = proba_of(model, y)
+    delivered = fitted_consensus(model, y)
     if sample.fault or not len(sample.rest):
-        proba = delivered[np.concatenate([sample.known, sample.rest])]
         shares, accuracy = (
-            Interval(value, value, value)
-            for value in (proba.mean(axis=0), answers_of(y).confidence(proba).mean()[None])
+            Interval.exactly(moments_over(y, is_labelled, figure, delivered).mean)
+            for figure in (np.asarray, answers_of(y).confidence)
         )
     else:
-        blind = proba_of(fit_without_gold(y), y)
+        blind = blind_consensus(y)
         folds = _FOLDS_WITH_FEATURES if (tags_of(model) or Tags()).uses_features else FOLDS
         shares = class_shares(y, sample, blind)
         accuracy = consensus_accuracy(y, sample, blind, delivered, refit, folds)
@@ -71,41 +84,48 @@ def estimate_items(
     return pl.concat([rows, estimate_rows("consensus_accuracy", accuracy)])
 
 
-def class_shares(y: Annotations, sample: GoldSample, blind: Array) -> Interval:
+def class_shares(y: AnyPlace, sample: GoldSample, blind: ItemValues) -> Interval:
     """Each class's true share, from the votes and ``blind``, a consensus that saw no gold."""
-    answers, pool = answers_of(y), np.concatenate([sample.rows, sample.rest])
-    truth = answers.gold(y, sample.rows).astype(float)
-    corrected = correct(truth, blind[pool], sample.weights, vote_shares(y)[pool])
-    known = answers.gold(y, sample.known).sum(axis=0)
-    estimate, low, high = share_interval(corrected, known, sample)
+    answers, drawn = answers_of(y), y[sample.rows]
+    truth, predicted = answers.gold(drawn).astype(float), values_at(blind, y, sample.rows)
+    correct, residuals = regress(truth, sample.weights, predicted, vote_shares(drawn))
+    rest = moments_over(y, lacks_gold, correct, blind, vote_shares)
+    known = answers.gold(y[sample.known]).sum(axis=0)
+    estimate, low, high = share_interval(Corrected(rest, residuals), known, sample)
     return Interval(np.clip(answers.as_shares(estimate), low, high), low, high)
 
 
 def consensus_accuracy(
-    y: Annotations,
+    y: AnyPlace,
     sample: GoldSample,
-    blind: Array,
-    delivered: Array,
+    blind: ItemValues,
+    delivered: ItemValues,
     refit: Refit,
     folds: int = FOLDS,
 ) -> Interval:
     """The share of all items on which ``delivered``, which was fitted with the gold, is right."""
-    answers, rows, rest = answers_of(y), sample.rows, sample.rest
+    answers, rows = answers_of(y), sample.rows
 
-    def is_right(proba: Array, items: Array) -> Array:
-        return np.asarray((answers.likeliest(proba) == answers.gold(y, items)).all(axis=1))
+    def differs(proba: Array, others: Array) -> Array:
+        return np.asarray((answers.likeliest(proba) != others).any(axis=1))
 
-    labels = answers.likeliest(delivered[rest])
-    changed = (labels != answers.likeliest(blind[rest])).any(axis=1).sum() / sample.n_items
-    held_out, confidence = blind[rows], answers.confidence(blind[rest])
-    if changed > _FEW_CHANGES:
-        changed, confidence = 0.0, np.zeros(len(rest))
+    labels = derived(answers.likeliest, delivered)
+    changed = moments_over(y, lacks_gold, differs, blind, labels).total / sample.n_items
+    # The chance that each of those labels is right, by each fit, and the fits' shares of the gold.
+    held_out, chances, shares = values_at(blind, y, rows), [], []
+    if changed <= _FEW_CHANGES:
+        chances, shares = [derived(answers.confidence, blind)], [1.0]
+    else:
+        changed = np.zeros(1)
         for fold, proba in held_out_fits(refit, y, rows, folds):
-            held_out[fold] = proba[rows[fold]]
-            confidence += answers.chance(proba[rest], labels) * len(fold) / len(rows)
-    right = is_right(held_out, rows).astype(float)
-    predicted = np.concatenate([answers.confidence(held_out), confidence])
-    corrected = correct(right[:, None], predicted[:, None], sample.weights)
-    known = is_right(delivered[sample.known], sample.known).sum()[None]
-    estimate, low, high = share_interval(corrected, known, sample)
+            held_out[fold] = values_at(proba, y, rows)[fold]
+            chances.append(derived(answers.chance, proba, labels))
+            shares.append(len(fold) / len(rows))
+    right = 1.0 - differs(held_out, answers.gold(y[rows]))[:, None]
+    correct, residuals = regress(right, sample.weights, answers.confidence(held_out)[:, None])
+    rest = moments_over(
+        y, lacks_gold, lambda *each: correct(np.dot(shares, each)[:, None]), *chances
+    )
+    known = ~differs(values_at(delivered, y, sample.known), answers.gold(y[sample.known]))
+    estimate, low, high = share_interval(Corrected(rest, residuals), known.sum(), sample)
     return Interval(estimate, np.maximum(low - changed, 0), np.minimum(high + changed, 1))

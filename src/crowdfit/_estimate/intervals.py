@@ -9,13 +9,15 @@ interval cannot follow. So those above and below zero each get a score interval,
 events, and the two are joined in squares (Zou and Donner, Statistics in Medicine 27, 2008).
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtrit
 
 from crowdfit._checks.gold_sample import GoldSample
 from crowdfit._core.arrays import TINY, Array
+from crowdfit._estimate.item_values import Moments
 
 # The ridge penalty, in gold items, that draws the regression towards the model's own prediction.
 _PENALTY = 3.0
@@ -30,43 +32,58 @@ class Interval(NamedTuple):
     low: Array
     high: Array
 
+    @classmethod
+    def exactly(cls, values: Array) -> Self:
+        """Values that have no sampling error."""
+        return cls(*[np.atleast_1d(values)] * 3)
+
 
 class Corrected(NamedTuple):
     """A model's predictions after regression on the gold, with a column per quantity."""
 
-    rest: Array  # for the items without gold
+    rest: Moments  # over the items without gold
     residuals: Array  # for the sampled items, each left out of its own regression
 
 
-def correct(
-    truth: Array, predicted: Array, weights: Array, others: Array | None = None
-) -> Corrected:
-    """Regress ``truth`` on ``predicted`` and ``others``, whose first rows are the sampled items."""
+def regress(
+    truth: Array, weights: Array, predicted: Array, *others: Array
+) -> tuple[Callable[..., Array], Array]:
+    """Regress the sampled items' ``truth`` on ``predicted`` and ``others``.
+
+    Returns the function that corrects such values of other items, and the residuals.
+    """
     n_gold = len(truth)
     share = weights / weights.mean()
-    away = predicted - share @ predicted[:n_gold] / n_gold
+    away = predicted - share @ predicted / n_gold
     # A useless model gets a slope of 0, which leaves the gold alone.
-    own = share[:, None] * away[:n_gold]
-    slope = np.clip(np.sum(own * truth) / max(np.sum(own * away[:n_gold]), TINY), 0, 1)
-    inputs = np.ones((len(predicted), 1))
-    if others is not None and predicted.shape[1] <= _MOST_CLASSES_TO_MIX:
-        inputs = np.hstack([inputs, predicted, others])
-    seen, target = inputs[:n_gold], truth - slope * predicted[:n_gold]
+    own = share[:, None] * away
+    slope = np.clip(np.sum(own * truth) / max(np.sum(own * away), TINY), 0, 1)
+    seen, target = _regressors(predicted, *others), truth - slope * predicted
     penalty = np.diag(np.append(0.0, np.full(seen.shape[1] - 1, _PENALTY)))
     solved = np.linalg.solve(seen.T @ (share[:, None] * seen) + penalty, seen.T * share)
     coefficients, leverage = solved @ target, np.einsum("ij,ji->i", seen, solved)
     residuals = (target - seen @ coefficients) / np.maximum(1 - leverage, 1 / n_gold)[:, None]
-    return Corrected(slope * predicted[n_gold:] + inputs[n_gold:] @ coefficients, residuals)
+
+    def correct(predicted: Array, *others: Array) -> Array:
+        return slope * predicted + _regressors(predicted, *others) @ coefficients
+
+    return correct, residuals
+
+
+def _regressors(predicted: Array, *others: Array) -> Array:
+    ones = np.ones((len(predicted), 1))
+    mixes = others and predicted.shape[1] <= _MOST_CLASSES_TO_MIX
+    return np.hstack([ones, predicted, *others]) if mixes else ones
 
 
 def share_interval(corrected: Corrected, known: Array, sample: GoldSample) -> Interval:
     """The share of all items that have a property, of which ``known`` gold items do."""
     n_rest, (rest, residuals) = len(sample.rest), corrected
-    total = np.clip(rest.sum(axis=0) + sample.weights @ residuals, 0, n_rest)
+    total = np.clip(rest.total + sample.weights @ residuals, 0, n_rest)
     z, unit = _quantile(sample.weights), _unit(sample.weights)
     # The largest miss that the sample may have failed to meet, less where few items could be one.
-    steps = []
-    for largest, room in ((rest.max(axis=0), total), (1 - rest.min(axis=0), n_rest - total)):
+    steps, least, most = [], np.min(rest.extremes, axis=0), np.max(rest.extremes, axis=0)
+    for largest, room in ((most, total), (1 - least, n_rest - total)):
         step = unit * np.clip(largest, 0, 1)
         steps.append(step * room / np.maximum(room + z**2 * step, TINY))
     below, above = _reaches(residuals, sample.weights, *steps)
@@ -78,9 +95,10 @@ def share_interval(corrected: Corrected, known: Array, sample: GoldSample) -> In
 def mean_interval(corrected: Corrected, known: float, sample: GoldSample) -> Interval:
     """The mean over all items of a standardised number, whose sum over the gold is ``known``."""
     rest, residuals = corrected
-    total = rest.sum(axis=0) + sample.weights @ residuals
+    total = rest.total + sample.weights @ residuals
     # A number has no largest miss. Allow for one like the worst seen, or as the items differ.
-    steps = (_unit(sample.weights) * max(np.max(sign * residuals), rest.std()) for sign in (-1, 1))
+    misses = (np.maximum(np.max(sign * residuals), rest.deviation) for sign in (-1, 1))
+    steps = (_unit(sample.weights) * miss for miss in misses)
     below, above = _reaches(residuals, sample.weights, *steps)
     return Interval(
         *((known + end) / sample.n_items for end in (total, total - below, total + above))

@@ -8,31 +8,49 @@ import polars as pl
 from crowdfit._audit.result import Audit
 from crowdfit._checks.gold_sample import GoldSample
 from crowdfit._core.arrays import Array
-from crowdfit._estimate.cross_fit import Refit, fit_without_gold
-from crowdfit._estimate.intervals import Interval, correct, mean_interval
+from crowdfit._em.blocks import add_statistics
+from crowdfit._em.remote import AnyPlace
+from crowdfit._estimate.cross_fit import Refit, blind_consensus, fitted_consensus
+from crowdfit._estimate.intervals import Corrected, Interval, mean_interval, regress
+from crowdfit._estimate.item_values import (
+    ItemValues,
+    Moments,
+    is_labelled,
+    lacks_gold,
+    moments_over,
+    values_at,
+)
 from crowdfit._estimate.result import estimate_rows
-from crowdfit._labels.annotations import Annotations, votes_of
+from crowdfit._labels.annotations import votes_of
 
 
 def estimate_numbers(
-    model: Any, y: Annotations, sample: GoldSample, audit: Audit[Any], refit: Refit
+    model: Any, y: AnyPlace, sample: GoldSample, audit: Audit[Any], refit: Refit
 ) -> pl.DataFrame:
     """The one row of ``estimates.csv`` for a model that was fitted to ``y`` and its gold."""
     if sample.fault or not len(sample.rest):
-        mean = np.mean(model.labels_[y.labels_per_item() > 0])[None]
-        return estimate_rows("mean", Interval(mean, mean, mean))
-    return estimate_rows("mean", true_mean(y, sample, fit_without_gold(y).labels_))
+        mean = moments_over(y, is_labelled, np.asarray, fitted_consensus(model, y)).mean
+        return estimate_rows("mean", Interval.exactly(mean))
+    return estimate_rows("mean", true_mean(y, sample, blind_consensus(y)))
 
 
-def true_mean(y: Annotations, sample: GoldSample, blind: Array) -> Interval:
+def true_mean(y: AnyPlace, sample: GoldSample, blind: ItemValues) -> Interval:
     """The mean over all items, from ``blind``, a consensus that saw no gold."""
-    gold = votes_of(y).gold_values
-    assert gold is not None
-    predicted = blind[np.concatenate([sample.rows, sample.rest])]
+    drawn, known = (votes_of(y[rows]).gold_values for rows in (sample.rows, sample.known))
+    assert drawn is not None
+    assert known is not None
+    predicted = values_at(blind, y, sample.rows)
+    middle = np.median(predicted)
+    others = moments_over(y, lacks_gold, lambda values: values - middle, blind)
+    spread = float(add_statistics(others, Moments.of(predicted - middle)).deviation) or 1.0
+
     # Each on its own scale, so that a crowd that stretches the scale predicts no worse.
-    centre, unit = gold[sample.rows].mean(), gold[sample.rows].std() or predicted.std() or 1.0
-    predicted = (predicted - predicted.mean()) / (predicted.std() or 1.0)
-    truth = (gold[sample.rows, None] - centre) / unit
-    corrected = correct(truth, predicted[:, None], sample.weights)
-    known = float(np.sum(gold[sample.known] - centre) / unit)
-    return Interval(*(centre + unit * end for end in mean_interval(corrected, known, sample)))
+    def standard(values: Array) -> Array:
+        return (values[:, None] - middle) / spread
+
+    centre, unit = drawn.mean(), drawn.std() or spread
+    truth = (drawn[:, None] - centre) / unit
+    correct, residuals = regress(truth, sample.weights, standard(predicted))
+    rest = moments_over(y, lacks_gold, lambda values: correct(standard(values)), blind)
+    ends = mean_interval(Corrected(rest, residuals), float(np.sum(known - centre) / unit), sample)
+    return Interval(*(centre + unit * end for end in ends))

@@ -15,8 +15,10 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import note, warn
+from crowdfit._em.remote import AnyPlace
 from crowdfit._estimate.cross_fit import fit_default, held_out_fits
 from crowdfit._estimate.intervals import gain_interval
+from crowdfit._estimate.item_values import is_labelled, values_at
 from crowdfit._estimate.panel_result import TOLERANCE, Panel
 from crowdfit._estimate.panel_search import Ballots, grow_panels, vote
 from crowdfit._labels.annotations import (
@@ -28,7 +30,7 @@ from crowdfit._labels.annotations import (
     read_log,
     votes_of,
 )
-from crowdfit._labels.fitting import check_fittable, count_gold
+from crowdfit._labels.fitting import check_fittable
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._read.tables.headers import find_name
 
@@ -106,16 +108,16 @@ def panel(y: LabelsLike, gold: GoldLike = None, *, costs: CostsLike = None) -> P
     )
 
 
-def panel_applies(y: Annotations) -> bool:
-    """Whether ``panel`` would have something to choose."""
-    classes = isinstance(votes_of(y).scale, Nominal) and not read_log(y).anonymous
-    return classes and count_gold(y) >= _FEWEST_GOLD and bool(_is_candidate(y).sum() > 2)
+def panel_applies(y: AnyPlace, sample: GoldSample) -> bool:
+    """Whether ``panel`` would have something to choose among annotators who have names."""
+    enough = y.kind in ("nominal", "ordinal") and len(sample.rows) >= _FEWEST_GOLD
+    return enough and bool(_is_candidate(y, sample.n_items).sum() > 2)
 
 
-def _is_candidate(y: Annotations) -> Array:
+def _is_candidate(y: AnyPlace, n_labelled: int) -> Array:
     """Mark those who labelled nearly everything, unless they are only a few in a crowd."""
     counts = y.labels_per_annotator()
-    busy = counts >= _LEAST_SHARE * np.count_nonzero(y.labels_per_item())
+    busy = counts >= _LEAST_SHARE * n_labelled
     return busy & (2 * counts[busy].sum() >= y.n_labels)
 
 
@@ -125,7 +127,7 @@ def _candidates_only(y: Annotations) -> Annotations:
     if read_log(y).anonymous:
         raise InputError("The votes are anonymous, so there are no annotators to choose from.")
     check_fittable(y)
-    if (kept := _is_candidate(y)).sum() < 2:
+    if (kept := _is_candidate(y, is_labelled(y).sum())).sum() < 2:
         raise InputError(
             "A panel is chosen among annotators who label the same items. It needs two or more "
             f"who each labelled {_LEAST_SHARE:.0%} of them, and together gave half of the labels. "
@@ -185,14 +187,15 @@ def _try_panels(y: Annotations, sample: GoldSample, prices: Array) -> tuple[pl.D
 
     by_fold, all_right = [], np.zeros(len(rows))
     proba = np.zeros((len(items), n_classes))
-    for fold, fitted in held_out_fits(fit_default, y, rows):
+    for fold, consensus in held_out_fits(fit_default, y, rows):
+        fitted = values_at(consensus, y, items)
         others = weights.copy()
         others[fold] = 0
-        panels = grow_panels(ballots, gold, others, fitted[items].argmax(axis=1), prices)
+        panels = grow_panels(ballots, gold, others, fitted.argmax(axis=1), prices)
         answers = [vote(ballots.gold_items[fold], members, n_classes) for members in panels]
         by_fold.append((fold, np.array(answers) == gold[fold]))
-        all_right[fold] = fitted[rows[fold]].argmax(axis=1) == gold[fold]
-        proba += fitted[items] * ~np.isin(items, np.delete(rows, fold))[:, None]
+        all_right[fold] = values_at(consensus, y, rows)[fold].argmax(axis=1) == gold[fold]
+        proba += fitted * ~np.isin(items, np.delete(rows, fold))[:, None]
     proba /= proba.sum(axis=1, keepdims=True)
 
     panels = grow_panels(ballots, gold, weights, proba.argmax(axis=1), prices)

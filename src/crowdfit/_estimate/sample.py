@@ -12,9 +12,10 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import note
 from crowdfit._estimate.answers import answers_of
-from crowdfit._estimate.cross_fit import fit_without_gold, proba_of
+from crowdfit._estimate.cross_fit import fit_without_gold
 from crowdfit._estimate.estimate import check_estimable
 from crowdfit._estimate.intervals import Corrected, Interval, mean_interval, share_interval
+from crowdfit._estimate.item_values import Moments
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import check_fittable
 
@@ -61,19 +62,20 @@ def _class_precision(
     y: Annotations, sample: GoldSample, rng: np.random.Generator
 ) -> list[tuple[str, str, str]]:
     """Rehearse the estimates on gold that is drawn from the model's own probabilities."""
-    answers, proba = answers_of(y), proba_of(fit_without_gold(y), y)
+    answers, proba = answers_of(y), fit_without_gold(y).proba_
     # Columns: each class, and whether the consensus is right.
     predicted = np.column_stack([proba, answers.confidence(proba)])
-    rest, widths = predicted[sample.rest], []
-    flat = np.broadcast_to(rest.mean(axis=0), rest.shape)
+    rest, widths = Moments.of(predicted[sample.rest]), []
+    flat = rest._replace(extremes=[rest.mean])
     for _ in range(max(min(_REHEARSALS, _MOST_REHEARSED // len(sample.rows)), 1)):
         rows = rng.choice(sample.rest, len(sample.rows))
         truth = answers.draw(proba[rows], rng)
         truth = np.column_stack([truth, (truth == answers.likeliest(proba[rows])).all(axis=1)])
-        both = (Corrected(rest, truth - predicted[rows]), Corrected(flat, truth - flat[0]))
+        both = (Corrected(rest, truth - predicted[rows]), Corrected(flat, truth - rest.mean))
         widths.append([_half_width(share_interval(one, np.zeros(1), sample)) for one in both])
     sound, alone = 100 * np.mean(widths, axis=0)
-    coin = Corrected(np.full((len(rest), 1), 0.5), np.resize([-0.5, 0.5], (len(sample.rows), 1)))
+    halves = Moments.of(np.full((rest.n_items, 1), 0.5))
+    coin = Corrected(halves, np.resize([-0.5, 0.5], (len(sample.rows), 1)))
     worst = 100 * _half_width(share_interval(coin, np.zeros(1), sample))[0]
     return [
         (name, f"±{min(best, most):.1f} points", f"±{most:.1f} points")
@@ -95,8 +97,8 @@ def _mean_precision(
     )
     noise = np.sqrt(np.mean(errors**2))
     signs, centred = np.resize([-1.0, 1.0], (len(sample.rows), 1)), values - values.mean()
-    sound = Corrected(centred[:, None], signs * noise)
-    alone = Corrected(0 * centred[:, None], signs * np.hypot(noise, values.std()))
+    sound = Corrected(Moments.of(centred[:, None]), signs * noise)
+    alone = Corrected(Moments.of(0 * centred[:, None]), signs * np.hypot(noise, values.std()))
     best, most = (_half_width(mean_interval(one, 0.0, sample))[0] for one in (sound, alone))
     return [("The mean", f"±{figure(min(best, most), 2)}", f"±{figure(most, 2)}")]
 

@@ -89,7 +89,7 @@ class _Compared(NamedTuple):
 
 
 def sum_remote_coincidences(y: RemoteLabels) -> Coincidences:
-    """The same sums for classes or grades that are held elsewhere, in other groups."""
+    """The same sums for labels that are held elsewhere, in other groups."""
     whole = y.total(_count_compared)
     parts = y.gather(lambda part: sum_coincidences(part, make_rng(part.n_labels), whole))
     return reduce(_add, parts)
@@ -129,7 +129,8 @@ def sum_coincidences(
         run, groups, sums = deal[0], deal[1].astype(np.intp), _zeros(n_groups, n_classes)
         sums.items += np.bincount(groups, minlength=n_groups)
         if scale is None:
-            _add_line(sums, "interval", run, run.values - float(compared[0].values[0]), groups)
+            origin = 0.0 if whole else float(compared[0].values[0])  # a whole comes centred
+            _add_line(sums, "interval", run, run.values - origin, groups)
         else:
             _add_classes(sums, run, groups)
         for level, line in lines.items():

@@ -1,12 +1,18 @@
 """The work behind ``aggregate --scheduler``."""
 
 from crowdfit._catalogue import KINDS, kind_part
+from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, require_extra
 from crowdfit._core.notices import collecting_warnings, note, warnings_before_notes
+from crowdfit._core.progress import progress
+from crowdfit._estimate.estimate import estimates_of
+from crowdfit._estimate.item_values import lacks_gold, moments_over
+from crowdfit._labels.annotations import read_log
 from crowdfit._report.page import write_report
+from crowdfit._store.estimator import fit_summary
 from crowdfit._workflow.fit import FitJob
 from crowdfit._workflow.inputs import note_log, read_gold_file
-from crowdfit._workflow.results import Results, summarize, write_files
+from crowdfit._workflow.results import Results, Tables, summarize, write_files
 
 
 @warnings_before_notes()
@@ -14,37 +20,50 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
     """Fit on a cluster, whose workers write the consensus, and write the other outputs here."""
     if KINDS[kind := job.reading.kind].cluster is None:
         raise InputError(f"Labels that are {kind} do not run on a cluster. Leave out --scheduler.")
-    tables = [f"{name}.{job.output_format}" for name in ("annotators", "review")]
-    out = job.folder().check([*tables, "consensus", "model.crowdfit", "report.html"])
+    names = [name for name in job.result_names() if name != f"consensus.{job.output_format}"]
+    out = job.folder().check([*names, "consensus"])
     require_extra("dask", "--scheduler")
     if job.reading.input_format == "counts":
         raise InputError("Counts of votes are fitted on one machine. Leave out --scheduler.")
-    methods, aggregate = kind_part(kind, "cluster")
-    if (method := job.method or "auto") not in methods:
+    from crowdfit._distributed.aggregate import on_cluster
+    from crowdfit._distributed.blocks import GoldFile
+
+    cluster = kind_part(kind, "cluster")
+    if (method := job.method or "auto") not in cluster.methods:
         raise InputError(
-            f"The method {method!r} does not run on a cluster. These do: {', '.join(methods)}."
+            f"The method {method!r} does not run on a cluster. These do: "
+            f"{', '.join(cluster.methods)}."
         )
     model = job.make(method)
     with collecting_warnings() as warnings, out.staged() as scratch:
-        gold = None if job.gold is None else read_gold_file(job.gold, job.reading)
-        fit = aggregate(
-            job.labels, model, scratch, scheduler=scheduler, gold=gold, reading=job.reading
-        )
-        note_log(fit.log)
-        if gold is not None:
-            matched = f"{model.n_gold_:,} of the {len(gold):,} gold labels"
-            note(f"{matched} in {job.gold} matched an item.")
-            note("A fit on a cluster writes no estimates. Leave out --scheduler to get them.")
-        sizes = {"items": fit.n_items, "annotators": len(fit.annotators), "labels": fit.n_labels}
+        gold = GoldFile(job.gold, read_gold_file(job.gold, job.reading)) if job.gold else None
+        with on_cluster(job.labels, scheduler, gold, job.reading) as y:
+            note_log(log := read_log(y.header))
+            if gold:
+                matched = f"{y.n_matched:,} of the {len(gold.table):,} gold labels"
+                note(f"{matched} in {gold.path} matched an item.")
+            elif y.n_gold:
+                note(f"The labels carry gold for {y.n_gold:,} of their items.")
+            findings = cluster.audit(cluster.fit(model, y), y, scratch)
+            figures, overview = findings.summary(), findings.overview
+            if "ties" in fit_summary(model):  # the model counts only its own items, and has none
+                ties = moments_over(y, lacks_gold, _is_tie, cluster.consensus(model))
+                figures["ties"] = ties.total
+            with progress("Checking against the gold"):
+                estimates = estimates_of(
+                    model, y, findings, lambda fewer: cluster.fit(job.make(method), fewer)
+                )
+        tables: Tables = {"annotators": findings.annotators, "review": findings.review}
+        if estimates:
+            tables["estimates"], figures["estimates"] = estimates.table, estimates.summary()
+            overview = estimates.overview() | overview | estimates.advice()
+        sizes = {"items": len(y), "annotators": len(y.annotators), "labels": y.n_labels}
         run = job.run(method, warnings) | {"kind": kind} | sizes
-        summary = summarize(model, run, fit.log, fit.summary)
-        write_files(scratch, model, summary, {"annotators": fit.annotators, "review": fit.review})
-        if fit.audit is None:
-            note("On a cluster, labels of this kind get no agreement figures and no report.")
-            return Results(summary, fit.overview, job.out / "consensus")
-        write_report(fit.audit, scratch / "report.html", summary=summary)
-    note(
-        "On a cluster, the intervals of the agreement figures can differ from one "
-        "machine's, and so can what large inputs take from a sample. See docs/dask.md."
-    )
-    return Results(summary, fit.overview, job.out / "report.html")
+        summary = summarize(model, run, log, figures)
+        write_files(scratch, model, summary, tables)
+        write_report(findings, scratch / "report.html", summary=summary)
+    return Results(summary, overview, job.out / "report.html")
+
+
+def _is_tie(proba: Array) -> Array:
+    return (proba == proba.max(axis=1, keepdims=True)).sum(axis=1) > 1

@@ -12,21 +12,38 @@ import polars as pl
 
 from crowdfit._aggregate.numeric.crowd import robust_crowd
 from crowdfit._audit.numbers.annotators import VERDICTS, annotator_table
-from crowdfit._audit.numbers.findings import REASONS, Findings, Yardstick, examine
+from crowdfit._audit.numbers.findings import Findings, Yardstick, examine
 from crowdfit._audit.numbers.review import with_ask_next
-from crowdfit._audit.result import Audit, Workings, figures_apart, verdict_counts, verdict_line
+from crowdfit._audit.result import (
+    Audit,
+    Sizes,
+    Workings,
+    figures_apart,
+    verdict_counts,
+    verdict_line,
+)
 from crowdfit._columns.wording import count, figure
+from crowdfit._copies.pairs import sample_rows
 from crowdfit._em.number_blocks import LocalNumberBlocks
 from crowdfit._labels.annotations import Annotations, read_log, rebuild, votes_of
-from crowdfit._metrics.agreement import agreement
+from crowdfit._labels.fitting import count_gold
+from crowdfit._metrics.agreement import MOST_PAIRED_LABELS, agreement
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._store.estimator import Tags, fit_summary, prediction_table, tags_of
 
 
 @dataclass(frozen=True)
 class NumberWorkings(Workings[Annotations]):
-    consensus: pl.DataFrame  # its rows follow ``y.items``
-    reasons: dict[str, int]  # how many items have each
+    """After a fit on a cluster, ``y`` holds only the items at the head of the queue."""
+
+    # The items whose consensus is described: all, or a sample of ``MOST_PAIRED_LABELS`` labels.
+    sample: Annotations
+    consensus: pl.DataFrame  # its rows follow ``sample.items``
+    findings: Findings
+    n_gold: int
+
+    def sizes(self) -> Sizes:
+        return Sizes.of(self.findings.sizes, int(self.findings.tally.labels.sum()), self.n_gold)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -36,7 +53,8 @@ class NumberAudit(Audit[NumberWorkings]):
     Attributes
     ----------
     margin : float
-        Half the width of the median item's 95% interval, among those without gold.
+        Half the width of the median item's 95% interval, among those without gold. Beyond two
+        million labels it is from a sample of the items.
     agreement : Agreement
         As from :func:`crowdfit.agreement`. It counts every label, outliers too.
     """
@@ -46,11 +64,13 @@ class NumberAudit(Audit[NumberWorkings]):
 
     def summary(self) -> dict[str, Any]:
         """The figures that go into ``summary.json``."""
+        verdicts = verdict_counts(self.annotators)
         return {
             "krippendorff_alpha": self.agreement.headline.value,
             "agreement": self.agreement.summary(),
             "median_margin": self.margin,
-            **annotator_summary(self.annotators),
+            "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
+            "outliers": self.annotators["outliers"].sum(),
         }
 
 
@@ -66,17 +86,29 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
     same = fitted and np.array_equal(y.annotators, model.annotators_)
     yardstick = Yardstick.build(robust_crowd(model if same else None, blocks), blocks)
     findings = examine(yardstick, y, consensus, model.predict(features) if learner else None)
-    annotators = annotator_table(y.annotators, yardstick, findings.tally)
+    rows = sample_rows(y, MOST_PAIRED_LABELS)
+    sample = y if isinstance(rows, slice) else y[rows]
+    workings = NumberWorkings(
+        model, y, features, read_log(y), sample, consensus[rows], findings, count_gold(y)
+    )
+    return complete_audit(workings, yardstick, agreement(y))
+
+
+def complete_audit(
+    workings: NumberWorkings, yardstick: Yardstick, measured: Agreement
+) -> NumberAudit:
+    """The tables and the overview, which need no further pass over the labels."""
+    model, consensus, findings = workings.model, workings.consensus, workings.findings
+    ids = workings.y.annotators
+    annotators = annotator_table(ids, yardstick, findings.tally)
     widths = consensus["high"] - consensus["low"]
     margin = (
         float(np.median(open_widths)) / 2 if len(open_widths := widths.filter(widths > 0)) else 0
     )
-    labels = consensus["label"].to_numpy()
-    least, most = figures_apart(np.nanmin(labels), np.nanmax(labels))
+    least, most = figures_apart(min(findings.extremes), max(findings.extremes))
     line = f"from {least} to {most}; a typical 95% interval is ±{figure(margin)}"
     line += "" if model.n_gold_ else ", apart from any error that all annotators share"
-    reasons = dict(zip(REASONS, findings.reasons.tolist(), strict=True))
-    measured, lines = agreement(y), {}
+    lines = {}
     if (alpha := measured.headline.value) is not None:
         lines["Agreement"] = f"Krippendorff's interval alpha {alpha:z.2f}"
     lines["Consensus"] = line
@@ -85,13 +117,16 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
             f"alone, they miss a new item by about {figure(held_out['rmse'])} (RMSE); a constant "
             f"guess misses by {figure(held_out['constant_rmse'])}"
         )
+    lines["Annotators"] = verdict_line(annotators)
+    if outliers := int(findings.tally.outliers.sum()):
+        lines["Outliers"] = f"{count(outliers, 'label')} far from the others; see the review queue"
     return NumberAudit(
         annotators=annotators,
-        review=with_ask_next(findings.review, y.annotators, yardstick.crowd, annotators),
-        overview=lines | overview(annotators, findings),
+        review=with_ask_next(findings.review, ids, yardstick.crowd, annotators),
+        overview=lines,
         margin=margin,
         agreement=measured,
-        _workings=NumberWorkings(model, y, features, read_log(y), consensus, reasons),
+        _workings=workings,
     )
 
 
@@ -101,20 +136,3 @@ def _with_fitted_gold(y: Annotations, consensus: pl.DataFrame) -> Annotations:
     own = votes_of(y).gold_values
     values = gold.to_numpy() if own is None else np.where(np.isnan(own), gold.to_numpy(), own)
     return rebuild(y, gold_values=values)
-
-
-def annotator_summary(annotators: pl.DataFrame) -> dict[str, Any]:
-    """The annotator table's part of ``summary.json``."""
-    verdicts = verdict_counts(annotators)
-    return {
-        "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
-        "outliers": annotators["outliers"].sum(),
-    }
-
-
-def overview(annotators: pl.DataFrame, findings: Findings) -> dict[str, str]:
-    """The lines on annotators and their labels that a command prints."""
-    lines = {"Annotators": verdict_line(annotators)}
-    if outliers := int(findings.tally.outliers.sum()):
-        lines["Outliers"] = f"{count(outliers, 'label')} far from the others; see the review queue"
-    return lines

@@ -3,6 +3,7 @@
 Findings add up, so they serve a cluster's partitions too.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from crowdfit._aggregate.numeric.gold import gold_pairs
 from crowdfit._aggregate.numeric.gold_noise import gold_moments, measured_by_gold
 from crowdfit._annotators.gaussian import Crowd, voices, weigh
 from crowdfit._annotators.outliers import FAR
+from crowdfit._audit.result import count_sizes
 from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import add_statistics
@@ -74,43 +76,62 @@ class Tally(NamedTuple):
 class Findings(NamedTuple):
     tally: Tally
     reasons: Array  # how many items have each
-    review: pl.DataFrame  # with ``heard``, the codes of who labelled each item
+    sizes: Counter[int]  # items by their number of labels
+    extremes: list[float]  # the least and the greatest consensus of each run of items
+    # With ``row``, each item's position; ``doubt``, by which it is queued among those of its
+    # ``rank``; and ``heard``, the codes of who labelled it.
+    review: pl.DataFrame
 
     def add(self, other: "Findings") -> "Findings":
         """The findings of two partitions together."""
-        review = pl.concat([self.review, other.review])
-        rank = pl.col("reason").replace_strict(REASONS, _ranks(np.arange(len(REASONS))))
         return Findings(
             add_statistics(self.tally, other.tally),
             self.reasons + other.reasons,
-            review.sort(rank, pl.col("low") - pl.col("high"), "item").head(REVIEW_ITEMS),
+            self.sizes + other.sizes,
+            self.extremes + other.extremes,
+            _head(pl.concat([self.review, other.review])),
         )
 
 
 def examine(
-    yardstick: Yardstick, y: Annotations, consensus: pl.DataFrame, predicted: Array | None = None
+    yardstick: Yardstick,
+    y: Annotations,
+    consensus: pl.DataFrame,
+    predicted: Array | None = None,
+    first_item: int = 0,
 ) -> Findings:
     """Assess ``y``, whose items follow the rows of ``consensus`` and of a regressor's values."""
     blocks = LocalNumberBlocks(y)
     tallies, parts = zip(*blocks.map(partial(_examine, yardstick)), strict=True)
-    reasons = np.concatenate(parts)
+    reasons, labels = np.concatenate(parts), consensus["label"]
     if predicted is not None:
-        misses = np.abs(consensus["label"].to_numpy() - predicted)
+        misses = np.abs(labels.to_numpy() - predicted)
         unusual = misses > _UNUSUAL * 1.4826 * np.nanmedian(misses)
         reasons[unusual] = np.minimum(reasons[unusual], _FEATURES)
     rows = np.flatnonzero(~has_gold(y) | (reasons == _GOLD))
     counts = np.bincount(reasons[rows], minlength=len(REASONS))
     widths = (consensus["high"] - consensus["low"]).fill_null(0).fill_nan(0).to_numpy()
-    keys = pl.DataFrame({"rank": _ranks(reasons[rows]), "width": -widths[rows], "row": rows})
-    rows = keys.lazy().sort(pl.all()).head(REVIEW_ITEMS).collect()["row"].to_numpy()
+    keys = {
+        # The last reasons only explain a wide interval, and do not move an item up the queue.
+        "rank": np.minimum(reasons[rows], _DISAGREE),
+        # Rounded, so that equal intervals keep the items' order whatever their rounding errors.
+        "doubt": pl.Series(widths[rows]).round_sig_figs(9),
+        "row": first_item + rows,
+    }
+    queue = _head(pl.DataFrame(keys))
+    rows = queue["row"].to_numpy() - first_item
     review = consensus[rows].with_columns(reason=pl.Series(REASONS).gather(reasons[rows]))
-    details = _details(yardstick.crowd, y[rows])
-    return Findings(reduce(add_statistics, tallies), counts, review.hstack(details))
+    return Findings(
+        reduce(add_statistics, tallies),
+        counts,
+        count_sizes(y),
+        [end for end in (labels.min(), labels.max()) if isinstance(end, float)],
+        review.hstack(_details(yardstick.crowd, y[rows])).hstack(queue),
+    )
 
 
-def _ranks(reasons: Array) -> Array:
-    """The last reasons only explain a wide interval, and do not move an item up the queue."""
-    return np.minimum(reasons, _DISAGREE)
+def _head(queue: pl.DataFrame) -> pl.DataFrame:
+    return queue.lazy().sort("rank", -pl.col("doubt"), "row").head(REVIEW_ITEMS).collect()
 
 
 def _examine(yardstick: Yardstick, block: NumberBlock) -> tuple[Tally, Array]:

@@ -21,6 +21,6 @@ def with_ask_next(
     doubt[np.isnan(doubt)] = crowd.total_variance * crowd.unit**2
     gains = NumberGains(doubt, label_precision(crowd), asked, doubt == 0)
     trusted = match_ids(ids, annotators.filter(verdict="reliable")["annotator"].to_numpy()) >= 0
-    return review.drop("heard").with_columns(
+    return review.drop("heard", "rank", "doubt", "row").with_columns(
         id_series("ask_next", ids).gather(whom_to_ask(gains, trusted))
     )

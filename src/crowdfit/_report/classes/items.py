@@ -64,10 +64,11 @@ def changes(audit: ClassAudit) -> dict[str, Any]:
     """The commonest moves from the vote's class to the consensus, and the surest single ones."""
     workings = workings_of(audit)
     classes = id_series("label", workings.y.classes)
+    moves = sorted(workings.counts.moves.items(), key=lambda move: (-move[1], move[0]))
     return {
         "moves": [
             {"vote": classes[vote], "label": classes[label], "n_items": n_items}
-            for (vote, label), n_items in workings.counts.moves.most_common(_MOST_MOVES)
+            for (vote, label), n_items in moves[:_MOST_MOVES]
         ],
         "rows": _with_votes(audit, audit.changed.head(_MOST_CHANGED), workings.changed_rows),
     }

@@ -51,6 +51,8 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
     size = np.nanmedian(np.abs(consensus["label"].to_numpy()))
     digits = np.log10(size / audit.margin) + 2.5 if size and audit.margin else 4
     digits = int(np.clip(digits, 3, 12))
+    reasons = zip(REASONS[:-1], workings.findings.reasons.tolist(), strict=False)
+    stands_for = run["n_items"] / len(consensus)
     return {
         "template": "numbers/page.html",
         "findings": [
@@ -68,12 +70,12 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
         "digits": digits,
         "people": annotator_table(audit.annotators, _COLUMNS, VERDICTS),
         "queue": queue_head(audit, "{:.12g}".format, ordered=True),
-        "reasons": [(name, n) for name in REASONS[:-1] if (n := workings.reasons[name])],
+        "reasons": [(name, n) for name, n in reasons if n],
         "area": (plots.LEFT, plots.RIGHT, plots.TOP, plots.BOTTOM),
         "crowd": plots.bias_against_noise(audit.annotators),
-        "scatter": plots.labels_against_consensus(workings.y, consensus),
-        "values": plots.histogram(consensus["label"]),
-        "margins": plots.histogram(margins.filter(margins > 0)),
+        "scatter": plots.labels_against_consensus(workings.sample, consensus),
+        "values": plots.histogram(consensus["label"], stands_for),
+        "margins": plots.histogram(margins.filter(margins > 0), stands_for),
     }
 
 
@@ -122,7 +124,7 @@ def _thin_evidence(audit: NumberAudit, run: dict[str, Any]) -> Iterator[Finding]
     if run["n_annotators"] == 2 and not run["n_gold"]:
         lead = "Two annotators cannot show which of them is biased or noisy."
         yield Finding("info", lead, "A third annotator, or gold, would.", "annotators")
-    single = int(np.sum(workings_of(audit).y.labels_per_item() == 1))
+    single = workings_of(audit).findings.sizes[1]
     if single > _NOTABLE_SHARE * run["n_items"]:
         lead = (
             f"{count(single, 'item')} ({percent(single / run['n_items'])}) "

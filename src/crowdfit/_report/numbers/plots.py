@@ -75,13 +75,17 @@ def labels_against_consensus(y: Annotations, consensus: pl.DataFrame) -> dict[st
     }
 
 
-def histogram(values: pl.Series) -> dict[str, Any] | None:
-    """Counts in even bins, the outer ones holding whatever lies beyond the axis."""
+def histogram(values: pl.Series, stands_for: float) -> dict[str, Any] | None:
+    """Counts in even bins, the outer ones holding whatever lies beyond the axis.
+
+    Each of a sample of values ``stands_for`` several items.
+    """
     numbers = values.drop_nulls().drop_nans().to_numpy()
     if not len(numbers):
         return None
     across = Axis(numbers[:: len(numbers) // 100_000 + 1], LEFT, RIGHT, trimmed=True)
     counts, edges = np.histogram(across.place(numbers), _BINS, (LEFT, RIGHT))
+    counts = counts * stands_for
     up = Axis(np.array([0, max(counts.max(), 5)]), BOTTOM, TOP)
     width = round(edges[1] - edges[0] - 1, 1)
     tops = zip(edges.round(1), up.place(counts), strict=False)

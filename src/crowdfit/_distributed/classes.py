@@ -1,13 +1,14 @@
-"""The audit of classes and grades on a cluster, and the last pass, which writes the consensus."""
+"""Classes and grades on a cluster, with the same passes as on one machine."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from crowdfit._aggregate.base import Aggregator, batch_proba, block_proba
+from crowdfit._aggregate.base import Aggregator, batch_proba, block_proba, fit_remote
 from crowdfit._audit.classes.audit import (
     ClassAudit,
     Judgement,
@@ -20,18 +21,22 @@ from crowdfit._audit.classes.review import ASK_FROM_RISK, LONGEST_QUEUE, SURE
 from crowdfit._audit.ordinal import as_grades, grades_judge
 from crowdfit._audit.result import workings_of
 from crowdfit._copies.pairs import sample
-from crowdfit._core.errors import InputError
-from crowdfit._core.settings import make_rng
-from crowdfit._em.blocks import add_statistics
-from crowdfit._em.remote import RemoteLabels
+from crowdfit._core.arrays import Array
+from crowdfit._core.files import PathLike
+from crowdfit._core.progress import progress
+from crowdfit._distributed.aggregate import (
+    SHOWN_ROWS,
+    ClusterKind,
+    measure_agreement,
+    write_consensus,
+)
+from crowdfit._distributed.blocks import ClusterLabels
+from crowdfit._em.blocks import LocalBlocks, add_statistics
+from crowdfit._em.remote import consensus_of
 from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
-from crowdfit._metrics.agreement import MOST_PAIRED_LABELS, agreement_from
-from crowdfit._metrics.coincidences import sum_remote_coincidences
-
-# The report shows the votes of fewer than this many items of a table.
-_SHOWN_ROWS = 100
+from crowdfit._metrics.agreement import MOST_PAIRED_LABELS
 
 
 class Findings(NamedTuple):
@@ -46,43 +51,51 @@ class Findings(NamedTuple):
         return Findings(
             add_statistics(self.counts, other.counts),
             _top(pl.concat([self.review, other.review]), "risk", LONGEST_QUEUE),
-            _top(pl.concat([self.changed, other.changed]), "confidence", _SHOWN_ROWS),
+            _top(pl.concat([self.changed, other.changed]), "confidence", SHOWN_ROWS),
         )
 
 
-def judge(model: Aggregator, y: RemoteLabels) -> Judgement:
-    """Assess the annotators, by sums over the partitions."""
-    sums = sum_remote_coincidences(y)
-    measured = agreement_from(sums, sample(y, MOST_PAIRED_LABELS), make_rng(0))
-    rejudge = grades_judge(model) if y.kind == "ordinal" else None
-    return judge_annotators(model, y, block_proba(model), measured, rejudge=rejudge)
+def _fit(model: Aggregator, y: ClusterLabels) -> Aggregator:
+    fit_remote(model, y)
+    return model
 
 
-def write_consensus(
-    model: Aggregator, judgement: Judgement, y: Annotations, path: str, first_item: int
-) -> Findings:
-    """Write the partition's consensus to ``path``. Running it again does no harm."""
+def _consensus(model: Aggregator) -> Callable[[Annotations], Array]:
+    return partial(consensus_of, block_proba(model))
+
+
+def _audit(model: Aggregator, y: ClusterLabels, folder: PathLike) -> ClassAudit:
+    with progress("Assessing annotators"):
+        measured = measure_agreement(y, sample(y, MOST_PAIRED_LABELS))
+        rejudge = grades_judge(model) if y.kind == "ordinal" else None
+        judgement = judge_annotators(model, y, block_proba(model), measured, rejudge=rejudge)
+    # Whom to ask is spread over the whole queue, so a partition is given nobody to choose from.
+    assess = partial(_assess, model, replace(judgement, ranking=judgement.ranking[:0]))
+    return _whole_audit(model, judgement, y, write_consensus(y, folder, assess, Findings.add))
+
+
+def _assess(
+    model: Aggregator, judgement: Judgement, y: Annotations, first_item: int
+) -> tuple[pl.DataFrame, Findings]:
     audit = _audit_part(model, judgement, y)
     workings, sizes = workings_of(audit), y.labels_per_item()
     table = consensus_table(y.items, y.classes, workings.proba, sizes, has_evidence(y), kind=y.kind)
-    write_part(table, Path(path))
-    return Findings(
+    return table, Findings(
         workings.counts,
         audit.review.with_columns(row=first_item + workings.review_rows),
-        audit.changed.with_columns(row=first_item + workings.changed_rows).head(_SHOWN_ROWS),
+        audit.changed.with_columns(row=first_item + workings.changed_rows).head(SHOWN_ROWS),
     )
 
 
-def whole_audit(
-    model: Aggregator, judgement: Judgement, y: RemoteLabels, findings: Findings
+def _whole_audit(
+    model: Aggregator, judgement: Judgement, y: ClusterLabels, findings: Findings
 ) -> ClassAudit:
     """The audit of all partitions. Its ``changed`` and its labels are those of a few items only."""
     counts, review, changed = findings
     if y.kind == "ordinal":
         keys = (pl.col("risk") >= 1, "expected_error")
         review = review.sort(keys, descending=True, maintain_order=True)
-    heads = [table["row"].head(_SHOWN_ROWS).to_numpy() for table in (review, changed)]
-    # Whom to ask is spread over the whole queue, so it cannot be settled within a partition.
+    heads = [table["row"].head(SHOWN_ROWS).to_numpy() for table in (review, changed)]
     doubtful = review.filter(pl.col("risk") >= ASK_FROM_RISK)["row"].to_numpy()
     rows = np.unique(np.concatenate([[0], *heads, doubtful]))
     shown = _audit_part(model, judgement, y[rows])
@@ -102,20 +115,6 @@ def whole_audit(
     )
 
 
-def write_part(table: pl.DataFrame, path: Path) -> None:
-    """Write a partition's table, whole or not at all."""
-    # A worker that dies while writing leaves only this name, and its successor writes over it.
-    unfinished = path.with_suffix(".partial")
-    try:
-        table.write_parquet(unfinished)
-        unfinished.replace(path)
-    except OSError as error:
-        raise InputError(
-            f"A worker cannot write into {path.parent} ({error}). Choose an output folder that "
-            "every worker can write to under the same path."
-        ) from error
-
-
 def _audit_part(model: Aggregator, judgement: Judgement, y: Annotations) -> ClassAudit:
     y = rebuild(y, annotators=model.annotators_)
     judgement = replace(judgement, key=judgement.key.on(y))
@@ -125,3 +124,7 @@ def _audit_part(model: Aggregator, judgement: Judgement, y: Annotations) -> Clas
 
 def _top(table: pl.DataFrame, by: str, most: int) -> pl.DataFrame:
     return table.sort(by, "row", descending=[True, False]).head(most)
+
+
+_METHODS = ("auto", "majority", "dawid-skene", "one-coin", "mace", "ibcc")
+CLASSES = ClusterKind(_METHODS, LocalBlocks, _fit, _consensus, _audit)
