@@ -40,6 +40,13 @@ def deal_folds(classes: Array, n_folds: int, rng: np.random.Generator) -> Array:
     return folds
 
 
+def random_folds(dealt: Array, n_folds: int, rng: np.random.Generator) -> Array:
+    """The fold of each item that ``dealt`` marks, numbered from 0; ``n_folds`` for the rest."""
+    folds = np.full(len(dealt), n_folds)
+    folds[dealt] = rng.permutation(np.count_nonzero(dealt)) % n_folds
+    return folds
+
+
 def out_of_fold(
     fit_and_score: Callable[[Array, Array], Array], folds: Array, n_classes: int
 ) -> Array:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.settings import Seed, check_choice, check_number
+from crowdfit._core.settings import check_choice, check_number
 from crowdfit._labels.annotations import Annotations
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.neural.confusion import ConfusionNetwork
@@ -94,20 +94,10 @@ class AnnotMix(PerceptronClassifier):
     (3, 2)
     """
 
-    backbone: nn.Module | None = None
     annotator_model: str = "network"
     mixup: float = 1.0
     width: int = 256
     depth: int = 2
-    dropout: float = 0.5
-    n_init: int | str = "auto"
-    epochs: int | str = "auto"
-    batch_size: int | str = "auto"
-    learning_rate: float = 0.01
-    backbone_learning_rate: float = 0.001
-    cv: int | str = "auto"
-    device: str = "cpu"
-    random_state: Seed = None
 
     def _check(self, y: Annotations) -> None:
         super()._check(y)

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import polars as pl
@@ -61,6 +62,7 @@ _NORM_EPSILON = 1e-3
 Plan = Callable[[int, Annotations], Design]
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NeuralLearner(CrowdLearner):
     """An average of networks that were trained as one batched program."""
 
@@ -74,31 +76,24 @@ class NeuralLearner(CrowdLearner):
     _n_init: ClassVar[int]
     _descent: ClassVar[Descent]
     _trainer: ClassVar[type[Trainer]] = Trainer
-
-    backbone: nn.Module | None
-    dropout: float
-    epochs: int | str
-    batch_size: int | str
-    learning_rate: float
-    backbone_learning_rate: float
-    n_init: int | str
-    device: str
-    random_state: Seed
     # The shape of one input that goes to the backbone unprepared; None for a table.
-    _raw_shape: tuple[int, ...] | None = None
+    _raw_shape = cast("tuple[int, ...] | None", None)
     # Whether integers reach the backbone as they are; for a frame, the columns that hold them.
-    _keeps_integers: bool | list[str] = False
+    _keeps_integers = cast("bool | list[str]", False)
+
+    backbone: nn.Module | None = None
+    dropout: float
+    n_init: int | str = "auto"
+    epochs: int | str = "auto"
+    batch_size: int | str = "auto"
+    learning_rate: float
+    backbone_learning_rate: float = 0.001
+    device: str = "cpu"
+    random_state: Seed = None
 
     def _plan(self, n_inputs: int, y: Annotations) -> Design:
         """The architecture, for ``n_inputs`` features or outputs of the backbone."""
         raise NotImplementedError
-
-    def _prepare(self, features: Any, y: Annotations) -> None:
-        """Choose settings from the data, before the network that will be kept is trained."""
-
-    def _choose_members(self, trainer: Trainer) -> Array:
-        """Which restarts to average."""
-        return np.arange(trainer.network.members)
 
     def _check(self, y: Annotations) -> None:
         super()._check(y)
@@ -108,12 +103,6 @@ class NeuralLearner(CrowdLearner):
         check_number("learning_rate", self.learning_rate, above=True)
         check_number("backbone_learning_rate", self.backbone_learning_rate)
         check_number("n_init", self.n_init, 1, integer=True, also=["auto"])
-
-    def _fit(self, features: Any, y: Annotations) -> Array | None:
-        self._prepare(features, y)
-        trainer, design, losses = self._train(features, y, Split.none(len(y), self._n_members()))
-        self._keep(trainer.network, design, losses, self._choose_members(trainer))
-        return None
 
     def _n_members(self) -> int:
         if self.n_init != "auto":
@@ -170,6 +159,14 @@ class NeuralLearner(CrowdLearner):
             "n_annotators": len(y.annotators),
             "has_backbone": self.backbone is not None,
         }
+
+    def _train_folds(
+        self, features: Any, y: Annotations, folds: Array, n_members: int, plan: Plan | None = None
+    ) -> None:
+        """Become the average of members who each leave out the fold of their own number."""
+        members = np.arange(n_members)
+        trainer, design, losses = self._train(features, y, Split(folds, members), plan)
+        self._keep(trainer.network, design, losses, members)
 
     def _keep(self, network: Network, design: Design, losses: Array, members: Array) -> None:
         """Become the average of the given members."""

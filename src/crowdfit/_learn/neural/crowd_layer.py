@@ -5,9 +5,7 @@ P(label | item, annotator) = softmax(map[annotator](proba(item)))[label]
 
 from dataclasses import dataclass
 
-from torch import nn
-
-from crowdfit._core.settings import Seed, check_choice
+from crowdfit._core.settings import check_choice
 from crowdfit._labels.annotations import Annotations
 from crowdfit._learn.neural.confusion import CROWD_MAPS
 from crowdfit._learn.neural.design import Design
@@ -78,19 +76,9 @@ class CrowdLayer(PerceptronClassifier):
     (3, 2)
     """
 
-    backbone: nn.Module | None = None
     kind: str = "MW"
     width: int = 128
     depth: int = 1
-    dropout: float = 0.5
-    n_init: int | str = "auto"
-    epochs: int | str = "auto"
-    batch_size: int | str = "auto"
-    learning_rate: float = 0.01
-    backbone_learning_rate: float = 0.001
-    cv: int | str = "auto"
-    device: str = "cpu"
-    random_state: Seed = None
 
     def _check(self, y: Annotations) -> None:
         super()._check(y)

@@ -34,6 +34,22 @@ _HEADS: dict[str, Callable[..., AnnotatorHead]] = {
 _BACKBONES = "backbones."
 
 
+def plain_layers(n_inputs: int, widths: list[int], activation: str, dropout: list[float]) -> Design:
+    """The part of a design for layers of dense, normalisation, activation and ordinary dropout."""
+    layers = [
+        {
+            "n_inputs": inputs,
+            "width": width,
+            "activation": activation,
+            "normalize_first": True,
+            "dropout": rate,
+            "alpha": False,
+        }
+        for inputs, width, rate in zip([n_inputs, *widths], widths, dropout, strict=False)
+    ]
+    return {"input_dropout": 0.0, "layers": layers, "passes": 0, "penalty": 0.0}
+
+
 def build_network(design: Design, backbones: Sequence[nn.Module]) -> Network:
     """A network whose own weights are yet to be set."""
     members, layers = design["members"], design["layers"]

@@ -1,12 +1,15 @@
 """The ReLU network that the Crowd Layer and Annot-Mix train where no backbone is given."""
 
+from dataclasses import dataclass
+
 from crowdfit._core.settings import check_number
 from crowdfit._labels.annotations import Annotations
 from crowdfit._learn.neural.classifier import NeuralClassifier
-from crowdfit._learn.neural.design import Design
+from crowdfit._learn.neural.design import Design, plain_layers
 from crowdfit._learn.neural.optimizer import ADAM
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PerceptronClassifier(NeuralClassifier):
     """Layers of dense, batch normalisation, ReLU and dropout, each half as wide as the last."""
 
@@ -14,6 +17,8 @@ class PerceptronClassifier(NeuralClassifier):
 
     width: int
     depth: int
+    dropout: float = 0.5
+    learning_rate: float = 0.01
 
     def _check(self, y: Annotations) -> None:
         super()._check(y)
@@ -22,15 +27,4 @@ class PerceptronClassifier(NeuralClassifier):
 
     def _plan_layers(self, n_inputs: int) -> Design:
         widths = [max(int(self.width) >> depth, 1) for depth in range(self.depth)]
-        layers = [
-            {
-                "n_inputs": inputs,
-                "width": width,
-                "activation": "relu",
-                "normalize_first": True,
-                "dropout": self.dropout,
-                "alpha": False,
-            }
-            for inputs, width in zip([n_inputs, *widths], widths, strict=False)
-        ]
-        return {"input_dropout": 0.0, "layers": layers, "passes": 0, "penalty": 0.0}
+        return plain_layers(n_inputs, widths, "relu", [self.dropout] * self.depth)

@@ -14,11 +14,11 @@ from typing import Any, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor, nn
+from torch import Tensor
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
+from crowdfit._core.settings import check_choice, check_number, make_rng
 from crowdfit._labels.annotations import Annotations
 from crowdfit._learn.learner import FeaturesLike, Matrix, absolute_correlation
 from crowdfit._learn.neural.batches import Split
@@ -29,6 +29,7 @@ from crowdfit._learn.neural.optimizer import RMSPROP
 from crowdfit._learn.neural.reliability import LOSSES, ReliabilityHead
 from crowdfit._learn.neural.selection import choose_restarts, held_out_scores
 from crowdfit._learn.neural.trainer import Schedule, Trainer
+from crowdfit._learn.out_of_fold import random_folds
 
 # The first layer's width is rho times the number of features, counted within these bounds.
 _FEATURES_COUNTED = (16, 64)
@@ -127,7 +128,6 @@ class RCDNN(NeuralClassifier):
     _state_fields = ("rho_", "penalty_", "search_scores_")
     _steps, _batch_rows, _n_init, _descent = 200, 256, 8, RMSPROP
 
-    backbone: nn.Module | None = None
     loss: str = "paper"
     q: float = 0.1
     rho: float = 1.0
@@ -141,14 +141,7 @@ class RCDNN(NeuralClassifier):
     input_dropout: float = 0.1
     passes: int = 100
     warm_up: float = 0.05
-    n_init: int | str = "auto"
-    epochs: int | str = "auto"
-    batch_size: int | str = "auto"
     learning_rate: float = 0.03
-    backbone_learning_rate: float = 0.001
-    cv: int | str = "auto"
-    device: str = "cpu"
-    random_state: Seed = None
 
     @property
     def annotator_correlation_(self) -> Array:
@@ -208,11 +201,10 @@ class RCDNN(NeuralClassifier):
 
     def _search(self, features: Matrix, y: Annotations) -> list[dict[str, float]]:
         """Train every cell of the grid on every fold, all at once."""
-        labelled = np.flatnonzero(y.labels_per_item())
-        if len(labelled) < _SEARCH_FOLDS:
+        labelled = y.labels_per_item() > 0
+        if labelled.sum() < _SEARCH_FOLDS:
             raise InputError(f"A search needs {_SEARCH_FOLDS} labelled items. Set search=False.")
-        folds = np.full(len(y), _SEARCH_FOLDS)
-        folds[labelled] = make_rng(self.random_state).permutation(len(labelled)) % _SEARCH_FOLDS
+        folds = random_folds(labelled, _SEARCH_FOLDS, make_rng(self.random_state))
         # A backbone takes the place of the layer that rho sizes.
         cells = list(product(_RHOS if self.backbone is None else [self.rho_], _PENALTIES))
         split = Split(folds, np.tile(np.arange(_SEARCH_FOLDS), len(cells)))

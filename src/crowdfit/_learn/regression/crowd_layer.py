@@ -5,10 +5,8 @@ cost of a label = (y_nr - map[annotator](f(x_n)))^2 / 2
 
 from dataclasses import dataclass
 
-from torch import nn
-
 from crowdfit._core.arrays import Array
-from crowdfit._core.settings import Seed, check_choice
+from crowdfit._core.settings import check_choice
 from crowdfit._labels.annotations import Annotations
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.neural.design import Design
@@ -69,20 +67,7 @@ class CrowdLayerRegressor(NeuralRegressor):
     [20.0, 80.0]
     """
 
-    _steps = 600
-
-    backbone: nn.Module | None = None
     kind: str = "B"
-    width: int = 32
-    depth: int = 2
-    dropout: float = 0.1
-    n_init: int | str = "auto"
-    epochs: int | str = "auto"
-    batch_size: int | str = "auto"
-    learning_rate: float = 0.02
-    backbone_learning_rate: float = 0.001
-    device: str = "cpu"
-    random_state: Seed = None
 
     def _check(self, y: Annotations) -> None:
         super()._check(y)

@@ -14,12 +14,13 @@ from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.neural.base import NeuralLearner, Plan
-from crowdfit._learn.neural.batches import Batch, Split
-from crowdfit._learn.neural.design import Design
+from crowdfit._learn.neural.batches import Batch
+from crowdfit._learn.neural.design import Design, plain_layers
 from crowdfit._learn.neural.layers import BatchNorm, fill_normal
 from crowdfit._learn.neural.number_heads import NumberHead
 from crowdfit._learn.neural.optimizer import ADAM
 from crowdfit._learn.neural.trainer import SAMPLE_ROWS, Trainer
+from crowdfit._learn.out_of_fold import random_folds
 from crowdfit._learn.regression.base import CrowdRegressor
 
 _FEWEST_FOLDS = 5
@@ -62,13 +63,17 @@ class StoppingTrainer(Trainer):
             self.best.update(cost=cost, share=share, weights=deepcopy(self.network.state_dict()))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NeuralRegressor(CrowdRegressor, NeuralLearner):
     """The mean of its networks' values."""
 
-    _batch_rows, _n_init, _descent, _trainer = 128, _FEWEST_FOLDS, ADAM, StoppingTrainer
+    _steps, _batch_rows, _n_init = 600, 128, _FEWEST_FOLDS
+    _descent, _trainer = ADAM, StoppingTrainer
 
-    width: int
-    depth: int
+    width: int = 32
+    depth: int = 2
+    dropout: float = 0.1
+    learning_rate: float = 0.02
 
     def _check(self, y: Annotations) -> None:
         super()._check(y)
@@ -79,31 +84,19 @@ class NeuralRegressor(CrowdRegressor, NeuralLearner):
         return 1
 
     def _plan_layers(self, n_inputs: int) -> Design:
-        layers = [
-            {
-                "n_inputs": int(self.width) if depth else n_inputs,
-                "width": int(self.width),
-                "activation": "gelu",
-                "normalize_first": True,
-                "dropout": self.dropout if depth == self.depth - 1 else 0.0,
-                "alpha": False,
-            }
-            for depth in range(self.depth)
-        ]
-        return {"input_dropout": 0.0, "layers": layers, "passes": 0, "penalty": 0.0}
+        dropout = [0.0] * (self.depth - 1) + [self.dropout]
+        return plain_layers(n_inputs, [int(self.width)] * self.depth, "gelu", dropout)
 
     def _fit_folds(self, features: Matrix, y: Annotations, plan: Plan | None = None) -> Array:
         """Train, and return each item's prediction by the network that left it out, or NaN."""
-        members, known = np.arange(self._n_members()), np.flatnonzero(has_evidence(y))
+        n_members, known = self._n_members(), has_evidence(y)
         # With few items, a network's one fold would be too small to measure an error on.
-        n_folds = max(len(members), _FEWEST_FOLDS if len(known) >= 3 * _FEWEST_FOLDS else 2)
-        folds = np.full(len(y), n_folds)
-        folds[known] = make_rng(self.random_state).permutation(len(known)) % n_folds
-        trainer, design, losses = self._train(features, y, Split(folds, members), plan)
-        self._keep(trainer.network, design, losses, members)
+        n_folds = max(n_members, _FEWEST_FOLDS if known.sum() >= 3 * _FEWEST_FOLDS else 2)
+        folds = random_folds(known, n_folds, make_rng(self.random_state))
+        self._train_folds(features, y, folds, n_members, plan)
         by_member = self._map_rows(features, lambda _, means: means[:, 0].mean(dim=1))
-        own = by_member[np.arange(len(y)), np.minimum(folds, members[-1])]
-        return np.where(folds < len(members), own, np.nan)
+        own = by_member[np.arange(len(y)), np.minimum(folds, n_members - 1)]
+        return np.where(folds < n_members, own, np.nan)
 
     def _predict(self, features: Matrix) -> Array:
         return self._map_rows(features, lambda _, means: means.mean(dim=(0, 1, 2)))

@@ -12,10 +12,10 @@ from functools import partial
 from typing import cast
 
 import numpy as np
-from torch import Tensor, nn
+from torch import Tensor
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.settings import Seed, check_number
+from crowdfit._core.settings import check_number
 from crowdfit._labels.annotations import Annotations
 from crowdfit._learn.learner import FeaturesLike, Matrix
 from crowdfit._learn.neural.design import Design
@@ -79,22 +79,10 @@ class RCDNNRegressor(NeuralRegressor):
     [2, 2]
     """
 
-    _steps = 600
     _tags = NeuralRegressor._tags._replace(predicts_noise=True)
 
-    backbone: nn.Module | None = None
-    width: int = 32
-    depth: int = 2
     penalty: float = 0.05
-    dropout: float = 0.1
     passes: int = 100
-    n_init: int | str = "auto"
-    epochs: int | str = "auto"
-    batch_size: int | str = "auto"
-    learning_rate: float = 0.02
-    backbone_learning_rate: float = 0.001
-    device: str = "cpu"
-    random_state: Seed = None
 
     def predict_noise(self, X: FeaturesLike) -> Array:
         """Predict how far each annotator's label would stray on each row.
