@@ -48,7 +48,7 @@ def test_kernel_fit_matches_scikit_learn(rng):
 def test_leave_one_out_scores_equal_refitting_without_the_item(rng, n_landmarks):
     points, targets = rng.normal(size=(20, 3)), rng.random((20, 2))
     landmarks = points if n_landmarks == 20 else points[:n_landmarks]
-    (held_out,) = Smoother(points, landmarks, 0.5).held_out(targets, np.array([0.2]))
+    held_out = Smoother(points, landmarks, 0.5).held_out(targets, 0.2)
     design, penalty = (
         gaussian_kernel(points, landmarks, 0.5),
         gaussian_kernel(landmarks, landmarks, 0.5),

@@ -76,7 +76,7 @@ def test_a_weighted_smoother_leaves_each_item_out(as_landmarks):
     points, values, weights = X[:15], X[:15, 0] ** 2, np.geomspace(0.1, 10, 15)
     roots, gram = np.sqrt(weights), gaussian_kernel(points, points, 2.0)
     smoother = Smoother(points, points.copy() if as_landmarks else points, 2.0, roots)
-    found = next(smoother.held_out((roots * values)[:, None], np.array([0.5])))[:, 0] / roots
+    found = smoother.held_out((roots * values)[:, None], 0.5)[:, 0] / roots
     for item, rest in enumerate(~np.eye(15, dtype=bool)):
         oracle = KernelRidge(0.5, kernel="precomputed")
         oracle.fit(gram[rest][:, rest], values[rest], weights[rest])

@@ -18,12 +18,13 @@ from crowdfit._core.progress import progress
 from crowdfit._em.posterior import rule_out, softmax
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
-from crowdfit._learn.annotator_model import fit_annotators, sum_by_item
+from crowdfit._learn.annotator_model import fit_annotators
 from crowdfit._learn.class_shares import balancing_tilt
 from crowdfit._learn.local_accuracy import LocalAccuracy
 from crowdfit._learn.stacking import log_likelihood, offsets_for_shares, stack
 from crowdfit._learn.teams import team_logits
 from crowdfit._learn.tuning import Tuning
+from crowdfit._learn.votes import sum_by_item
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,3 @@ class Alternation:
             tuning,
             self.team_mix,
         )
-
-
-def vote_start(y: Annotations) -> Array:
-    """Each item's shares of the vote, with half a vote spread over all the classes."""
-    return normalize(y.vote_counts() + 0.5 / len(y.classes))

@@ -12,7 +12,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from crowdfit._annotators.confusion import (
@@ -92,12 +91,6 @@ def fit_annotators(
     shares = shares[y.annotator_codes]
     chances = given + shares[:, None] * (by_map - given)
     return AnnotatorFit(model, chances, overall + shares * (accuracy - overall))
-
-
-def sum_by_item(y: Annotations, values: Array) -> Array:
-    """Add up (label, class) values over each item's labels."""
-    ones, labels = np.ones(y.n_labels), np.arange(y.n_labels)
-    return sparse.csr_array((ones, labels, y.indptr), shape=(len(y), y.n_labels)) @ values
 
 
 def _fit_confusion(

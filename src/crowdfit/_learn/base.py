@@ -27,14 +27,15 @@ from crowdfit._features.join import item_ids
 from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence, has_gold, recode_batch
-from crowdfit._learn.alternation import Alternation, vote_start
-from crowdfit._learn.annotator_model import AnnotatorFit, fit_annotators, sum_by_item
+from crowdfit._learn.alternation import Alternation
+from crowdfit._learn.annotator_model import AnnotatorFit, fit_annotators
 from crowdfit._learn.held_out import assess, not_estimated, says_nothing, shows_good_annotators
 from crowdfit._learn.learner import CrowdLearner, FeaturesLike, Matrix, is_truth
 from crowdfit._learn.stacking import stack
 from crowdfit._learn.teams import fit_team_mix, team_logits
 from crowdfit._learn.tempering import Tempering
 from crowdfit._learn.tuning import Tuning
+from crowdfit._learn.votes import sum_by_item, vote_start
 from crowdfit._metrics.metrics import matched_accuracy
 
 # A classifier is too sure of the items it was trained on. Mixing in this much of the uniform

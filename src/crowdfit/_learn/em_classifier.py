@@ -20,7 +20,7 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng, open_seeds
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.alternation import Alternation, vote_start
+from crowdfit._learn.alternation import Alternation
 from crowdfit._learn.as_given import (
     align_given,
     as_given,
@@ -43,6 +43,7 @@ from crowdfit._learn.out_of_fold import (
     with_class_scores,
 )
 from crowdfit._learn.tuning import Tuning
+from crowdfit._learn.votes import vote_start
 
 
 @dataclass(eq=False, repr=False)

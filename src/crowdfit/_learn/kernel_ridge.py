@@ -15,7 +15,7 @@ from scipy import linalg, sparse
 from sklearn.utils.extmath import row_norms
 
 from crowdfit._core.arrays import Array
-from crowdfit._learn.learner import Matrix
+from crowdfit._learn.learner import Matrix, row_chunks
 from crowdfit._learn.stacking import best_scale, scale_step
 
 # The kernel is exp(-sharpness * squared distance / mean squared distance). The first is so wide
@@ -25,7 +25,6 @@ _PENALTIES = np.geomspace(1e-3, 30, 10)
 _MAX_EXACT_ITEMS = 1_500
 _MIN_LANDMARKS = 600
 _MAX_BASIS_CELLS = 30_000_000
-_CHUNK_ROWS = 4_096
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,7 @@ class Smoother:
         else:
             values, vectors = _leading_eigenpairs(kernel)
             whiten = vectors / np.sqrt(values)
-            scales = np.split(scale, range(_CHUNK_ROWS, len(scale), _CHUNK_ROWS))
-            chunks = _kernel_chunks(features, landmarks, gamma)
+            scales, chunks = row_chunks(scale), _kernel_chunks(features, landmarks, gamma)
             mapped = (rows * (chunk @ whiten) for rows, chunk in zip(scales, chunks, strict=True))
             gram = reduce(np.add, (part.T @ part for part in mapped))
             self.values, vectors = _leading_eigenpairs(gram)
@@ -71,8 +69,12 @@ class Smoother:
             self.basis = np.vstack([chunk @ self.to_weights for chunk in chunks])
             self.basis *= scale
 
-    def held_out(self, targets: Array, penalties: Array, step: int = 1) -> Iterator[Array]:
-        """Leave-one-out (item, class) scores of one item in ``step``, for each penalty in turn."""
+    def held_out(self, targets: Array, penalty: float) -> Array:
+        """Leave-one-out (item, class) scores."""
+        return next(self.held_out_path(targets, np.array([penalty])))
+
+    def held_out_path(self, targets: Array, penalties: Array, step: int = 1) -> Iterator[Array]:
+        """The same for one item in ``step``, at each penalty in turn."""
         projected, basis, targets = self.basis.T @ targets, self.basis[::step], targets[::step]
         for penalty in penalties:
             kept = self.values / (self.values + penalty)
@@ -121,7 +123,7 @@ class KernelLearner:
 
     def held_out(self, targets: Array) -> Array:
         """Leave-one-out (item, class) scores."""
-        return next(self._smoother.held_out(_centred(targets), np.array([self.penalty])))
+        return self._smoother.held_out(_centred(targets), self.penalty)
 
     def fit(self, targets: Array) -> KernelRidge:
         """The model of all the training items."""
@@ -151,7 +153,7 @@ def mean_squared_distance(features: Matrix) -> float:
 
 def _best_penalty(smoother: Smoother, targets: Array, evidence: Array) -> tuple[float, float]:
     step, shares = scale_step(targets), targets.mean(axis=0)
-    held_out = smoother.held_out(_centred(targets), _PENALTIES, step)
+    held_out = smoother.held_out_path(_centred(targets), _PENALTIES, step)
     fits = [step * best_scale(scores, shares, evidence[::step])[1] for scores in held_out]
     return max(fits), float(_PENALTIES[np.argmax(fits)])
 
@@ -161,8 +163,7 @@ def _centred(targets: Array) -> Array:
 
 
 def _kernel_chunks(features: Matrix, landmarks: Any, gamma: float) -> Iterator[Array]:
-    for start in range(0, features.shape[0], _CHUNK_ROWS):
-        yield gaussian_kernel(features[start : start + _CHUNK_ROWS], landmarks, gamma)
+    return (gaussian_kernel(rows, landmarks, gamma) for rows in row_chunks(features))
 
 
 def _inner_products(rows: Any, columns: Any) -> Array:

@@ -1,5 +1,6 @@
 """What every model of features shares, whatever the kind of label: joining, featurising, saving."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -149,6 +150,18 @@ class CrowdLearner(BaseEstimator, Estimator):
             self.n_features_in_ = self._featurizer.n_inputs
 
 
+class IterativeLearner(CrowdLearner):
+    """A learner that reports ``n_iter_`` and ``converged_``."""
+
+    _state_fields: ClassVar[tuple[str, ...]] = ("n_iter_", "converged_")
+    n_iter_: int
+    converged_: bool
+
+    def _summary(self) -> dict[str, Any]:
+        convergence = {"converged": self.converged_, "iterations": self.n_iter_}
+        return super()._summary() | {"convergence": convergence}
+
+
 def is_truth(y: LabelsLike) -> bool:
     """Whether what ``score`` was given is one true label an item, and not crowd labels."""
     if isinstance(y, Annotations) or is_frame(y):
@@ -176,6 +189,11 @@ def feature_matrix(model: CrowdLearner, X: FeaturesLike) -> Any:
 def training_curves(model: object) -> dict[str, list[float]]:
     """The series that a classifier recorded, one value an epoch or round."""
     return model._training_curves() if isinstance(model, CrowdLearner) else {}
+
+
+def row_chunks(rows: Any, size: int = 4_096) -> Iterator[Any]:
+    """Consecutive parts of a matrix, to bound the memory of a prediction. There is at least one."""
+    return (rows[start : start + size] for start in range(0, max(rows.shape[0], 1), size))
 
 
 def absolute_correlation(rows: Array) -> Array:

@@ -15,8 +15,8 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.settings import check_choice
 from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.alternation import CrowdFit, vote_start
-from crowdfit._learn.annotator_model import AnnotatorModel, fit_annotators, sum_by_item
+from crowdfit._learn.alternation import CrowdFit
+from crowdfit._learn.annotator_model import AnnotatorModel, fit_annotators
 from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.default.budget import Budget
 from crowdfit._learn.default.crowd_search import CrowdChoice, CrowdSearch
@@ -26,6 +26,7 @@ from crowdfit._learn.learner import Matrix
 from crowdfit._learn.local_accuracy import LocalAccuracy
 from crowdfit._learn.teams import fit_team_mix
 from crowdfit._learn.tuning import Tuning
+from crowdfit._learn.votes import sum_by_item, vote_start
 
 _CROWD_TIME_SHARE = 0.4
 

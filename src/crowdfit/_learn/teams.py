@@ -9,7 +9,7 @@ from crowdfit._copies.weights import WeightedLabels, no_redundancy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.posterior import posterior
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.annotator_model import sum_by_item
+from crowdfit._learn.votes import sum_by_item
 
 _ROUNDS, _TOL = 30, 1e-4
 

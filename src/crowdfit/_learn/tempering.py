@@ -16,8 +16,8 @@ from crowdfit._core.arrays import Array, safe_log
 from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
-from crowdfit._learn.annotator_model import sum_by_item
 from crowdfit._learn.tuning import Tuning
+from crowdfit._learn.votes import sum_by_item
 
 # Up to 1, a vote that agrees with the others never lowers the confidence.
 _DISCOUNTS = np.linspace(0, 1, 21)

@@ -16,7 +16,7 @@ from scipy.special import rel_entr, xlogy
 from crowdfit._core.arrays import Array
 from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations, keep_labels
-from crowdfit._learn.alternation import Alternation, CrowdFit, vote_start
+from crowdfit._learn.alternation import Alternation, CrowdFit
 from crowdfit._learn.default.budget import Budget
 from crowdfit._learn.default.regional_start import regional_start
 from crowdfit._learn.default.regions import Regions
@@ -26,6 +26,7 @@ from crowdfit._learn.local_accuracy import LocalAccuracy
 from crowdfit._learn.stacking import best_scale
 from crowdfit._learn.teams import fit_team_mix
 from crowdfit._learn.tuning import Tuning
+from crowdfit._learn.votes import vote_start
 
 UNIFORM, REGIONAL = "confusion matrices", "accuracy by region"
 

@@ -23,7 +23,7 @@ from crowdfit._learn.default.rank_kernel import RankKernel
 from crowdfit._learn.kernel_ridge import KernelLearner, KernelRidge
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.out_of_fold import deal_folds
-from crowdfit._learn.stacking import log_likelihood, stack
+from crowdfit._learn.stacking import best_scale, log_likelihood, stack
 
 _FAMILIES = {
     "kernel": KernelRidge,
@@ -32,6 +32,7 @@ _FAMILIES = {
     "forest": Forest,
     "annot-mix": FoldNetworks,
 }
+_LINEAR_PENALTIES = (10, 3, 1, 0.3, 0.1, 0.03)
 # Importing torch and timing one epoch take about this long.
 _MIN_NETWORK_SECONDS = 8
 _NO_TIME = "the time budget ran out"
@@ -112,6 +113,9 @@ class EnsembleTrainer:
             "held_out_log_likelihood": log_likelihood(logits, self._evidence) / self._y.n_labels
         }
 
+    def _likelihood(self, scores: Array) -> float:
+        return best_scale(scores, self._targets.mean(axis=0), self._evidence)[1]
+
     def _obstacle(self, family: str, budget: Budget) -> str | None:
         """Why the family is left out, if it is."""
         tuning, is_network = self._tuning, family == "annot-mix"
@@ -136,7 +140,9 @@ class EnsembleTrainer:
                 kernel.tune(targets, self._evidence)
                 return kernel.fit(targets), kernel.held_out(targets)
             case "linear":
-                return Linear.fit(features, targets, self._evidence, self._folds)
+                return Linear.fit(
+                    features, targets, self._folds, _LINEAR_PENALTIES, self._likelihood
+                )
             case "forest":
                 return Forest.fit(features, targets, rng, budget.share(0.3), self._tuning)
             case "rank-kernel":

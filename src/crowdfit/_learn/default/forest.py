@@ -11,6 +11,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._learn.default.budget import Budget
+from crowdfit._learn.learner import row_chunks
 from crowdfit._learn.tuning import Tuning
 
 _FEWEST_TREES = 20
@@ -66,8 +67,7 @@ class Forest:
     def means(self, features: Array) -> Array:
         """(item, target): the mean over trees of the leaf's mean target."""
         size = max(_CHUNK_CELLS // (len(self.roots) * self.proba.shape[1]), 1)
-        chunks = (features[start : start + size] for start in range(0, len(features), size))
-        return np.vstack([self._proba(_single(chunk)) for chunk in chunks])
+        return np.vstack([self._proba(_single(chunk)) for chunk in row_chunks(features, size)])
 
     def _proba(self, features: Array) -> Array:
         nodes = np.tile(self.roots, (len(features), 1))

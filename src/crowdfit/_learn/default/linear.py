@@ -3,6 +3,7 @@
 weights = argmin |features @ weights + intercepts - targets|**2 + penalty * |weights|**2
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -14,10 +15,6 @@ from crowdfit._core.arrays import Array
 from crowdfit._learn.kernel_ridge import mean_squared_distance
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.out_of_fold import out_of_fold
-from crowdfit._learn.stacking import best_scale
-
-# As multiples of the mean squared distance between rows, from the cheapest to solve.
-_PENALTIES = (10, 3, 1, 0.3, 0.1, 0.03)
 
 
 @dataclass(frozen=True)
@@ -29,22 +26,30 @@ class Linear:
 
     @classmethod
     def fit(
-        cls, features: Matrix, targets: Array, evidence: Array, folds: Array
+        cls,
+        features: Matrix,
+        targets: Array,
+        folds: Array,
+        penalties: Sequence[float],
+        merit: Callable[[Array], float],
     ) -> tuple[Self, Array]:
-        """Lower the penalty while the held-out labels gain. Also return out-of-fold scores."""
+        """Lower the penalty while the ``merit`` of the out-of-fold scores rises. Also return those.
+
+        ``penalties`` are multiples of the mean squared distance between rows, from the largest,
+        which is the cheapest to solve.
+        """
 
         def solve(penalty: float, rows: Array | slice) -> Any:
             ridge = Ridge(penalty, solver="sparse_cg", tol=1e-3).fit(features[rows], targets[rows])
-            return cls(ridge.coef_.T, ridge.intercept_)
+            return cls(np.atleast_2d(ridge.coef_).T, np.atleast_1d(ridge.intercept_))
 
         def fit_and_score(penalty: float, training: Array, held_out: Array) -> Array:
             return solve(penalty, training).scores(features[held_out])
 
         best = -np.inf, 0.0, targets
-        for penalty in np.array(_PENALTIES) * mean_squared_distance(features):
+        for penalty in np.array(penalties) * mean_squared_distance(features):
             scores = out_of_fold(partial(fit_and_score, penalty), folds, targets.shape[1])
-            _, fit = best_scale(scores, targets.mean(axis=0), evidence)
-            if fit <= best[0]:
+            if (fit := merit(scores)) <= best[0]:
                 break
             best = fit, penalty, scores
         return solve(best[1], slice(None)), best[2]

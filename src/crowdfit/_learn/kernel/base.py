@@ -1,35 +1,23 @@
-"""What the baselines share: a record of convergence, and for kernel methods a limit on size."""
+"""What the kernel methods share: the training rows, a kernel search and a limit on size."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.settings import check_choice, check_number
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import clamp_gold, has_evidence
+from crowdfit._labels.fitting import has_evidence
 from crowdfit._learn.base import CrowdClassifier
 from crowdfit._learn.kernel.kernel import KernelSearch
 from crowdfit._learn.kernel.process import Processes, ProcessFit
-from crowdfit._learn.learner import Matrix
-
-
-class Baseline(CrowdClassifier):
-    """A classifier that reports ``n_iter_`` and ``converged_``."""
-
-    _state_fields: ClassVar[tuple[str, ...]] = ("n_iter_", "converged_")
-    n_iter_: int
-    converged_: bool
-
-    def _summary(self) -> dict[str, Any]:
-        convergence = {"converged": self.converged_, "iterations": self.n_iter_}
-        return super()._summary() | {"convergence": convergence}
+from crowdfit._learn.learner import IterativeLearner, Matrix
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class KernelBaseline(Baseline):
+class KernelBaseline(IterativeLearner, CrowdClassifier):
     """A method that keeps its training rows, and whose cost grows faster than their number."""
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_points",)
@@ -47,13 +35,7 @@ class KernelBaseline(Baseline):
         super()._check(y)
         check_choice("per_feature", self.per_feature, [False, True])
         check_number("search_items", self.search_items, 2, integer=True, also=[None])
-        check_number("max_items", self.max_items, 1, integer=True)
-        if (n_items := np.count_nonzero(has_evidence(y))) > self.max_items:
-            raise InputError(
-                f"{type(self).__name__} builds an item-by-item matrix and takes at most "
-                f"{self.max_items:,} labelled items; there are {n_items:,}. Use a method that "
-                "scales, such as ma-lfc, rcdnn or auto, or raise the setting max_items."
-            )
+        check_item_limit(type(self).__name__, y, self.max_items)
 
     def _fit_labelled(self, features: Matrix, y: Annotations) -> Array:
         self._points = np.asarray(features, dtype=float)
@@ -77,18 +59,12 @@ class ProcessBaseline(KernelBaseline):
         return super()._summary() | {"kernel": Processes(**self._processes).summary()}
 
 
-def vote_shares(y: Annotations) -> Array:
-    """Each item's share of votes by class, certain where there is gold."""
-    return clamp_gold(normalize(y.vote_counts()), y.gold_codes)
-
-
-def majority(y: Annotations) -> Array:
-    """Mark each item's gold or most voted classes, as an (item, class) array."""
-    shares = vote_shares(y)
-    return shares == shares.max(axis=1, keepdims=True)
-
-
-def labels_by_annotator(y: Annotations) -> list[Array]:
-    """For each annotator, the positions of their labels among all labels."""
-    order = np.argsort(y.annotator_codes, kind="stable")
-    return np.split(order, np.cumsum(y.labels_per_annotator())[:-1])
+def check_item_limit(method: str, y: Annotations, max_items: int) -> None:
+    """Refuse more labelled items than the setting ``max_items`` allows."""
+    check_number("max_items", max_items, 1, integer=True)
+    if (n_items := np.count_nonzero(has_evidence(y))) > max_items:
+        raise InputError(
+            f"{method} builds an item-by-item matrix and takes at most {max_items:,} labelled "
+            f"items; there are {n_items:,}. Use a method that scales, such as ma-lfc, rcdnn or "
+            "auto, or raise the setting max_items."
+        )

@@ -8,13 +8,14 @@ from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import InputError, option
 from crowdfit._core.progress import progress
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import KernelBaseline, labels_by_annotator
+from crowdfit._learn.kernel.base import KernelBaseline
 from crowdfit._learn.kernel.kernel import KernelSearch
 from crowdfit._learn.kernel.laplace import fit_laplace
 from crowdfit._learn.kernel.process import Processes
 from crowdfit._learn.kernel.svm import Machines, fit_machines
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.linear.softmax import fit_softmax, log_proba
+from crowdfit._learn.votes import labels_by_annotator
 
 BASES = ("lr", "svm", "gpc")
 # Both alignments compare every (annotator, class) pair with every other.

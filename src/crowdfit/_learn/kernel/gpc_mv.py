@@ -5,9 +5,10 @@ P(the vote is class k | item) = sigmoid(f_k(item)),    f_k ~ Gaussian process
 
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import ProcessBaseline, majority
+from crowdfit._learn.kernel.base import ProcessBaseline
 from crowdfit._learn.kernel.kernel import KernelSearch
 from crowdfit._learn.kernel.laplace import fit_laplace
+from crowdfit._learn.votes import majority
 
 
 class GPCMV(ProcessBaseline):

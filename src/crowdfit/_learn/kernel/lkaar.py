@@ -14,11 +14,10 @@ from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_choice, check_number
 from crowdfit._em.posterior import softmax
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import majority
 from crowdfit._learn.kernel.committee import BASES, Committee
 from crowdfit._learn.kernel.kernel import Kernel, KernelSearch, median_distance, squared_distances
-
-_PREDICTION_ROWS = 4_096
+from crowdfit._learn.learner import row_chunks
+from crowdfit._learn.votes import majority
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -118,8 +117,9 @@ class LKAAR(Committee):
         return normalize(weights), int(found.nit), bool(found.nit < self.max_iter)
 
     def _weights(self, features: Array) -> Array:
-        parts = np.array_split(features, 1 + len(features) // _PREDICTION_ROWS)
-        nearness = (softmax(-squared_distances(part, self._points)) for part in parts)
+        nearness = (
+            softmax(-squared_distances(part, self._points)) for part in row_chunks(features)
+        )
         return np.vstack([near @ self._item_weights for near in nearness])
 
 

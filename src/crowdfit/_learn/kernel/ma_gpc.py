@@ -12,7 +12,7 @@ from crowdfit._core.arrays import TINY, Array, normalize
 from crowdfit._core.progress import progress
 from crowdfit._core.settings import check_number
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import ProcessBaseline, vote_shares
+from crowdfit._learn.kernel.base import ProcessBaseline
 from crowdfit._learn.kernel.kernel import KernelSearch
 from crowdfit._learn.kernel.process import (
     MIN_PRECISION,
@@ -23,6 +23,7 @@ from crowdfit._learn.kernel.process import (
 )
 from crowdfit._learn.kernel.propagation import PropagationEvidence, Sites
 from crowdfit._learn.learner import Matrix
+from crowdfit._learn.votes import vote_shares
 
 _PSEUDO_COUNT = 0.5
 _SEARCH_TOL = 5e-3

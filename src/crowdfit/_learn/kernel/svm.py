@@ -9,12 +9,12 @@ from sklearn.svm import SVC
 from crowdfit._core.arrays import Array
 from crowdfit._learn.kernel.kernel import Kernel, median_distance
 from crowdfit._learn.kernel.process import join_classes, rival_classes
+from crowdfit._learn.learner import row_chunks
 from crowdfit._learn.linear.softmax import fit_softmax
 
 _FOLDS = 3
 # Stopped any sooner, the solver's answer shows the order of the rows.
 _TOLERANCE = 1e-11
-_PREDICTION_ROWS = 4_096
 
 
 class Machines(NamedTuple):
@@ -27,8 +27,7 @@ class Machines(NamedTuple):
     def predict_proba(self, points: Array, features: Array) -> Array:
         """(row, class) probabilities of ``features``, given the training ``points``."""
         kernel = Kernel(1.0, self.lengths)
-        parts = np.array_split(features, 1 + len(features) // _PREDICTION_ROWS)
-        margins = np.hstack([self.weights @ kernel(points, part) for part in parts])
+        margins = np.hstack([self.weights @ kernel(points, part) for part in row_chunks(features)])
         return join_classes(expit(margins + self.intercepts[:, None]))
 
 

@@ -14,11 +14,11 @@ from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block, LocalBlocks
 from crowdfit._em.driver import run_em
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import has_evidence
-from crowdfit._learn.kernel.base import Baseline, vote_shares
-from crowdfit._learn.learner import Matrix
+from crowdfit._learn.base import CrowdClassifier
+from crowdfit._learn.learner import IterativeLearner, Matrix
 from crowdfit._learn.linear.softmax import fit_softmax, log_prior, log_proba
 from crowdfit._learn.out_of_fold import can_cross_validate, check_cv, out_of_fold
+from crowdfit._learn.votes import vote_shares
 
 # EM climbs as long as each M-step gains, so a warm-started one need not run to its end.
 STEPS_PER_ROUND = 15
@@ -81,7 +81,7 @@ class LinearSteps:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LinearEM(Baseline):
+class LinearEM(IterativeLearner, CrowdClassifier):
     """Maximises the likelihood of the labels, less ``penalty / 2`` times the squared slopes."""
 
     _state_fields: ClassVar[tuple[str, ...]] = ("_coefficients", "objectives_")
@@ -97,23 +97,24 @@ class LinearEM(Baseline):
         check_number("penalty", self.penalty, above=True)
         check_cv(self.cv)
 
-    def _fit(self, features: Matrix, y: Annotations) -> Array | None:
-        super()._fit(features, y)
-        known = np.flatnonzero(has_evidence(y))
-        if not can_cross_validate(len(known), self.cv):
+    def _fit_model(self, features: Matrix, y: Annotations) -> None:
+        """``_climb`` with the method's own steps, and keep what it learns of the annotators."""
+        raise NotImplementedError
+
+    def _fit_labelled(self, features: Matrix, y: Annotations) -> Array | None:
+        self._fit_model(features, y)
+        if not can_cross_validate(len(y), self.cv):
             return None
 
         def fit_and_score(training: Array, held_out: Array) -> Array:
             model = copy(self)
-            model._fit_labelled(features[known[training]], y[known[training]])
-            return model._predict_proba(features[known[held_out]])
+            model._fit_model(features[training], y[training])
+            return model._predict_proba(features[held_out])
 
         # Dealt in an order of the features, the folds need no seed and ignore the order of rows.
-        places = features[known] @ np.sqrt(np.arange(features.shape[1]) + 1)
+        places = features @ np.sqrt(np.arange(features.shape[1]) + 1)
         folds = np.argsort(np.argsort(places, kind="stable")) % self.cv
-        proba = self._predict_proba(features)
-        proba[known] = out_of_fold(fit_and_score, folds, len(y.classes))
-        return proba
+        return out_of_fold(fit_and_score, folds, len(y.classes))
 
     def _climb(self, steps: LinearSteps) -> Array:
         """Keep the regression, and return the annotators' parameters."""

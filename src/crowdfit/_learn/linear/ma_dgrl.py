@@ -70,7 +70,7 @@ class MADGRL(LinearEM):
 
     _state_fields = ("reliability_",)
 
-    def _fit_labelled(self, features: Matrix, y: Annotations) -> None:
+    def _fit_model(self, features: Matrix, y: Annotations) -> None:
         self.reliability_ = self._climb(GuessingSteps(features, y, self.penalty))
 
     def _predict_reliability(self, features: Matrix) -> Array:

@@ -72,7 +72,7 @@ class MALFC(LinearEM):
 
     smoothing: float = 0.01
 
-    def _fit_labelled(self, features: Matrix, y: Annotations) -> None:
+    def _fit_model(self, features: Matrix, y: Annotations) -> None:
         check_number("smoothing", self.smoothing)
         confusion = self._climb(ConfusionSteps(features, y, self.penalty, self.smoothing))
         self.sensitivity_ = confusion.diagonal(axis1=1, axis2=2).copy()

@@ -13,10 +13,10 @@ from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Block
 from crowdfit._em.posterior import posterior
 from crowdfit._labels.annotations import Annotations
-from crowdfit._learn.kernel.base import labels_by_annotator
 from crowdfit._learn.learner import Matrix
 from crowdfit._learn.linear.linear_em import STEPS_PER_ROUND, Expectations, LinearEM, LinearSteps
 from crowdfit._learn.linear.softmax import fit_softmax, log_prior, log_proba
+from crowdfit._learn.votes import labels_by_annotator
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -76,7 +76,7 @@ class MAMAE(LinearEM):
 
     annotator_penalty: float = 10.0
 
-    def _fit_labelled(self, features: Matrix, y: Annotations) -> None:
+    def _fit_model(self, features: Matrix, y: Annotations) -> None:
         check_number("annotator_penalty", self.annotator_penalty, above=True)
         coefficients = self._climb(
             ExpertiseSteps(features, y, self.penalty, self.annotator_penalty)

@@ -5,7 +5,7 @@
 An item's labels then act as one: their mean weighted by 1 / v_r, of variance 1 / sum_r (1 / v_r).
 """
 
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from crowdfit._core.notices import warn
 from crowdfit._core.settings import check_number
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence
-from crowdfit._learn.learner import Matrix
+from crowdfit._learn.learner import IterativeLearner, Matrix
 from crowdfit._learn.regression.base import CrowdRegressor
 from crowdfit._learn.regression.targets import Targets
 
@@ -29,10 +29,10 @@ class Fitted(NamedTuple):
     held_out: Array
 
 
-class ConstantNoiseRegressor(CrowdRegressor):
+class ConstantNoiseRegressor(IterativeLearner, CrowdRegressor):
     """Alternates between f and the variances. Gold counts as the labels of one more annotator."""
 
-    _state_fields: ClassVar[tuple[str, ...]] = ("n_iter_", "converged_", "_variances")
+    _state_fields: ClassVar[tuple[str, ...]] = ("_variances",)
     max_iter: int
     tol: float
 
@@ -73,7 +73,3 @@ class ConstantNoiseRegressor(CrowdRegressor):
         held_out = np.full(len(targets.y), np.nan)
         held_out[known] = fitted.held_out
         return held_out
-
-    def _summary(self) -> dict[str, Any]:
-        convergence = {"converged": self.converged_, "iterations": self.n_iter_}
-        return super()._summary() | {"convergence": convergence}

@@ -126,7 +126,7 @@ class AutoRegressor(CrowdRegressor):
 
     def _predict(self, features: Matrix) -> Array:
         predicted = np.full(features.shape[0], self._intercept)
-        for member in self._members if len(predicted) else []:
+        for member in self._members:
             part = _PARTS[member["part"]][0](**member["state"])
             predicted += member["weight"] * part.predict(self._columns(features, member["block"]))
         return predicted

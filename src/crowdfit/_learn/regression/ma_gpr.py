@@ -8,16 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError
 from crowdfit._core.settings import check_choice, check_number
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import has_evidence
+from crowdfit._learn.kernel.base import check_item_limit
 from crowdfit._learn.kernel.kernel import Kernel, sample_rows
-from crowdfit._learn.learner import Matrix
+from crowdfit._learn.learner import Matrix, row_chunks
 from crowdfit._learn.regression.constant_noise import ConstantNoiseRegressor, Fitted
 from crowdfit._learn.regression.process import posterior, search_kernel, start_kernel
-
-_CHUNK_ROWS = 2_048
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -77,13 +74,7 @@ class MAGPR(ConstantNoiseRegressor):
         super()._check(y)
         check_choice("per_feature", self.per_feature, [False, True])
         check_number("search_items", self.search_items, 2, integer=True)
-        check_number("max_items", self.max_items, 1, integer=True)
-        if (n_items := np.count_nonzero(has_evidence(y))) > self.max_items:
-            raise InputError(
-                f"MAGPR builds an item-by-item matrix and takes at most {self.max_items:,} "
-                f"labelled items; there are {n_items:,}. Use a method that scales, such as auto, "
-                "rcdnn or ma-lfc, or raise the setting max_items."
-            )
+        check_item_limit(type(self).__name__, y, self.max_items)
 
     def _fit_function(self, points: Array, values: Array, variances: Array, first: bool) -> Fitted:
         rows = sample_rows(points, self.search_items)
@@ -99,6 +90,5 @@ class MAGPR(ConstantNoiseRegressor):
         return Fitted(gram @ weights, doubt, values - weights / inverse.diagonal())
 
     def _predict(self, features: Matrix) -> Array:
-        kernel, rows = Kernel(**self._kernel), np.asarray(features, dtype=float)
-        chunks = np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS))
+        kernel, chunks = Kernel(**self._kernel), row_chunks(np.asarray(features, dtype=float))
         return np.concatenate([kernel(chunk, self._points) @ self._weights for chunk in chunks])

@@ -128,9 +128,7 @@ class Smooth:
         penalty = _best_evidence(smoother, targets)[1]
         fitted = smoother.fit(targets[:, None], penalty)
         held_out = np.empty(len(order))
-        held_out[rows] = (
-            next(smoother.held_out(targets[:, None], np.array([penalty])))[:, 0] / roots
-        )
+        held_out[rows] = smoother.held_out(targets[:, None], penalty)[:, 0] / roots
         if len(rest := order[_MOST_KERNEL_ITEMS:]):
             held_out[rest] = fitted.scores(sample.features[rest])[:, 0]
         return cls(landmarks, gamma, fitted.weights, lengths), held_out
@@ -170,11 +168,8 @@ class Trees:
 
     @classmethod
     def fit(cls, sample: Sample, rng: np.random.Generator) -> tuple[Self, Array]:
-        features, values, weights = (
-            sample.features.astype(np.float32),
-            sample.values,
-            sample.weights,
-        )
+        features = sample.features.astype(np.float32)
+        values, weights = sample.values, sample.weights
         n_rows = min(int(_ROW_SHARE * len(values)), _MOST_TREE_ROWS)
         (totals, counts), trees = np.zeros((2, len(values))), []
         for _ in range(_TREES):

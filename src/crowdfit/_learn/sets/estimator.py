@@ -205,12 +205,12 @@ class MultiLabelClassifier(CrowdLearner):
         for _ in range(2):
             # Targets take nothing from the features, which would leak an item's answers back.
             targets = blocks.rows(fit.rule.proba)
-            scorer = fit_scorer(rows, targets, rng)
-            self._fit_link(scorer.held_out, targets, rng)
-            fit = fit_rule(labelled, self._lift(scorer.held_out))
-        self._model, self._rule = scorer.model, fit.rule
+            self._model, held_out = fit_scorer(rows, targets, rng)
+            self._fit_link(held_out, targets, rng)
+            fit = fit_rule(labelled, self._lift(held_out))
+        self._rule = fit.rule
         centred = targets - targets.mean(axis=0)
-        error, spread = np.sum((centred - scorer.held_out) ** 2), np.sum(centred**2)
+        error, spread = np.sum((centred - held_out) ** 2), np.sum(centred**2)
         self._explained = float(max(1 - error / spread, 0)) if spread > 1e-9 else 0.0
         warn_first(fit.warnings)
         if self._explained < _LEAST_EXPLAINED:
@@ -220,9 +220,8 @@ class MultiLabelClassifier(CrowdLearner):
                 "labels line up, or give other features or more items."
             )
         scores = np.empty((len(y), len(y.classes)))
-        scores[known] = scorer.held_out
-        if not known.all():
-            scores[~known] = self._model.scores(features[~known])
+        scores[known] = held_out
+        scores[~known] = self._model.scores(features[~known])
         return scores
 
     def _fit_link(self, scores: Array, targets: Array, rng: np.random.Generator) -> None:
