@@ -149,3 +149,14 @@ def test_pyplot_does_not_manage_the_figure(model):
 def test_bad_arguments_are_refused(model, draw, message):
     with pytest.raises(InputError, match=message):
         draw(model)
+
+
+@pytest.mark.parametrize(
+    "draw", [plot_decision_regions, plot_reliability, plot_annotator_correlation]
+)
+def test_a_learner_of_numbers_or_sets_is_refused(draw):
+    numbers = crowdfit.simulate.numeric_annotators(X[:, 0], [0.1] * 3, random_state=0)
+    sets = crowdfit.simulate.multi_label_annotators(PLANE > 0, [0.9] * 3, random_state=0)
+    for model, y in ((crowdfit.MALFCR(), numbers), (crowdfit.MultiLabelClassifier(), sets)):
+        with pytest.raises(InputError, match=type(model).__name__):
+            draw(make_pipeline(StandardScaler(), model).fit(PLANE, y), PLANE)

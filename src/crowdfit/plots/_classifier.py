@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,6 +18,8 @@ from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.figures import class_colours, new_figure, plain, plain_names
+from crowdfit._learn.base import CrowdClassifier
+from crowdfit._learn.learner import FeaturesLike, absolute_correlation
 from crowdfit._store.estimator import tags_of
 from crowdfit.plots._annotators import annotator_positions
 from crowdfit.plots._grid import draw_grid, room_for
@@ -32,17 +36,33 @@ _UNIT_SCALE = {"vmin": 0, "vmax": 1, "cmap": "viridis"}
 
 
 def plot_decision_regions(
-    model: Any, X: Any, labels: Any = None, *, resolution: int = 150
+    model: BaseEstimator, X: FeaturesLike, labels: ArrayLike | None = None, *, resolution: int = 150
 ) -> "Figure":
     """Shade the plane by the predicted class, paler where the model is unsure.
 
-    The rows of ``X`` are drawn as dots, coloured by ``labels`` (one class a row) or else by the
-    prediction. ``resolution`` is the number of pixels along each side.
+    Parameters
+    ----------
+    model : classifier or pipeline
+        Fitted, with ``predict_proba`` and one class for each item. It need not be crowdfit's.
+    X : data frame, array or sparse matrix of shape (item, feature)
+        The rows to draw as dots.
+    labels : array-like of shape (item,), optional
+        The classes that colour the dots. By default, the predicted ones.
+    resolution : int, default=150
+        The number of pixels along each side.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     from matplotlib.patches import Patch
 
-    if not hasattr(model, "predict_proba") or _aggregates(model):
-        raise InputError(f"{type(model).__name__} is not a classifier with predict_proba.")
+    last = _last_step(model)
+    of_another_job = tags_of(last) is not None and not isinstance(last, CrowdClassifier)
+    if of_another_job or not hasattr(model, "predict_proba"):
+        raise InputError(
+            f"{type(last).__name__} is not a classifier with predict_proba and one class an item."
+        )
     check_is_fitted(model)
     plane, classes = Plane.of(model, X, resolution), np.asarray(model.classes_)
     if labels is None:
@@ -70,29 +90,39 @@ def plot_decision_regions(
 
 
 def plot_reliability(
-    model: Any,
-    X: Any,
-    accuracy: Any = None,
+    model: BaseEstimator,
+    X: FeaturesLike,
+    accuracy: ArrayLike | None = None,
     *,
-    annotators: Sequence[Any] | None = None,
+    annotators: Sequence[object] | None = None,
     resolution: int = 100,
 ) -> "Figure":
     """Map where each annotator can be trusted.
 
     Parameters
     ----------
-    accuracy : (item, annotator), optional
+    model : classifier or pipeline
+        A fitted crowdfit classifier, or a pipeline that ends with one.
+    X : data frame, array or sparse matrix of shape (item, feature)
+        The rows to draw as dots.
+    accuracy : array-like of shape (item, annotator), optional
         The known chance that each of ``model.annotators_`` is right on each row of ``X``, as in a
         simulation. It is drawn above the estimate.
-    annotators
+    annotators : sequence, optional
         The ids to draw; by default the first ten.
+    resolution : int, default=100
+        The number of pixels along each side of a map.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     crowd_model, ids, chosen = _choose_annotators(model, annotators, _MAX_MAPS)
     plane = Plane.of(model, X, resolution)
     if accuracy is not None:
         if np.shape(accuracy)[1:] != (len(ids),):
             raise InputError(f"accuracy must have a column for each of the {len(ids)} annotators.")
-        accuracy = plane.per_item(accuracy, "accuracy").astype(float)
+        known = plane.per_item(accuracy, "accuracy").astype(float)
     maps = plane.evaluate(_reliability(model, crowd_model, chosen))
 
     n_columns, panels = min(len(chosen), _MAPS_PER_ROW), 1 if accuracy is None else 2
@@ -107,7 +137,7 @@ def plot_reliability(
         size = _dot_size(plane)
         bottom.scatter(*plane.points.T, s=size / 6, c="white", edgecolors="black", linewidths=0.2)
         if accuracy is not None:
-            top.scatter(*plane.points.T, s=size / 2, c=accuracy[:, annotator], **_UNIT_SCALE)
+            top.scatter(*plane.points.T, s=size / 2, c=known[:, annotator], **_UNIT_SCALE)
             if column == 0:
                 top.set_ylabel("known accuracy")
                 bottom.set_ylabel("estimated reliability")
@@ -120,19 +150,29 @@ def plot_reliability(
 
 
 def plot_annotator_correlation(
-    model: Any, X: Any = None, true: Any = None, *, annotators: Sequence[Any] | None = None
+    model: BaseEstimator,
+    X: "FeaturesLike | None" = None,
+    true: ArrayLike | None = None,
+    *,
+    annotators: Sequence[object] | None = None,
 ) -> "Figure":
     """Show which annotators are good and bad in the same places, as absolute correlations.
 
     Parameters
     ----------
-    X
+    model : classifier or pipeline
+        A fitted crowdfit classifier, or a pipeline that ends with one.
+    X : data frame, array or sparse matrix of shape (item, feature), optional
         Needed for a model without ``annotator_correlation_``: its reliabilities are then
         correlated over these rows.
-    true : (annotator, annotator), optional
+    true : array-like of shape (annotator, annotator), optional
         The known correlation of ``model.annotators_``, drawn beside the estimate.
-    annotators
+    annotators : sequence, optional
         The ids to draw; by default the first thirty.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     crowd_model, ids, chosen = _choose_annotators(model, annotators, _MAX_CORRELATED)
     cells, matrices = np.ix_(chosen, chosen), {}
@@ -145,7 +185,7 @@ def plot_annotator_correlation(
     if (own := getattr(crowd_model, "annotator_correlation_", None)) is not None:
         matrices["Estimated"] = np.asarray(own)[cells]
     elif X is not None:
-        matrices["Estimated"] = _correlation(_reliability(model, crowd_model, chosen)(X))
+        matrices["Estimated"] = absolute_correlation(_reliability(model, crowd_model, chosen)(X).T)
     else:
         raise InputError(
             f"{type(crowd_model).__name__} has no annotator_correlation_. Pass features as X, and "
@@ -162,16 +202,15 @@ def plot_annotator_correlation(
     return figure
 
 
-def _aggregates(model: Any) -> bool:
-    return (tags := tags_of(model)) is not None and not tags.uses_features
+def _last_step(model: BaseEstimator) -> BaseEstimator:
+    return model[-1] if isinstance(model, Pipeline) else model
 
 
 def _choose_annotators(
-    model: Any, wanted: Sequence[Any] | None, most: int
-) -> tuple[Any, Array, Array]:
+    model: BaseEstimator, wanted: Sequence[object] | None, most: int
+) -> tuple[CrowdClassifier, Array, Array]:
     """The crowd classifier, which may end a pipeline; its annotators; and the positions to draw."""
-    crowd_model = model[-1] if isinstance(model, Pipeline) else model
-    if not ((tags := tags_of(crowd_model)) and tags.uses_features):
+    if not isinstance(crowd_model := _last_step(model), CrowdClassifier):
         raise InputError(
             f"{type(crowd_model).__name__} does not estimate reliability from features. "
             "Give a crowdfit classifier, such as AutoClassifier or RCDNN."
@@ -183,22 +222,12 @@ def _choose_annotators(
     return crowd_model, ids, annotator_positions(wanted, ids)
 
 
-def _reliability(model: Any, crowd_model: Any, chosen: Array) -> Predict:
+def _reliability(model: BaseEstimator, crowd_model: CrowdClassifier, chosen: Array) -> Predict:
     def predict(X: Any) -> Array:
         prepared = model[:-1].transform(X) if model is not crowd_model and len(model) > 1 else X
         return np.asarray(crowd_model.predict_reliability(prepared))[:, chosen]
 
     return predict
-
-
-def _correlation(reliability: Array) -> Array:
-    """Pearson's, with 0 for an annotator whose reliability is the same everywhere."""
-    centred = reliability - reliability.mean(axis=0)
-    lengths = np.linalg.norm(centred, axis=0)
-    unit = centred / np.where(lengths > 1e-9, lengths, np.inf)
-    correlation: Array = unit.T @ unit
-    np.fill_diagonal(correlation, 1)
-    return correlation
 
 
 def _dot_size(plane: Plane) -> float:

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from scipy import sparse
+from scipy.spatial import KDTree
+from sklearn.decomposition import PCA
 
 from crowdfit._columns.encode import is_pandas
 from crowdfit._core.arrays import Array, normalize
@@ -16,6 +18,7 @@ from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.settings import check_number
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import ID_COLUMN, as_table
+from crowdfit._learn.learner import featurizer_of
 
 _MAX_ITEMS = 5_000
 _NEIGHBOURS = 8
@@ -52,7 +55,7 @@ class Plane:
         rows = np.sort(np.random.default_rng(0).permutation(n_items)[:_MAX_ITEMS])
         table = table[rows]
         sample = X.iloc[rows] if is_pandas(X) else table
-        featurizer = getattr(model, "_featurizer", None)
+        featurizer = featurizer_of(model)
         if names := _two_numeric_features(table, featurizer):
             points = table[names].to_numpy() if isinstance(table, pl.DataFrame) else table
             if np.isfinite(points := points.astype(float)).all():
@@ -96,8 +99,6 @@ class Plane:
         figure.supylabel(plain(self.axis_names[1]), fontsize="medium")
 
     def _spread(self, values: Array, pixels: Array) -> Array:
-        from scipy.spatial import KDTree
-
         ranks = np.arange(1, min(_NEIGHBOURS, len(values)) + 1)
         distances, nearest = KDTree(self.points).query(pixels, ranks)
         weights = normalize(1 / (distances**2 + 1e-12))
@@ -128,8 +129,6 @@ def _two_numeric_features(table: Any, featurizer: Featurizer | None) -> list[str
 
 def _project(table: Any, featurizer: Featurizer | None) -> Array:
     """The first two principal components of the scaled features."""
-    from sklearn.decomposition import PCA
-
     with collecting_warnings(quietly=True):
         matrix = (featurizer or Featurizer.fit(table, dense=False)).transform(table)
     if min(matrix.shape) > 2:
