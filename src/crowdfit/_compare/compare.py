@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._catalogue import kind_part
-from crowdfit._compare.methods import name_methods
+from crowdfit._compare.methods import Methods, name_methods
 from crowdfit._compare.result import Comparison
 from crowdfit._compare.runs import Run, RunStore, run_once
 from crowdfit._compare.task import Task
@@ -23,10 +23,10 @@ from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._em.threads import single_threaded
 from crowdfit._features.featurizer import Featurizer
 from crowdfit._features.join import ID_COLUMN, align_features, has_ids
-from crowdfit._labels.annotations import as_annotations
+from crowdfit._labels.annotations import GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.base import Labels
 from crowdfit._labels.fitting import check_fittable
-from crowdfit._learn.learner import CrowdLearner
+from crowdfit._learn.learner import CrowdLearner, FeaturesLike
 
 _WARNINGS_PER_METHOD = 3
 
@@ -35,11 +35,11 @@ _Key = tuple[str, int]
 
 
 def compare(
-    y: Any,
-    methods: Any = None,
+    y: LabelsLike,
+    methods: Methods | None = None,
     *,
-    X: Any = None,
-    gold: Any = None,
+    X: "FeaturesLike | None" = None,
+    gold: GoldLike = None,
     splits: int = 10,
     test_size: float = 0.3,
     metric: str | None = None,
@@ -58,21 +58,35 @@ def compare(
 
     Parameters
     ----------
-    methods
-        Method names or estimators, in a list or in a dict by the names to show; or "all".
-    splits, test_size
+    y : Annotations, long data frame, or array of shape (item, annotator)
+        The crowd's labels.
+    methods : list, dict or "all", optional
+        Method names or estimators, in a list or in a dict by the names to show. By default, every
+        aggregator, or with features a few of the learners.
+    X : data frame, array or sparse matrix of shape (item, feature), optional
+        The features, joined as in a classifier's ``fit``.
+    gold : dict, series or data frame, optional
+        True labels to score against. By default, those that ``y`` carries.
+    splits, test_size : int and float, default=10 and 0.3
         How many random splits, and the share of the items that each holds out.
-    metric
+    metric : str, optional
         The score to rank by: by default accuracy with gold, and agreement without. For numbers
         it is "rmse" with gold, and "label_rmse", the error from held-out labels, without. Grades
         also have "mae" and "kappa_quadratic" with gold, and "distance" without. Multi-label
         answers have "f1_micro", "f1_macro" and "exact_match" with gold, and "label_f1" without.
-    text, embed, image
+    text, embed, image : str, optional
         As for a classifier's ``fit``.
-    folder
+    folder : str or path-like, optional
         Keeps each finished run. A later call with the same data and settings does only the rest.
-    n_jobs, scheduler
+    n_jobs, scheduler : int and str, optional
         The number of processes (-1 for one a CPU), or the address of a Dask scheduler.
+    random_state : int, Generator or RandomState, default=0
+        Draws the splits, and seeds every method whose own ``random_state`` is None.
+
+    Returns
+    -------
+    Comparison
+        Every run's scores, with the methods' ranks and tests of their differences.
 
     Examples
     --------

@@ -4,30 +4,32 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 from crowdfit._catalogue import KINDS, Method, make_method
 from crowdfit._core.errors import InputError, option
 from crowdfit._store.estimator import tags_of
+
+Methods = str | BaseEstimator | Iterable[str | BaseEstimator] | Mapping[str, str | BaseEstimator]
 
 # The default, the paper's network, vote-then-train and the classic linear model.
 _DEFAULT_CLASSIFIERS = ("auto", "rcdnn", "gpc-mv", "ma-lfc")
 
 
-def catalogue(with_features: bool, kind: str) -> dict[str, Method]:
+def _catalogue(with_features: bool, kind: str) -> dict[str, Method]:
     """The methods that can be compared with features, or without."""
     return KINDS[kind].train_methods if with_features else KINDS[kind].aggregate_methods
 
 
 def name_methods(methods: Any, with_features: bool, kind: str = "nominal") -> dict[str, Any]:
     """A fresh dict from the name to show to an unfitted estimator."""
+    known = _catalogue(with_features, kind)
     if methods is None:
-        known = catalogue(with_features, kind)
         methods = (
-            [name for name in _DEFAULT_CLASSIFIERS if name in known]
-            if with_features
-            else list(known)
+            [name for name in _DEFAULT_CLASSIFIERS if name in known] if with_features else "all"
         )
-    elif isinstance(methods, str):
-        methods = list(catalogue(with_features, kind)) if methods == "all" else [methods]
+    if isinstance(methods, str):
+        methods = list(known) if methods == "all" else [methods]
     elif hasattr(methods, "fit"):
         methods = [methods]
     if isinstance(methods, Mapping):
@@ -65,9 +67,8 @@ def _names(entries: list[Any]) -> list[str]:
 
 def _estimator(entry: Any, with_features: bool, kind: str) -> Any:
     if isinstance(entry, str):
-        if entry in catalogue(with_features, kind) or entry not in catalogue(
-            not with_features, kind
-        ):
+        own, other = _catalogue(with_features, kind), _catalogue(not with_features, kind)
+        if entry in own or entry not in other:
             return make_method(kind, entry, {}, None, uses_features=with_features)
         name = entry
     elif isinstance(entry, type) or not (hasattr(entry, "fit") and hasattr(entry, "get_params")):

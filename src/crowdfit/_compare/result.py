@@ -77,7 +77,7 @@ class Comparison:
         rank = pl.col("method").replace_strict(names, ranks, default=None, return_dtype=pl.Float64)
         spreads = [
             spread
-            for name in self._metrics()
+            for name in self.runs.drop("method", "split", "seconds", "error").columns
             for spread in (pl.col(name).mean(), pl.col(name).std().alias(f"{name}_sd"))
         ]
         table = self.runs.group_by("method", maintain_order=True).agg(
@@ -135,10 +135,9 @@ class Comparison:
         spread = table[f"{self.metric}_sd"].fill_null(0).to_numpy()
         scores.errorbar(table[self.metric].to_numpy(), places, xerr=spread, fmt="ko", capsize=3)
         scores.set_yticks(places, [plain(name) for name in table["method"]])
-        better = "lower" if self.metric in LOWER_IS_BETTER else "higher"
         scores.set(
             title="Each split, and the mean ± one deviation",
-            xlabel=f"{self.metric} on {self.scored_on} ({better} is better)",
+            xlabel=self._measure(),
             ylim=(max(len(table), 1) - 0.5, -0.5),
         )
         ranks.plot(table["rank"].to_numpy(), places, "ko")
@@ -154,12 +153,12 @@ class Comparison:
         return figure
 
     def __repr__(self) -> str:
-        shown = self.summary.select("method", "rank", "splits", self.metric, f"{self.metric}_sd")
+        title, shown = self._title_and_table()
         with pl.Config(tbl_rows=-1, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True):
-            return spell_out("\n".join([self._title(), str(shown), *self._remarks()]))
+            return spell_out("\n".join([title, str(shown), *self._remarks()]))
 
     def _repr_html_(self) -> str:
-        shown = self.summary.select("method", "rank", "splits", self.metric, f"{self.metric}_sd")
+        title, shown = self._title_and_table()
         rows = [
             [
                 f"{cell:.3f}" if isinstance(cell, float) else "" if cell is None else cell
@@ -167,20 +166,21 @@ class Comparison:
             ]
             for row in shown.rows()
         ]
-        return notebook_html(self._title(), [shown.columns, *rows], *self._remarks())
+        return notebook_html(title, [shown.columns, *rows], *self._remarks())
 
-    def _title(self) -> str:
+    def _title_and_table(self) -> tuple[str, pl.DataFrame]:
+        shown = self.summary.select("method", "rank", "splits", self.metric, f"{self.metric}_sd")
+        return f"Comparison by {self._measure()}", shown
+
+    def _measure(self) -> str:
         better = "lower" if self.metric in LOWER_IS_BETTER else "higher"
-        return f"Comparison by {self.metric} on {self.scored_on} ({better} is better)"
+        return f"{self.metric} on {self.scored_on} ({better} is better)"
 
     def _remarks(self) -> list[str]:
         remarks = [f"{method} failed: {error}" for method, error in self.failures.items()]
         if test := self.friedman:
             remarks.append(f"Friedman test: p = {test.p_value:.2g}. {CAVEAT}")
         return remarks
-
-    def _metrics(self) -> tuple[str, ...]:
-        return tuple(self.runs.drop("method", "split", "seconds", "error").columns)
 
     def _scores(self) -> tuple[list[str], Array]:
         """The methods that never failed, and their (split, method) scores, higher being better."""

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from crowdfit._compare.task import Split, Task
-from crowdfit._core.errors import InputError
 from crowdfit._labels.sets import set_scale
 from crowdfit._metrics.sets import score_sets
 
@@ -18,14 +17,7 @@ class SetTask(Task):
         return ("f1_micro", "f1_macro", "exact_match") if self.gold else ("label_f1",)
 
     def fit_and_score(self, model: Any, split: Split) -> dict[str, float | None]:
-        if self.features is None:
-            proba = model.fit(split.train).proba_[np.searchsorted(split.train_rows, split.rows)]
-        else:
-            model.fit(self.features[split.train_rows], split.train, **self.fit_options)
-            distinct, positions = np.unique(split.rows, return_inverse=True)
-            proba = np.asarray(model.predict_proba(self.features[distinct]))[positions]
-        if not np.isfinite(proba).all():
-            raise InputError("Its probabilities are not finite.")
+        proba = self._predict(model, split)
         scale, values = set_scale(self.y).parse_gold(split.targets)
         predicted = np.pad(proba > 0.5, ((0, 0), (0, len(scale.classes) - proba.shape[1])))
         scores = score_sets(scale.members[values], predicted)

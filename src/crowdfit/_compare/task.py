@@ -1,6 +1,6 @@
 """The data of a comparison: how a split is drawn, and how a fit is scored on it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ class Task:
     gold: dict[Any, Any]
     features: Any
     test_size: float
-    fit_options: dict[str, Any] = field(default_factory=dict)
+    fit_options: dict[str, Any]
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -93,15 +93,7 @@ class Task:
         return Split(train, kept, item_codes[hidden], votes.scale.labels(votes.values[hidden]))
 
     def fit_and_score(self, model: Any, split: Split) -> dict[str, float | None]:
-        if self.features is None:
-            model.fit(split.train)
-            proba = np.asarray(model.proba_)[np.searchsorted(split.train_rows, split.rows)]
-        else:
-            model.fit(self.features[split.train_rows], split.train, **self.fit_options)
-            distinct, positions = np.unique(split.rows, return_inverse=True)
-            proba = np.asarray(model.predict_proba(self.features[distinct]))[positions]
-        if not np.isfinite(proba).all():
-            raise InputError("Its probabilities are not finite.")
+        proba = self._predict(model, split)
         classes = np.asarray(model.classes_)
         if self.gold:
             scores = evaluate(split.targets, proba, classes, kind=self.y.kind)
@@ -111,6 +103,21 @@ class Task:
         if self.y.kind == "ordinal":
             scores["distance"] = score_grades(Ordinal(classes), given, predicted)["mae"]
         return scores
+
+    def _predict(self, model: Any, split: Split) -> Array:
+        """Fit, and return the probabilities of the split's rows or, for numbers, their values."""
+        numeric = self.y.kind == "numeric"
+        if self.features is None:
+            model.fit(split.train)
+            found = model.labels_ if numeric else model.proba_
+            positions = np.searchsorted(split.train_rows, split.rows)
+        else:
+            model.fit(self.features[split.train_rows], split.train, **self.fit_options)
+            distinct, positions = np.unique(split.rows, return_inverse=True)
+            found = (model.predict if numeric else model.predict_proba)(self.features[distinct])
+        if not np.isfinite(found := np.asarray(found)[positions]).all():
+            raise InputError(f"Its {'predictions' if numeric else 'probabilities'} are not finite.")
+        return found
 
     def _candidates(self) -> Array:
         """The items that can be scored."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from copy import copy
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
 from crowdfit._core.notices import warn
 from crowdfit._core.settings import check_number
+from crowdfit._labels.annotations import GoldLike
 from crowdfit._labels.base import Labels
 from crowdfit._labels.fitting import count_gold
 from crowdfit._labels.pairs.preferences import Preferences, as_preferences, comparisons_of
@@ -23,6 +24,11 @@ from crowdfit._rank.covariance import Covariance, invert
 from crowdfit._rank.precision import Precision
 from crowdfit._store.consistency import SHARED_AXES, Axes
 from crowdfit._store.estimator import Estimator, Tags, check_fitted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PairsLike: TypeAlias = "Preferences | pl.DataFrame | pd.DataFrame"
 
 Z95 = float(ndtri(0.975))
 # Scores that agree to this many places share a rank.
@@ -57,7 +63,7 @@ class Ranker(Estimator, ABC):
     max_iter: int
     tol: float
 
-    def fit(self, y: Any, gold: Any = None) -> Self:
+    def fit(self, y: PairsLike, gold: GoldLike = None) -> Self:
         """Score the items.
 
         Parameters
@@ -78,7 +84,7 @@ class Ranker(Estimator, ABC):
             self._keep(pairs, self._fit(pairs))
         return self
 
-    def predict(self, y: Any) -> Array:
+    def predict(self, y: PairsLike) -> Array:
         """Score the items of a new batch, from its comparisons alone.
 
         Parameters
@@ -135,11 +141,8 @@ class Ranker(Estimator, ABC):
 
     def _keep(self, pairs: Preferences, scores: Scores) -> None:
         self.__dict__.pop("_covariance", None)
-        self.items_, self.annotators_, self.n_gold_ = (
-            pairs.items,
-            pairs.annotators,
-            count_gold(pairs),
-        )
+        self.items_, self.annotators_ = pairs.items, pairs.annotators
+        self.n_gold_ = count_gold(pairs)
         self.scores_, self.groups_ = scores.values, number_groups(scores.groups, pairs.items)
         self.n_iter_, self.converged_ = scores.n_iter, scores.converged
         self._net_wins = _net_wins(pairs)

@@ -20,8 +20,7 @@ def shows_order(pairs: Comparisons, residuals: Array, squares: Array) -> bool:
 
     ``residuals`` are outcomes less what equal items would give, and ``squares`` their variances.
     """
-    net = pairs.net(residuals)
-    statistic = net @ Precision(pairs.matrix(squares), FLAT_PRIOR).solve(net)
+    statistic = _explained(pairs, residuals, squares)
     if chdtrc(pairs.n_items - pairs.groups.max() - 1, statistic) < _SIGNIFICANCE:
         return True
     warn(
@@ -35,9 +34,13 @@ def shows_order(pairs: Comparisons, residuals: Array, squares: Array) -> bool:
 def sides_are_fixed(pairs: Comparisons) -> bool:
     """Whether a leaning that all annotators share cannot be told from the items' merit."""
     ones = np.ones(len(pairs.left))
-    net = pairs.net(ones)
-    explained = net @ Precision(pairs.matrix(ones), FLAT_PRIOR).solve(net)
-    return bool(explained >= _FIXED_SIDES * len(ones))
+    return _explained(pairs, ones, ones) >= _FIXED_SIDES * len(ones)
+
+
+def _explained(pairs: Comparisons, values: Array, weights: Array) -> float:
+    """The sum of squares of one value a comparison that gaps between the items account for."""
+    net = pairs.net(values)
+    return float(net @ Precision(pairs.matrix(weights), FLAT_PRIOR).solve(net))
 
 
 def winners_share_a_side(pairs: Comparisons) -> bool:

@@ -14,7 +14,7 @@ from crowdfit._labels.pairs.comparisons import Comparisons
 FLAT_PRIOR = 1e-8
 # Fixed, so that a fit repeats itself; and not 0, with which the data may have been simulated.
 NOISE_SEED = 1952
-_MOST_SOLVER_STEPS = 1000
+_MOST_STEPS = 1000
 # In the gap of any pair that was compared.
 _LONGEST_STEP = 4.0
 
@@ -45,9 +45,8 @@ class Precision:
         shape, diagonal = self.pairs.shape, self.diagonal
         matrix = LinearOperator(shape, lambda x: diagonal * x - self.neighbours(x), dtype=float)
         jacobi = LinearOperator(shape, lambda x: x / diagonal, dtype=float)
-        return cg(matrix, target, rtol=tolerance, atol=1e-10, maxiter=_MOST_SOLVER_STEPS, M=jacobi)[
-            0
-        ]
+        found, _ = cg(matrix, target, rtol=tolerance, atol=1e-10, maxiter=_MOST_STEPS, M=jacobi)
+        return found
 
     def newton_step(self, scores: Array, gradient: Array, pairs: Comparisons) -> Array:
         """Better scores, given the gradient of the log-likelihood at these."""

@@ -27,10 +27,8 @@ class Spread:
 
     def __init__(self, pairs: Comparisons, pulled: Pulls) -> None:
         self.precision, self.at_limit, self._pairs, self._given_up = 1.0, False, pairs, False
-        flat, rng = (
-            Precision(pairs.matrix(pulled.information), FLAT_PRIOR),
-            np.random.default_rng(NOISE_SEED),
-        )
+        flat = Precision(pairs.matrix(pulled.information), FLAT_PRIOR)
+        rng = np.random.default_rng(NOISE_SEED)
 
         def variance(signs: Array | float) -> float:
             scores = flat.solve(pairs.net(signs * pulled.gradient), 1e-4)
