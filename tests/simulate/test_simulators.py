@@ -54,7 +54,7 @@ def test_annotators_follow_their_confusion_matrices():
 
 @pytest.mark.parametrize("redraws", [100, 1])
 def test_sparse_assignment_is_weighted_drawing_without_replacement(monkeypatch, redraws):
-    monkeypatch.setattr(simulate, "_MAX_REDRAWS", redraws)
+    monkeypatch.setattr("crowdfit.simulate._assignment._MAX_REDRAWS", redraws)
     y = simulate.confusion_annotators(TRUTH, [1] * 4, labels_per_item=2, tail=1.5, random_state=0)
     weights = np.arange(1, 5) ** -1.5
     weights /= weights.sum()
