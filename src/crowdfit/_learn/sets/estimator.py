@@ -162,7 +162,8 @@ class MultiLabelClassifier(CrowdLearner):
         y : Annotations, long data frame, or array
             The crowd's answers, or the true classes. Those are either an (item,) array written as
             ``predict`` or gold is, in which a blank says that no class applies, or an (item, class)
-            array of 0 and 1 whose columns follow ``classes_``.
+            array of 0 and 1 whose columns follow ``classes_``. Any other two-dimensional array,
+            such as a list of equally long lists, holds answers, with a column for each annotator.
 
         Returns
         -------
