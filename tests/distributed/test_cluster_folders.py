@@ -121,7 +121,8 @@ def test_the_figures_are_the_same_where_the_client_has_only_samples(
     monkeypatch.setattr(ClusterLabels, "__getitem__", counting)
     # One item was sure to be drawn, and must speak for no other.
     both_ways(kind, DRAWN, "--method", method, probability=[1.0] + [0.15] * 59)
-    assert kind != "numeric" or max(sizes) < 200
+    if kind == "numeric":  # whose queue has a limit of its own
+        assert [size for size in sizes if size >= 200] == [len(pl.read_csv("many/review.csv"))]
     one, many = summary("one"), summary("many")
     assert one["/estimates/no_interval"] is None
     exact = ("/estimates", "/median_margin", "/krippendorff", "/agreement/alpha", "/agreement/gwet")

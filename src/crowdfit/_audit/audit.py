@@ -1,21 +1,30 @@
 """``audit``: whom to trust and where, what to look at again, and how good the labels are."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crowdfit._audit.anonymous import without_annotators
 from crowdfit._audit.result import Audit, workings_of
-from crowdfit._catalogue import check_kind, kind_part
+from crowdfit._catalogue import kind_part
 from crowdfit._core.errors import InputError
 from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._features.join import align_features
-from crowdfit._labels.annotations import as_annotations
+from crowdfit._labels.annotations import GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.base import Labels
-from crowdfit._labels.from_files import reader_of
-from crowdfit._store.estimator import Estimator, check_fitted, fitted_grades, fitted_kind, tags_of
+from crowdfit._plan.fitted import labels_for
+from crowdfit._store.estimator import Estimator, fitted_kind
+
+if TYPE_CHECKING:
+    from crowdfit._learn.learner import FeaturesLike
 
 
-def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit[Any]:
+def audit(
+    model: Estimator,
+    y: "LabelsLike | Labels",
+    X: "FeaturesLike | None" = None,
+    *,
+    gold: GoldLike = None,
+) -> Audit[Any]:
     """Assess the annotators and items of ``y`` with a fitted aggregator or classifier.
 
     Parameters
@@ -42,17 +51,7 @@ def audit(model: Estimator, y: Any, X: Any = None, *, gold: Any = None) -> Audit
     ['reliable', 'reliable', 'reliable', 'random']
     """
     check_not_forked()
-    if (tags := tags_of(model)) is None:
-        raise InputError(
-            f"audit needs a fitted crowdfit aggregator or classifier first, and got "
-            f"{type(model).__name__}. Call it as audit(model, y)."
-        )
-    check_fitted(model)
-    # A model of grades knows their order, so a frame need not state it.
-    assumed = "nominal" if fitted_grades(model) else fitted_kind(model)
-    kind = y.kind if isinstance(y, Labels) else assumed
-    check_kind(type(model).__name__, tags.kinds, kind)
-    labels = reader_of(kind).in_memory(y, gold, kind)
+    labels = labels_for(model, y, gold, "audit(model, y)")
     if labels.n_labels == 0:
         raise InputError("There are no votes to audit. Give at least one labelled item.")
     with collecting_warnings() as own:

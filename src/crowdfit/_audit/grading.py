@@ -16,6 +16,7 @@ import polars as pl
 from crowdfit._annotators.confusion import shrink
 from crowdfit._audit.classes.gold import with_gold_items
 from crowdfit._audit.classes.skill import ratio
+from crowdfit._audit.verdicts import Rule, decide
 from crowdfit._checks.gold_sample import gold_sample
 from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
@@ -60,14 +61,13 @@ def judge_grading(
     step = float(np.median(np.abs(np.diff(values))))
     spread = float(np.sqrt(np.cov(values, ddof=0, fweights=used)))
     grading = _measure(y, proba, values, step)
-    verdicts, reasons = _judge(grading, step, spread)
-    kept = pl.col("verdict").is_in(_KEPT) | (pl.col("labels") < _FEWEST_CHECKED)
+    judged = pl.DataFrame(decide(_rules(grading, step, spread)))
+    few = pl.col("labels") < _FEWEST_CHECKED
+    kept, kept_quality = (few | pl.col(name).is_in(_KEPT) for name in ("verdict", "quality"))
     table = annotators.with_columns(
-        verdict=pl.when(kept).then("verdict").otherwise(pl.Series(verdicts)),
-        quality=pl.when((pl.col("quality") == "one-class") | (pl.col("labels") < _FEWEST_CHECKED))
-        .then("quality")
-        .otherwise(pl.Series(verdicts)),
-        reason=pl.when(kept).then("reason").otherwise(pl.Series(reasons)),
+        verdict=pl.when(kept).then("verdict").otherwise(judged["verdict"]),
+        quality=pl.when(kept_quality).then("quality").otherwise(judged["verdict"]),
+        reason=pl.when(kept).then("reason").otherwise(judged["reason"]),
         **{
             name: pl.when(pl.Series(grading.checked > 1)).then(pl.Series(getattr(grading, name)))
             for name in ("bias", "noise", "within_one")
@@ -111,10 +111,8 @@ def _judged_by_gold(y: Annotations) -> Array:
 
 
 def _measure(y: AnyPlace, proba: Consensus, values: Array, step: float) -> _Grading:
-    checked, n_annotators = (
-        partial(_checked_labels, proba, values - values.mean()),
-        len(y.annotators),
-    )
+    checked = partial(_checked_labels, proba, values - values.mean())
+    n_annotators = len(y.annotators)
     kept = checked(y) if isinstance(y, Annotations) else None
     by_gold = _judged_by_gold(with_gold_items(y))
 
@@ -157,8 +155,7 @@ def _measure(y: AnyPlace, proba: Consensus, values: Array, step: float) -> _Grad
     )
 
 
-def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], list[str]]:
-    """Each annotator's verdict and reason. The first rule that applies decides."""
+def _rules(grading: _Grading, step: float, spread: float) -> list[Rule]:
     n_labels, bias, noise, correlation, within_one, by_gold = grading
     standard = np.where(by_gold, "the gold", "the consensus")
     # Fisher's z of the correlation, and its standard error.
@@ -196,7 +193,7 @@ def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], li
         against = "the gold" if by_gold[at] else "the others'"
         return f"their grades have a correlation of {correlation[at]:z.2f} with {against}"
 
-    rules: list[tuple[str, Array, Callable[[int], str]]] = [
+    return [
         (
             "too-few-labels",
             n_labels < _FEWEST_CHECKED,
@@ -219,5 +216,3 @@ def _judge(grading: _Grading, step: float, spread: float) -> tuple[list[str], li
         ("weak", n_labels >= _AMPLE_CHECKED, follows_others),
         ("too-few-labels", n_labels >= 0, lambda at: f"{near(at)}, which is too few to judge by"),
     ]
-    first = np.argmax([applies for _, applies, _ in rules], axis=0).tolist()
-    return [rules[n][0] for n in first], [rules[n][2](at) for at, n in enumerate(first)]

@@ -43,8 +43,8 @@ class OrdinalAudit(ClassAudit):
 
     def summary(self) -> dict[str, Any]:
         """The figures that go into ``summary.json``."""
-        summary, counts = super().summary(), verdict_counts(self.annotators)
-        summary["verdicts"] |= {verdict: counts.get(verdict, 0) for verdict in GRADE_VERDICTS}
+        summary = super().summary()
+        summary["verdicts"] |= verdict_counts(self.annotators, GRADE_VERDICTS)
         return summary
 
 

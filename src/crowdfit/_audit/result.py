@@ -1,6 +1,7 @@
 """What an audit holds, whatever the kind of label."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -162,10 +163,11 @@ def workings_of(audit: Audit[AnyWorkings]) -> AnyWorkings:
     return audit._workings
 
 
-def verdict_counts(annotators: pl.DataFrame) -> dict[str, int]:
-    """How many annotators have each verdict, the commonest first."""
-    counts = annotators["verdict"].value_counts().sort("count", "verdict", descending=True)
-    return dict(counts.rows())
+def verdict_counts(annotators: pl.DataFrame, verdicts: Sequence[str] = ()) -> dict[str, int]:
+    """How many annotators have each of ``verdicts``; by default each one given, commonest first."""
+    table = annotators["verdict"].value_counts().sort("count", "verdict", descending=True)
+    counts = dict(table.rows())
+    return {verdict: counts.get(verdict, 0) for verdict in verdicts or counts}
 
 
 def verdict_line(annotators: pl.DataFrame) -> str:

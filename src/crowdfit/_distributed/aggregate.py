@@ -30,9 +30,6 @@ from crowdfit._metrics.coefficients import Coefficients
 from crowdfit._metrics.coincidences import sum_remote_coincidences
 from crowdfit._read.options import ReadOptions
 
-# The report shows the votes of fewer than this many items of a table.
-SHOWN_ROWS = 100
-
 
 class ClusterKind(NamedTuple):
     """How one kind of label is fitted on a cluster."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from operator import getitem
+from operator import getitem, itemgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -102,7 +102,7 @@ class ClusterLabels(RemoteLabels):
         if not self.n_labels:
             raise no_votes(log)
 
-        header = run_each(client, _without_items, partitions[:1])[0].result()
+        header = run_each(client, itemgetter(slice(0)), partitions[:1])[0].result()
         active = np.unique(np.concatenate([summary.active for summary in counted]))
         gold_values, chances, scale = _place_gold(gold, counted, votes_of(header).scale)
         self.header = rebuild(header, log, annotators=header.annotators[active], scale=scale)
@@ -175,10 +175,6 @@ def _summarize(gold_ids: Array | None, y: Annotations) -> _PartitionSummary:
         rows = np.union1d(rows, matched[matched >= 0])
     active = np.flatnonzero(y.labels_per_annotator())
     return _PartitionSummary(len(y), y.n_labels, active, rows, y.items[rows], read_log(y))
-
-
-def _without_items(y: Annotations) -> Annotations:
-    return y[:0]
 
 
 def _place_gold(

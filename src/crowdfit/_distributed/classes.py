@@ -25,7 +25,6 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._distributed.aggregate import (
-    SHOWN_ROWS,
     ClusterKind,
     measure_agreement,
     write_consensus,
@@ -37,6 +36,10 @@ from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
 from crowdfit._metrics.agreement import MOST_PAIRED_LABELS
+
+# The report shows the votes of fewer than this many items of a table.
+_SHOWN_ROWS = 100
+_METHODS = ("auto", "majority", "dawid-skene", "one-coin", "mace", "ibcc")
 
 
 class Findings(NamedTuple):
@@ -51,7 +54,7 @@ class Findings(NamedTuple):
         return Findings(
             add_statistics(self.counts, other.counts),
             _top(pl.concat([self.review, other.review]), "risk", LONGEST_QUEUE),
-            _top(pl.concat([self.changed, other.changed]), "confidence", SHOWN_ROWS),
+            _top(pl.concat([self.changed, other.changed]), "confidence", _SHOWN_ROWS),
         )
 
 
@@ -83,7 +86,7 @@ def _assess(
     return table, Findings(
         workings.counts,
         audit.review.with_columns(row=first_item + workings.review_rows),
-        audit.changed.with_columns(row=first_item + workings.changed_rows).head(SHOWN_ROWS),
+        audit.changed.with_columns(row=first_item + workings.changed_rows).head(_SHOWN_ROWS),
     )
 
 
@@ -95,7 +98,7 @@ def _whole_audit(
     if y.kind == "ordinal":
         keys = (pl.col("risk") >= 1, "expected_error")
         review = review.sort(keys, descending=True, maintain_order=True)
-    heads = [table["row"].head(SHOWN_ROWS).to_numpy() for table in (review, changed)]
+    heads = [table["row"].head(_SHOWN_ROWS).to_numpy() for table in (review, changed)]
     doubtful = review.filter(pl.col("risk") >= ASK_FROM_RISK)["row"].to_numpy()
     rows = np.unique(np.concatenate([[0], *heads, doubtful]))
     shown = _audit_part(model, judgement, y[rows])
@@ -126,5 +129,4 @@ def _top(table: pl.DataFrame, by: str, most: int) -> pl.DataFrame:
     return table.sort(by, "row", descending=[True, False]).head(most)
 
 
-_METHODS = ("auto", "majority", "dawid-skene", "one-coin", "mace", "ibcc")
 CLASSES = ClusterKind(_METHODS, LocalBlocks, _fit, _consensus, _audit)

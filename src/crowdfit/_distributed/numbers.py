@@ -1,28 +1,27 @@
 """Fits numbers on a Dask cluster, with the same passes as on one machine."""
 
 from collections.abc import Callable
-from functools import partial
 
+import numpy as np
 import polars as pl
 
 from crowdfit._aggregate.numeric.crowd import robust_crowd
 from crowdfit._aggregate.numeric.estimator import NumericAggregator, fit_number_blocks, rule_of
 from crowdfit._aggregate.numeric.rule import METHODS, Rule
 from crowdfit._audit.numbers.audit import NumberAudit, NumberWorkings, complete_audit
-from crowdfit._audit.numbers.findings import Findings, Yardstick, examine
+from crowdfit._audit.numbers.findings import Findings, Reference, examine
 from crowdfit._copies.pairs import sample
 from crowdfit._core.arrays import Array
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._distributed.aggregate import (
-    SHOWN_ROWS,
     ClusterKind,
     measure_agreement,
     write_consensus,
 )
 from crowdfit._distributed.blocks import ClusterLabels
 from crowdfit._em.number_blocks import LocalNumberBlocks
-from crowdfit._labels.annotations import Annotations, read_log, rebuild
+from crowdfit._labels.annotations import Annotations, read_log
 from crowdfit._labels.consensus import numeric_table
 from crowdfit._metrics.agreement import MOST_PAIRED_LABELS
 
@@ -39,21 +38,18 @@ def _consensus(model: NumericAggregator) -> Callable[[Annotations], Array]:
 
 def _audit(model: NumericAggregator, y: ClusterLabels, folder: PathLike) -> NumberAudit:
     with progress("Assessing annotators"):
-        yardstick = Yardstick.build(robust_crowd(model, blocks := y.blocks()), blocks)
+        reference = Reference.build(robust_crowd(model, blocks := y.blocks()), blocks)
         measured = measure_agreement(y, some := sample(y, MOST_PAIRED_LABELS))
-    assess = partial(_assess, rule_of(model), yardstick, y.annotators)
+    rule = rule_of(model)
+
+    def assess(part: Annotations, first_item: int) -> tuple[pl.DataFrame, Findings]:
+        return (table := _table(rule, part)), examine(reference, part, table, None, first_item)
+
     findings = write_consensus(y, folder, assess, Findings.add)
-    queued = y[findings.review["row"].head(SHOWN_ROWS).sort().to_numpy()]
-    described = (some, _table(rule_of(model), some), findings, y.n_gold)
+    rows, places = np.unique(findings.review["row"].to_numpy(), return_inverse=True)
+    queued, described = y[rows][places], (some, _table(rule, some), findings, y.n_gold)
     workings = NumberWorkings(model, queued, None, read_log(y.header), *described)
-    return complete_audit(workings, yardstick, measured)
-
-
-def _assess(
-    rule: Rule, yardstick: Yardstick, annotators: Array, y: Annotations, first_item: int
-) -> tuple[pl.DataFrame, Findings]:
-    table = _table(rule, y)
-    return table, examine(yardstick, rebuild(y, annotators=annotators), table, None, first_item)
+    return complete_audit(workings, queued, reference, measured)
 
 
 def _table(rule: Rule, y: Annotations) -> pl.DataFrame:

@@ -20,7 +20,7 @@ from crowdfit._estimate.cross_fit import fit_default, held_out_fits
 from crowdfit._estimate.intervals import gain_interval
 from crowdfit._estimate.item_values import is_labelled, values_at
 from crowdfit._estimate.panel_result import TOLERANCE, Panel
-from crowdfit._estimate.panel_search import Ballots, grow_panels, vote
+from crowdfit._estimate.panel_search import CandidateLabels, grow_panels, vote
 from crowdfit._labels.annotations import (
     Annotations,
     GoldLike,
@@ -183,7 +183,7 @@ def _try_panels(y: Annotations, sample: GoldSample, prices: Array) -> tuple[pl.D
     rows, n_classes = sample.rows, len(y.classes)
     gold, weights = y.gold_codes[rows], sample.weights + 1
     items = np.random.default_rng(0).permutation(np.concatenate([rows, sample.rest]))[:_MOST_ITEMS]
-    ballots = Ballots.of(_label_matrix(y[rows]), _label_matrix(y[items]))
+    labels = CandidateLabels.of(_label_matrix(y[rows]), _label_matrix(y[items]))
 
     by_fold, all_right = [], np.zeros(len(rows))
     proba = np.zeros((len(items), n_classes))
@@ -191,22 +191,22 @@ def _try_panels(y: Annotations, sample: GoldSample, prices: Array) -> tuple[pl.D
         fitted = values_at(consensus, y, items)
         others = weights.copy()
         others[fold] = 0
-        panels = grow_panels(ballots, gold, others, fitted.argmax(axis=1), prices)
-        answers = [vote(ballots.gold_items[fold], members, n_classes) for members in panels]
+        panels = grow_panels(labels, gold, others, fitted.argmax(axis=1), prices)
+        answers = [vote(labels.gold_items[fold], members, n_classes) for members in panels]
         by_fold.append((fold, np.array(answers) == gold[fold]))
         all_right[fold] = values_at(consensus, y, rows)[fold].argmax(axis=1) == gold[fold]
         proba += fitted * ~np.isin(items, np.delete(rows, fold))[:, None]
     proba /= proba.sum(axis=1, keepdims=True)
 
-    panels = grow_panels(ballots, gold, weights, proba.argmax(axis=1), prices)
+    panels = grow_panels(labels, gold, weights, proba.argmax(axis=1), prices)
     right = np.zeros((len(rows), len(panels)))
     for fold, matches in by_fold:
         right[fold] = matches.T
     # The folds may have chosen better panels, whose scores this one must not borrow.
-    own = np.array([vote(ballots.gold_items, one, n_classes) == gold for one in panels]).T
+    own = np.array([vote(labels.gold_items, one, n_classes) == gold for one in panels]).T
     right = np.where(weights @ own < weights @ right, own, right)
     difference, low, high = gain_interval(right - all_right[:, None], weights)
-    answers_given = np.array([vote(ballots.other_items, one, n_classes) for one in panels])
+    answers_given = np.array([vote(labels.other_items, one, n_classes) for one in panels])
     chances = proba[np.arange(len(items)), answers_given] * (answers_given >= 0)
     expected = chances.mean(axis=1) - proba.max(axis=1).mean()
     vetoed = difference + _VETO / 1.96 * (high - difference) < -TOLERANCE

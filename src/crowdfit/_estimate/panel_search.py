@@ -18,7 +18,7 @@ _GOLD_SHARES = (0.5, 1.0)
 _MOST_COST_LIMITS = 8
 
 
-class Ballots(NamedTuple):
+class CandidateLabels(NamedTuple):
     """The candidates' labels, as (item, candidate) class codes with -1 for none."""
 
     gold_items: Array
@@ -26,7 +26,7 @@ class Ballots(NamedTuple):
     agreement: Array  # (candidate, candidate) on the other items
 
     @classmethod
-    def of(cls, gold_items: Array, other_items: Array) -> "Ballots":
+    def of(cls, gold_items: Array, other_items: Array) -> "CandidateLabels":
         agreement = [
             np.mean((other_items == own[:, None]) & (other_items >= 0), axis=0)
             for own in other_items.T
@@ -41,17 +41,17 @@ def cost_limits(costs: Array) -> Array:
 
 
 def grow_panels(
-    ballots: Ballots, gold: Array, weights: Array, consensus: Array, costs: Array
+    labels: CandidateLabels, gold: Array, weights: Array, consensus: Array, costs: Array
 ) -> list[list[int]]:
     """For each target, cost limit and size, a panel. ``consensus`` follows the other items."""
-    on_gold = weights @ (ballots.gold_items == gold[:, None]) / weights.sum()
-    on_others = np.mean(ballots.other_items == consensus[:, None], axis=0)
+    on_gold = weights @ (labels.gold_items == gold[:, None]) / weights.sum()
+    on_others = np.mean(labels.other_items == consensus[:, None], axis=0)
     panels = []
     for share, limit in product(_GOLD_SHARES, cost_limits(costs)):
         merit = share * on_gold + (1 - share) * on_others
         members: list[int] = []
         for size in range(1, min(LARGEST_PANEL, np.sum(costs <= limit), len(costs) - 1) + 1):
-            gain = size * merit - ballots.agreement[members].sum(axis=0)
+            gain = size * merit - labels.agreement[members].sum(axis=0)
             gain[members], gain[costs > limit] = -np.inf, -np.inf
             members.append(int(gain.argmax()))
             # Two who differ only tie, and a tie goes to the first.

@@ -1,20 +1,47 @@
-"""Lines a fitted model up with a pool, for every kind of label on single items."""
+"""Lines a fitted model up with the labels that it is given, and with a pool."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from crowdfit._catalogue import check_kind
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
-from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.annotations import Annotations, GoldLike
+from crowdfit._labels.base import Labels
 from crowdfit._labels.fitting import has_gold
+from crowdfit._labels.from_files import reader_of
 from crowdfit._plan.gains import LocalFactor
 from crowdfit._plan.pool import Pool
-from crowdfit._store.estimator import Tags, fitted_votes, gold_rows, tags_of
+from crowdfit._store.estimator import (
+    Estimator,
+    Tags,
+    check_fitted,
+    fitted_grades,
+    fitted_kind,
+    fitted_votes,
+    gold_rows,
+    tags_of,
+)
 
 _LOCAL_CELLS = 2**23  # of (item, annotator)
+
+
+def labels_for(model: Estimator, y: object, gold: GoldLike, usage: str) -> Labels:
+    """What a user gave as labels, as the kind that the model takes. ``usage`` shows the call."""
+    if (tags := tags_of(model)) is None:
+        raise InputError(
+            f"{usage.partition('(')[0]} needs a fitted crowdfit model first, and got "
+            f"{type(model).__name__}. Call it as {usage}."
+        )
+    check_fitted(model)
+    # A model of grades knows their order, so a frame need not state it.
+    assumed = "nominal" if fitted_grades(model) else fitted_kind(model)
+    kind = y.kind if isinstance(y, Labels) else assumed
+    check_kind(type(model).__name__, tags.kinds, kind)
+    return reader_of(kind).in_memory(y, gold, kind)
 
 
 def is_fitted_to(model: Any, y: Annotations) -> bool:

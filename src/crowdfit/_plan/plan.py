@@ -1,25 +1,28 @@
 """``plan``: for a budget, which item to send to whom."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdfit._catalogue import check_kind, kind_part
+from crowdfit._catalogue import kind_part
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import count
 from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import warn
 from crowdfit._core.settings import Seed, check_number, make_rng
-from crowdfit._labels.annotations import GoldLike
+from crowdfit._labels.annotations import GoldLike, LabelsLike
 from crowdfit._labels.base import Labels
-from crowdfit._labels.from_files import reader_of
 from crowdfit._plan.allocate import Allocation, allocate
+from crowdfit._plan.fitted import labels_for
 from crowdfit._plan.gains import Gains
 from crowdfit._plan.pool import CapacityLike, FrameLike, ItemsLike, Pool, make_pool
-from crowdfit._store.estimator import Estimator, check_fitted, fitted_grades, fitted_kind, tags_of
+from crowdfit._store.estimator import Estimator, fitted_kind
+
+if TYPE_CHECKING:
+    from crowdfit._learn.learner import FeaturesLike
 
 _LONGEST_PLAN = 20_000_000
 
@@ -43,8 +46,8 @@ class Plan:
 
 def plan(
     model: Estimator,
-    y: Any,
-    X: Any = None,
+    y: "LabelsLike | Labels",
+    X: "FeaturesLike | None" = None,
     *,
     budget: int,
     candidates: "FrameLike | None" = None,
@@ -106,17 +109,7 @@ def plan(
     >>> plan(AutoAggregator().fit(y), y, budget=1).select("item", "annotator").rows()
     [(1, 2)]
     """
-    if (tags := tags_of(model)) is None:
-        raise InputError(
-            f"plan needs a fitted crowdfit model first, and got {type(model).__name__}. Call it "
-            "as plan(model, y, budget=...)."
-        )
-    check_fitted(model)
-    # A model of grades knows their order, so a frame need not state it.
-    assumed = "nominal" if fitted_grades(model) else fitted_kind(model)
-    kind = y.kind if isinstance(y, Labels) else assumed
-    check_kind(type(model).__name__, tags.kinds, kind)
-    labels = reader_of(kind).in_memory(y, gold, kind)
+    labels = labels_for(model, y, gold, "plan(model, y, budget=...)")
     pool = make_pool(labels, X, candidates, capacity, items)
     return make_plan(model, labels, pool, budget, make_rng(random_state)).table()
 

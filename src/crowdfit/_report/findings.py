@@ -15,6 +15,8 @@ _GOOD_ALPHA, _FAIR_ALPHA = 0.8, 0.667
 _MOST_HARMFUL = 3
 # The harm done on a scale of numbers or grades.
 SQUARED_ERROR = pl.col("labels") * (pl.col("bias") ** 2 + pl.col("noise") ** 2)
+# What is said of one annotator with a verdict and of several, and any advice.
+Fault = tuple[str, str, str]
 
 
 class Finding(NamedTuple):
@@ -96,6 +98,27 @@ def most_harmful(
         f"{verb(len(named), 'does', 'do')} the most harm."
     )
     yield Finding("warn", lead, " ".join(map(record, named.to_dicts())), "annotators")
+
+
+def annotator_findings(
+    audit: Audit[Any],
+    faults: dict[str, Fault],
+    harm: pl.Expr,
+    fault: Callable[[dict[str, Any]], str] = _rated,
+    also: tuple[str, ...] = (),
+) -> Iterator[Finding]:
+    """Who is reliable, who does most ``harm``, and who has each of the ``faults``.
+
+    Those with ``also`` verdicts can do harm too.
+    """
+    yield trust(audit)
+    yield from most_harmful(audit, with_verdict(audit, *faults, *also), harm, fault)
+    for verdict, (singular, plural, advice) in faults.items():
+        rows = with_verdict(audit, verdict).sort("labels", descending=True, maintain_order=True)
+        if n := len(rows):
+            lead = f"{count(n, 'annotator')} {verb(n, singular, plural)}."
+            start = f"{advice}:" if advice else verb(n, "That is", "They are")
+            yield Finding("warn", lead, f"{start} {listing(rows['annotator'])}.", "annotators")
 
 
 def typical_error(row: dict[str, Any]) -> str:

@@ -8,17 +8,10 @@ import polars as pl
 from crowdfit._audit.pairs.audit import PairAudit
 from crowdfit._audit.pairs.verdicts import VERDICTS
 from crowdfit._audit.result import workings_of
-from crowdfit._columns.wording import count, listing, percent, quote
+from crowdfit._columns.wording import count, percent, quote
 from crowdfit._rank.base import found_order
 from crowdfit._report.annotator_table import ON_GOLD, Column, annotator_table
-from crowdfit._report.findings import (
-    Finding,
-    input_findings,
-    most_harmful,
-    trust,
-    verb,
-    with_verdict,
-)
+from crowdfit._report.findings import Finding, annotator_findings, input_findings
 from crowdfit._report.queue import who_voted
 
 _MOST_GROUPS = 12
@@ -35,9 +28,9 @@ _COLUMNS = (
     ON_GOLD,
 )
 _FAULTS = {
-    "one-sided": ("favours one side", "favour one side"),
-    "random": ("answers no better than a coin", "answer no better than a coin"),
-    "reversed": ("tends to pick the worse item", "tend to pick the worse item"),
+    "one-sided": ("favours one side", "favour one side", ""),
+    "random": ("answers no better than a coin", "answer no better than a coin", ""),
+    "reversed": ("tends to pick the worse item", "tend to pick the worse item", ""),
 }
 
 
@@ -51,9 +44,7 @@ def content(audit: PairAudit, run: dict[str, Any]) -> dict[str, Any]:
         "template": "pairs/page.html",
         "findings": [
             *_ranking_findings(audit),
-            trust(audit),
-            *most_harmful(audit, with_verdict(audit, *_FAULTS), wasted),
-            *_faults(audit),
+            *annotator_findings(audit, _FAULTS, wasted),
             *input_findings(run),
         ],
         "ordered": found_order(workings_of(audit).model),
@@ -122,11 +113,3 @@ def _ranking_findings(audit: PairAudit) -> Iterator[Finding]:
         )
         left, right = map(quote, audit.review.row(0)[:2])
         yield Finding("info", lead, f"Compare {left} with {right} next.", "review")
-
-
-def _faults(audit: PairAudit) -> Iterator[Finding]:
-    for verdict, wording in _FAULTS.items():
-        if n := len(rows := with_verdict(audit, verdict).sort("labels", descending=True)):
-            lead = f"{count(n, 'annotator')} {verb(n, *wording)}."
-            detail = f"{verb(n, 'That is', 'They are')} {listing(rows['annotator'].to_list())}."
-            yield Finding("warn", lead, detail, "annotators")

@@ -10,17 +10,9 @@ from crowdfit._audit.sets.audit import SetAudit
 from crowdfit._audit.sets.review import REASONS
 from crowdfit._columns.ids import id_text
 from crowdfit._columns.sets import EMPTY_SET
-from crowdfit._columns.wording import count, listing, percent, shorten
+from crowdfit._columns.wording import listing, percent, shorten
 from crowdfit._report.annotator_table import Column, annotator_table
-from crowdfit._report.findings import (
-    Finding,
-    agreement_finding,
-    input_findings,
-    most_harmful,
-    trust,
-    verb,
-    with_verdict,
-)
+from crowdfit._report.findings import Finding, agreement_finding, annotator_findings, input_findings
 from crowdfit._report.queue import queue_head
 from crowdfit._report.run import true_shares
 
@@ -55,9 +47,7 @@ def content(audit: SetAudit, run: dict[str, Any]) -> dict[str, Any]:
             agreement_finding(audit.agreement),
             *_disputed(audit),
             *_leaning(audit, run),
-            trust(audit),
-            *most_harmful(audit, with_verdict(audit, "weak", *_FAULTS), errors),
-            *_faults(audit),
+            *annotator_findings(audit, _FAULTS, errors, also=("weak",)),
             *input_findings(run),
         ],
         "classes": [row | {"alpha": alphas[id_text(row["class"])]} for row in classes.to_dicts()],
@@ -94,11 +84,3 @@ def _leaning(audit: SetAudit, run: dict[str, Any]) -> Iterator[Finding]:
         yield Finding("warn", "Annotators add more than they miss.", detail, "classes")
     else:
         yield Finding("info", "Annotators miss about as much as they add.", detail, "classes")
-
-
-def _faults(audit: SetAudit) -> Iterator[Finding]:
-    for verdict, (singular, plural, advice) in _FAULTS.items():
-        if n := len(rows := with_verdict(audit, verdict).sort("labels", descending=True)):
-            lead = f"{count(n, 'annotator')} {verb(n, singular, plural)}."
-            detail = f"{advice}: {listing(rows['annotator'].to_list())}."
-            yield Finding("warn", lead, detail, "annotators")

@@ -9,7 +9,8 @@ import polars as pl
 
 from crowdfit._aggregate.numeric.gold_noise import AMPLE_GOLD
 from crowdfit._aggregate.numeric.values import Z_95, student_stretch
-from crowdfit._audit.numbers.findings import Tally, Yardstick
+from crowdfit._audit.numbers.findings import Reference, Tally
+from crowdfit._audit.verdicts import Rule, decide
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import count, figure
 from crowdfit._core.arrays import TINY, Array
@@ -25,14 +26,12 @@ _OTHER_SCALE = 2
 _LEAST_CORRELATION = 0.3
 _MANY_OUTLIERS = 0.08
 
-_Rule = tuple[str, Array, Callable[[int], str]]
-
 
 @dataclass(frozen=True)
 class _Skill:
     """Figures by annotator, in the labels' own unit."""
 
-    yardstick: Yardstick
+    reference: Reference
     tally: Tally
 
     @cached_property
@@ -41,26 +40,26 @@ class _Skill:
 
     @cached_property
     def has_gold(self) -> bool:
-        return self.yardstick.gold.shape[1] >= _FEWEST_GOLD
+        return self.reference.gold.shape[1] >= _FEWEST_GOLD
 
     @cached_property
     def shared(self) -> tuple[float, float]:
         """How far the crowd lies above gold, and the standard error of that."""
         if not self.has_gold:
             return 0.0, 0.0
-        values, _, gold = self.yardstick.gold
-        unit = self.yardstick.crowd.unit
+        values, _, gold = self.reference.gold
+        unit = self.reference.crowd.unit
         return np.mean(values - gold), np.std((values - gold) / unit) * unit / np.sqrt(
             len(gold) - 1
         )
 
     @cached_property
     def bias(self) -> Array:
-        return self.yardstick.crowd.bias * self.yardstick.crowd.unit + self.shared[0]
+        return self.reference.crowd.bias * self.reference.crowd.unit + self.shared[0]
 
     @cached_property
     def bias_error(self) -> Array:
-        crowd = self.yardstick.crowd
+        crowd = self.reference.crowd
         return np.hypot(np.sqrt(crowd.bias_variance) * crowd.unit, self.shared[1])
 
     @cached_property
@@ -70,13 +69,13 @@ class _Skill:
 
     @cached_property
     def noise(self) -> Array:
-        return np.sqrt(self.yardstick.crowd.variance) * self.yardstick.crowd.unit
+        return np.sqrt(self.reference.crowd.variance) * self.reference.crowd.unit
 
     @cached_property
     def by_gold(self) -> Array:
         """Marks those whose labels follow ample gold clearly otherwise than they do the others'."""
-        both = self.yardstick.gold_moments, self.tally.moments
-        crowd, values, n = self.yardstick.crowd, self.yardstick.gold[0], both[0][0]
+        both = self.reference.gold_moments, self.tally.moments
+        crowd, values, n = self.reference.crowd, self.reference.gold[0], both[0][0]
         on_gold, on_others = (np.arctanh(0.999 * _line(moments)[0]) for moments in both)
         # Gold from one part of the scale has a low correlation with anybody.
         spans = self.has_gold and np.var(values / crowd.unit) > crowd.total_variance / 5
@@ -85,7 +84,7 @@ class _Skill:
 
     @cached_property
     def moments(self) -> Array:
-        return np.where(self.by_gold, self.yardstick.gold_moments, self.tally.moments)
+        return np.where(self.by_gold, self.reference.gold_moments, self.tally.moments)
 
     @cached_property
     def line(self) -> tuple[Array, Array]:
@@ -93,7 +92,7 @@ class _Skill:
 
     def typical(self, values: Array) -> float:
         """The median among those who can be judged, if there are any."""
-        usable = ~np.isnan(values) & ~self.yardstick.crowd.constant
+        usable = ~np.isnan(values) & ~self.reference.crowd.constant
         judged = usable & (self.checked >= _FEWEST_CHECKED)
         return float(np.median(values[judged if judged.any() else usable])) if usable.any() else 1
 
@@ -107,11 +106,9 @@ def _line(moments: Array) -> tuple[Array, Array]:
         return np.clip(xy / np.sqrt(xx) / np.sqrt(yy), -1, 1), xy / xx
 
 
-def annotator_table(ids: Array, yardstick: Yardstick, tally: Tally) -> pl.DataFrame:
+def annotator_table(ids: Array, reference: Reference, tally: Tally) -> pl.DataFrame:
     """One row for each annotator who has a label, the least expected error first."""
-    skill = _Skill(yardstick, tally)
-    rules = _rules(skill)
-    first = np.argmax([applies for _, applies, _ in rules], axis=0).tolist()
+    skill = _Skill(reference, tally)
     unknown = np.where(skill.checked > 0, 1, np.nan)
     gold_labels = np.where(tally.gold_labels > 0, tally.gold_labels, np.nan)
     table = pl.DataFrame(
@@ -120,8 +117,7 @@ def annotator_table(ids: Array, yardstick: Yardstick, tally: Tally) -> pl.DataFr
             "labels": tally.labels.astype(np.int64),
             "bias": skill.bias * unknown,
             "noise": skill.noise * unknown,
-            "verdict": [rules[rule][0] for rule in first],
-            "reason": [rules[rule][2](at) for at, rule in enumerate(first)],
+            **decide(_rules(skill)),
             "bias_low": (skill.bias - Z_95 * skill.bias_error) * unknown,
             "bias_high": (skill.bias + Z_95 * skill.bias_error) * unknown,
             "correlation": skill.line[0],
@@ -132,15 +128,14 @@ def annotator_table(ids: Array, yardstick: Yardstick, tally: Tally) -> pl.DataFr
         nan_to_null=True,
     )
     # Doubt counts against an annotator, so that luck on a few labels does not lead.
-    noise = skill.noise * np.sqrt(student_stretch(yardstick.crowd.dof))
+    noise = skill.noise * np.sqrt(student_stretch(reference.crowd.dof))
     error = np.hypot(np.hypot(skill.offset, noise), Z_95 * skill.bias_error)
-    order = np.argsort(np.where(yardstick.crowd.constant, np.inf, error), kind="stable")
+    order = np.argsort(np.where(reference.crowd.constant, np.inf, error), kind="stable")
     return table[order[tally.labels[order] > 0]]
 
 
-def _rules(skill: _Skill) -> list[_Rule]:
-    """The first that applies decides."""
-    crowd, tally, noise, offset = skill.yardstick.crowd, skill.tally, skill.noise, skill.offset
+def _rules(skill: _Skill) -> list[Rule]:
+    crowd, tally, noise, offset = skill.reference.crowd, skill.tally, skill.noise, skill.offset
     usual, spread = skill.typical(noise), np.sqrt(crowd.total_variance) * crowd.unit
     biased = np.abs(offset) > np.maximum(
         max(_BIASED * usual, _TRIFLING * spread), 2.5 * skill.bias_error
@@ -197,7 +192,7 @@ def _rules(skill: _Skill) -> list[_Rule]:
     ]
 
 
-def _by_line(skill: _Skill, margin: Array) -> list[_Rule]:
+def _by_line(skill: _Skill, margin: Array) -> list[Rule]:
     """The verdicts on labels that do not follow the others' one for one."""
     correlation, slope = skill.line
     lowest, highest = (np.tanh(np.arctanh(correlation * 0.999) + z * margin) for z in (-2, 2))

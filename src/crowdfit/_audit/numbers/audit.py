@@ -12,8 +12,8 @@ import polars as pl
 
 from crowdfit._aggregate.numeric.crowd import robust_crowd
 from crowdfit._audit.numbers.annotators import VERDICTS, annotator_table
-from crowdfit._audit.numbers.findings import Findings, Yardstick, examine
-from crowdfit._audit.numbers.review import with_ask_next
+from crowdfit._audit.numbers.findings import Findings, Reference, examine
+from crowdfit._audit.numbers.review import review_queue
 from crowdfit._audit.result import (
     Audit,
     Sizes,
@@ -22,6 +22,7 @@ from crowdfit._audit.result import (
     verdict_counts,
     verdict_line,
 )
+from crowdfit._audit.verdicts import reliable_codes
 from crowdfit._columns.wording import count, figure
 from crowdfit._copies.pairs import sample_rows
 from crowdfit._em.number_blocks import LocalNumberBlocks
@@ -34,7 +35,7 @@ from crowdfit._store.estimator import Tags, fit_summary, prediction_table, tags_
 
 @dataclass(frozen=True)
 class NumberWorkings(Workings[Annotations]):
-    """After a fit on a cluster, ``y`` holds only the items at the head of the queue."""
+    """After a fit on a cluster, ``y`` holds only the items of the queue."""
 
     # The items whose consensus is described: all, or a sample of ``MOST_PAIRED_LABELS`` labels.
     sample: Annotations
@@ -64,12 +65,11 @@ class NumberAudit(Audit[NumberWorkings]):
 
     def summary(self) -> dict[str, Any]:
         """The figures that go into ``summary.json``."""
-        verdicts = verdict_counts(self.annotators)
         return {
             "krippendorff_alpha": self.agreement.headline.value,
             "agreement": self.agreement.summary(),
             "median_margin": self.margin,
-            "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
+            "verdicts": verdict_counts(self.annotators, VERDICTS),
             "outliers": self.annotators["outliers"].sum(),
         }
 
@@ -84,23 +84,23 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
     y = _with_fitted_gold(y, consensus) if fitted and model.n_gold_ else y
     blocks = LocalNumberBlocks(y)
     same = fitted and np.array_equal(y.annotators, model.annotators_)
-    yardstick = Yardstick.build(robust_crowd(model if same else None, blocks), blocks)
-    findings = examine(yardstick, y, consensus, model.predict(features) if learner else None)
+    reference = Reference.build(robust_crowd(model if same else None, blocks), blocks)
+    findings = examine(reference, y, consensus, model.predict(features) if learner else None)
     rows = sample_rows(y, MOST_PAIRED_LABELS)
     sample = y if isinstance(rows, slice) else y[rows]
     workings = NumberWorkings(
         model, y, features, read_log(y), sample, consensus[rows], findings, count_gold(y)
     )
-    return complete_audit(workings, yardstick, agreement(y))
+    return complete_audit(workings, y[findings.review["row"].to_numpy()], reference, agreement(y))
 
 
 def complete_audit(
-    workings: NumberWorkings, yardstick: Yardstick, measured: Agreement
+    workings: NumberWorkings, queued: Annotations, reference: Reference, measured: Agreement
 ) -> NumberAudit:
-    """The tables and the overview, which need no further pass over the labels."""
+    """The tables and the overview. ``queued`` holds the items of the findings' queue, in order."""
     model, consensus, findings = workings.model, workings.consensus, workings.findings
-    ids = workings.y.annotators
-    annotators = annotator_table(ids, yardstick, findings.tally)
+    annotators = annotator_table(queued.annotators, reference, findings.tally)
+    trusted = reliable_codes(annotators, queued.annotators)
     widths = consensus["high"] - consensus["low"]
     margin = (
         float(np.median(open_widths)) / 2 if len(open_widths := widths.filter(widths > 0)) else 0
@@ -122,7 +122,7 @@ def complete_audit(
         lines["Outliers"] = f"{count(outliers, 'label')} far from the others; see the review queue"
     return NumberAudit(
         annotators=annotators,
-        review=with_ask_next(findings.review, ids, yardstick.crowd, annotators),
+        review=review_queue(findings.review, queued, reference.crowd, trusted),
         overview=lines,
         margin=margin,
         agreement=measured,

@@ -16,7 +16,6 @@ from crowdfit._aggregate.numeric.gold_noise import gold_moments, measured_by_gol
 from crowdfit._annotators.gaussian import Crowd, voices, weigh
 from crowdfit._annotators.outliers import FAR
 from crowdfit._audit.result import count_sizes
-from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import add_statistics
 from crowdfit._em.number_blocks import LocalNumberBlocks, NumberBlock, NumberBlocks
@@ -40,7 +39,7 @@ _UNUSUAL = 3
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class Reference:
     """What labels are measured by: a robust fit, and the gold that is consistent with it."""
 
     crowd: Crowd
@@ -48,7 +47,7 @@ class Yardstick:
     gold_moments: Array
 
     @classmethod
-    def build(cls, crowd: Crowd, blocks: NumberBlocks) -> "Yardstick":
+    def build(cls, crowd: Crowd, blocks: NumberBlocks) -> "Reference":
         pairs, _ = gold_pairs(partial(_posterior, crowd), blocks, crowd.unit)
         moments = gold_moments(crowd, pairs, blocks)
         if measured := measured_by_gold(crowd, moments, pairs.shape[1]):
@@ -78,8 +77,7 @@ class Findings(NamedTuple):
     reasons: Array  # how many items have each
     sizes: Counter[int]  # items by their number of labels
     extremes: list[float]  # the least and the greatest consensus of each run of items
-    # With ``row``, each item's position; ``doubt``, by which it is queued among those of its
-    # ``rank``; and ``heard``, the codes of who labelled it.
+    # The head of the queue, which is in the order of ``rank``, ``doubt`` and the item's ``row``.
     review: pl.DataFrame
 
     def add(self, other: "Findings") -> "Findings":
@@ -94,7 +92,7 @@ class Findings(NamedTuple):
 
 
 def examine(
-    yardstick: Yardstick,
+    reference: Reference,
     y: Annotations,
     consensus: pl.DataFrame,
     predicted: Array | None = None,
@@ -102,7 +100,7 @@ def examine(
 ) -> Findings:
     """Assess ``y``, whose items follow the rows of ``consensus`` and of a regressor's values."""
     blocks = LocalNumberBlocks(y)
-    tallies, parts = zip(*blocks.map(partial(_examine, yardstick)), strict=True)
+    tallies, parts = zip(*blocks.map(partial(_examine, reference)), strict=True)
     reasons, labels = np.concatenate(parts), consensus["label"]
     if predicted is not None:
         misses = np.abs(labels.to_numpy() - predicted)
@@ -126,7 +124,7 @@ def examine(
         counts,
         count_sizes(y),
         [end for end in (labels.min(), labels.max()) if isinstance(end, float)],
-        review.hstack(_details(yardstick.crowd, y[rows])).hstack(queue),
+        review.hstack(queue),
     )
 
 
@@ -134,8 +132,8 @@ def _head(queue: pl.DataFrame) -> pl.DataFrame:
     return queue.lazy().sort("rank", -pl.col("doubt"), "row").head(REVIEW_ITEMS).collect()
 
 
-def _examine(yardstick: Yardstick, block: NumberBlock) -> tuple[Tally, Array]:
-    crowd = yardstick.crowd
+def _examine(reference: Reference, block: NumberBlock) -> tuple[Tally, Array]:
+    crowd = reference.crowd
     weighed = weigh(crowd, block)
     equal = voices(crowd, block, weighed.trust)
     heard, lost = block.by_item(equal), weighed.trust < 0.5
@@ -156,32 +154,8 @@ def _examine(yardstick: Yardstick, block: NumberBlock) -> tuple[Tally, Array]:
         gold_labels = block.by_annotator(~np.isnan(errors))
         gold_errors = block.by_annotator(np.nan_to_num(errors))
         known = np.flatnonzero(~np.isnan(block.gold))
-        reasons[known[~np.isin(weighed.mean[known] * crowd.unit, yardstick.gold[0])]] = _GOLD
+        reasons[known[~np.isin(weighed.mean[known] * crowd.unit, reference.gold[0])]] = _GOLD
     reasons[block.sizes == 0] = _UNVOTED
     outliers = np.bincount(block.annotators[lost], minlength=block.n_annotators)
     tally = Tally(block.by_annotator(), outliers, np.array(moments), gold_labels, gold_errors)
     return tally, reasons.astype(np.int8)
-
-
-def _details(crowd: Crowd, queued: Annotations) -> pl.DataFrame:
-    """Each queued item's least and greatest label, its worst outlier, and who gave what."""
-    (block,) = LocalNumberBlocks(queued, block_labels=queued.n_labels + 1).blocks
-    weighed, (lowest, highest) = weigh(crowd, block), block.extremes(block.values)
-    lost = np.flatnonzero(weighed.trust < 0.5)
-    lost = lost[np.argsort(np.abs(weighed.residuals[lost]))]
-    worst = np.full(block.n_items, -1)
-    worst[block.items[lost]] = lost
-    rows = pl.Series(worst).replace(-1, None)
-    # An item without labels gets a list with one null.
-    voters = pl.DataFrame({"row": block.items, "heard": block.annotators}).cast(pl.Int64)
-    every = pl.DataFrame({"row": np.arange(block.n_items, dtype=np.int64)})
-    heard = every.join(voters, "row", "left").group_by("row").agg("heard").sort("row")
-    return pl.DataFrame(
-        {
-            "lowest": pl.Series(lowest, nan_to_null=True),
-            "highest": pl.Series(highest, nan_to_null=True),
-            "outlier": pl.Series(block.values).gather(rows),
-            "outlier_by": id_series("", queued.annotators).gather(block.annotators).gather(rows),
-            "heard": heard["heard"],
-        }
-    )

@@ -9,6 +9,7 @@ from crowdfit._audit.pairs.annotators import measure_annotators
 from crowdfit._audit.pairs.review import neighbours, review_queue
 from crowdfit._audit.pairs.verdicts import VERDICTS, judge
 from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
+from crowdfit._audit.verdicts import reliable_codes
 from crowdfit._columns.wording import count, quote
 from crowdfit._labels.annotations import read_log
 from crowdfit._labels.pairs.preferences import Preferences
@@ -16,6 +17,7 @@ from crowdfit._rank.base import Ranker, found_order, ranker_for, was_fitted_to
 from crowdfit._rank.neighbours import ranking_order
 
 _LEADERS_SHOWN = 5
+_FIRST = ("annotator", "labels", "side_bias")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -36,9 +38,8 @@ class PairAudit(Audit[Workings[Preferences]]):
 
     def summary(self) -> dict[str, Any]:
         """The figures that go into ``summary.json``."""
-        verdicts = verdict_counts(self.annotators)
         return {
-            "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
+            "verdicts": verdict_counts(self.annotators, VERDICTS),
             "neighbours": len(self.neighbours),
             "neighbours_told_apart": int(self.neighbours["distinct"].sum()),
         }
@@ -50,18 +51,13 @@ def audit_pairs(model: Ranker, pairs: Preferences, features: None) -> PairAudit:
         model = ranker_for(model, pairs)
     figures, ordered = measure_annotators(model, pairs), found_order(model)
     verdicts = [judge(row, ordered) for row in figures.iter_rows(named=True)]
-    annotators = (
-        figures.hstack(pl.DataFrame(verdicts, ["verdict", "reason"], orient="row"))
-        .select(
-            *(first := ("annotator", "labels", "side_bias", "verdict", "reason")), pl.exclude(first)
-        )
-        .sort("reliability_low", descending=True, maintain_order=True)
-    )
-    trusted = annotators.filter(verdict="reliable")["annotator"].to_numpy()
+    annotators = figures.select(
+        *_FIRST, *pl.DataFrame(verdicts, ["verdict", "reason"], orient="row"), pl.exclude(_FIRST)
+    ).sort("reliability_low", descending=True, maintain_order=True)
     ranking, gaps = model.consensus_[ranking_order(model)], neighbours(model, pairs)
     return PairAudit(
         annotators=annotators,
-        review=review_queue(model, pairs, trusted),
+        review=review_queue(model, pairs, reliable_codes(annotators, pairs.annotators)),
         overview=_overview(ranking, gaps, ordered) | {"Annotators": verdict_line(annotators)},
         ranking=ranking,
         neighbours=gaps,

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from crowdfit._columns.ids import id_series, match_ids
+from crowdfit._columns.ids import id_series
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._labels.pairs.preferences import Preferences, comparisons_of
 from crowdfit._plan.allocate import whom_to_ask
@@ -35,7 +35,7 @@ def neighbours(model: Ranker, pairs: Preferences) -> pl.DataFrame:
 
 
 def review_queue(model: Ranker, pairs: Preferences, trusted: Array) -> pl.DataFrame:
-    """The pairs to compare next, the most useful first. ``trusted`` annotators may be asked."""
+    """The pairs to compare next, the most useful first. The ``trusted`` codes may be asked."""
     left, right = near_pairs(model, _REACH)
     leads, anybody = leads_of(model, pairs, left, right), object_array([None])
     gain = expected_gain(model, left, right, anybody)
@@ -52,7 +52,7 @@ def review_queue(model: Ranker, pairs: Preferences, trusted: Array) -> pl.DataFr
     )
     items = id_series("item", pairs.items)
     gains = PairGains(model, pairs, np.stack([left, right]), pairs.annotators)
-    ask = whom_to_ask(gains, match_ids(pairs.annotators, trusted) >= 0)
+    ask = whom_to_ask(gains, np.isin(np.arange(len(pairs.annotators)), trusted))
     return pl.DataFrame(
         {
             "left": items.gather(left),

@@ -1,12 +1,13 @@
 """The annotator table: each one's recall and precision, a verdict, and its reason in words."""
 
-from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from crowdfit._aggregate.sets.constant import contradicted, one_answer
 from crowdfit._annotators.detection import Tally, tally
+from crowdfit._audit.verdicts import Rule, decide
 from crowdfit._checks.sets import measure_accord
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import count, percent, quote
@@ -38,20 +39,15 @@ def share(part: Array, whole: Array) -> Array:
 
 def annotator_table(y: Annotations, checked: Tally, on_gold: Tally) -> pl.DataFrame:
     """One row for each annotator who has a label, the best first."""
-    found, applied, named = (sums.sum(axis=1) for sums in _sums(checked))
-    recall, precision = share(found, applied), share(found, named)
-    correlation, error = measure_accord(SetBlocks(y)).correlation(1)
-    rules = _rules(y, checked, correlation, error)
-    first = np.argmax([applies for _, applies, _ in rules], axis=0).tolist()
-    gold_found, gold_applied, gold_named = (sums.sum(axis=1) for sums in _sums(on_gold))
+    found, applied, named = totals(checked, "annotator")
+    gold_found, gold_applied, gold_named = totals(on_gold, "annotator")
     table = pl.DataFrame(
         {
             "annotator": id_series("annotator", y.annotators),
             "labels": y.labels_per_annotator(),
-            "recall": recall,
-            "precision": precision,
-            "verdict": [rules[rule][0] for rule in first],
-            "reason": [rules[rule][2](at) for at, rule in enumerate(first)],
+            "recall": share(found, applied),
+            "precision": share(found, named),
+            **decide(_rules(y, checked)),
             "checked": checked.answers.astype(np.int64),
             "gold_labels": on_gold.answers.astype(np.int64),
             "gold_recall": share(gold_found, gold_applied),
@@ -64,8 +60,10 @@ def annotator_table(y: Annotations, checked: Tally, on_gold: Tally) -> pl.DataFr
     return table[np.argsort(-lowest.round(9), kind="stable")].filter(pl.col("labels") > 0)
 
 
-def _sums(counts: Tally) -> tuple[Array, Array, Array]:
-    return counts.found, counts.applied, counts.named
+def totals(counts: Tally, by: Literal["annotator", "class"]) -> list[Array]:
+    """How often a class was found, applied and was named."""
+    axis = 1 if by == "annotator" else 0
+    return [sums.sum(axis) for sums in (counts.found, counts.applied, counts.named)]
 
 
 def _bounds(part: Array, whole: Array, z: float) -> tuple[Array, Array]:
@@ -82,11 +80,9 @@ def _side(part: Array, whole: Array) -> Array:
     return np.where(good, 1, np.where((part < _GOOD * whole) & (ample | (high < _GOOD)), -1, 0))
 
 
-def _rules(
-    y: Annotations, checked: Tally, correlation: Array, error: Array
-) -> list[tuple[str, Array, Callable[[int], str]]]:
-    """The first that applies decides."""
-    found, applied, named = (sums.sum(axis=1) for sums in _sums(checked))
+def _rules(y: Annotations, checked: Tally) -> list[Rule]:
+    found, applied, named = totals(checked, "annotator")
+    correlation, error = measure_accord(SetBlocks(y)).correlation(1)
     finds, is_right = _side(found, applied), _side(found, named)
     labels, measured = y.labels_per_annotator(), np.isfinite(error)
     usual = np.average(correlation, weights=checked.answers * measured + 1e-9)

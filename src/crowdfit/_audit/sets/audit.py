@@ -9,9 +9,9 @@ import polars as pl
 from crowdfit._aggregate.sets.estimator import MultiLabelAggregator
 from crowdfit._aggregate.sets.rule import fit_rule
 from crowdfit._audit.result import Audit, Workings, verdict_counts, verdict_line
-from crowdfit._audit.sets.annotators import VERDICTS, annotator_table, share, tally_of
+from crowdfit._audit.sets.annotators import VERDICTS, annotator_table, share, tally_of, totals
 from crowdfit._audit.sets.review import review_queue, with_ask_next
-from crowdfit._columns.ids import match_ids
+from crowdfit._audit.verdicts import reliable_codes
 from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
 from crowdfit._em.set_blocks import SetBlocks
@@ -48,7 +48,6 @@ class SetAudit(Audit[Workings[Annotations]]):
 
     def summary(self) -> dict[str, Any]:
         """The figures that go into ``summary.json``."""
-        verdicts = verdict_counts(self.annotators)
         return {
             "krippendorff_alpha": self.agreement.headline.value,
             "agreement": self.agreement.summary(),
@@ -56,7 +55,7 @@ class SetAudit(Audit[Workings[Annotations]]):
             "recall": self.recall,
             "precision": self.precision,
             "per_class": self.classes.to_dicts(),
-            "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
+            "verdicts": verdict_counts(self.annotators, VERDICTS),
         }
 
 
@@ -65,17 +64,17 @@ def audit_sets(model: Any, y: Annotations, features: Any) -> SetAudit:
     y = in_set_classes(_with_fitted_gold(model, y), model.classes_)
     blocks, gold = SetBlocks(y), has_gold(y)
     given = _consensus(model, y, features)
-    proba = yardstick = blocks.rows(lambda block: block.with_gold(block.rows_of(given).copy()))
+    proba = reference = blocks.rows(lambda block: block.with_gold(block.rows_of(given).copy()))
     if isinstance(model, MultiLabelAggregator) and model.method == "majority":
         # Shares of the vote are no probabilities, so the default judges the annotators.
-        yardstick = blocks.rows(fit_rule(y).rule.proba)
+        reference = blocks.rows(fit_rule(y).rule.proba)
     sizes, votes = blocks.rows(lambda block: block.sizes), blocks.rows(lambda block: block.votes)
-    checked = tally_of(y, yardstick, gold | (sizes > 1))
-    annotators = annotator_table(y, checked, tally_of(y, yardstick, gold))
-    trusted = match_ids(annotators.filter(verdict="reliable")["annotator"].to_numpy(), y.annotators)
-    review = with_ask_next(review_queue(y, proba, votes, sizes), y, yardstick, checked, trusted)
+    checked = tally_of(y, reference, gold | (sizes > 1))
+    annotators = annotator_table(y, checked, tally_of(y, reference, gold))
+    trusted = reliable_codes(annotators, y.annotators)
+    review = with_ask_next(review_queue(y, proba, votes, sizes), y, reference, checked, trusted)
     measured = cast(SetAgreement, agreement(y))
-    found, applied, named = (s.sum(axis=0) for s in (checked.found, checked.applied, checked.named))
+    found, applied, named = totals(checked, "class")
     classes = measured.per_class.select(
         "class",
         items=pl.Series(np.sum(proba > 0.5, axis=0)),
@@ -132,7 +131,7 @@ def _with_fitted_gold(model: Any, y: Annotations) -> Annotations:
 
 def _consensus(model: Any, y: Annotations, features: Any) -> Array:
     if np.array_equal(y.items, model.items_) and np.array_equal(y.annotators, model.annotators_):
-        return np.asarray(model.proba_)
+        return model.proba_
     if isinstance(model, MultiLabelAggregator):
         return model.predict_proba(y)
-    return np.asarray(model.predict_consensus(features, y))
+    return model.predict_consensus(features, y)

@@ -9,18 +9,16 @@ from crowdfit._audit.numbers.annotators import VERDICTS
 from crowdfit._audit.numbers.audit import NumberAudit
 from crowdfit._audit.numbers.findings import REASONS
 from crowdfit._audit.result import workings_of
-from crowdfit._columns.wording import count, figure, listing, percent
+from crowdfit._columns.wording import count, figure, percent
 from crowdfit._report.annotator_table import Column, annotator_table
 from crowdfit._report.findings import (
     SQUARED_ERROR,
     Finding,
     agreement_finding,
+    annotator_findings,
     input_findings,
-    most_harmful,
-    trust,
     typical_error,
     verb,
-    with_verdict,
 )
 from crowdfit._report.numbers import plots
 from crowdfit._report.queue import queue_head
@@ -60,9 +58,7 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
             _precision(audit, run),
             *_features(audit),
             *_outliers(audit),
-            trust(audit),
-            *most_harmful(audit, with_verdict(audit, *_FAULTS), SQUARED_ERROR, typical_error),
-            *_faults(audit),
+            *annotator_findings(audit, _FAULTS, SQUARED_ERROR, typical_error),
             *_thin_evidence(audit, run),
             *input_findings(run),
         ],
@@ -71,7 +67,6 @@ def content(audit: NumberAudit, run: dict[str, Any]) -> dict[str, Any]:
         "people": annotator_table(audit.annotators, _COLUMNS, VERDICTS),
         "queue": queue_head(audit, "{:.12g}".format, ordered=True),
         "reasons": [(name, n) for name, n in reasons if n],
-        "area": (plots.LEFT, plots.RIGHT, plots.TOP, plots.BOTTOM),
         "crowd": plots.bias_against_noise(audit.annotators),
         "scatter": plots.labels_against_consensus(workings.sample, consensus),
         "values": plots.histogram(consensus["label"], stands_for),
@@ -110,14 +105,6 @@ def _outliers(audit: NumberAudit) -> Iterator[Finding]:
         lead = f"{count(n, 'label')} {verb(n, 'is', 'are')} far from the others on the same item."
         detail = "Look for typos at the top of the review queue. They distort the agreement too."
         yield Finding("warn", lead, detail, "review")
-
-
-def _faults(audit: NumberAudit) -> Iterator[Finding]:
-    for verdict, (singular, plural, advice) in _FAULTS.items():
-        if n := len(rows := with_verdict(audit, verdict).sort("labels", descending=True)):
-            lead = f"{count(n, 'annotator')} {verb(n, singular, plural)}."
-            detail = f"{advice}: {listing(rows['annotator'].to_list())}."
-            yield Finding("warn", lead, detail, "annotators")
 
 
 def _thin_evidence(audit: NumberAudit, run: dict[str, Any]) -> Iterator[Finding]:

@@ -54,8 +54,7 @@ def bias_against_noise(annotators: pl.DataFrame) -> dict[str, Any] | None:
     labels = rows["labels"].to_numpy()
     radii = pl.Series(2.5 + 4.5 * np.sqrt(labels / labels.max())).round(1)
     dots = rows.select("annotator", "verdict", x=across.place(bias), y=up.place(noise), r=radii)
-    axes = {"x": across.marks(), "y": up.marks(), "area": (LEFT, RIGHT, TOP, BOTTOM)}
-    return axes | {"zero": across.place(0), "dots": dots.to_dicts()}
+    return _frame(across, up) | {"zero": across.place(0), "dots": dots.to_dicts()}
 
 
 def labels_against_consensus(y: Annotations, consensus: pl.DataFrame) -> dict[str, Any]:
@@ -66,9 +65,7 @@ def labels_against_consensus(y: Annotations, consensus: pl.DataFrame) -> dict[st
     across, up = Axis(values, LEFT, RIGHT, trimmed=True), Axis(labels, BOTTOM, TOP, trimmed=True)
     ends = np.array([max(across.ticks[0], up.ticks[0]), min(across.ticks[-1], up.ticks[-1])])
     points = zip(across.place(values), up.place(labels), strict=True)
-    return {
-        "x": across.marks(),
-        "y": up.marks(),
+    return _frame(across, up) | {
         "points": "".join(f"M{x:g} {y:g}h0" for x, y in points),
         "diagonal": [*across.place(ends), *up.place(ends)] if ends[0] < ends[1] else None,
         "n": len(rows),
@@ -90,4 +87,8 @@ def histogram(values: pl.Series, stands_for: float) -> dict[str, Any] | None:
     width = round(edges[1] - edges[0] - 1, 1)
     tops = zip(edges.round(1), up.place(counts), strict=False)
     bars = "".join(f"M{x:g} {BOTTOM}V{top:g}h{width:g}V{BOTTOM}z" for x, top in tops)
-    return {"x": across.marks(), "y": up.marks(), "bars": bars}
+    return _frame(across, up) | {"bars": bars}
+
+
+def _frame(across: Axis, up: Axis) -> dict[str, Any]:
+    return {"x": across.marks(), "y": up.marks(), "area": (LEFT, RIGHT, TOP, BOTTOM)}
