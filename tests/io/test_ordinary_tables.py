@@ -85,6 +85,11 @@ def noisy(truth, seed, right=0.7):
     return [t if rng.random() < right else rng.choice(classes) for t in truth]
 
 
+def careless(seed):
+    rng = random.Random(seed)
+    return [t if rng.random() < 0.55 else rng.randrange(50) for t in [0, 0, 0, 1] * 12]
+
+
 BITS = [n * n % 7 % 2 for n in range(60)]
 GRADES = [n * 7 % 11 % 5 + 1 for n in range(60)]
 ALIKE = [0, 0, 1, 0, 1, 0, 0]
@@ -99,6 +104,15 @@ ORDINARY = {
     ),
     "a last item that starts like a statistic": sheet_of(
         "word", [*"abcdef", "model"], ana=ALIKE, bo=ALIKE, cy=ALIKE
+    ),
+    "an oddly named last item with the commonest word": sheet_of(
+        "item", [*"123456", "practice"], **{n: ["ab"[bit] for bit in ALIKE] for n in ("ana", "bo")}
+    ),
+    "an oddly named last item that one annotator skipped": sheet_of(
+        "item", [*"123456", "practice"], ana=ALIKE, bo=ALIKE, cy=[*ALIKE[:6], None]
+    ),
+    "careless annotators of many classes, with 0 the commonest": sheet_of(
+        "item", **{name: careless(name) for name in PEOPLE[2:6]}
     ),
     "a last file without a number": sheet_of(
         "image", [*(f"{n}.jpg" for n in range(6)), "dusk.jpg"], ana=ALIKE, bo=ALIKE
@@ -144,9 +158,19 @@ def test_biased_annotators_beside_a_time_are_never_turned_into_items(save, read)
         read(save(crowd.with_columns(timestamp=times[:6]).write_csv()))
 
 
-@pytest.mark.parametrize(("caption", "warned"), [("practice", True), ("Median", False)])
-def test_a_footer_that_could_be_an_item_draws_a_warning(caption, warned, save, read):
+def test_file_names_are_never_a_forms_respondents(save, read):
+    cells = {name: [1] * 8 for name in PEOPLE[:4]}
+    cells |= {"Kim": [1, 5, 5, 5, 4, 4, 2, 1], "Raj": [2, 2, 1, 1, 1, 1, 1, 2]}
+    sheet = sheet_of("name", [f"img_{n}.jpg" for n in range(8)], **cells)
+    times = pl.Series([f"2024-03-01 10:{n:02}:00" for n in range(8)])
+    assert read(save(sheet.with_columns(timestamp=times).write_csv())).votes == votes_of(sheet)
+
+
+def test_a_row_that_is_a_footer_or_an_item_is_asked_about(save, read):
     sheet = sheet_of("item", ana=ALIKE, bo=ALIKE)
-    result = read(save(f"{sheet.write_csv()}{caption},0,0\n"))
-    assert result.votes == votes_of(sheet)
-    assert (repr(caption) in result.warnings) == warned
+    assert read(save(f"{sheet.write_csv()}Median,0,0\n")).votes == votes_of(sheet)
+    for rows in ("practice,0,0\n", "total recall,0,0\n", "practice,0,0\nMean,0.29,0.29\n"):
+        path = save(sheet.write_csv() + rows)
+        with pytest.raises(InputError, match=r"is named unlike the others.*input_format='wide'"):
+            read(path)
+        assert len(read(path, input_format="wide").y) == 8

@@ -258,8 +258,9 @@ def test_no_derived_column_footer_or_metadata_changes_the_votes_unrefused(change
             assert read(save(text)).votes == sheet_votes(rows), seed
             outcomes.append("read")
         except InputError as error:
-            outcomes.append("asked" if "columns=" in str(error) else str(error))
-    assert set(outcomes) == ({"read", "asked"} if change is with_column else {"read"})
+            advice = "columns=" if change is with_column else "is named unlike the others"
+            outcomes.append("asked" if advice in str(error) else str(error))
+    assert set(outcomes) == {"read", "asked"}
 
 
 def test_an_ordinary_sheet_is_read_unasked(save, read):

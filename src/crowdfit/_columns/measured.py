@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._columns.cells import filled_text
-from crowdfit._columns.encode import Encoded, Numbers, encode, is_pandas
+from crowdfit._columns.encode import Encoded, Numbers, encode, is_pandas, unnamed
 from crowdfit._columns.ids import id_texts
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array
@@ -17,22 +17,19 @@ _MAYBE_ZERO = ("none", "nil")
 
 def encode_labels(column: Any, kind: str, *, sort: bool = True) -> Encoded:
     """As ``encode``, but plain numbers of the numeric kind are neither hashed nor sorted."""
-    series = _as_series(column) if kind == "numeric" else None
+    series = plain_series(column) if kind == "numeric" else None
     if series is None:
         return encode(column, sort=sort)
     numbers = series.cast(pl.Float64, strict=False)
+    filled = series.is_not_null()
     if series.dtype == pl.String:
-        others = series.filter(numbers.is_null() & series.is_not_null()).unique()
+        others = series.filter(numbers.is_null() & filled).unique()
         if not is_marker(others).all():
             return encode(column, sort=False)
-        filled = series.is_not_null() & ~series.is_in(
-            others.filter(others.str.strip_chars() == "").implode()
-        )
-    else:
-        filled = numbers.is_not_nan()
-    if filled.all() and not filled.has_nulls():
+        filled &= ~series.is_in(others.filter(others.str.strip_chars() == "").implode())
+    if filled.all():
         return Numbers(np.arange(len(series), dtype=np.int32), numbers.to_numpy())
-    rows = filled.fill_null(False).to_numpy()
+    rows = filled.to_numpy()
     codes = np.where(rows, np.cumsum(rows, dtype=np.int32) - 1, np.int32(-1))
     return Numbers(codes, numbers.to_numpy()[rows])
 
@@ -50,12 +47,12 @@ def is_marker(texts: pl.Series) -> Array:
     return (filled_text(texts).is_null() & ~maybe_zero).to_numpy()
 
 
-def _as_series(column: Any) -> pl.Series | None:
-    """The column in Polars, if it holds only numbers or only text."""
+def plain_series(column: Any) -> pl.Series | None:
+    """The column in Polars, with null for NaN, if it holds only numbers or only text."""
     if is_pandas(column) and isinstance(column.dtype, np.dtype):
         column = column.to_numpy()
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-        return pl.Series(column.astype(float, copy=False))
+        column = pl.Series(column.astype(float, copy=False))
     if isinstance(column, pl.Series) and (column.dtype.is_numeric() or column.dtype == pl.String):
-        return column.alias("")
+        return unnamed(column).fill_nan(None) if column.dtype.is_float() else unnamed(column)
     return None

@@ -2,7 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import dropwhile
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -11,7 +14,7 @@ from crowdfit._columns.cells import MISSING_MARKERS, as_text
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
-from crowdfit._core.notices import collecting_warnings, warn
+from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.header_rows import DIGIT, NUMBER
 from crowdfit._read.tables.headers import is_summary, name_key
@@ -28,11 +31,28 @@ _TYPICAL = {"median", "mode", "min", "max"}
 
 
 def count_footer(columns: list[pl.Series], log: ReadLog) -> int:
-    """How many of the last rows are totals, means or remarks. They are named in ``log``."""
+    """How many of the last rows can only be totals, means or remarks. ``log`` names them."""
+    rows, body = _footer(columns)
+    if rows := list(dropwhile(lambda row: _could_be_item(row, body), rows)):
+        log.drop("totals row", len(rows))
+        log.note(f"Rows that sum up those above are no items: {show_some(_captions(rows), 10)}.")
+    return len(rows)
+
+
+def doubtful_footer(columns: list[pl.Series]) -> list[str]:
+    """The ids of last rows that are either items, or such figures as the medians of the rest."""
+    rows, body = _footer(columns)
+    numeric = [index for index, column in enumerate(body) if column.is_numeric]
+    # A formula is filled in across the sheet, and hardly ever picks the commonest word.
+    return _captions([row for row in rows if len(numeric) > 1 and all(row[i] for i in numeric)])
+
+
+def _footer(columns: list[pl.Series]) -> tuple[list[list[str]], list["_Column"]]:
+    """The last rows that may sum up the others, and the columns above them."""
     columns = [column for column in columns[:MOST_COLUMNS] if not column.dtype.is_nested()]
     n_rows = len(columns[0]) if len(columns) > 1 else 0
     if n_rows < 3:
-        return 0
+        return [], []
     most = min(_MOST_ROWS, n_rows - 2)
     heads = [_Column(column[: min(max(n_rows - most, 2 * n_rows // 3), 50)]) for column in columns]
     tail = [list(row) for row in zip(*(_cells(c.tail(most)) for c in columns), strict=True)]
@@ -42,15 +62,12 @@ def count_footer(columns: list[pl.Series], log: ReadLog) -> int:
     for count in range(possible, 0, -1):
         body = [_Column(column[:-count]) for column in columns]
         if all(_is_footer(row, body) for row in tail[-count:]):
-            captions = [next(filter(None, row), "") for row in tail[-count:]]
-            log.drop("totals row", count)
-            message = f"Rows that sum up those above are no items: {show_some(captions, 10)}."
-            if _could_be_item(tail[-count], body):
-                warn(f"{message} If one is an item, move it up among the others.")
-            else:
-                log.note(message)
-            return count
-    return 0
+            return tail[-count:], body
+    return [], []
+
+
+def _captions(rows: list[list[str]]) -> list[str]:
+    return [next(filter(None, row), "") for row in rows]
 
 
 def _cells(column: pl.Series) -> list[str]:
@@ -212,10 +229,8 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
         # One large number beside an odd id is an ordinary row of a table of costs.
         return (foreign == len(fits) and len(row) > 2) or bool(shown - _TYPICAL) or typical
     # The id is like any other, so the cells must tell alone, or bear out what it says.
-    # Beside an item's labels, "model" and "medal" must not pass for the mode and the median.
-    letters = 5 if ordinary else 3
-    starts = {name_key(cell).replace("imum", "")[:letters] for cell, _ in captions}
-    named = any(name[:letters] in starts for name in shown)
+    named = any(_names(cell, shown, 5 if ordinary else 3) for cell, _ in captions)
+    named |= bool(foreign and shown) and any(is_summary(cell) for cell, _ in captions)
     if named and (len(fits) > 1 or "total" in shown):
         return True
     if foreign <= len(fits) / 2:
@@ -227,10 +242,24 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
     return enough and bool(summed or counted)
 
 
+def _names(caption: str, statistics: Iterable[str], letters: int = 5) -> bool:
+    """Whether a caption starts as a statistic does. It takes five letters to rule out "medal"."""
+    start = normalize("NFKD", name_key(caption)).encode("ascii", "ignore").decode()
+    return any(name[:letters] == start.replace("imum", "")[:letters] for name in statistics)
+
+
 def _could_be_item(row: list[str], body: list[_Column]) -> bool:
     """A row of medians or modes has an item's labels, and only its id tells it from one."""
-    known = [any(cell in column.counts for column in body) for cell in row if cell]
-    return 2 * sum(known) > len(known) and not any(map(is_summary, row))
+    ids = [cell for cell, own in zip(row, body, strict=True) if _is_word(cell) and own.holds_ids]
+    labels = {cell for own in body if not own.holds_ids for cell in own.counts}
+    # On a short sheet, an item's grade may be the first of its kind.
+    known = [
+        cell in labels or (len(cell) == 1 and "total" not in own.statistics(cell))
+        for cell, own in zip(row, body, strict=True)
+        if cell and cell not in ids
+    ]
+    named = any(_names(cell, _TYPICAL) or (cell.isalpha() and is_summary(cell)) for cell in ids)
+    return bool(ids) and not named and 2 * sum(known) > len(known)
 
 
 def _is_measured(body: list[_Column]) -> bool:

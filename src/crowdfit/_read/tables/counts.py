@@ -53,7 +53,8 @@ def _compete(sample: Sample) -> bool:
         varied = len(np.unique(numbers[np.isfinite(numbers)])) > 1
         return varied and (len(x) >= 8 or (x.max() > 2 and x.min() == 0))
     pairs = list(combinations(range(min(x.shape[1], 8)), 2))
-    if len(x) < 10 or sample.as_classes().mean_accord(pairs) > 0.2:
+    # Even careless annotators of many classes give the same one more often than counts match.
+    if len(x) < 10 or sample.as_classes().mean_accord(pairs) > 0.07:
         return False
     if np.isnan(numbers).mean() > 0.02:
         return _are_shared_out(sample)

@@ -31,11 +31,11 @@ def respondents(wide: WideTable) -> tuple[Any | None, bool]:
         for name, c in wide.columns.items()
         if name not in wide.votes or wide.overlap.get(name, 0) < 0.1
     }
-    times = [name for name, column in spare.items() if _holds(column, _MOMENT)]
+    times = [name for name, column in spare.items() if holds(column, _MOMENT)]
     keys = [name for name, c in spare.items() if mostly_distinct(c, 2)]
     people = [name for group in ranked_names(keys, "annotator") for name in group]
-    people += [name for name in keys if _holds(spare[name], _ADDRESS)]
-    words = [name for name in keys if _holds(spare[name], r"^\D") and not is_free_text(spare[name])]
+    people += [name for name in keys if holds(spare[name], _ADDRESS)]
+    words = [name for name in keys if holds(spare[name], r"^\D") and not is_free_text(spare[name])]
     others = [name for name in (wide.id_name, *words) if name in keys and name not in times]
     # A blank would lose a respondent. Only one who is named can be known to have come twice.
     usable = [name for name in people if spare[name].codes.min() >= 0]
@@ -43,7 +43,8 @@ def respondents(wide: WideTable) -> tuple[Any | None, bool]:
     return next(iter(usable), None), bool(people or times)
 
 
-def _holds(column: Encoded, pattern: str) -> bool:
+def holds(column: Encoded, pattern: str) -> bool:
+    """Whether most of the first values match."""
     matches = id_texts(column.values[:50]).str.contains(pattern)
     return bool(len(matches) and matches.sum() >= 0.8 * len(matches))
 

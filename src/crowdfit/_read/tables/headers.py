@@ -145,8 +145,7 @@ def is_summary(name: object, *functions: str) -> bool:
     Max and Min are people too, so they count only for the function that they are short for.
     """
     return any(
-        word in _STATISTICS | _MERGED
-        or (len(word) > 2 and any(function.startswith(word) for function in functions))
+        word in _STATISTICS | _MERGED or any(word == function[:3] for function in functions)
         for word in map(str.lower, _WORD.findall(str(name)))
     )
 

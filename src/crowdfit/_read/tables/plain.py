@@ -204,8 +204,7 @@ def _read_wide(plan: Plan, wide: WideTable, options: ReadOptions, *, several: bo
     _warn_of_unused(wide.table, wide.left_out, plan.log)
     data = None
     if options.with_item_data and not wide.by_rows:
-        ids = [] if wide.id_name is None else [wide.id_name]
-        data = item_data(wide.table, wide.ids, [*ids, *wide.left_out])
+        data = item_data(wide.table, wide.ids, [*wide.id_names, *wide.left_out])
     origins = [plan.document.source.origin]
     return Batch(
         origins, plan.shape, item, annotator, label, item_data=data, in_columns=not wide.by_rows

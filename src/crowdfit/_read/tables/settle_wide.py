@@ -31,6 +31,7 @@ from crowdfit._read.tables.sample import Sample
 from crowdfit._read.tables.view import Table, unmerge, without_footer
 from crowdfit._read.tables.wide import WideTable, propose_wide
 from crowdfit._read.tables.wide_checks import (
+    check_no_footer,
     check_no_subtotal,
     check_one_scale,
     computed_columns,
@@ -42,6 +43,7 @@ Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
 # How much more alike a column's cells must be than a row's, to show that rows are annotators.
 _CLEARLY = 0.15
 _FEW_COLUMNS = 8
+_FILE_NAME = r"(?i)\.(jpe?g|png|tiff?|gif|webp|bmp|dcm|wav|mp[34]|txt|pdf)$"
 
 
 def wide_columns(table: Any, options: ReadOptions, log: ReadLog) -> Columns:
@@ -163,6 +165,7 @@ def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTabl
     if wide.kind != "numeric":
         check_one_scale(cells, declared=declared)
     check_no_subtotal(cells, declared=declared)
+    check_no_footer(replace(wide.table, columns=[*wide.id_names, *wide.votes]), declared=declared)
     metadata = metadata_columns(cells, declared=declared)
     wide = wide.keeping([name for name in wide.votes if name not in metadata])
     if may_turn:
@@ -180,6 +183,8 @@ def _may_be_form(wide: WideTable) -> bool:
     if wide.id_name is not None and name_key(wide.id_name).startswith(("item", "task")):
         return False
     if names_objects(wide.id_name) and len(wide.table) >= len(wide.votes):
+        return False
+    if forms.holds(wide.ids, _FILE_NAME):
         return False
     filled = sum(column.count_filled() for column in wide.votes.values())
     return filled > 0.6 * len(wide.votes) * len(wide.ids.codes)
@@ -229,7 +234,7 @@ def encode_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> Columns:
             f"The first column, {wide.id_name!r}, was taken for item ids, since its values "
             "all differ. If it is an annotator, add a column called 'item'."
         )
-    ids, votes = [] if wide.id_name is None else [wide.id_name], list(wide.votes)
+    ids, votes = wide.id_names, list(wide.votes)
     names = [wide.name_of(name) for name in votes]
     if len({str(name).rpartition(LEVELS)[2] for name in names}) == 1 < len(names):
         names = [str(name).rpartition(LEVELS)[0] for name in names]

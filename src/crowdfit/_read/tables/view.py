@@ -10,6 +10,7 @@ import polars as pl
 from crowdfit._columns.cells import decoded_text
 from crowdfit._columns.encode import Encoded, encode, is_pandas
 from crowdfit._columns.ids import BETWEEN_PARTS, id_keys
+from crowdfit._columns.measured import plain_series
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.read_log import ReadLog
@@ -140,10 +141,18 @@ def _has_runs(codes: Array) -> bool:
 
 def without_footer(table: Table, log: ReadLog) -> Table:
     """A typed table less its totals, such as the margins of a pivot."""
+    count = count_footer(footer_columns(table), log)
+    return table.take(np.arange(len(table) - count)) if count else table
+
+
+def footer_columns(table: Table) -> list[pl.Series]:
+    """The columns in which to look for a footer, led by any index."""
     if len(table) > HANDMADE_ROWS or len(set(table.columns)) < len(table.columns):
-        return table
+        return []
     columns = [] if table.index is None else [table.index]
     columns += [table[name] for name in table.columns[:MOST_COLUMNS]]
-    texts = [decoded_text(encode(column, sort=False)) for column in columns]
-    count = count_footer(texts, log)
-    return table.take(np.arange(len(table) - count)) if count else table
+    plain = [plain_series(own) for own in columns]
+    return [
+        decoded_text(encode(own, sort=False)) if series is None else series
+        for own, series in zip(columns, plain, strict=True)
+    ]

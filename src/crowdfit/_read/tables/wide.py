@@ -63,6 +63,10 @@ class WideTable:
         return overlap_of(self.votes, self.kind)
 
     @property
+    def id_names(self) -> list[Any]:
+        return [] if self.id_name is None else [self.id_name]
+
+    @property
     def left_out(self) -> list[Any]:
         return [name for name in self.columns if name not in self.votes and name != self.id_name]
 

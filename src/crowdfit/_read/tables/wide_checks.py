@@ -7,9 +7,11 @@ import numpy as np
 from crowdfit._core.errors import option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
+from crowdfit._read.files.footer import doubtful_footer
 from crowdfit._read.tables.derived import find_derived
 from crowdfit._read.tables.doubt import doubt_columns, doubt_layout
 from crowdfit._read.tables.sample import Sample, numbered_alike
+from crowdfit._read.tables.view import Table, footer_columns
 
 # With fewer rows than this, an annotator's labels can look like anything.
 _ENOUGH_ROWS = 10
@@ -108,6 +110,16 @@ def check_no_subtotal(sample: Sample, *, declared: bool) -> None:
     found = totals.all(axis=1) | (means.all(axis=1) & (x % 1 > 0).any(axis=1))
     if (rows := np.flatnonzero(found & (sizes > 2).all(axis=1))).size:
         cause = f"Data row {rows[0] + 1} holds the sums or means of other rows. Remove such rows"
+        doubt_layout(cause, "it is an item", "wide", settled=declared)
+
+
+def check_no_footer(table: Table, *, declared: bool) -> None:
+    """Ask about last rows that are named unlike the others, and hold typical labels."""
+    if ids := doubtful_footer(footer_columns(table)):
+        cause = (
+            f"The row {show_some(ids)} is named unlike the others, and may hold their medians or "
+            "other figures. Remove such rows"
+        )
         doubt_layout(cause, "it is an item", "wide", settled=declared)
 
 
