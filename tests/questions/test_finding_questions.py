@@ -182,3 +182,10 @@ def test_folders_are_safe_and_distinct_on_any_file_system():
     assert folder_names(["Overall quality", "流暢さ"]) == {
         n: n for n in ("Overall quality", "流暢さ")
     }
+
+
+@pytest.mark.parametrize("spelling", ["csv", "auto", "Long"])
+def test_any_spelling_of_the_format_finds_the_same_questions(spelling, study):
+    study.drop("length").write_csv("two.csv")
+    read = crowdfit.read_questions("two.csv", input_format=spelling)
+    assert list(read) == ["tone", "grade"]

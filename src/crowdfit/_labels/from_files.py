@@ -20,7 +20,6 @@ from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
-from crowdfit._core.settings import check_choice
 from crowdfit._core.sharing import shared
 from crowdfit._labels.annotations import Annotations, as_annotations
 from crowdfit._labels.base import Labels
@@ -35,14 +34,9 @@ from crowdfit._read.files.sources import load_sources
 from crowdfit._read.item_tables import read_gold
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.pairs.tables import suggesting_pairwise
-from crowdfit._read.tables.headers import name_key
-from crowdfit._read.tables.plain import SHAPES, read_plain
+from crowdfit._read.tables.plain import read_plain
 
 Paths = PathLike | Sequence[PathLike]
-INPUT_FORMATS = (*SHAPES, *PLATFORMS)
-# Other names for a format. A file's type needs no naming: its content shows it.
-_ALIASES = {"crowdflower": "appen", "figureeight": "appen", "mechanicalturk": "mturk"}
-_DETECTED = ("auto", "table", "csv", "tsv", "xlsx", "excel", "parquet", "json", "jsonl")
 _TWO_BYTES = re.compile(r"[^\x00-\x7f]+[0-~]?")
 
 
@@ -186,7 +180,7 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
 
 def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions) -> LabelFiles:
     """As ``read_annotations``, and with the items' own data if asked."""
-    options, log = replace(options, input_format=_format_name(options.input_format)), ReadLog()
+    log = ReadLog()
     with collecting_warnings() as log.warnings, limiting_depth():
         batches = _read_batches(paths, options, log)
         if options.repeats is None and all(batch.format == "zooniverse" for batch in batches):
@@ -232,15 +226,6 @@ def as_paths(paths: Any) -> list[PathLike]:
     return found
 
 
-def _format_name(given: str | None) -> str | None:
-    if given is None or name_key(given) in _DETECTED:
-        return None
-    known = {name_key(name): name for name in INPUT_FORMATS} | _ALIASES
-    name = known.get(name_key(given), given)
-    check_choice(option("input_format").removesuffix("="), name, INPUT_FORMATS)
-    return name
-
-
 def _read_batches(paths: Paths, options: ReadOptions, log: ReadLog) -> list[Batch]:
     groups = documents_by_platform(paths, options, log)
     batches = []
@@ -259,7 +244,7 @@ def documents_by_platform(
     paths: Paths, options: ReadOptions, log: ReadLog
 ) -> dict[str | None, list[Document]]:
     """Parse the files, and sort them by the platform that wrote them. Plain tables have None."""
-    found, input_format = as_paths(paths), _format_name(options.input_format)
+    found, input_format = as_paths(paths), options.input_format
     if options.columns and input_format not in (None, "wide", "counts"):
         raise InputError(
             f"{option('columns')} chooses among the columns of a wide table. With "

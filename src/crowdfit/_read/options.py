@@ -8,9 +8,22 @@ from crowdfit._catalogue import KINDS
 from crowdfit._columns.cells import as_values
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.settings import check_choice
+from crowdfit._read.tables.headers import name_key
 
 REPEAT_RULES = ("last", "first", "all")
 MULTI_LABEL_RULES = ("error", "drop", "combine")
+SHAPES = ("long", "wide", "counts", "per-annotator")
+# Each has a module of its name in ``exports``. They are detected in this order.
+PLATFORM_NAMES = (
+    *("label-studio", "mturk", "toloka", "prodigy", "argilla", "doccano", "sagemaker"),
+    *("zooniverse", "appen"),
+)
+# Every spelling of a format, by its ``name_key``. A file's type needs none: its content shows it.
+_FORMATS = (
+    {name_key(name): name for name in (*SHAPES, *PLATFORM_NAMES)}
+    | {"crowdflower": "appen", "figureeight": "appen", "mechanicalturk": "mturk"}
+    | dict.fromkeys(("auto", "table", "csv", "tsv", "xlsx", "excel", "parquet", "json", "jsonl"))
+)
 
 
 class SeveralQuestions(InputError):
@@ -84,6 +97,10 @@ class ReadOptions:
             object.__setattr__(
                 self, "item", tuple(item) if len(item) > 1 else next(iter(item), None)
             )
+        if (given := self.input_format) is not None:
+            if name_key(given) not in _FORMATS:
+                check_choice(option("input_format").rstrip("="), given, (*SHAPES, *PLATFORM_NAMES))
+            object.__setattr__(self, "input_format", _FORMATS[name_key(given)])
         check_choice("repeats", "last" if self.repeats is None else self.repeats, REPEAT_RULES)
         check_choice(option("kind").rstrip("="), self.kind, KINDS)
         check_choice("multi_label", self.multi_label, MULTI_LABEL_RULES)

@@ -5,28 +5,8 @@ A platform's module has ``detect(document)``, which says whether the content is 
 ``collect`` has ``questions``, ``items`` and ``annotators`` check them against the values.
 """
 
-from types import ModuleType
+from importlib import import_module
 
-from crowdfit._read.exports import (
-    appen,
-    argilla,
-    doccano,
-    label_studio,
-    mturk,
-    prodigy,
-    sagemaker,
-    toloka,
-    zooniverse,
-)
+from crowdfit._read.options import PLATFORM_NAMES
 
-PLATFORMS: dict[str, ModuleType] = {
-    "label-studio": label_studio,
-    "mturk": mturk,
-    "toloka": toloka,
-    "prodigy": prodigy,
-    "argilla": argilla,
-    "doccano": doccano,
-    "sagemaker": sagemaker,
-    "zooniverse": zooniverse,
-    "appen": appen,
-}
+PLATFORMS = {name: import_module(f".{name.replace('-', '_')}", __name__) for name in PLATFORM_NAMES}

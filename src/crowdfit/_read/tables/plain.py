@@ -22,8 +22,6 @@ from crowdfit._read.tables.settle_wide import encode_wide, settle_wide
 from crowdfit._read.tables.view import Table
 from crowdfit._read.tables.wide import WideTable
 
-SHAPES = ("long", "wide", "counts", "per-annotator")
-
 _STATUS_COLUMNS = ("status", "state", "assignmentstatus", "reviewstatus")
 _NOT_VOTES = {"rejected", "skipped", "draft", "discarded", "cancelled", "canceled", "expired"}
 
