@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from crowdfit._columns.encode import Encoded, encode, unnamed
-from crowdfit._columns.ids import id_texts
+from crowdfit._columns.encode import Encoded, encode, is_blank, unnamed
+from crowdfit._columns.ids import class_key, id_text, id_texts
 
 # As ``class_key`` spells them.
 MISSING_MARKERS = frozenset(
@@ -32,6 +32,13 @@ def decoded_text(column: Encoded) -> pl.Series:
     return id_texts(column.values).gather(pl.Series(column.codes).replace(-1, None))
 
 
+def blank_cells(column: pl.Series) -> pl.Series:
+    """Mark the cells that are null, NaN or nothing but spaces."""
+    if column.dtype == pl.String:
+        return (unnamed(column).str.strip_chars() == "").fill_null(True)
+    return (unnamed(column).fill_nan(None) if column.dtype.is_float() else column).is_null()
+
+
 def filled_text(column: pl.Series) -> pl.Series:
     """Cells as plain lower-case text, with null for blanks and ``MISSING_MARKERS``."""
     text = as_text(unnamed(column)).str.normalize("NFKC").str.replace_all("\u2212", "-")
@@ -41,6 +48,19 @@ def filled_text(column: pl.Series) -> pl.Series:
 def as_values(values: Any) -> list[Any]:
     """An option that takes several values, given one or several."""
     return [values] if isinstance(values, str | int | float) else list(values)
+
+
+def class_keys(values: Any) -> set[str]:
+    """The ``class_key`` of one value or of several, such as those that mean no vote."""
+    return set(map(class_key, as_values(values)))
+
+
+def unwrapped(label: object) -> object:
+    """A label less outer spaces, and out of the list in which some tools wrap a single one."""
+    members = listed_labels(label)
+    if members is not None and len(members) < 2:
+        return "" if not members or is_blank(members[0]) else id_text(members[0])
+    return label.strip() if isinstance(label, str) else label
 
 
 def listed_labels(label: object) -> list[Any] | None:

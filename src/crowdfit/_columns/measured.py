@@ -34,11 +34,11 @@ def encode_labels(column: Any, kind: str, *, sort: bool = True) -> Encoded:
     return Numbers(codes, numbers.to_numpy()[rows])
 
 
-def label_numbers(labels: Array) -> Array:
+def label_numbers(labels: Array, *, quiet: bool = False) -> Array:
     """Labels of any type as floats, with NaN for each that is no number."""
     if labels.dtype.kind in "biuf":
         return labels.astype(float, copy=False)
-    return parse_numbers(id_texts(labels).alias("label"))
+    return parse_numbers(id_texts(labels).alias("label"), quiet=quiet)
 
 
 def is_marker(texts: pl.Series) -> Array:

@@ -9,7 +9,7 @@ from crowdfit._columns.cells import filled_text
 from crowdfit._columns.encode import unnamed
 from crowdfit._core.arrays import Array
 from crowdfit._core.forks import check_not_forked
-from crowdfit._core.notices import collecting_warnings, warn
+from crowdfit._core.notices import warn
 
 # For each decimal mark: what may part the thousands, and the whole spelling of a number.
 _GROUPING = {".": "[, ']", ",": "[. ']"}
@@ -19,7 +19,7 @@ _SPELLING = {
 }
 
 
-def parse_numbers(column: pl.Series, decimal_mark: str = ".") -> Array:
+def parse_numbers(column: pl.Series, decimal_mark: str = ".", *, quiet: bool = False) -> Array:
     """Turn a column of text or numbers into floats.
 
     Decimal commas, separators between the thousands, currency signs and accountants' negatives
@@ -33,6 +33,8 @@ def parse_numbers(column: pl.Series, decimal_mark: str = ".") -> Array:
     decimal_mark : {".", ","}, default="."
         How to read ``1,234`` and ``1.234`` if no cell of the column shows which is meant. A
         warning then gives the reading.
+    quiet : bool, default=False
+        Whether to leave out that warning, as a check that only looks at the column does.
 
     Returns
     -------
@@ -59,7 +61,7 @@ def parse_numbers(column: pl.Series, decimal_mark: str = ".") -> Array:
         unclear = (fits & cells.str.contains(r"\d[.,]\d")).arg_true()
         cells = cells.str.replace_all(_GROUPING[mark], "").zip_with(fits, cells)
     numbers = cells.str.replace(",", ".").cast(pl.Float64, strict=False) / unit
-    if not shown and len(unclear):
+    if not (shown or quiet) and len(unclear):
         warn(
             f"In the column {column.name!r}, {column[unclear[0]]!r} was read as "
             f"{numbers[unclear[0]]:g}. If that is wrong, save the numbers with a decimal point "
@@ -112,8 +114,7 @@ def has_codes(text: pl.Series) -> bool:
 
 
 def _all_numbers(text: pl.Series) -> bool:
-    with collecting_warnings(quietly=True):
-        gaps = np.isnan(parse_numbers(text))
+    gaps = np.isnan(parse_numbers(text, quiet=True))
     return not (gaps.any() and filled_text(text.filter(gaps)).count()) and not has_codes(text)
 
 

@@ -3,14 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
-from typing import TypeVar
 
 from crowdfit._columns.cells import listed_labels
-from crowdfit._columns.encode import Encoded, is_blank
+from crowdfit._columns.encode import is_blank
 from crowdfit._columns.ids import class_key, id_text
 from crowdfit._core.errors import InputError, option, show_some
-
-Name = TypeVar("Name")
 
 JOINER = "|"
 # How the answer "no class applies" is written where a blank would mean no answer.
@@ -21,7 +18,6 @@ _QUOTED = r"""'([^']*)'|"([^"]*)\""""
 _QUOTED_LIST = re.compile(rf"(?:[\[{{]|c?\()\s*(?:(?:{_QUOTED})[\s,]*)+[\]}})]")
 _BARE_LIST = re.compile(r"\[[^\[\]]*\]|\{[^{}:]*\}")
 _PART = re.compile(r"""[^|;,\n\[\]'"]+""")
-_SAMPLE = 2_000
 _EMPTY = ("()", "set()", "character(0)")
 
 
@@ -79,19 +75,9 @@ def split_cells(
     return named, None
 
 
-def class_overlap(columns: dict[Name, Encoded]) -> dict[Name, float]:
-    """For each column that has cells, the share of them whose classes other columns name too."""
-    keys = {
-        name: [set(map(class_key, _PART.findall(str(cell)))) for cell in own.values[:_SAMPLE]]
-        for name, own in columns.items()
-    }
-    holders = Counter(key for own in keys.values() for key in set().union(*own))
-    shares = {}
-    for name, own in keys.items():
-        if (counts := columns[name].counts()[: len(own)]).any():
-            shared = [all(holders[key] > 1 for key in cell if key) for cell in own]
-            shares[name] = float(counts[shared].sum() / counts.sum())
-    return shares
+def named_keys(cell: object) -> set[str]:
+    """The keys of the classes that a cell may name. It is rough, and refuses nothing."""
+    return set(map(class_key, _PART.findall(str(cell)))) - {""}
 
 
 def _split_strays(

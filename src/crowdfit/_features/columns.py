@@ -12,7 +12,7 @@ from crowdfit._columns.cells import filled_text
 from crowdfit._columns.ids import class_key
 from crowdfit._columns.numbers import has_codes, parse_numbers
 from crowdfit._core.errors import InputError, option, show_some
-from crowdfit._core.notices import collecting_warnings, warn
+from crowdfit._core.notices import warn
 from crowdfit._features import cells
 
 MAX_LEVELS = 100
@@ -96,8 +96,7 @@ def _typed_text(column: pl.Series, locate: cells.Locate) -> Column | None:
     name, text = column.name, filled_text(column).drop_nulls()
     if has_codes(text):
         return None
-    with collecting_warnings(quietly=True):
-        numbers = pl.Series(parse_numbers(text), nan_to_null=True)
+    numbers = pl.Series(parse_numbers(text, quiet=True), nan_to_null=True)
     if numbers.count() > numbers.null_count():
         stray = text.filter(numbers.is_null()).unique(maintain_order=True)
         few_strays = _nearly_all(numbers) or len(stray) == 1

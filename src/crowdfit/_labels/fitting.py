@@ -22,21 +22,27 @@ def recode_batch(
     y: Annotations, annotators: Array, classes: Array, kind: str = "nominal"
 ) -> Annotations:
     """Express ``y`` in a fitted model's codes. Every newcomer gets the code ``len(annotators)``."""
-    positions = match_classes(y.classes, classes).astype(np.int32)
     used = np.bincount(y.label_codes, minlength=len(y.classes)) > 0
     if y.gold_codes is not None:
         used[y.gold_codes[y.gold_codes >= 0]] = True
-    if (unknown := used & (positions < 0)).any():
-        raise InputError(
-            f"The labels {show_some(y.classes[unknown])} are not among the model's classes "
-            f"({show_some(classes, 20)}). Correct them, or fit again with every class."
-        )
+    positions = class_positions(y.classes, used, classes)
     return rebuild(
         recode_annotators(y, annotators),
         scale=(Ordinal if kind == "ordinal" else Nominal)(classes.copy()),
         values=positions[y.label_codes],
         gold_values=None if y.gold_codes is None else np.append(positions, -1)[y.gold_codes],
     )
+
+
+def class_positions(own: Array, used: Array, classes: Array) -> Array:
+    """The place of a batch's ``own`` classes among a model's. Only one not ``used`` may be -1."""
+    positions = match_classes(own, classes).astype(np.int32)
+    if (unknown := used & (positions < 0)).any():
+        raise InputError(
+            f"The labels {show_some(own[unknown])} are not among the model's classes "
+            f"({show_some(classes, 20)}). Correct them, or fit again with every class."
+        )
+    return positions
 
 
 def recode_annotators(y: Annotations, annotators: Array) -> Annotations:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._catalogue import kind_part
-from crowdfit._columns.cells import as_values
+from crowdfit._columns.cells import class_keys
 from crowdfit._columns.encode import Encoded, concat
 from crowdfit._columns.ids import class_key, id_keys, match_ids
 from crowdfit._core.arrays import Array
@@ -303,7 +303,7 @@ def _attach_gold(y: Annotations, pairs: list[tuple[str, str]], missing: Any) -> 
     """Attach an export's gold. The user did not ask for it, so its faults do not stop the run."""
     if not pairs:
         return y
-    markers = {class_key(value) for value in as_values(missing)}
+    markers = class_keys(missing)
     answers: dict[str, dict[str, str]] = defaultdict(dict)
     for item, label in pairs:
         if class_key(label) not in markers:

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.errors import InputError
 from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations, rebuild, votes_of
-from crowdfit._labels.fitting import recode_annotators
+from crowdfit._labels.fitting import class_positions, recode_annotators
 from crowdfit._labels.scales.sets import ClassSets
 
 
@@ -32,12 +31,7 @@ def in_set_classes(y: Annotations, classes: Array) -> Annotations:
         return y
     gold = np.zeros(0, int) if votes.gold_values is None else votes.gold_values
     used = scale.members[np.union1d(votes.values, gold[gold >= 0])].any(axis=0)
-    positions = match_classes(scale.classes, classes)
-    if (unknown := used & (positions < 0)).any():
-        raise InputError(
-            f"The labels {show_some(scale.classes[unknown])} are not among the model's classes "
-            f"({show_some(classes, 20)}). Correct them, or fit again with every class."
-        )
+    positions = class_positions(scale.classes, used, classes)
     members = np.zeros((len(scale.members), len(classes)), dtype=bool)
     for old in np.flatnonzero(used):
         members[:, positions[old]] |= scale.members[:, old]

@@ -7,9 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._columns.cells import as_text, as_values, decoded_text, listed_labels
+from crowdfit._columns.cells import (
+    as_text,
+    blank_cells,
+    class_keys,
+    decoded_text,
+    unwrapped,
+)
 from crowdfit._columns.encode import encode
-from crowdfit._columns.ids import class_key, id_text
+from crowdfit._columns.ids import class_key
 from crowdfit._columns.numbers import type_columns
 from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
@@ -23,15 +29,16 @@ from crowdfit._read.files.text import is_utf8
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import (
     find_name,
-    is_aside,
+    is_incidental,
     is_index,
     is_text,
     name_key,
+    names_for,
     ranked_names,
 )
 from crowdfit._read.tables.long import find_column
 from crowdfit._read.tables.questions import gold_of_question
-from crowdfit._read.tables.view import Table, with_one_item
+from crowdfit._read.tables.view import with_joined_item
 
 
 def read_table(path: PathLike, *, encoding: str | None = None) -> pl.DataFrame:
@@ -83,9 +90,8 @@ def has_gold_for(path: PathLike, question: str, options: ReadOptions) -> bool:
         own = gold_of_question(document.table, question)
         if own is None or "gold" not in own:
             return pl.DataFrame({"has": [own is not None]})
-        markers = {class_key(value) for value in as_values(options.missing)}
-        cells = {class_key(value) for value in encode(own["gold"]).values.tolist()}
-        return pl.DataFrame({"has": [bool(cells - markers - {""})]})
+        cells = class_keys(encode(own["gold"]).values.tolist())
+        return pl.DataFrame({"has": [bool(cells - class_keys(options.missing) - {""})]})
 
     return _read_parts(path, "gold", options.encoding, read)["has"].any()
 
@@ -168,13 +174,10 @@ def _documents(path: PathLike, encoding: str | None) -> list[Document]:
 
 
 def _with_one_item(document: Document, item: Any) -> tuple[Document, str | None]:
-    """Join the columns that name an item together. A table without them has the joined ids."""
-    if not isinstance(item, list | tuple):
+    if not isinstance(item, list | tuple):  # A Parquet file can then stay on disk.
         return document, item
-    if not document.has(*item):
-        return document, None
-    table, name = with_one_item(Table.of(document), tuple(item), ReadLog())
-    return replace(document, content=pl.DataFrame({n: table[n] for n in table.columns})), name
+    table, name = with_joined_item(document.table, item)
+    return replace(document, content=table), name
 
 
 def _choose_sheet(sheets: list[Document], kind: str) -> Document:
@@ -199,7 +202,7 @@ def _id_column(document: Document, names: list[str], item: str | None) -> str | 
     if sure := ranked_names(names, "item", sure=True):
         return str(find_column(document, "item", taken=set(document.columns) - set(sure[0])))
     # A column called "subject" or "unit" can also be a feature, but then its values repeat.
-    candidates = [name for group in ranked_names(names, "item") for name in group]
+    candidates = names_for(names, "item")
     candidates += [*filter(is_index, names), *filter(is_text, names)]
     return next((name for name in candidates if _holds_ids(document[name])), None)
 
@@ -249,9 +252,7 @@ def _with_ids(table: pl.DataFrame, document: Document) -> pl.DataFrame:
     ids = table.get_column("item")
     if ids.dtype.is_float() or ids.dtype.is_nested():
         ids = as_text(ids)
-    named = ids.is_not_null()
-    if ids.dtype == pl.String:
-        named &= ids.str.strip_chars() != ""
+    named = ~blank_cells(ids)
     if unnamed := len(table) - named.sum():
         warn(f"{unnamed:,} of the rows in {document.name!r} have no item id and were left out.")
     return table.with_columns(ids).filter(named)
@@ -267,11 +268,7 @@ def _gold_column(document: Document, item: str | None, label: str | None) -> str
     if name is not None:
         return str(name)
     id_name = _id_column(document, document.columns, item)
-    others = [
-        name
-        for name in document.columns
-        if not (name == id_name or is_index(name) or is_aside(name))
-    ]
+    others = [name for name in document.columns if name != id_name and not is_incidental(name)]
     if id_name is None or len(others) != 1:
         raise InputError(
             f"There is no 'label' column among {show_some(document.columns, 20)}. Gold needs a "
@@ -283,8 +280,8 @@ def _gold_column(document: Document, item: str | None, label: str | None) -> str
 
 def _gold_rows(table: pl.DataFrame, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:
     encoded = encode(labels)
-    values = [_single(value) for value in encoded.values.tolist()]
-    markers = {"", *(class_key(value) for value in as_values(missing))}
+    values = [unwrapped(value) for value in encoded.values.tolist()]
+    markers = {"", *class_keys(missing)}
     known = np.array([class_key(value) not in markers for value in values] + [False])
     rows = np.flatnonzero(known[encoded.codes])
     if not len(rows):
@@ -295,14 +292,6 @@ def _gold_rows(table: pl.DataFrame, labels: pl.Series, missing: Sequence[object]
 
 def _whole_cells(table: pl.DataFrame, labels: pl.Series, missing: Sequence[object]) -> pl.DataFrame:
     """Blanks and lists stay as they are, since either may say which classes apply."""
-    encoded, markers = encode(labels), {class_key(value) for value in as_values(missing)}
+    encoded, markers = encode(labels), class_keys(missing)
     known = np.array([class_key(value) not in markers for value in encoded.values] + [True])
     return table.with_columns(label=decoded_text(encoded)).filter(known[encoded.codes])
-
-
-def _single(label: object) -> object:
-    """A label less outer spaces, and out of the list in which some tools wrap it."""
-    members = listed_labels(label)
-    if members is not None and len(members) < 2:
-        return id_text(members[0]) if members else ""
-    return label.strip() if isinstance(label, str) else label

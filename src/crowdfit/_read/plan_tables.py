@@ -2,12 +2,11 @@
 
 import polars as pl
 
-from crowdfit._columns.cells import as_text
+from crowdfit._columns.cells import as_text, blank_cells
 from crowdfit._core.errors import InputError, show_some
-from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.headers import find_name, is_index, name_key, ranked_names
-from crowdfit._read.tables.view import Table, with_one_item
+from crowdfit._read.tables.view import with_joined_item
 
 # Stands for a capacity that was left blank. Sums of it do not overflow.
 NO_LIMIT = 2**31
@@ -18,10 +17,7 @@ def candidate_columns(table: pl.DataFrame, reading: ReadOptions | None = None) -
     """The columns ``item`` and ``annotator``."""
     needs = "The candidates need a header row with the columns 'item' and 'annotator'"
     table, reading = _filled(table, "candidates"), reading or ReadOptions()
-    item = reading.item
-    if isinstance(item, tuple) and all(find_name(table.columns, name) for name in item):
-        view, item = with_one_item(Table.of(table), item, ReadLog())
-        table = pl.DataFrame({name: view[name] for name in view.columns})
+    table, item = with_joined_item(table, reading.item)
     given = {"item": item, "annotator": reading.annotator}
     names = {role: _find(table, role, needs, name) for role, name in given.items()}
     return pl.DataFrame({role: _ids(table[name], "candidates") for role, name in names.items()})
@@ -41,7 +37,7 @@ def capacity_columns(table: pl.DataFrame, reading: ReadOptions | None = None) ->
     whole = (numbers.is_finite() & (numbers >= 0) & (numbers == numbers.floor())).fill_null(False)
     # 1.000 is one in some countries and a thousand in others.
     whole &= ~as_text(cells).str.contains(r"\.\d{3}\s*$").fill_null(False)
-    if (bad := ~whole & ~_blank(cells)).any():
+    if (bad := ~whole & ~blank_cells(cells)).any():
         raise InputError(
             f"The capacity of {show_some(ids.filter(bad)[:1])} is "
             f"{show_some(cells.filter(bad)[:1])}. Give a whole number of labels in plain digits, 0 "
@@ -55,7 +51,7 @@ def item_column(table: pl.DataFrame) -> pl.Series:
     """The ids in a table of items."""
     needs = "The items need a header row with the column 'item'"
     ids = table[_find(table, "item", needs)]
-    return ids.filter(~_blank(ids)).alias("item")
+    return ids.filter(~blank_cells(ids)).alias("item")
 
 
 def _find(table: pl.DataFrame, role: str, needs: str, given: object = None) -> str:
@@ -68,27 +64,17 @@ def _find(table: pl.DataFrame, role: str, needs: str, given: object = None) -> s
     return str(ranked[0][0])
 
 
-def _blank(column: pl.Series) -> pl.Series:
-    if column.dtype.is_float():
-        return column.fill_nan(None).is_null()
-    return (
-        column.str.strip_chars().fill_null("") == ""
-        if column.dtype == pl.String
-        else column.is_null()
-    )
-
-
 def _filled(table: pl.DataFrame, name: str) -> pl.DataFrame:
     """The rows that are not wholly blank."""
     if table.width:
-        table = table.filter(~pl.all_horizontal(map(_blank, table)))
+        table = table.filter(~pl.all_horizontal(map(blank_cells, table)))
     if table.is_empty():
         raise InputError(f"The {name} have no rows. Give a header row, and at least one below it.")
     return table
 
 
 def _ids(column: pl.Series, name: str) -> pl.Series:
-    if (blank := _blank(column)).any():
+    if (blank := blank_cells(column)).any():
         raise InputError(
             f"Data row {blank.arg_true()[0] + 1} of the {name} has no {column.name!r}. Fill it in, "
             "or remove the row."

@@ -3,18 +3,21 @@
 Tables and exports share these checks. Each takes columns from ``encode``, all of one length.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
 
 from crowdfit._columns.encode import Encoded
+from crowdfit._columns.ids import id_texts
+from crowdfit._columns.measured import is_marker, label_numbers
 from crowdfit._core.arrays import Array
 
 Name = TypeVar("Name")
 
 # About how many rows of a long table the checks look at.
 SAMPLE_ROWS = 20_000
+_SAMPLE_NUMBERS = 1000
 _WORDS_IN_A_SENTENCE = 4
 
 
@@ -36,11 +39,37 @@ def is_free_text(column: Encoded, at_least: int = 3) -> bool:
     return wordy > len(values) / 2 and mostly_distinct(column, at_least)
 
 
+def sample_numbers(column: Encoded) -> Array:
+    """Evenly spread cells, less blanks and markers, as floats. A word is NaN."""
+    codes = column.codes[column.codes >= 0]
+    cells = column.values[codes[:: len(codes) // _SAMPLE_NUMBERS + 1]]
+    numbers = label_numbers(cells, quiet=True)
+    return numbers[~(np.isnan(numbers) & is_marker(id_texts(cells)))]
+
+
+def holds_words(column: Encoded) -> bool:
+    """Whether there is hardly a number among the cells."""
+    numbers = sample_numbers(column)
+    return bool(np.isnan(numbers).sum() > 0.8 * len(numbers))
+
+
+def mostly_match(column: Encoded, pattern: str) -> bool:
+    """Whether most of the first values are spelled so, as dates or addresses are."""
+    matches = id_texts(column.values[:50]).str.contains(pattern)
+    return bool(len(matches) and matches.sum() >= 0.8 * len(matches))
+
+
 def belongs_to_item(item: Encoded, column: Encoded) -> bool:
     """Whether no item has two values, as with data that came with it and unlike answers."""
     filled = (item.codes >= 0) & (column.codes >= 0)
     items = item.codes[filled]
     return _count(_keys(items, column.codes[filled])) == _count(items)
+
+
+def holds_answers(column: Encoded, owners: Sequence[Encoded]) -> bool:
+    """Free text is no answer, and nor is what never differs within an item or an annotator."""
+    fixed = any(not mostly_distinct(own, 1) and belongs_to_item(own, column) for own in owners)
+    return not (fixed or is_free_text(column))
 
 
 def sample_by_item(item: Encoded) -> Array:

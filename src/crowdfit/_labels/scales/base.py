@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from crowdfit._catalogue import KINDS, kind_part
 from crowdfit._columns.encode import Encoded
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError
+from crowdfit._core.errors import InputError, option
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions
 
@@ -70,6 +70,11 @@ class Scale(ABC):
     @abstractmethod
     def __str__(self) -> str:
         """A few words, such as "3 classes"."""
+
+
+def declare_missing(marker: str) -> str:
+    """The advice for a label that may mean no vote. With "=", a command takes -1 for no flag."""
+    return f"declare it with {option('missing').removesuffix('=')}={marker}"
 
 
 def scale_type(kind: str) -> type[Scale]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdfit._columns.cells import MISSING_MARKERS, as_values, listed_labels
+from crowdfit._columns.cells import MISSING_MARKERS, class_keys, listed_labels
 from crowdfit._columns.encode import Encoded, encode, is_blank
 from crowdfit._columns.ids import class_key, id_text, match_classes
 from crowdfit._core.arrays import Array, object_array
@@ -16,6 +16,7 @@ from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.limits import MAX_CLASSES
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
+from crowdfit._labels.scales.base import declare_missing
 from crowdfit._read.options import ReadOptions
 
 _NO_VOTE_MARKERS = MISSING_MARKERS | {"-1", "-9", "-99", "-999", "skip", "skipped"}
@@ -34,7 +35,7 @@ def clean_classes(values: Array, counts: Array, options: ReadOptions, log: ReadL
         _check_not_free_text(values, counts)
     # Spellings may yet merge, but not by this much.
     _check_limit(len(values), 10 * MAX_CLASSES)
-    protected = set() if declared is None else {class_key(value) for value in declared.tolist()}
+    protected = class_keys(() if declared is None else declared.tolist())
     labels = values.tolist()
     lists = [None if class_key(label) in protected else listed_labels(label) for label in labels]
     for position, members in enumerate(lists):
@@ -48,7 +49,7 @@ def clean_classes(values: Array, counts: Array, options: ReadOptions, log: ReadL
             labels[position] = None
 
     drop("blank label", [i for i, label in enumerate(labels) if is_blank(label)])
-    markers = {class_key(value) for value in as_values(options.missing)}
+    markers = class_keys(options.missing)
     keys = {i: class_key(label) for i, label in enumerate(labels) if label is not None}
     drop("missing-value marker", [i for i, key in keys.items() if key in markers])
     keys = {i: key for i, key in keys.items() if key not in markers}
@@ -199,13 +200,25 @@ def _warn_of_markers(classes: Array) -> None:
     if "-2" in keys or set(keys) in ({"-1", "1"}, {"-1", "+1"}, {"-1", "0", "+1"}):
         suspects -= {"-1", "-9"}
     if found := [value for value, key in zip(classes, keys, strict=True) if key in suspects]:
-        # With "=", a command takes -1 for a value and not for a flag.
-        declared = f"{option('missing').removesuffix('=')}={show_some(found[:1])}"
         warn(
             f"{show_some(found)} was read as a class, but looks like a missing-value marker. If it "
-            f"means no vote, declare it with {declared}; if it is a class, "
+            f"means no vote, {declare_missing(show_some(found[:1]))}; if it is a class, "
             f"listing the classes with {option('classes')} ends this warning."
         )
+
+
+def added_by_gold(names: Array, classes: Array) -> list[Any]:
+    """The classes that only gold names. It is refused if it names none of the others."""
+    unknown = names[match_classes(names, classes) < 0]
+    if len(classes) and len(unknown) == len(names) > 0:
+        raise InputError(
+            f"The gold labels ({show_some(unknown)}) are none of the classes "
+            f"({show_some(classes)}). Spell them as the annotators did, or list every class "
+            f"with {option('classes')}."
+        )
+    if added := list({class_key(name): name for name in unknown.tolist()}.values()):
+        warn(f"Gold has classes that no annotator used: {show_some(added)}. They were added.")
+    return added
 
 
 def true_classes(truth: Any) -> Encoded:

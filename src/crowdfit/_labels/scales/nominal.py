@@ -6,13 +6,12 @@ from typing import Self
 import numpy as np
 
 from crowdfit._columns.encode import encode
-from crowdfit._columns.ids import class_key, match_classes
+from crowdfit._columns.ids import match_classes
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
-from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._labels.scales.base import Scale
-from crowdfit._labels.scales.classes import clean_classes
+from crowdfit._labels.scales.classes import added_by_gold, clean_classes
 from crowdfit._labels.scales.order import are_serial_names, class_numbers
 from crowdfit._read.options import ReadOptions
 
@@ -38,16 +37,7 @@ class Nominal(Scale):
 
     def parse_gold(self, labels: Array) -> tuple[Self, Array]:
         classes = self.classes
-        unknown = labels[match_classes(labels, classes) < 0]
-        if len(unknown) == len(labels):
-            raise InputError(
-                f"The gold labels ({show_some(unknown)}) are none of the classes "
-                f"({show_some(classes)}). Spell them as the annotators did, or list every class "
-                f"with {option('classes')}."
-            )
-        if len(unknown):
-            added = list({class_key(value): value for value in unknown.tolist()}.values())
-            warn(f"Gold has classes that no annotator used: {show_some(added)}. They were added.")
+        if added := added_by_gold(labels, classes):
             classes = encode(object_array(classes.tolist() + added), sort=False).values
         return replace(self, classes=classes), match_classes(labels, classes).astype(np.int32)
 

@@ -5,15 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from crowdfit._columns.cells import as_values, listed_labels
-from crowdfit._columns.encode import is_blank
-from crowdfit._columns.ids import class_key, id_text, id_texts
+from crowdfit._columns.cells import as_values, class_keys, unwrapped
+from crowdfit._columns.ids import class_key, id_texts
 from crowdfit._columns.measured import is_marker, label_numbers
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
-from crowdfit._labels.scales.base import LabelError, Scale
+from crowdfit._labels.scales.base import LabelError, Scale, declare_missing
 from crowdfit._read.options import ReadOptions
 
 # Differences and squares of numbers up to this size do not overflow.
@@ -35,9 +34,10 @@ class Numeric(Scale):
                 f"Numbers have no classes. Leave out {option('classes')} or, for grades in an "
                 f"order, use {option('kind', 'ordinal')}."
             )
-        markers = object_array(as_values(options.missing))
-        if labels.dtype.kind not in "biuf":
-            labels = _without_markers(labels, markers)
+        markers, keys = object_array(as_values(options.missing)), class_keys(options.missing)
+        if keys and labels.dtype.kind not in "biuf":
+            # Markers are blanked first, so that they have no say in how numbers are spelled.
+            labels = object_array(["" if class_key(own) in keys else own for own in labels])
         values, words = _numbers(labels)
         if len(words):
             raise LabelError(
@@ -77,32 +77,16 @@ class Numeric(Scale):
         return "numbers"
 
 
-def _without_markers(labels: Array, markers: Array) -> Array:
-    """Blank the declared markers first, so that they have no say in how numbers are spelled."""
-    keys = {class_key(marker) for marker in markers.tolist()}
-    if not keys:
-        return labels
-    return object_array(["" if class_key(label) in keys else label for label in labels.tolist()])
-
-
 def _numbers(labels: Array) -> tuple[Array, Array]:
     """Each label's value, NaN for a marker; and the positions of those that are neither."""
     if labels.dtype == object and id_texts(labels).str.starts_with("[").any():
-        labels = object_array([_unwrapped(label) for label in labels.tolist()])
+        labels = object_array([unwrapped(label) for label in labels.tolist()])
     values = label_numbers(labels)
     faulty = np.abs(values) > LARGEST
     if labels.dtype.kind not in "biuf":
         unread = np.flatnonzero(np.isnan(values))
         faulty[unread] = ~is_marker(id_texts(labels[unread]))
     return values, np.flatnonzero(faulty)
-
-
-def _unwrapped(label: object) -> object:
-    """Some tools put a single answer in a list."""
-    members = listed_labels(label)
-    if members is None or len(members) > 1:
-        return label
-    return "" if not members or is_blank(members[0]) else id_text(members[0])
 
 
 def _fault(words: Array) -> str:
@@ -123,6 +107,5 @@ def _warn_of_codes(values: Array) -> None:
         if lone_negative or (end != -1 and max(low - end, end - high) > 2 * (high - low) > 0):
             warn(
                 f"{end:.0f} was read as a number, but the other labels run from {low:g} to "
-                f"{high:g}. If it means no vote, declare it with "
-                f"{option('missing').removesuffix('=')}={end:.0f}."
+                f"{high:g}. If it means no vote, {declare_missing(f'{end:.0f}')}."
             )

@@ -8,7 +8,6 @@ import polars as pl
 from crowdfit._columns.ids import class_key, id_text
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array
-from crowdfit._core.notices import collecting_warnings
 
 _NUMBER = r"[+-]?(?:\d+(?:[.,]\d+)*|\.\d+)"
 # "3", "0 - none", "4 = good", "2) fair"; and "good (4)", "good = 4". A range is not among them.
@@ -79,5 +78,4 @@ def _match_all(pattern: re.Pattern[str], texts: list[str]) -> list[re.Match[str]
 
 
 def _parse(numbers: list[str]) -> Array:
-    with collecting_warnings(quietly=True):
-        return parse_numbers(pl.Series(numbers, dtype=pl.String))
+    return parse_numbers(pl.Series(numbers, dtype=pl.String), quiet=True)

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from crowdfit._columns.cells import as_values
+from crowdfit._columns.cells import class_keys
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import class_key, id_text, match_classes
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
-from crowdfit._labels.scales.base import Scale
+from crowdfit._labels.scales.base import Scale, declare_missing
 from crowdfit._labels.scales.classes import clean_classes
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.scales.order import class_numbers
@@ -30,7 +30,7 @@ class Ordinal(Nominal):
         cls, labels: Array, counts: Array, options: ReadOptions, log: ReadLog
     ) -> tuple[Self, Array]:
         if options.classes is None and options.column_order is not None:
-            markers = {class_key(value) for value in as_values(options.missing)}
+            markers = class_keys(options.missing)
             grades = [grade for grade in options.column_order if class_key(grade) not in markers]
             options = replace(options, classes=grades)
         cleaned = clean_classes(labels, counts, options, log)
@@ -95,9 +95,8 @@ def _warn_of_stray(grades: Array, numbers: Array) -> None:
             stray = show_some(grades[[end]])
             warn(
                 f"{stray} was read as a grade, but the others run from {rest[0]:g} to "
-                f"{rest[-1]:g}. If it is a slip or means no vote, declare it with "
-                f"{option('missing').removesuffix('=')}={stray}; if it is a grade, listing the "
-                f"grades with {option('classes')} ends this warning."
+                f"{rest[-1]:g}. If it is a slip or means no vote, {declare_missing(stray)}; if "
+                f"it is a grade, listing the grades with {option('classes')} ends this warning."
             )
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from crowdfit._columns.cells import as_values
+from crowdfit._columns.cells import class_keys
 from crowdfit._columns.encode import Encoded, encode, is_blank
 from crowdfit._columns.ids import class_key, id_text, match_classes
 from crowdfit._columns.sets import EMPTY_SET, JOINER, listed_classes, split_cells
@@ -16,7 +16,7 @@ from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._labels.scales.base import Scale
-from crowdfit._labels.scales.classes import clean_classes
+from crowdfit._labels.scales.classes import added_by_gold, clean_classes
 from crowdfit._labels.scales.set_rows import fill_blanks, join_rows, one_class_each
 from crowdfit._read.options import ReadOptions
 
@@ -90,11 +90,11 @@ class ClassSets(Scale):
     def parse(
         cls, labels: Array, counts: Array, options: ReadOptions, log: ReadLog
     ) -> tuple[Self, Array]:
-        declared = {class_key(name) for name in as_values(options.classes or ())}
+        declared = class_keys(options.classes or ())
         if barred := [key for key in declared if JOINER in key]:
             raise InputError(f"{JOINER!r} joins classes, so {show_some(barred)} cannot be one.")
         none = set() if options.none is None else {class_key(options.none)}
-        markers = {class_key(value) for value in as_values(options.missing)}
+        markers = class_keys(options.missing)
         if both := none & (markers | declared):
             raise InputError(
                 f"{show_some(both)} is given to {option('none')}, so it cannot also be a class or "
@@ -106,12 +106,12 @@ class ClassSets(Scale):
                 f"The classes of an answer were read as separated by {separator!r}. If it is part "
                 f"of a class's name, list the classes with {option('classes')}."
             )
-        voted = np.array([not own or not _keys(own) <= markers for own in answers], dtype=bool)
+        voted = np.array([not own or not class_keys(own) <= markers for own in answers], dtype=bool)
         log.drop("missing-value marker", counts[~voted].sum())
         none |= _undeclared_none(answers, counts, declared | none | markers)
         if mixed := sum(
             int(n)
-            for keys, n in zip(map(_keys, answers), counts, strict=True)
+            for keys, n in zip(map(class_keys, answers), counts, strict=True)
             if keys & none and keys - none - markers
         ):
             warn(
@@ -130,21 +130,12 @@ class ClassSets(Scale):
         return replace(scale, none=frozenset(none)), np.where(voted, values, -1).astype(np.int32)
 
     def parse_gold(self, labels: Array) -> tuple[Self, Array]:
-        known = _keys(self.classes.tolist())
+        known = class_keys(self.classes.tolist())
         answers, _ = split_cells(labels.tolist(), known | self.none)
         none = self.none | _undeclared_none(answers, np.ones(len(answers)), known | self.none)
         answers = _without(answers, none)
         names = object_array(list(dict.fromkeys(name for own in answers for name in own)))
-        unknown = names[match_classes(names, self.classes) < 0]
-        if len(unknown) == len(names) > 0 < len(self.classes):
-            raise InputError(
-                f"The gold labels ({show_some(unknown)}) are none of the classes "
-                f"({show_some(self.classes)}). Spell them as the annotators did, or list every "
-                f"class with {option('classes')}."
-            )
-        added = list({class_key(name): name for name in unknown.tolist()}.values())
-        if added:
-            warn(f"Gold has classes that no label names: {show_some(added)}. They were added.")
+        added = added_by_gold(names, self.classes)
         classes = object_array(self.classes.tolist() + added) if added else self.classes
         column = dict(zip(names.tolist(), match_classes(names, classes).tolist(), strict=True))
         # The earlier sets come first, and so keep their values.
@@ -199,10 +190,6 @@ def blank_option() -> str:
     """The option that makes a blank mean that no class applies."""
     name = option("none")
     return f'{name}""' if name.endswith("=") else f'{name} ""'
-
-
-def _keys(names: list[str]) -> set[str]:
-    return set(map(class_key, names))
 
 
 def _without(answers: list[list[str]], keys: set[str] | frozenset[str]) -> list[list[str]]:

@@ -24,6 +24,8 @@ from crowdfit._read.files.documents import Document
 from crowdfit._read.files.json_text import Record
 
 _USERS = ".responses.users"
+# Why a response with each status is no vote.
+_DROPPED = {"submitted": None, "": None, "draft": "draft", "discarded": "discarded"}
 _NOT_DATA = ("id", "status", "_server_id", "inserted_at", "updated_at")
 # In a printed list: text, wrappers such as "array(" and "dtype=object", brackets and bare words.
 _TOKEN = re.compile(
@@ -72,16 +74,12 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
                 item,
                 user,
                 {question: response.get("value")},
-                None if status in ("submitted", "") else _reason(status),
+                _DROPPED.get(status, "not submitted"),
                 data=data,
                 fields={"id": item, "_server_id": record.get("_server_id"), "user_id": user},
                 stamp=record.get("_server_id"),
                 edited=record.get("updated_at"),
             )
-
-
-def _reason(status: str) -> str:
-    return status if status in ("draft", "discarded") else "not submitted"
 
 
 def _is_data(key: str) -> bool:

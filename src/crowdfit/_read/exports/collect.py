@@ -27,6 +27,7 @@ from crowdfit._read.exports.work import (
     Work,
     answer_text,
     as_list,
+    data_of,
     field_names,
     flag,
     joined,
@@ -34,7 +35,7 @@ from crowdfit._read.exports.work import (
 from crowdfit._read.files.documents import Document
 from crowdfit._read.files.json_text import Record, cell_text
 from crowdfit._read.options import ReadOptions
-from crowdfit._read.tables.headers import find_name
+from crowdfit._read.tables.headers import find_name, require_name
 from crowdfit._read.values import count_repeats, separating_fields
 
 Reader = Callable[[Document, Reading], Iterable[Work]]
@@ -138,10 +139,8 @@ def _take_named_fields(works: list[Work], reading: Reading) -> None:
     if item:
         names = [_field(works, given, "item") for given in as_values(item)]
         reading.item_field = ", ".join(names)
-        # SageMaker keeps an item's data apart from its answers.
-        data = {(work.export, work.item): work.data for work in works if work.data}
-        for work in works:
-            own = work.fields | (work.data or data.get((work.export, work.item), {}))
+        for work, data in zip(works, data_of(works, works), strict=True):
+            own = work.fields | data
             work.item = joined({name: own.get(name) for name in names})
     if annotator == FILE and FILE not in field_names(works):
         name_by_export(works, reading)
@@ -154,12 +153,9 @@ def _take_named_fields(works: list[Work], reading: Reading) -> None:
 def _field(works: list[Work], given: str, role: str) -> str:
     names = field_names(works)
     own = list(dict.fromkeys(name for work in works for name in work.data))
-    name = given if given in names else find_name(own, given) or find_name(names, given)
-    if name is None:
-        raise InputError(
-            f"There is no field {given!r} ({option(role)}). The fields are {show_some(names, 40)}."
-        )
-    return name
+    if given in names:
+        return given
+    return find_name(own, given) or require_name(names, given, role, "field")
 
 
 def _rows(works: list[Work], questions: list[str], reading: Reading) -> list[_Row]:

@@ -13,9 +13,8 @@ from crowdfit._columns.encode import encode
 from crowdfit._columns.sets import split_cells
 from crowdfit._core.errors import InputError
 from crowdfit._read.exports.work import Form
-from crowdfit._read.tables.headers import is_aside, is_index
-from crowdfit._read.tables.spans import sample_numbers
-from crowdfit._read.values import is_free_text, mostly_distinct
+from crowdfit._read.tables.headers import is_aside, is_index, words_of
+from crowdfit._read.values import is_free_text, mostly_distinct, sample_numbers
 
 # Enough answers to show what they are.
 _SAMPLE = 5000
@@ -27,7 +26,6 @@ _PLACE = re.compile(
 )
 _RANK = re.compile(r"""["']rank["']\s*:""")
 _CLASS_NAME = re.compile(r"[^\d\s/]+( [^\d\s/]+)?|\d{1,2}")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _COMMENT = re.compile(r"(comment|note|remark|reason|explanation)s?|feedback|rationale")
 _TIMING = ("time", "timestamp", "duration", "seconds", "weight", "at")
 
@@ -82,7 +80,7 @@ class Question:
             if len(records) > len(self.labels) / 10:
                 return Form.RANKING if _RANK.search(records[0]) else Form.RECORDS
         # A name of a few words describes a field. A sentence is a question, however it ends.
-        words = [word.lower() for word in _WORD.findall(self.name.rpartition(": ")[2])]
+        words = words_of(self.name.rpartition(": ")[2])
         is_short = 0 < len(words) <= 3 and words[0] not in ("is", "has", "any", "contains")
         last = words[-1] if words else ""
         if is_short and (last == "confidence" or (last in _TIMING and self.holds_numbers)):

@@ -101,10 +101,8 @@ def _read_response(record: Record, document: Document, reading: Reading) -> Iter
 
 
 def _read_request(record: Record, reading: Reading) -> Iterator[Work]:
-    item, data = (
-        record["datasetObjectId"],
-        _with_text(as_object(record.get("dataObject")), "content"),
-    )
+    item = record["datasetObjectId"]
+    data = _with_text(as_object(record.get("dataObject")), "content")
     for answer in objects(record.get("annotations")):
         given = as_object(answer.get("annotationData"))
         if given.get("content") is None and given.get("s3Uri"):

@@ -8,8 +8,10 @@ from typing import Any
 from crowdfit._read.exports.work import Reading, Work, flag, form_answers, joined, keyword, prefixed
 from crowdfit._read.files.documents import Document
 
-_COUNTED = ("approved", "accepted", "submitted", "")
-_DROPPED = ("rejected", "skipped", "expired")
+# Why a row with each status is no vote.
+_DROPPED = dict.fromkeys(("approved", "accepted", "submitted", "")) | {
+    status: status for status in ("rejected", "skipped", "expired")
+}
 _TASK, _WORKER, _PAGE = (f"ASSIGNMENT:{name}_id" for name in ("task", "worker", "assignment"))
 _VERDICT = "ACCEPT:verdict"
 
@@ -35,7 +37,7 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         status, verdict = flag(row.get("ASSIGNMENT:status")), keyword(row.get(_VERDICT))
         if verdict == "-" or (verdict != "+" and flag(row.get(_PAGE)) in refused):
             status = "rejected"
-        if status not in (*_COUNTED, *_DROPPED, "active"):
+        if status not in (*_DROPPED, "active"):
             reading.warn(
                 "Rows whose ASSIGNMENT:status is none of Toloka's were left out as not submitted. "
                 "Write APPROVED or SUBMITTED on those that count."
@@ -44,15 +46,11 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
             row[_TASK] if flag(row.get(_TASK)) else joined(data),
             row.get(_WORKER),
             {name: _answer(row.get(column)) for name, column in outputs.items()},
-            None if status in _COUNTED else _reason(status),
+            _DROPPED.get(status, "not submitted"),
             gold={name: _answer(row.get(column)) for name, column in golden.items()},
             data=data,
             fields=row,
         )
-
-
-def _reason(status: str) -> str:
-    return status if status in _DROPPED else "not submitted"
 
 
 def _answer(cell: Any) -> Any:

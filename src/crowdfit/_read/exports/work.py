@@ -161,6 +161,12 @@ def field_names(works: list[Work]) -> list[str]:
     return list(dict.fromkeys(name for work in works for name in (*work.data, *work.fields)))
 
 
+def data_of(works: list[Work], among: list[Work]) -> list[Record]:
+    """The data of each work's item, which SageMaker keeps in another record than the answers."""
+    data = {(work.export, work.item): work.data for work in among if work.data}
+    return [work.data or data.get((work.export, work.item), {}) for work in works]
+
+
 def answer_text(answer: Any) -> str | None:
     """An answer as text, or None if it is empty. Several choices are a JSON list."""
     if isinstance(answer, list) and len(answer) == 1 and not isinstance(answer[0], list):

@@ -14,7 +14,6 @@ from crowdfit._columns.cells import MISSING_MARKERS, as_text
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
-from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.header_rows import DIGIT, NUMBER
 from crowdfit._read.tables.headers import is_summary, name_key
@@ -90,8 +89,7 @@ class _Column:
 
     @cached_property
     def numbers(self) -> Array:
-        with collecting_warnings(quietly=True):
-            numbers = parse_numbers(self.cells)
+        numbers = parse_numbers(self.cells, quiet=True)
         return numbers[np.isfinite(numbers)]
 
     @cached_property
@@ -153,8 +151,7 @@ class _Column:
 def _number(cell: str) -> float:
     if cell.isdecimal():
         return float(cell)
-    with collecting_warnings(quietly=True):
-        return float(parse_numbers(pl.Series([cell]))[0])
+    return float(parse_numbers(pl.Series([cell]), quiet=True)[0])
 
 
 def _is_word(cell: str) -> bool:

@@ -1,10 +1,11 @@
 """Finds the table in a grid of cells, as text files and spreadsheets hold it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from crowdfit._columns.cells import blank_cells
 from crowdfit._columns.encode import is_blank, unnamed
 from crowdfit._core.errors import InputError
 from crowdfit._core.read_log import ReadLog
@@ -70,13 +71,13 @@ def number_columns(body: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
 
 def name_columns(above: Row, header: Row, body: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     """Name the columns of ``body``, and drop the rows and columns that are only layout."""
-    body = _drop_empty_rows(body, log)
+    body = _drop_rows(body, blank_cells, "empty row", log)
     names, more = join_header(above, header, body)
     log.drop("further header row", more)
     body = body[more:]
     columns: dict[str, pl.Series] = {}
     for position, (name, column) in enumerate(zip(names, body.get_columns(), strict=True)):
-        if not name and _blank_cells(column).all():
+        if not name and blank_cells(column).all():
             continue
         if not name or name in columns:
             name = positional_name(name, position)
@@ -87,20 +88,17 @@ def name_columns(above: Row, header: Row, body: pl.DataFrame, log: ReadLog) -> p
     return table[: len(table) - count_footer(table.get_columns(), log)]
 
 
-def _blank_cells(column: pl.Series) -> pl.Series:
-    if column.dtype != pl.String:
-        return column.is_null()
-    return (unnamed(column).str.strip_chars() == "").fill_null(True)
-
-
-def _drop_empty_rows(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
-    empty = pl.repeat(True, len(table), eager=True)
+def _drop_rows(
+    table: pl.DataFrame, mark: Callable[[pl.Series], pl.Series], reason: str, log: ReadLog
+) -> pl.DataFrame:
+    """Drop the rows that ``mark`` marks in every column. One column is mostly enough to tell."""
+    marked = pl.repeat(True, len(table), eager=True)
     for column in table:
-        empty &= _blank_cells(column)
-        if not empty.any():
+        marked &= mark(column)
+        if not marked.any():
             return table
-    log.drop("empty row", empty.sum())
-    return table.filter(~empty)
+    log.drop(reason, marked.sum())
+    return table.filter(~marked)
 
 
 def _drop_repeated_headers(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
@@ -108,15 +106,9 @@ def _drop_repeated_headers(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:
     # Annotators called 1, 2, 3 or A, B, C can give just those labels.
     if table.width < 2 or all(len(name) < 2 or name.isdigit() for name in table.columns):
         return table
-    repeated = pl.repeat(True, len(table), eager=True)
-    for column in table:
-        if column.dtype != pl.String:
-            return table
-        repeated &= unnamed(column).eq_missing(column.name)
-        if not repeated.any():
-            return table
-    log.drop("repeated header", repeated.sum())
-    return table.filter(~repeated)
+    if any(dtype != pl.String for dtype in table.dtypes):
+        return table
+    return _drop_rows(table, lambda own: unnamed(own).eq_missing(own.name), "repeated header", log)
 
 
 def _drop_rule(table: pl.DataFrame, log: ReadLog) -> pl.DataFrame:

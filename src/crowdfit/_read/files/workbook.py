@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from crowdfit._columns.cells import as_text
-from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.errors import InputError
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.extent import check_extent
 from crowdfit._read.files.grid import HEAD_ROWS, find_header, name_columns, number_columns
 from crowdfit._read.files.merged import Range, fill_merged, merged_ranges
-from crowdfit._read.tables.headers import find_name
+from crowdfit._read.tables.headers import require_name
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
@@ -32,12 +32,7 @@ def read_sheets(
     check_extent(data)
     with _reading_workbook():
         book = fastexcel.read_excel(data)
-    names = [find_name(book.sheet_names, name) for name in chosen]
-    if None in names:
-        raise InputError(
-            f"There is no sheet {chosen[names.index(None)]!r} ({option('sheet')}). The sheets are "
-            f"{show_some(book.sheet_names, 20)}."
-        )
+    names = [require_name(book.sheet_names, name, "sheet", "sheet") for name in chosen]
     merged = merged_ranges(data)
     for name in [name for name in book.sheet_names if name in names or not chosen]:
         log = ReadLog()

@@ -11,7 +11,7 @@ from crowdfit._core.errors import InputError, naming_file, show_some
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.exports import PLATFORMS
 from crowdfit._read.exports.collect import collect
-from crowdfit._read.exports.work import Reading, Work, as_list, as_object, keyword, objects
+from crowdfit._read.exports.work import Reading, Work, as_list, as_object, data_of, keyword, objects
 from crowdfit._read.files.documents import Document
 from crowdfit._read.files.json_text import Record, cell_text
 from crowdfit._read.options import ReadOptions
@@ -44,12 +44,8 @@ def export_rows(
             yield work
 
     batch = collect(platform, read, documents, options, log)
-    # SageMaker keeps a task's data apart from its answers.
-    data = {(work.export, work.item): work.data for work in works if work.data}
-    voted = [
-        _Task(work.item, work.data or data.get((work.export, work.item), {}), offered[id(work)])
-        for work in batch.works
-    ]
+    data = data_of(batch.works, works)
+    voted = [_Task(w.item, own, offered[id(w)]) for w, own in zip(batch.works, data, strict=True)]
     with naming_file(*batch.origins[:3]):
         names = _side_fields(voted, options)
         words = [] if names is None else [names, *filter(None, [side_letters(*names)])]

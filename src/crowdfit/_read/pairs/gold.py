@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdfit._columns.cells import as_values, decoded_text, filled_text
+from crowdfit._columns.cells import class_keys, decoded_text, filled_text
 from crowdfit._columns.encode import encode, is_frame, is_pandas
 from crowdfit._columns.ids import class_key, id_series
 from crowdfit._columns.numbers import parse_numbers
@@ -71,7 +71,7 @@ def _score_table(frame: Any, options: ReadOptions) -> pl.DataFrame:
 def _scores(items: Any, values: Any, kind: str, options: ReadOptions) -> pl.DataFrame:
     column = encode(values)
     cells = id_series(kind, column.values)
-    markers = {class_key(value) for value in as_values(options.missing)}
+    markers = class_keys(options.missing)
     filled = np.array([class_key(cell) not in markers for cell in cells], dtype=bool)
     filled &= filled_text(cells).is_not_null().to_numpy()
     numbers = np.where(filled, parse_numbers(cells), np.nan)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdfit._columns.cells import as_values
+from crowdfit._columns.cells import class_keys
 from crowdfit._columns.encode import Encoded
 from crowdfit._columns.ids import class_key, id_keys, id_texts, match_ids
 from crowdfit._core.arrays import Array
@@ -80,7 +80,7 @@ def _words(labels: Array, names: Sequence[tuple[Any, Any]], missing: Sequence[An
     # A column called "right" that is given as the left side is still that column.
     meanings = {"left": LEFT, "right": RIGHT, "tie": TIED, "bothbad": TIED} | meanings
     meanings.pop("", None)
-    markers = {class_key(value) for value in as_values(missing)}
+    markers = class_keys(missing)
     for position, label in enumerate(labels.tolist()):
         if markers and class_key(label) in markers:
             words[position] = MISSING

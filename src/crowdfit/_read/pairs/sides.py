@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from crowdfit._core.errors import InputError, option, show_some
-from crowdfit._read.tables.headers import find_name, is_aside, name_key, ranked_names
+from crowdfit._read.tables.headers import is_aside, name_key, ranked_names, require_name
 
 # What tells the two names apart, at their start or their end.
 _MARKS = (("left", "right"), ("a", "b"), ("1", "2"), ("first", "second"), ("0", "1"), ("x", "y"))
@@ -48,13 +48,7 @@ def find_sides(names: Iterable[Any], left: str | None, right: str | None) -> tup
         )
     if left is None or right is None:
         raise InputError(f"Give both {both}, or neither.")
-    sides = find_name(names, left), find_name(names, right)
-    for role, given, name in zip(("left", "right"), (left, right), sides, strict=True):
-        if name is None:
-            raise InputError(
-                f"There is no column or field {given!r} ({option(role)}) among "
-                f"{show_some(names, 20)}."
-            )
+    sides = require_name(names, left, "left"), require_name(names, right, "right")
     if sides[0] == sides[1]:
         raise InputError(f"{both} must name different columns.")
     return sides

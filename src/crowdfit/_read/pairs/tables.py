@@ -26,8 +26,8 @@ from crowdfit._read.tables.questions import (
     list_named_questions,
     rows_of_question,
 )
-from crowdfit._read.tables.spans import sample_numbers
 from crowdfit._read.tables.view import Table
+from crowdfit._read.values import sample_numbers
 
 _WINNER_NAMES = ("winner", "preferred", "preference", "better", "selected", "outcome", "result")
 _RESULT_NAMES = (("winner", "loser"), ("chosen", "rejected"), ("winnerid", "loserid"))

@@ -12,7 +12,6 @@ from crowdfit._columns.ids import id_texts
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
-from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read import limits
 from crowdfit._read.tables.headers import names_items
@@ -150,8 +149,7 @@ def expand_counts(
 
 def _counts(name: Any, column: Encoded) -> Array:
     texts = id_texts(column.values)
-    with collecting_warnings(quietly=True):
-        numbers = np.where(filled_text(texts).is_null().to_numpy(), 0, parse_numbers(texts))
+    numbers = np.where(filled_text(texts).is_null().to_numpy(), 0, parse_numbers(texts, quiet=True))
     if (wrong := ~((numbers >= 0) & (numbers < 2**53) & (numbers == numbers.round()))).any():
         raise InputError(
             f"The column {name!r} holds {show_some(column.values[wrong], 3)}, and counts of votes "

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from crowdfit._columns.encode import Encoded
-from crowdfit._columns.ids import id_texts
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
-from crowdfit._read.tables.headers import is_reference, ranked_names
+from crowdfit._read.tables.headers import is_reference, names_for
 from crowdfit._read.tables.overlap import overlap_of
 from crowdfit._read.tables.sample import Sample, numbered_alike
 from crowdfit._read.tables.wide import WideTable
-from crowdfit._read.values import is_free_text, mostly_distinct
+from crowdfit._read.values import is_free_text, mostly_distinct, mostly_match
 
 _ADDRESS = r"^[^@\s]+@[^@\s]+\.\w+$"
 _MOMENT = r"^\d+[-/.]\d+[-/.]\d+,?[ T]\d+[:.]\d\d"
@@ -26,27 +24,19 @@ def respondents(wide: WideTable) -> tuple[Any | None, bool]:
 
     The marks are a column of people, of their addresses or of the moments at which they answered.
     """
-    spare = {
-        name: c
-        for name, c in wide.columns.items()
-        if name not in wide.votes or wide.overlap.get(name, 0) < 0.1
-    }
-    times = [name for name, column in spare.items() if holds(column, _MOMENT)]
+    spare = {name: c for name, c in wide.columns.items() if wide.overlap.get(name, 0) < 0.1}
+    times = [name for name, column in spare.items() if mostly_match(column, _MOMENT)]
     keys = [name for name, c in spare.items() if mostly_distinct(c, 2)]
-    people = [name for group in ranked_names(keys, "annotator") for name in group]
-    people += [name for name in keys if holds(spare[name], _ADDRESS)]
-    words = [name for name in keys if holds(spare[name], r"^\D") and not is_free_text(spare[name])]
+    people = names_for(keys, "annotator")
+    people += [name for name in keys if mostly_match(spare[name], _ADDRESS)]
+    words = [
+        name for name in keys if mostly_match(spare[name], r"^\D") and not is_free_text(spare[name])
+    ]
     others = [name for name in (wide.id_name, *words) if name in keys and name not in times]
     # A blank would lose a respondent. Only one who is named can be known to have come twice.
     usable = [name for name in people if spare[name].codes.min() >= 0]
     usable += [name for name in others + times if len(spare[name].values) == len(wide.table)]
     return next(iter(usable), None), bool(people or times)
-
-
-def holds(column: Encoded, pattern: str) -> bool:
-    """Whether most of the first values match."""
-    matches = id_texts(column.values[:50]).str.contains(pattern)
-    return bool(len(matches) and matches.sum() >= 0.8 * len(matches))
 
 
 def leaning(sample: Sample) -> float:

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
+
+from crowdfit._core.errors import InputError, option, show_some
 
 
 def _keys(stems: str, *endings: str) -> frozenset[str]:
@@ -97,6 +99,21 @@ def find_name(names: Iterable[Any], given: object) -> Any | None:
     return None
 
 
+def require_name(names: Collection[Any], given: object, argument: str, noun: str = "column") -> Any:
+    """As ``find_name``, for the value of an option, which must name one."""
+    if (name := find_name(names, given)) is None:
+        raise InputError(
+            f"There is no {noun} {given!r} ({option(argument)}). The {noun}s are "
+            f"{show_some(names, 40)}."
+        )
+    return name
+
+
+def words_of(name: object) -> list[str]:
+    """The words of "workerId" or "Worker ID", in lower case."""
+    return [word.lower() for word in _WORD.findall(str(name))]
+
+
 def ranked_names(names: Iterable[Any], role: str, *, sure: bool = False) -> list[list[Any]]:
     """The names that suggest ``role``, in groups that are equally likely, the likeliest first."""
     keyed = [(name, name_key(name)) for name in names]
@@ -106,6 +123,11 @@ def ranked_names(names: Iterable[Any], role: str, *, sure: bool = False) -> list
         taken = frozenset().union(*_RANKS["item"], *_RANKS["annotator"])
         groups.append([name for name, key in keyed if key not in taken and _is_other_id(name)])
     return [group for group in groups if group]
+
+
+def names_for(names: Iterable[Any], role: str) -> list[Any]:
+    """The names that suggest ``role``, the likeliest first."""
+    return [name for group in ranked_names(names, role) for name in group]
 
 
 def count_roles(names: Iterable[Any]) -> int:
@@ -146,20 +168,29 @@ def is_summary(name: object, *functions: str) -> bool:
     """
     return any(
         word in _STATISTICS | _MERGED or any(word == function[:3] for function in functions)
-        for word in map(str.lower, _WORD.findall(str(name)))
+        for word in words_of(name)
     )
 
 
 def is_aside(name: object) -> bool:
     """Whether this names something that goes with a vote, such as its time or a comment."""
-    words = _WORD.findall(str(name))
-    last = words[-1].lower() if words else ""
+    *others, last = words_of(name) or [""]
     # "submitted_at" is a time, but "AT" is somebody's initials.
-    return last in _ASIDE_WORDS or (last == "at" and len(words) > 1)
+    return last in _ASIDE_WORDS or (last == "at" and bool(others))
+
+
+def is_incidental(name: object) -> bool:
+    """Whether this names row numbers, or what goes with a vote."""
+    return is_index(name) or is_aside(name)
+
+
+def plain_names(names: Iterable[Any]) -> list[Any]:
+    """The names that leave a column free to hold items or answers."""
+    return [name for name in names if not (is_incidental(name) or is_reference(name))]
 
 
 def _is_other_id(name: object) -> bool:
     """Whether this is like "tweet_id", and not the id of a vote or of a batch."""
-    words = [word.lower() for word in _WORD.findall(str(name))]
+    words = words_of(name)
     not_items = _RANKS["label"][1] | _keys("label class row assignment batch project session job")
     return len(words) > 1 and words[-1] == "id" and words[-2] not in not_items

@@ -13,15 +13,21 @@ from crowdfit._read.files.header_rows import DIGIT
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.crossed import question_columns
 from crowdfit._read.tables.forms import leaning
-from crowdfit._read.tables.headers import find_name, is_aside, name_key, names_items, ranked_names
+from crowdfit._read.tables.headers import (
+    find_name,
+    is_aside,
+    name_key,
+    names_items,
+    ranked_names,
+    require_name,
+)
 from crowdfit._read.tables.long import LongTable, propose_long
 from crowdfit._read.tables.reshape import stack_pairs
 from crowdfit._read.tables.sample import Sample
 from crowdfit._read.tables.settle_wide import check_not_counts, check_one_row_each, survey_wide
-from crowdfit._read.tables.spans import holds_words
 from crowdfit._read.tables.view import Table, without_footer
 from crowdfit._read.tables.wide import WideTable
-from crowdfit._read.values import count_repeats, mostly_distinct, sample_by_item
+from crowdfit._read.values import count_repeats, holds_words, mostly_distinct, sample_by_item
 
 # No form has so many respondents, and a long table this size is not worth a second look.
 _MOST_RESPONDENTS = 100_000
@@ -119,12 +125,12 @@ def _as_form(table: Table, options: ReadOptions, log: ReadLog) -> WideTable | No
         return None
     if len(table) > _MOST_RESPONDENTS:
         return None
-    if not mostly_distinct(encode(table[table.named(options.annotator, "annotator")]), 2):
+    if not mostly_distinct(encode(table[require_name(names, options.annotator, "annotator")]), 2):
         return None
     wide = survey_wide(table, options, log)
     if not wide.shares_classes():
         return None
-    shared = {name: wide.votes[name] for name, share in wide.overlap.items() if share >= 0.5}
+    shared = {name: wide.votes[name] for name in wide.sharing}
     has_items = ranked_names(
         [name for name in wide.columns if name not in (*shared, wide.id_name)], "item"
     )

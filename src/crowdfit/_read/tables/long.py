@@ -18,17 +18,17 @@ from crowdfit._read.options import ReadOptions, SeveralQuestions
 from crowdfit._read.tables.headers import (
     find_name,
     is_aside,
-    is_index,
-    is_reference,
     is_text,
     name_key,
+    plain_names,
     ranked_names,
+    require_name,
 )
 from crowdfit._read.tables.long_checks import check_annotators_differ, check_labels_vary
 from crowdfit._read.tables.questions import list_questions, rows_of_question
 from crowdfit._read.tables.repeats import check_repeats, select_question, separating_columns
 from crowdfit._read.tables.view import Table, unmerge, with_one_item
-from crowdfit._read.values import belongs_to_item, is_free_text, mostly_distinct
+from crowdfit._read.values import holds_answers
 
 _ROWS_WORTH_THREADS = 100_000
 
@@ -71,7 +71,7 @@ def find_column(
     if given is None:
         groups = ranked_names([name for name in names if name not in taken], role)
         return _only(groups[0], role) if groups else None
-    name = Table(frame, names).named(given, role)
+    name = require_name(names, given, role)
     return _only([other for other in names if other == name], role)
 
 
@@ -151,7 +151,9 @@ def _named_roles(table: Table, given: Mapping[str, Any]) -> dict[str, Any]:
     if found["item"] is None:
         left = [name for name in table.columns if name not in found.values()]
         # A date or a title names the items if nothing else can.
-        candidates = _plain(left) or [name for name in left if is_aside(name) and len(left) == 1]
+        candidates = plain_names(left) or [
+            name for name in left if is_aside(name) and len(left) == 1
+        ]
         if not candidates or found["label"] is None:
             raise _no_column(table, "item")
         found["item"] = _only(candidates, "item")
@@ -202,10 +204,6 @@ def _repeats(table: Table, name: Any) -> bool:
     return len(column.values) < 0.95 * column.count_filled()
 
 
-def _plain(names: list[Any]) -> list[Any]:
-    return [name for name in names if not (is_aside(name) or is_index(name) or is_reference(name))]
-
-
 def _separating(table: Table, roles: Mapping[str, Any], names: list[Any]) -> list[Any]:
     annotator = encode(table[roles["annotator"]]) if "annotator" in roles else None
     return separating_columns(table, encode(table[roles["item"]]), annotator, names)
@@ -226,7 +224,7 @@ def _one_question(
 
 def _remaining_label(table: Table, roles: Mapping[str, Any]) -> Any:
     """The one column that is left once the others have their roles."""
-    left = _plain([name for name in table.columns if name not in roles.values()])
+    left = plain_names([name for name in table.columns if name not in roles.values()])
     candidates = [name for name in left if not ranked_names([name], "item")]
     if not candidates:
         raise _no_column(table, "label")
@@ -236,12 +234,8 @@ def _remaining_label(table: Table, roles: Mapping[str, Any]) -> Any:
     if len(candidates) == 1:
         return candidates[0]
     # Of the columns that could be named, only some would do as a question.
-    item, answers = encode(table[roles["item"]]), []
-    for name in candidates:
-        column = encode(table[name], sort=False)
-        fixed = not mostly_distinct(item) and belongs_to_item(item, column)
-        if not (is_free_text(column) or fixed):
-            answers.append(name)
+    item = encode(table[roles["item"]])
+    answers = [name for name in candidates if holds_answers(encode(table[name]), [item])]
     if len(answers) > 1:
         raise _several_labels(answers)
     raise InputError(

@@ -12,7 +12,7 @@ from crowdfit._read.batch import Batch
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.derived import find_derived
 from crowdfit._read.tables.doubt import doubt_layout
-from crowdfit._read.tables.headers import is_aside, is_index, is_summary
+from crowdfit._read.tables.headers import is_incidental, is_summary
 from crowdfit._read.tables.sample import Sample, numbered_alike
 from crowdfit._read.tables.view import HANDMADE_ROWS, Table
 from crowdfit._read.values import (
@@ -101,7 +101,7 @@ def check_labels_vary(table: Table, item: Encoded, name: Any, others: Sequence[A
         return
     once = label.rows(np.unique(item.codes, return_index=True)[1])
     no_answer = never_varies(label) or is_free_text(once)
-    for other in [other for other in others[:40] if not (is_aside(other) or is_index(other))]:
+    for other in [other for other in others[:40] if not is_incidental(other)]:
         column = encode(table[other], sort=False)
         if belongs_to_item(item, column) or mostly_distinct(column):
             continue

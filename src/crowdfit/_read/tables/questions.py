@@ -1,23 +1,22 @@
 """Finds every question of a long table, and one question's part of a table of gold."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from crowdfit._columns.encode import Encoded, encode
+from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import id_text
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions, SeveralQuestions
 from crowdfit._read.tables.crossed import question_columns
 from crowdfit._read.tables.headers import (
     find_name,
-    is_aside,
-    is_index,
-    is_reference,
     name_key,
+    names_for,
+    plain_names,
     ranked_names,
 )
 from crowdfit._read.tables.repeats import (
@@ -27,7 +26,7 @@ from crowdfit._read.tables.repeats import (
     separating_columns,
 )
 from crowdfit._read.tables.view import Table
-from crowdfit._read.values import belongs_to_item, is_free_text, mostly_distinct
+from crowdfit._read.values import belongs_to_item, holds_answers
 
 _NAMING_QUESTIONS = ("question", "criterion", "criteria", "aspect", "dimension", "scale", "metric")
 _ID = re.compile(r"(^|[\W_])(?i:(uu)?id)$|[a-z]I[dD]$")
@@ -52,11 +51,7 @@ def list_questions(table: Table, roles: Mapping[str, Any], options: ReadOptions)
     list_named_questions(
         table, [name for name in named if not belongs_to_item(ids["item"], encode(table[name]))]
     )
-    plain = [
-        name
-        for name in others
-        if not (is_aside(name) or is_index(name) or is_reference(name) or _ID.search(str(name)))
-    ]
+    plain = [name for name in plain_names(others) if not _ID.search(str(name))]
     separating = separating_columns(table, ids["item"], ids.get("annotator"), unlabelled)
     # With a row for each class of a multi-label answer, it is the answer that tells rows apart.
     separating = separating if set(plain) - set(separating) else []
@@ -64,7 +59,7 @@ def list_questions(table: Table, roles: Mapping[str, Any], options: ReadOptions)
     answers = [
         name
         for name in plain
-        if name not in separating and _holds_answers(encode(table[name]), list(ids.values()))
+        if name not in separating and holds_answers(encode(table[name]), list(ids.values()))
     ]
     # Where annotators never differ, only the header can tell.
     if answers := answers or [name for name in others if name == roles["label"]]:
@@ -85,7 +80,7 @@ def gold_of_question(table: pl.DataFrame, question: str) -> pl.DataFrame | None:
     names = table.columns
     if found := rows_of_question(Table.of(table), question, ReadLog()):
         return table[np.asarray(found[0].rows)].drop(found[1])
-    general = [name for group in ranked_names(names, "gold") for name in group]
+    general = names_for(names, "gold")
     crossed = question_columns(names, question).items()
     own = next((name for name, rest in crossed if ranked_names([rest], "gold")), None)
     if own is None and (own := find_name(names, question)) is not None and general:
@@ -103,9 +98,3 @@ def gold_of_question(table: pl.DataFrame, question: str) -> pl.DataFrame | None:
 def headed_as_questions(names: Iterable[Any]) -> list[Any]:
     """The names that suggest a column which says what each row answers."""
     return [name for name in names if name_key(name) in _NAMING_QUESTIONS]
-
-
-def _holds_answers(column: Encoded, owners: Sequence[Encoded]) -> bool:
-    """Free text is no answer, and nor is what never differs within an item or an annotator."""
-    fixed = any(not mostly_distinct(own, 1) and belongs_to_item(own, column) for own in owners)
-    return not (fixed or is_free_text(column))

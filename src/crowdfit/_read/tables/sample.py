@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from crowdfit._columns.cells import MISSING_MARKERS, as_values
+from crowdfit._columns.cells import MISSING_MARKERS, class_keys
 from crowdfit._columns.encode import Encoded, concat, encode
 from crowdfit._columns.ids import class_key, id_texts
 from crowdfit._columns.numbers import parse_numbers
 from crowdfit._core.arrays import Array
-from crowdfit._core.notices import collecting_warnings
 
 _ROWS, _CELLS = 1000, 60_000
 # With more different numbers than this, equal ones say little.
@@ -43,9 +42,8 @@ class Sample:
         rows = np.linspace(0, n_rows - 1, size).round().astype(np.int64)
         cells = concat([column.rows(rows).used() for column in columns.values()])
         texts = id_texts(cells.values)
-        with collecting_warnings(quietly=True):
-            numbers = parse_numbers(texts)
-        markers = MISSING_MARKERS - {"none", "nil"} | set(map(class_key, as_values(missing)))
+        numbers = parse_numbers(texts, quiet=True)
+        markers = MISSING_MARKERS - {"none", "nil"} | class_keys(missing)
         keys = encode([None if (key := class_key(text)) in markers else key for text in texts])
         codes = np.append(keys.codes, -1)[cells.codes].reshape(len(columns), size).T
         numbers = np.append(numbers, np.nan)[cells.codes].reshape(len(columns), size).T

@@ -22,9 +22,9 @@ from crowdfit._read.tables.doubt import doubt_layout
 from crowdfit._read.tables.headers import (
     LEVELS,
     name_key,
+    names_for,
     names_items,
     names_objects,
-    ranked_names,
 )
 from crowdfit._read.tables.repeats import check_repeats, select_question, separating_columns
 from crowdfit._read.tables.sample import Sample
@@ -37,7 +37,7 @@ from crowdfit._read.tables.wide_checks import (
     computed_columns,
     metadata_columns,
 )
-from crowdfit._read.values import is_free_text
+from crowdfit._read.values import is_free_text, mostly_match
 
 Columns = tuple[Encoded, Encoded, Encoded]  # item, annotator, label
 # How much more alike a column's cells must be than a row's, to show that rows are annotators.
@@ -84,7 +84,7 @@ def _separating(wide: WideTable) -> tuple[Any | None, list[Any]]:
     """The column of ids that repeat, and the columns that tell its rows apart."""
     if wide.by_rows or (wide.id_name is not None and len(wide.ids.values) == len(wide.ids.codes)):
         return None, []
-    others = [n for n in wide.columns if n not in wide.votes or wide.overlap.get(n, 0) < 0.5]
+    others = [n for n in wide.columns if wide.overlap.get(n, 0) < 0.5]
     name = wide.id_name
     if name is None:
         # No column names the rows alone, so the item is the one that comes nearest.
@@ -175,7 +175,7 @@ def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTabl
 
 def _names_annotators(wide: WideTable) -> bool:
     stems = [re.sub(r"\d", "", str(wide.name_of(name))) for name in wide.votes]
-    return sum(map(len, ranked_names(stems, "annotator"))) > len(stems) / 2
+    return len(names_for(stems, "annotator")) > len(stems) / 2
 
 
 def _may_be_form(wide: WideTable) -> bool:
@@ -184,7 +184,7 @@ def _may_be_form(wide: WideTable) -> bool:
         return False
     if names_objects(wide.id_name) and len(wide.table) >= len(wide.votes):
         return False
-    if forms.holds(wide.ids, _FILE_NAME):
+    if mostly_match(wide.ids, _FILE_NAME):
         return False
     filled = sum(column.count_filled() for column in wide.votes.values())
     return filled > 0.6 * len(wide.votes) * len(wide.ids.codes)

@@ -12,10 +12,10 @@ from crowdfit._columns.encode import Encoded, encode, is_pandas
 from crowdfit._columns.ids import BETWEEN_PARTS, id_keys
 from crowdfit._columns.measured import plain_series
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.errors import show_some
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.files.footer import MOST_COLUMNS, count_footer
-from crowdfit._read.tables.headers import LEVELS, find_name
+from crowdfit._read.tables.headers import LEVELS, find_name, require_name
 
 # Longer tables are written by programs, which neither merge cells nor add totals.
 HANDMADE_ROWS = 100_000
@@ -69,15 +69,6 @@ class Table:
         made = {name: _take(column, rows) for name, column in self.made.items()}
         return replace(self, rows=rows if self.rows is None else self.rows[rows], made=made)
 
-    def named(self, given: Any, role: str) -> Any:
-        """The column that the user means by ``given``."""
-        if (name := find_name(self.columns, given)) is None:
-            raise InputError(
-                f"There is no column {given!r} ({option(role)}). "
-                f"The columns are {show_some(self.columns, 20)}."
-            )
-        return name
-
 
 def _take(column: Any, rows: Array | None) -> Any:
     if rows is None:
@@ -88,16 +79,26 @@ def _take(column: Any, rows: Array | None) -> Any:
 def with_one_item(table: Table, item: Any, log: ReadLog) -> tuple[Table, Any | None]:
     """The table and its item column, which is made here if ``item`` names several."""
     if not isinstance(item, tuple):
-        return table, None if item is None else table.named(item, "item")
-    parts = list(dict.fromkeys(table.named(name, "item") for name in item))
+        return table, None if item is None else require_name(table.columns, item, "item")
+    parts = list(dict.fromkeys(require_name(table.columns, name, "item") for name in item))
     table = unmerge(table, parts, log)
     name = " + ".join(map(str, parts))
-    ids = join_ids([decoded_text(encode(table[part], sort=False)) for part in parts])
+    ids = _join_ids([decoded_text(encode(table[part], sort=False)) for part in parts])
     columns = [name, *(other for other in table.columns if other not in parts)]
     return replace(table, columns=columns, made=table.made | {name: ids.alias(name)}), name
 
 
-def join_ids(parts: Sequence[pl.Series]) -> pl.Series:
+def with_joined_item(table: pl.DataFrame, item: Any) -> tuple[pl.DataFrame, Any | None]:
+    """The same for gold, features and the like. A table without the parts has the joined ids."""
+    if not isinstance(item, list | tuple):
+        return table, item
+    if any(find_name(table.columns, part) is None for part in item):
+        return table, None
+    view, name = with_one_item(Table.of(table), tuple(item), ReadLog())
+    return pl.DataFrame({column: view[column] for column in view.columns}), name
+
+
+def _join_ids(parts: Sequence[pl.Series]) -> pl.Series:
     """Ids such as "p1 | left" from columns of text. It is null where every part is."""
     cells = pl.DataFrame({str(n): id_keys(part) for n, part in enumerate(parts)})
     joined = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(

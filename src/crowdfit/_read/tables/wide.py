@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,18 +20,18 @@ from crowdfit._read.options import ReadOptions
 from crowdfit._read.tables.crossed import question_columns
 from crowdfit._read.tables.headers import (
     find_name,
-    is_aside,
+    is_incidental,
     is_index,
     is_reference,
     names_items,
     ranked_names,
+    require_name,
 )
 from crowdfit._read.tables.overlap import overlap_of
 from crowdfit._read.tables.sample import Sample
-from crowdfit._read.tables.spans import holds_words, sample_numbers, span_overlap
 from crowdfit._read.tables.view import Table, with_one_item
 from crowdfit._read.tables.wide_ids import find_ids
-from crowdfit._read.values import is_free_text, mostly_distinct
+from crowdfit._read.values import holds_words, is_free_text, mostly_distinct, sample_numbers
 
 # With fewer cells than this, it can be chance that they are all different or all unusual.
 _FEW = 5
@@ -70,6 +71,11 @@ class WideTable:
     def left_out(self) -> list[Any]:
         return [name for name in self.columns if name not in self.votes and name != self.id_name]
 
+    @property
+    def sharing(self) -> list[Any]:
+        """The columns of ``votes`` that mostly use the others' values."""
+        return [name for name, share in self.overlap.items() if share >= 0.5]
+
     def name_of(self, column: Any) -> Any:
         """The annotator whose votes a column holds."""
         return self.renamed.get(column, column)
@@ -97,7 +103,7 @@ class WideTable:
             and self.votes[name].count_filled() >= _FEW
             and id_text(self.name_of(name)) not in spared
         ]
-        if not strangers or sum(share >= 0.5 for share in self.overlap.values()) < 2:
+        if not strangers or not self.shares_classes():
             return self
         words = "range of numbers" if self.kind == "numeric" else "classes"
         cause = f"The columns {show_some(strangers)} hardly use the others' {words}"
@@ -109,7 +115,7 @@ class WideTable:
 
     def shares_classes(self) -> bool:
         """Whether two columns or more use each other's values."""
-        return sum(share >= 0.5 for share in self.overlap.values()) >= 2
+        return len(self.sharing) >= 2
 
     def is_plausible(self) -> bool:
         """Whether the cells show that the table is wide, where nobody has said so."""
@@ -131,14 +137,14 @@ def propose_wide(table: Table, options: ReadOptions, log: ReadLog) -> WideTable:
         raise InputError(f"Several columns are called {show_some(repeated)}. Rename them.")
     kind, by_rows = options.kind, options.annotator is not None
     if by_rows:
-        given = table.named(options.annotator, "annotator")
+        given = require_name(table.columns, options.annotator, "annotator")
     else:
         table, given = with_one_item(table, options.item, log)
     names = table.columns
     chosen = _chosen(names, options.columns) or names
     renamed = {} if options.label is None else question_columns(chosen, options.label)
     chosen = list(renamed) or chosen
-    plain = [name for name in names if not (is_index(name) or is_aside(name))]
+    plain = [name for name in names if not is_incidental(name)]
     columns = {
         name: encode(table[name], sort=False)
         if name in (*plain[:1], names[0], given) or names_items(name)
@@ -160,7 +166,7 @@ def propose_wide(table: Table, options: ReadOptions, log: ReadLog) -> WideTable:
     if kind == "numeric":
         votes = _number_columns(table, list(votes))
         if guessed and len(steps := np.unique(np.diff(sample_numbers(ids)))) > 1:
-            unsure |= steps[0] > 0 and span_overlap(columns)[id_name] >= 0.5
+            unsure |= steps[0] > 0 and overlap_of(columns, kind)[id_name] >= 0.5
     return WideTable(
         table,
         kind,
@@ -198,36 +204,26 @@ def _by_name_and_value(
 ) -> dict[Any, Encoded]:
     """Leave out gold, and what is named as a note or a time unless its cells are plainly votes."""
     columns = {n: c for n, c in columns.items() if not is_reference(renamed.get(n, n))}
-    aside = [n for n in columns if is_index(renamed.get(n, n)) or is_aside(renamed.get(n, n))]
+    aside = [n for n in columns if is_incidental(renamed.get(n, n))]
     if not aside:
         return columns
     sample = Sample.of(columns, options.missing)
-    everyone = range(len(columns))
-    voters = [
-        j
-        for j in everyone
-        if sample.names[j] not in aside and not mostly_distinct(columns[sample.names[j]], _FEW)
-    ][:20]
+    varied = {name for name, column in columns.items() if mostly_distinct(column, _FEW)}
+    voters = [j for j, name in enumerate(columns) if name not in aside and name not in varied][:20]
     alone = not voters and all(name in aside or holds_words(columns[name]) for name in columns)
-    usual = sample.mean_accord([(a, b) for a in voters for b in voters if a < b])
+    usual = sample.mean_accord(list(combinations(voters, 2)))
+    # A column such as "ana_comment" goes with somebody's votes.
+    owners = tuple(str(sample.names[k]) for k in voters if len(str(sample.names[k])) > 1)
     for j, name in enumerate(sample.names):
-        others = voters or [k for k in everyone if k != j]
+        others = voters or [k for k in range(len(columns)) if k != j]
         if name not in aside or sample.share_within(j, others) < 0.9 or len(sample.classes(j)) < 2:
             continue
-        if any(
-            str(name).startswith(str(sample.names[k]))
-            for k in voters
-            if len(str(sample.names[k])) > 1
-        ):
+        if str(name).startswith(owners):
             continue
         chance = min(2.5 / len(sample.codes) ** 0.5, 0.9)
         agrees = sample.mean_accord([(j, k) for k in others]) >= max(0.4, usual - 0.2, chance)
         counted = options.input_format == "counts" and not is_index(name)
-        if (
-            not counted
-            and not mostly_distinct(columns[name], _FEW)
-            and (agrees or alone or not sample.is_numeric([j]))
-        ):
+        if not counted and name not in varied and (agrees or alone or not sample.is_numeric([j])):
             aside.remove(name)
             log.note(f"The column {name!r} was read as labels, since it holds the others' classes.")
     return {name: column for name, column in columns.items() if name not in aside}
