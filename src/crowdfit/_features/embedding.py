@@ -3,7 +3,7 @@
 import importlib.metadata
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
@@ -56,12 +56,6 @@ class Embedding:
     def width(self) -> int:
         """The number of output columns."""
         return len(self.probe)
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """Rebuild it from the plain values of a model file."""
-        scaler = state["scaler"] and BlockScaler(**state["scaler"])
-        return cls(str(state["model"]), state["probe"], scaler)
 
 
 def embed_texts(model: str, texts: list[str]) -> Array:

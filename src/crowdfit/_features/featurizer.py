@@ -14,21 +14,27 @@ from crowdfit._columns.numbers import type_columns
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._features import cells
-from crowdfit._features.columns import choose_columns
+from crowdfit._features.columns import Column, choose_columns
 from crowdfit._features.embedding import Embedding
 from crowdfit._features.images import ImageEmbedding
 from crowdfit._features.join import ID_COLUMN, array_frame, as_table, has_ids
+from crowdfit._features.scaling import BlockScaler, Standardizer
 from crowdfit._features.table import SparseEncoder, Table, TableEncoder
 from crowdfit._features.tfidf import Tfidf
 
 # A wider sparse matrix is reduced by LSA, rather than filled in, for a method that needs an array.
 _MAX_FILLED_COLUMNS = 2_000
-_PARTS: dict[str, Any] = {
+# The class of each field, at any depth, that a model file holds as a dict or a list of dicts.
+_PARTS: dict[str, type] = {
     "table": TableEncoder,
     "matrix": SparseEncoder,
     "tfidf": Tfidf,
     "embedding": Embedding,
     "images": ImageEmbedding,
+    "columns": Column,
+    "standardizer": Standardizer,
+    "scaler": BlockScaler,
+    "reducer": BlockScaler,
 }
 
 
@@ -94,7 +100,12 @@ class Featurizer:
             images = ImageEmbedding.fit(_with_column(table, "image", image)[image], embed)
             fitted = cls.fit(images.expand(as_table(features)), dense=dense, text=text)
             return replace(fitted, n_inputs=table.shape[1], images=images)
-        _check_text(table, text, embed)
+        if text is not None:
+            _with_column(table, "text", text)
+        elif embed is not None:
+            raise InputError(
+                f"{option('embed')} needs text to embed. Name its column with {option('text')}."
+            )
         n_inputs = table.shape[1]
         if sparse.issparse(table) and (not dense or n_inputs > _MAX_FILLED_COLUMNS):
             return cls(n_inputs, matrix=SparseEncoder.fit(table, locate, dense=dense))
@@ -148,8 +159,7 @@ class Featurizer:
     @property
     def text_columns(self) -> tuple[str, ...]:
         """The columns that a file's reader must leave as text: categories and the text."""
-        names = [column.name for column in self.table.categories] if self.table else []
-        return (*names, *self._text_names())
+        return self._with_text(self.table.categories if self.table else [])
 
     @property
     def image_column(self) -> str | None:
@@ -163,20 +173,18 @@ class Featurizer:
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of ``to_state``."""
-        parts: dict[str, Any] = {
-            name: state.get(name) and kind.from_state(state[name]) for name, kind in _PARTS.items()
-        }
-        return cls(**(state | parts))
+        return _rebuild(cls, state)
 
-    def _text_names(self) -> list[str]:
-        return [] if self.text is None else [self.text]
+    def _with_text(self, columns: list[Column]) -> tuple[str, ...]:
+        names = tuple(column.name for column in columns)
+        return names if self.text is None else (*names, self.text)
 
     def _match(self, table: Table) -> Table:
         """Columns are matched by name where both sides have names, and otherwise by position."""
         if self.inputs is not None and isinstance(table, pl.DataFrame):
-            used = [column.name for column in (self.table and self.table.columns) or []]
+            used = self._with_text((self.table and self.table.columns) or [])
             present = set(table.columns)
-            if missing := [name for name in used + self._text_names() if name not in present]:
+            if missing := [name for name in used if name not in present]:
                 raise InputError(
                     f"The features lack columns that the model was trained on: "
                     f"{show_some(missing, 10)}. They have {show_some(table.columns, 10)}. "
@@ -191,6 +199,14 @@ class Featurizer:
         if isinstance(table, pl.DataFrame) or (self.inputs is None and not _holds_objects(table)):
             return table
         return array_frame(table if isinstance(table, np.ndarray) else table.toarray(), self.inputs)
+
+
+def _rebuild(kind: type, state: Any) -> Any:
+    """Undo ``asdict``."""
+    if isinstance(state, list):
+        return [_rebuild(kind, each) for each in state]
+    parts = {name: _rebuild(_PARTS[name], state[name]) for name in _PARTS if state.get(name)}
+    return kind(**(state | parts))
 
 
 def _read(features: object) -> tuple[Table, cells.Locate]:
@@ -229,16 +245,6 @@ def _name_items(ids: pl.Series, rows: Array) -> str:
 def _name_rows(rows: Array) -> str:
     listed = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
     return f"row{'s' * (len(rows) > 1)} {listed} (counting from 0)"
-
-
-def _check_text(table: Table, text: str | None, embed: str | None) -> None:
-    if text is None:
-        if embed is not None:
-            raise InputError(
-                f"{option('embed')} needs text to embed. Name its column with {option('text')}."
-            )
-    else:
-        _with_column(table, "text", text)
 
 
 def _with_column(table: Table, role: str, name: str) -> pl.DataFrame:

@@ -73,11 +73,6 @@ class ImageEmbedding:
         others = [column for column in table if column.name != self.column]
         return pl.DataFrame([*others, *map(pl.Series, names, vectors[1:].T)])
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """Rebuild it from the plain values of a model file."""
-        return cls(**state)
-
 
 def _paths(column: pl.Series) -> list[str]:
     if column.null_count():

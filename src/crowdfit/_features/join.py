@@ -106,8 +106,7 @@ def feature_rows(table: pl.DataFrame, items: Array) -> Array:
             )
     rows = np.full(len(ids.values) + 1, -1)
     rows[ids.codes[named]] = named
-    found: Array = rows[match_ids(items, ids.values)]
-    return found
+    return rows[match_ids(items, ids.values)]
 
 
 def align_features(features: Any, y: Annotations) -> Any:

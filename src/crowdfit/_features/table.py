@@ -1,7 +1,7 @@
 """Encodes the columns of a table, and matrices that are too sparse to be treated as one."""
 
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -51,12 +51,6 @@ class TableEncoder:
         """The number of output columns."""
         return self.standardizer.width + sum(len(column.levels) for column in self.categories)
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """Rebuild it from the plain values of a model file."""
-        columns = state["columns"] and [Column(**column) for column in state["columns"]]
-        return cls(columns, Standardizer(**state["standardizer"]))
-
 
 @dataclass(frozen=True)
 class SparseEncoder:
@@ -83,18 +77,11 @@ class SparseEncoder:
         """The number of output columns."""
         return len(self.reducer.center if self.reducer else self.inverse_scale)
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """Rebuild it from the plain values of a model file."""
-        return cls(state["inverse_scale"], state["reducer"] and BlockScaler(**state["reducer"]))
-
 
 def _numbers(table: Table, columns: list[Column] | None, locate: cells.Locate) -> Array:
     """The (row, number) matrix of all but the categories, NaN where a value is missing."""
     if not isinstance(table, pl.DataFrame):
-        numbers = np.asarray(
-            table if isinstance(table, np.ndarray) else table.toarray(), dtype=float
-        )
+        numbers = np.asarray(table if isinstance(table, np.ndarray) else table.toarray(), float)
         if np.isinf(numbers).any():
             position = int(np.isinf(numbers).any(axis=0).argmax())
             _refuse_infinite(f"column {position}", np.isinf(numbers[:, position]), locate)
@@ -145,5 +132,4 @@ def _one_hot(column: pl.Series, levels: list[str]) -> Array:
             f"{show_some(found.values[positions < 0])}. They count as none of the known ones."
         )
     blank = levels.index("") if "" in levels else -1
-    one_hot: Array = np.append(positions, blank)[found.codes, None] == np.arange(len(levels))
-    return one_hot
+    return np.append(positions, blank)[found.codes, None] == np.arange(len(levels))

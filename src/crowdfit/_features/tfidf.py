@@ -1,7 +1,7 @@
 """Word and bigram TF-IDF, in any script and with nothing to download."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
@@ -66,11 +66,6 @@ class Tfidf:
     def width(self) -> int:
         """The number of output columns."""
         return len(self.scaler.center if self.scaler else self.terms)
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        """Rebuild it from the plain values of a model file."""
-        return cls(state["terms"], state["idf"], state["scaler"] and BlockScaler(**state["scaler"]))
 
 
 def _tokens(texts: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, Literal, NamedTuple, overload
@@ -22,7 +22,7 @@ from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
 from crowdfit._core.sharing import shared
 from crowdfit._labels.annotations import Annotations, as_annotations
-from crowdfit._labels.base import Labels
+from crowdfit._labels.base import AnyLabels, Labels
 from crowdfit._labels.pairs.preferences import Preferences
 from crowdfit._labels.votes import build_votes
 from crowdfit._read.batch import Batch
@@ -73,10 +73,10 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
     item: str | Sequence[str] | None = None,
     annotator: str | None = None,
     label: str | None = None,
-    classes: Sequence[Any] | None = None,
+    classes: Sequence[Hashable] | None = None,
     input_format: str | None = None,
     repeats: str | None = None,
-    missing: Sequence[Any] = (),
+    missing: Sequence[Hashable] = (),
     multi_label: str = "error",
     kind: str = "nominal",
     encoding: str | None = None,
@@ -85,8 +85,8 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
     columns: str | Sequence[str] = (),
     no_header: bool = False,
     sheet: str | Sequence[str] = (),
-    exclude: Any = (),
-    none: Any = None,
+    exclude: Hashable | Sequence[Hashable] = (),
+    none: Hashable = None,
 ) -> Labels:
     """Read crowd labels from tables or from an annotation platform's export.
 
@@ -178,7 +178,7 @@ def read_annotations(  # type: ignore[misc]  # the overloads leave the keywords 
     return reader_of(kind).files(paths, options).annotations
 
 
-def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions) -> LabelFiles:
+def read_label_files(paths: Paths, options: ReadOptions) -> LabelFiles:
     """As ``read_annotations``, and with the items' own data if asked."""
     log = ReadLog()
     with collecting_warnings() as log.warnings, limiting_depth():
@@ -196,7 +196,7 @@ def read_label_files(paths: PathLike | Sequence[PathLike], options: ReadOptions)
             if log.guessed_encoding:
                 _check_classes_apart(columns[2].values, log.guessed_encoding)
             y = Annotations(build_votes(*columns, options, log, numbered=numbered), log)
-        y = _attach_gold(y, gold, options.missing)
+        y = _attach_gold(y, gold, options.missing) if gold else y
     return LabelFiles(y, _one_row_each(tables) if tables else None)
 
 
@@ -300,9 +300,7 @@ def _check_classes_apart(labels: Array, codec: str) -> None:
 
 
 def _attach_gold(y: Annotations, pairs: list[tuple[str, str]], missing: Any) -> Annotations:
-    """Attach an export's gold. The user did not ask for it, so its faults do not stop the run."""
-    if not pairs:
-        return y
+    """Attach the gold that an export gives one way only."""
     markers = class_keys(missing)
     answers: dict[str, dict[str, str]] = defaultdict(dict)
     for item, label in pairs:
@@ -315,8 +313,11 @@ def _attach_gold(y: Annotations, pairs: list[tuple[str, str]], missing: Any) -> 
     clear = [item for item, labels in answers.items() if len(labels) == 1]
     known = match_ids(np.array(clear, dtype=object), y.items) >= 0
     gold = {item: next(iter(answers[item].values())) for item in compress(clear, known)}
-    if not gold:
-        return y
+    return with_export_gold(y, gold) if gold else y
+
+
+def with_export_gold(y: AnyLabels, gold: object) -> AnyLabels:
+    """The user did not ask for an export's gold, so its faults do not stop the run."""
     try:
         return y.with_gold(gold)
     except InputError as error:

@@ -46,8 +46,7 @@ def join_gold(
             f"No gold label matches an item: gold has ids such as {show_some(item.values, 3)}, "
             f"and the items are {show_some(items, 3)}. Use the same ids in both."
         )
-    rows, label = rows[matched], Encoded(label.codes[matched], label.values)
-    label = label.keep(np.unique(label.codes))
+    rows, label = rows[matched], label.rows(matched).used()
     try:
         scale, distinct = scale.parse_gold(label.values)
     except LabelError as error:
@@ -55,13 +54,19 @@ def join_gold(
         raise InputError(f"In the {role} of item {show_some(at_fault[:1])}: {error}") from None
     given, values = distinct[label.codes], np.full(len(items), scale.blank, dtype=distinct.dtype)
     rows, given = rows[scale.known(given)], given[scale.known(given)]
+    return with_values(values, rows, given, items, "labels"), scale
+
+
+def with_values(earlier: Array, rows: Array, given: Array, items: Array, what: str) -> Array:
+    """A copy with the ``given`` gold in its ``rows``. An item may recur only with the same."""
+    values = earlier.copy()
     values[rows] = given
     if (conflicts := np.unique(rows[values[rows] != given])).size:
         raise InputError(
-            f"Gold gives different labels to one item: {show_some(items[conflicts])}. "
+            f"Gold gives different {what} to one item: {show_some(items[conflicts])}. "
             "Keep one row for each."
         )
-    return values, scale
+    return values
 
 
 def join_probabilities(
@@ -79,7 +84,7 @@ def join_probabilities(
     stated = (rows >= 0) & known[rows] & (cells.codes >= 0)
     if not stated.any():
         return earlier
-    cells = Encoded(cells.codes[stated], cells.values)
+    cells = cells.rows(stated)
     numbers = parse_numbers(pl.Series("probability", id_texts(cells.values)))[cells.codes]
     if (bad := ~((numbers > 1e-12) & (numbers <= 1))).any():
         warn(

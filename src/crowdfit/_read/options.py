@@ -82,7 +82,7 @@ class ReadOptions:
     columns: Sequence[Any] = ()
     no_header: bool = False
     sheet: Sequence[str] = ()
-    exclude: Sequence[Any] = ()
+    exclude: Any = ()
     none: Any = None
     # The categories of the label column, if its type puts them in order.
     column_order: Any = None

@@ -11,7 +11,7 @@ import numpy as np
 from crowdfit._columns.encode import Encoded
 from crowdfit._columns.ids import id_texts
 from crowdfit._columns.measured import is_marker, label_numbers
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Array, object_array
 
 Name = TypeVar("Name")
 
@@ -19,6 +19,11 @@ Name = TypeVar("Name")
 SAMPLE_ROWS = 20_000
 _SAMPLE_NUMBERS = 1000
 _WORDS_IN_A_SENTENCE = 4
+
+
+def one_annotator(n_rows: int, name: str = "") -> Encoded:
+    """The column of annotators that one person's table lacks."""
+    return Encoded(np.zeros(n_rows, dtype=np.int32), object_array([name]))
 
 
 def never_varies(column: Encoded) -> bool:

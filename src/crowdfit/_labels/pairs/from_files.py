@@ -6,7 +6,13 @@ from crowdfit._core.errors import InputError, naming_file, option, show_some
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._core.read_log import ReadLog
-from crowdfit._labels.from_files import LabelFiles, Paths, Reader, documents_by_platform
+from crowdfit._labels.from_files import (
+    LabelFiles,
+    Paths,
+    Reader,
+    documents_by_platform,
+    with_export_gold,
+)
 from crowdfit._labels.pairs.preferences import Preferences, as_preferences, clean_rows
 from crowdfit._read.files.documents import Document, annotator_names
 from crowdfit._read.files.json_text import limiting_depth
@@ -35,10 +41,7 @@ def read_pair_files(paths: Paths, options: ReadOptions) -> LabelFiles:
         with naming_file(*dict.fromkeys(source["file"] for source in log.sources[:3])):
             pairs = Preferences(*clean_rows(parts, log, options.exclude), log)
         if gold := [pair for part in parts for pair in part.gold]:
-            try:
-                pairs = pairs.with_gold(pl.DataFrame(gold, ["winner", "loser"], orient="row"))
-            except InputError as error:
-                warn(f"The gold in the export was not used. {error}")
+            pairs = with_export_gold(pairs, pl.DataFrame(gold, ["winner", "loser"], orient="row"))
     return LabelFiles(pairs)
 
 

@@ -5,11 +5,11 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
+from crowdfit._labels.gold import with_values
 from crowdfit._read.pairs.gold import order_table
 
 
@@ -51,24 +51,14 @@ def join_order(gold: Any, items: Array, carried: KnownOrder | None = None) -> Kn
         )
     scores, winners, losers = order.scores, order.winners, order.losers
     if "score" in table.columns:
-        scores = _with_scores(scores, rows[0, matched], table["score"].filter(matched), items)
+        given = table["score"].to_numpy()[matched]
+        scores = with_values(scores, rows[0, matched], given, items, "scores")
     else:
         winners, losers = np.hstack([[winners, losers], rows[:, matched]])
     if (against := scores[winners] < scores[losers]).any():
         pair = items[[winners[against][0], losers[against][0]]]
         raise InputError(f"Gold's scores and its winners disagree on {show_some(pair)}.")
     return KnownOrder(scores, *_bottom_up(winners, losers, items))
-
-
-def _with_scores(scores: Array, rows: Array, given: pl.Series, items: Array) -> Array:
-    scores = scores.copy()
-    scores[rows] = given.to_numpy()
-    if (conflicts := np.unique(rows[scores[rows] != given.to_numpy()])).size:
-        raise InputError(
-            f"Gold gives different scores to one item: {show_some(items[conflicts])}. "
-            "Keep one row for each."
-        )
-    return scores
 
 
 def _bottom_up(winners: Array, losers: Array, items: Array) -> tuple[Array, Array]:

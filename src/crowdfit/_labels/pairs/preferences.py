@@ -1,18 +1,19 @@
 """``Preferences``: who preferred which of two items."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from copy import deepcopy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
-from crowdfit._columns.encode import Encoded, concat, is_frame
+from crowdfit._columns.encode import concat, is_frame
 from crowdfit._columns.ids import id_series, id_texts
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.notices import collecting_warnings
 from crowdfit._core.read_log import ReadLog, no_votes
+from crowdfit._labels.annotations import GoldLike
 from crowdfit._labels.base import Labels
 from crowdfit._labels.exclude import check_excluded, kept_rows
 from crowdfit._labels.pairs.comparisons import LEFT_WINS, RIGHT_WINS, TIE, Comparisons
@@ -21,6 +22,9 @@ from crowdfit._labels.votes import merge_ids, warn_of_votes
 from crowdfit._read.options import ReadOptions
 from crowdfit._read.pairs.rows import BLANK, MISSING, PairRows
 from crowdfit._read.pairs.tables import pair_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Preferences(Labels):
@@ -53,13 +57,13 @@ class Preferences(Labels):
     @classmethod
     def from_frame(
         cls,
-        frame: Any,
+        frame: "pl.DataFrame | pd.DataFrame",
         *,
         left: str | None = None,
         right: str | None = None,
         annotator: str | None = None,
         label: str | None = None,
-        missing: Sequence[Any] = (),
+        missing: Sequence[Hashable] = (),
     ) -> Self:
         """Build from a pandas or Polars frame with one row per comparison.
 
@@ -140,7 +144,7 @@ class Preferences(Labels):
             ]
         )
 
-    def with_gold(self, gold: Any) -> Self:
+    def with_gold(self, gold: GoldLike) -> Self:
         """A copy that carries the known order of some items, which every method then follows.
 
         Parameters
@@ -220,11 +224,8 @@ def clean_rows(
         item, annotator, answers = item.rows(np.tile(kept, 2)), annotator.rows(kept), answers[kept]
     item, annotator = item.used(), annotator.used()
     warn_of_votes(annotator.values, len(answers), log)
-    return item.values, annotator.values, _comparisons(item, annotator, answers)
-
-
-def _comparisons(item: Encoded, annotator: Encoded, answers: Array) -> Comparisons:
     left, right = np.split(item.codes.astype(np.intp), 2)
     outcome = np.array([LEFT_WINS, TIE, RIGHT_WINS])[answers]
     who = annotator.codes.astype(np.intp)
-    return Comparisons(left, right, who, outcome, len(item.values), len(annotator.values))
+    pairs = Comparisons(left, right, who, outcome, len(item.values), len(annotator.values))
+    return item.values, annotator.values, pairs

@@ -93,16 +93,8 @@ def collect(
     )
     gold = _gold(rows, questions, set(labels), whole=options.kind == "multi-label")
     data = _item_data(rows) if options.with_item_data else None
-    return Batch(
-        origins,
-        platform,
-        item,
-        annotator,
-        encode(labels),
-        gold,
-        data,
-        works=[row.work for row in votes],
-    )
+    voted = [row.work for row in votes]
+    return Batch(origins, platform, item, annotator, encode(labels), gold, data, works=voted)
 
 
 def _label(answer: Any, options: ReadOptions) -> str | None:
@@ -141,7 +133,7 @@ def _take_named_fields(works: list[Work], reading: Reading) -> None:
         reading.item_field = ", ".join(names)
         for work, data in zip(works, data_of(works, works), strict=True):
             own = work.fields | data
-            work.item = joined({name: own.get(name) for name in names})
+            work.item = joined(map(own.get, dict.fromkeys(names)))
     if annotator == FILE and FILE not in field_names(works):
         name_by_export(works, reading)
     elif annotator is not None:

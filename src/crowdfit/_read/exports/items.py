@@ -64,7 +64,7 @@ def _add_context(works: list[Work], reading: Reading) -> None:
     example = None
     for work in works:
         differing = {k: v for k, v in work.context.items() if len(shown[work.item, k]) > 1}
-        if (context := joined(differing)) is not None:
+        if (context := joined(differing.values())) is not None:
             example = work.item = f"{work.item} | {context}"
     if example is not None:
         reading.log.note(
@@ -101,8 +101,7 @@ def _content_fields(parts: list[list[Work]], reading: Reading) -> list[str]:
 
 
 def _content(*cells: str | None) -> str | None:
-    texts = [_DISGUISE.sub("", (cell or "").strip()) for cell in cells]
-    return " | ".join(texts) if any(texts) else None
+    return joined(_DISGUISE.sub("", (cell or "").strip()) for cell in cells)
 
 
 def _clashing(works: list[Work], contents: list[str | None], reading: Reading) -> set[str]:

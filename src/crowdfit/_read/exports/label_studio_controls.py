@@ -2,12 +2,7 @@
 
 from typing import Any
 
-from crowdfit._read.exports.work import (
-    Form,
-    as_list,
-    as_object,
-    first_filled,
-)
+from crowdfit._read.exports.work import Form, as_list, as_object, first_filled
 from crowdfit._read.files.json_text import Record
 
 # The key under which each control keeps its answer.

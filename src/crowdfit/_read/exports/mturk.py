@@ -59,18 +59,18 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
         )
     for row, answers in zip(rows, forms, strict=True):
         data = {name: row.get(column) for name, column in inputs.items()}
-        hit = row.get("HITId") if "HITId" in row else joined(data)
+        hit = row.get("HITId") if "HITId" in row else joined(data.values())
         worker, dropped = row.get("WorkerId"), _why_dropped(row)
         if not numbers:
             yield Work(hit, worker, answers, dropped, data=data, fields=row)
         for number in numbers:
             own = {stem: data[name] for stem, name in input_slots[number].items()}
             given = {stem: answers.get(name) for stem, name in answer_slots[number].items()}
-            if joined(own) is None:
+            if (shown := joined(own.values())) is None:
                 yield Work(None, dropped="unused place in a HIT")
                 continue
             yield Work(
-                joined(own) if len(own) == 1 else f"{hit}-{number}",
+                shown if len(own) == 1 else f"{hit}-{number}",
                 worker,
                 given | {name: answers.get(name) for name in about_hit},
                 dropped,

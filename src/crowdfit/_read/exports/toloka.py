@@ -43,7 +43,7 @@ def read(document: Document, reading: Reading) -> Iterator[Work]:
                 "Write APPROVED or SUBMITTED on those that count."
             )
         yield Work(
-            row[_TASK] if flag(row.get(_TASK)) else joined(data),
+            row[_TASK] if flag(row.get(_TASK)) else joined(data.values()),
             row.get(_WORKER),
             {name: _answer(row.get(column)) for name, column in outputs.items()},
             _DROPPED.get(status, "not submitted"),

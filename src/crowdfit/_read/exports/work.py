@@ -145,9 +145,9 @@ def first_filled(*values: Any) -> Any:
     return next((value for value in values if not is_blank(value)), None)
 
 
-def joined(data: Record) -> str | None:
+def joined(inputs: Iterable[Any]) -> str | None:
     """An item's inputs as one id, or None if all are blank."""
-    texts = [cell_text(value) or "" for value in data.values()]
+    texts = [cell_text(value) or "" for value in inputs]
     return BETWEEN_PARTS.join(texts) if any(map(str.strip, texts)) else None
 
 

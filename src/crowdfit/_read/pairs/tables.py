@@ -12,7 +12,7 @@ import numpy as np
 
 from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import class_key
-from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
@@ -27,7 +27,7 @@ from crowdfit._read.tables.questions import (
     rows_of_question,
 )
 from crowdfit._read.tables.view import Table
-from crowdfit._read.values import sample_numbers
+from crowdfit._read.values import one_annotator, sample_numbers
 
 _WINNER_NAMES = ("winner", "preferred", "preference", "better", "selected", "outcome", "result")
 _RESULT_NAMES = (("winner", "loser"), ("chosen", "rejected"), ("winnerid", "loserid"))
@@ -63,8 +63,7 @@ def pair_rows(
         "There is no annotator column, so each table was read as one annotator's. To learn whom "
         f"to trust, name the column with {option('annotator')}."
     )
-    everyone = Encoded(np.zeros(len(answers), dtype=np.int32), object_array([annotator]))
-    return PairRows(everyone, left, right, answers)
+    return PairRows(one_annotator(len(answers), annotator), left, right, answers)
 
 
 def pair_answers(

@@ -86,9 +86,8 @@ def _examine(sample: Sample, column: int, kept: list[int], in_family: bool) -> D
                 and not (len(kept) > 2 * _EDGE and column in kept[2:-3])
             )
             # The values fit, so a name that says the same, or breaks the others' numbering, tells.
-            odd = not in_family and len(numbered_alike([sample.names[j] for j in base])) == len(
-                base
-            )
+            others = [sample.names[j] for j in base]
+            odd = not in_family and numbered_alike(others) == others
             found = Derived(name, function, "likely", misses)
             if telling or found.is_named or (odd and last and enough and misses >= 2):
                 likely = likely or found
@@ -120,7 +119,8 @@ def _functions(sample: Sample, column: int, base: list[int]) -> Iterator[tuple[s
     own, codes = sample.codes[:, column], sample.codes[:, base]
     voted = codes >= 0
     rows = voted.any(axis=1) & (own >= 0)
-    if rows.sum() < 4 or len(np.unique(own[rows])) < 2:
+    marks = np.unique(own[rows])
+    if rows.sum() < 4 or len(marks) < 2:
         return
     # For each cell, how many in its row are the same.
     keys = np.arange(len(codes))[:, None] * (codes.max() + 2) + codes
@@ -141,13 +141,11 @@ def _functions(sample: Sample, column: int, base: list[int]) -> Iterator[tuple[s
     comparisons = [(top == n_votes, n_votes > 1)]
     if 2 < len(base) < 6:
         comparisons += [(a == b, (a >= 0) & (b >= 0)) for a, b in combinations(codes.T, 2)]
-    for agreed, compared in comparisons if len(np.unique(own[rows])) == 2 else ():
+    for agreed, compared in comparisons if len(marks) == 2 else ():
         flags = [np.unique(own[rows & compared & side]) for side in (agreed, ~agreed)]
         if len(flags[0]) == len(flags[1]) == 1 and flags[0] != flags[1]:
             yield "agreement", rows & compared
-    if sample.is_numeric(base) and len(marks := np.unique(own[rows])) == 2 < len(
-        np.unique(codes[voted])
-    ):
+    if sample.is_numeric(base) and len(marks) == 2 < len(np.unique(codes[voted])):
         numbers = sample.numbers[:, base]
         means = np.nansum(numbers, axis=1) / np.maximum(np.isfinite(numbers).sum(axis=1), 1)
         low, high = sorted((means[rows & (own == mark)] for mark in marks), key=np.min)

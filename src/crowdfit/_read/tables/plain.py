@@ -3,8 +3,6 @@
 from dataclasses import replace
 from itertools import combinations, pairwise
 
-import numpy as np
-
 from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import class_key, id_texts, match_classes, match_ids, natural_order
 from crowdfit._core.errors import InputError, naming_file, option, show_some
@@ -21,6 +19,7 @@ from crowdfit._read.tables.long_checks import check_annotators_are_people
 from crowdfit._read.tables.settle_wide import encode_wide, settle_wide
 from crowdfit._read.tables.view import Table
 from crowdfit._read.tables.wide import WideTable
+from crowdfit._read.values import one_annotator
 
 _STATUS_COLUMNS = ("status", "state", "assignmentstatus", "reviewstatus")
 _NOT_VOTES = {"rejected", "skipped", "draft", "discarded", "cancelled", "canceled", "expired"}
@@ -147,7 +146,7 @@ def _read_long(plan: Plan, long: LongTable, name: str | None, options: ReadOptio
     document, table, roles = plan.document, long.table, long.roles
     item, annotator, label = long.encode(options, plan.log)
     if name is not None:
-        annotator = Encoded(np.zeros_like(item.codes), encode([name]).values)
+        annotator = one_annotator(len(item.codes), name)
         if options.input_format is None and item.count_filled() >= 1.5 * len(item.values) > 0:
             raise InputError(
                 f"There is no annotator column among {show_some(document.columns, 20)}, and items "

@@ -12,7 +12,7 @@ from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.read_log import ReadLog
 from crowdfit._read.options import ReadOptions, SeveralQuestions
 from crowdfit._read.tables.view import Table
-from crowdfit._read.values import count_repeats, sample_by_item, separating_fields
+from crowdfit._read.values import count_repeats, one_annotator, sample_by_item, separating_fields
 
 _MOST_FIELDS, MOST_QUESTIONS = 40, 50
 
@@ -25,11 +25,7 @@ def separating_columns(
         return []
     rows = sample_by_item(item)
     item = item.rows(rows)
-    who = (
-        Encoded(np.zeros_like(item.codes), np.zeros(1))
-        if annotator is None
-        else annotator.rows(rows)
-    )
+    who = one_annotator(len(rows)) if annotator is None else annotator.rows(rows)
     if not count_repeats(item, who):
         return []
     sample = table.take(rows)
@@ -49,7 +45,7 @@ def check_repeats(
         return
     parts = [*(options.item if isinstance(options.item, tuple) else [item_name]), *found]
     advice = (
-        f"If that is part of the item, use {item_options(parts)}; if the rows are true repeats, "
+        f"If that is part of the item, use {_item_options(parts)}; if the rows are true repeats, "
         f"say which count with {option('repeats')}."
     )
     values = encode(table[found[0]], sort=False).values
@@ -58,14 +54,14 @@ def check_repeats(
     questions = [id_text(value) for value in values.tolist()]
     doubt = (
         f"The values of {show_some(found)} were taken for questions. If that column is part of "
-        f"the item, use {item_options(parts)}."
+        f"the item, use {_item_options(parts)}."
     )
     raise SeveralQuestions(
         questions, f"{cause}. It may name several questions", advice, doubt=doubt
     )
 
 
-def item_options(names: Sequence[Any]) -> str:
+def _item_options(names: Sequence[Any]) -> str:
     """The option that makes an item of these columns."""
     if option("item").endswith("="):
         return option("item", list(names))

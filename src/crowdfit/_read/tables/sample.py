@@ -135,9 +135,6 @@ def numbered_alike(names: Sequence[Any]) -> list[Any]:
     last = {name: found[0].upper() for name in names if (found := _LETTER.search(str(name)))}
     run = set(takewhile(set(last.values()).__contains__, ascii_uppercase))
     stems |= {name: stems[name][:-1] + "0" for name, letter in last.items() if letter in run}
-    counts = Counter(stem for stem in stems.values() if "0" in stem).most_common(1)
-    return (
-        [name for name in names if stems[name] == counts[0][0]]
-        if counts and counts[0][1] > 1
-        else []
-    )
+    sizes = Counter(stem for stem in stems.values() if "0" in stem)
+    stem = max(sizes, key=sizes.__getitem__, default="")
+    return [name for name in names if stems[name] == stem] if sizes[stem] > 1 else []
