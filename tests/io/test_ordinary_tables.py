@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from crowdfit import InputError
+from crowdfit._read.item_tables import read_features, read_gold
 
 PEOPLE = [
     "Max Li",
@@ -174,3 +175,9 @@ def test_a_row_that_is_a_footer_or_an_item_is_asked_about(save, read):
         with pytest.raises(InputError, match=r"is named unlike the others.*input_format='wide'"):
             read(path)
         assert len(read(path, input_format="wide").y) == 8
+
+
+def test_an_odd_last_id_beside_a_new_word_is_no_remark(save):
+    rows = "".join(f"t{n},word {n % 2}\n" for n in range(8))
+    assert len(read_gold(save(f"item,label\n{rows}practice,rare\n"))) == 9
+    assert len(read_features(save(f"item,text\n{rows}practice,It broke\n"))) == 9

@@ -203,7 +203,8 @@ def _is_footer(row: list[str], body: list[_Column]) -> bool:
     enough = len(body[0].cells) >= _FEW
     odd = [column for cell, column in captions[:1] if column.stands_out(cell)]
     if not fits:
-        return enough and any(column.holds_ids for column in odd)
+        # A remark leaves cells blank, unlike an item with its text or with a rare class.
+        return enough and "" in row and any(column.holds_ids for column in odd)
     tally = Counter(name for own in fits for name in own)
     shown = {name for name, count in tally.items() if count >= 0.75 * len(fits)}
     ordinary = all(
