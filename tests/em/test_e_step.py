@@ -190,7 +190,7 @@ def test_the_loops_compile_where_no_cache_can_be_written(monkeypatch):
     monkeypatch.setattr(CacheImpl, "_locator_classes", [])
     block = Block(np.array([0, 2]), np.array([0, 0]), np.array([0, 1]), 1, 2)
     sums = np.zeros((1, 1))
-    kernels.__wrapped__(1).sum_rows(block.unsigned, None, np.array([[1.0], [2.0]]), sums)
+    kernels.__wrapped__(1).sum_rows(block.packed, None, np.array([[1.0], [2.0]]), sums)
     assert sums.item() == 3
 
 

@@ -35,6 +35,11 @@ def count_codes(codes: Array, n_values: int) -> Array:
     return counts[1:]
 
 
+def unsigned(positions: Array) -> Array:
+    """Positions from 0 as a contiguous unsigned array, which spares compiled loops a test."""
+    return np.ascontiguousarray(positions).view(f"u{positions.itemsize}")
+
+
 def object_array(values: list[Any]) -> Array:
     """A one-dimensional array holding the values as they are."""
     return np.fromiter(values, dtype=object, count=len(values))

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from scipy import sparse
 
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Array, unsigned
 from crowdfit._em.threads import map_in_order
 from crowdfit._labels.annotations import Annotations
 
@@ -77,15 +77,13 @@ class Block:
         entries = (np.ones(len(self.label_codes)), self.cells, self.indptr)
         return sparse.csr_array(entries, shape=(self.n_items, self.n_cells))
 
-    @property
-    def unsigned(self) -> tuple[Array, Array, Array, np.uint64]:
-        """Views of the labels, and the number of classes, as the compiled loops take them."""
-        return (
-            np.ascontiguousarray(self.indptr, np.int64).view(np.uint64),
-            np.ascontiguousarray(self.annotator_codes, np.int32).view(np.uint32),
-            np.ascontiguousarray(self.label_codes, np.int32).view(np.uint32),
-            np.uint64(self.n_classes),
-        )
+    @cached_property
+    def packed(self) -> tuple[Array, Array]:
+        """``indptr`` and ``cells`` as the compiled loops take them: unsigned, and narrow."""
+        narrow = np.uint16 if self.n_cells <= 2**16 else np.uint32
+        cells = np.multiply(self.annotator_codes, self.n_classes, dtype=narrow, casting="unsafe")
+        np.add(cells, self.label_codes, out=cells, dtype=narrow, casting="unsafe")
+        return unsigned(self.indptr), cells
 
 
 class Blocks(Protocol):

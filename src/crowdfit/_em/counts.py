@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from crowdfit._core.arrays import TINY, Array
+from crowdfit._core.arrays import TINY, Array, unsigned
 from crowdfit._em.blocks import Block
 from crowdfit._em.posterior import posterior, rule_out
 from crowdfit._labels.fitting import clamp_gold
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # Wider rows no longer fit in registers, and SciPy's own loops over them are as fast.
 _MOST_COMPILED_STATES = 64
-_NO_ROWS, _NO_TABLE = np.empty(0, np.int32), np.empty((0, 0))
+_NOTHING = np.empty(0)
 
 
 class Channel(NamedTuple):
@@ -47,7 +47,7 @@ def count_labels(block: Block, proba: Array, log_likelihood: float = 0.0) -> Cou
     """The counts under any (item, state) posterior."""
     if kernels := _kernels(block, proba, block.n_items, proba.shape[1]):
         by_cell = np.zeros((block.n_cells, proba.shape[1]))
-        kernels.count_rows(block.unsigned, np.ascontiguousarray(proba, dtype=float), by_cell)
+        kernels.count_rows(block.packed, np.ascontiguousarray(proba, dtype=float), by_cell)
     else:
         by_cell = block.incidence.T @ proba
     states = np.einsum("i,is->s", _has_evidence(block), proba)
@@ -60,7 +60,7 @@ def count_votes(block: Block, weights: Array | None = None) -> Array:
         from crowdfit._em.kernels import add_votes
 
         votes = np.zeros(block.shape, np.intp if weights is None else float)
-        add_votes(block.unsigned, weights, votes)
+        add_votes(*map(unsigned, (block.indptr, block.label_codes)), weights, votes)
         return votes
     size = block.n_items * block.n_classes
     cells = np.repeat(np.arange(0, size, block.n_classes), np.diff(block.indptr))
@@ -99,7 +99,7 @@ def vote_counts(block: Block) -> Counts:
 def expected_counts(channel: Channel, block: Block) -> Counts:
     """The E-step: find each item's posterior and add it to the counts, by any ``item_weights``."""
     # The fused loop counts no item without a label.
-    if block.compiled and np.array_equal(_has_evidence(block), block.voted):
+    if block.compiled and (block.gold_codes is None or block.voted[block.gold_codes >= 0].all()):
         table = _cell_table(channel, block)
         counts = np.zeros((len(table) + 1, table.shape[1]))
         log_likelihood = multiply_out(block, table, channel.log_prior, counts=counts)
@@ -120,31 +120,33 @@ def multiply_out(
     block: Block,
     log_table: Array,
     log_prior: Array,
-    rows: Array = _NO_ROWS,
+    rows: Array | None = None,
     *,
-    proba: Array = _NO_TABLE,
-    counts: Array = _NO_TABLE,
+    proba: Array = _NOTHING,
+    counts: Array = _NOTHING,
 ) -> float | None:
     """Run the fused loop and return the log-likelihood, or None if logarithms must do the work.
 
     ``log_table`` has a row for each cell, or else int32 ``rows`` give each cell's row. The loop
     fills an (item, state) ``proba``, and ``counts`` that have the table's rows and then one more
-    for all items with a label.
+    for all items with a label. Both must be C-contiguous.
     """
-    kernels = _kernels(block, rows if len(rows) else log_table, block.n_cells, len(log_prior))
-    weights, item_weights = (
-        np.empty(0) if given is None else np.ascontiguousarray(given, float)
-        for given in (block.weights, block.item_weights)
+    kernels = _kernels(block, log_table if rows is None else rows, block.n_cells, len(log_prior))
+    # It needs products that only fall.
+    if not kernels or log_table.max() > 0:
+        return None
+    table, prior = np.exp(log_table), np.exp(_state_log_prior(log_prior, block))
+    if (weights := block.weights) is not None:
+        # A power costs more than an exponential. And a factor that has underflowed would not have,
+        # had it been raised to its weight first.
+        if np.sum(weights != 1) > block.n_items / 2 or table.min() < TINY:
+            return None
+        weights = np.ascontiguousarray(weights, float)
+    by_item = (
+        _NOTHING if block.item_weights is None else np.ascontiguousarray(block.item_weights, float)
     )
-    # It needs products that only fall, and a power costs more than an exponential.
-    if not kernels or log_table.max() > 0 or np.sum(weights != 1) > block.n_items / 2:
-        return None
-    factors = np.exp(log_table), np.exp(_state_log_prior(log_prior, block))
-    # A factor that has underflowed would not have, had it been raised to its weight first.
-    if len(weights) and factors[0].min() < TINY:
-        return None
-    given = (block.unsigned, rows, weights, item_weights, *factors)
-    found = kernels.fused_e_step(*given, proba, counts)
+    flat = map(np.ravel, (table, prior, proba, counts))
+    found = kernels.fused_e_step(block.packed, rows, weights, by_item, *flat)
     return None if np.isnan(found) else found
 
 
@@ -153,7 +155,7 @@ def state_posterior(channel: Channel, block: Block) -> tuple[Array, Array]:
     table = _cell_table(channel, block)
     if kernels := _kernels(block, table, block.n_cells, table.shape[1]):
         scores = np.zeros((block.n_items, table.shape[1]))
-        kernels.sum_rows(block.unsigned, block.weights, table, scores)
+        kernels.sum_rows(block.packed, block.weights, table, scores)
     else:
         labels = block.incidence
         if block.weights is not None:

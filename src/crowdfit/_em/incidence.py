@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Array, unsigned
 from crowdfit._em.blocks import COMPILE_FROM_LABELS, Block
 
 
@@ -23,8 +23,8 @@ def given_counts(block: Block) -> Array:
         return np.bincount(block.cells, minlength=block.n_cells).reshape(-1, block.n_classes)
     from crowdfit._em.kernels import add_given
 
-    add_given(block.unsigned, given := np.zeros((block.n_annotators, block.n_classes), np.intp))
-    return given
+    add_given(block.packed[1], given := np.zeros(block.n_cells, np.intp))
+    return given.reshape(-1, block.n_classes)
 
 
 def first_labels(annotator_codes: Array, indptr: Array) -> Array:
@@ -61,5 +61,6 @@ def cross_product(left: sparse.csr_array, right: sparse.csr_array) -> Array:
     from crowdfit._em.kernels import add_outer_products
 
     sums = np.zeros((left.shape[1], right.shape[1]))
-    add_outer_products(*((side.indptr, side.indices, side.data) for side in (left, right)), sums)
+    sides = [(unsigned(side.indptr), unsigned(side.indices), side.data) for side in (left, right)]
+    add_outer_products(*sides, sums)
     return sums

@@ -22,7 +22,7 @@ _LEAST_EVIDENCE = 1e-200
 # A row this short is faster as a tuple, which stays in registers. A long one is far slower so.
 _MOST_IN_REGISTERS = 7
 
-Labels = tuple[Array, Array, Array, np.uint64]  # ``Block.unsigned``
+Cells = tuple[Array, Array]  # ``Block.packed``
 Rows = tuple[Array, Array, Array]  # the offsets, columns and values of a CSR matrix
 
 
@@ -52,9 +52,9 @@ event.register("numba:compile", _Vectorizing())
 
 def _compile(function: Callable[..., Any]) -> Any:
     try:
-        return numba.njit(function, nogil=True, cache=True)
+        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(function, nogil=True)
+        return numba.njit(function, nogil=True, error_model="numpy")
 
 
 @cache
@@ -62,29 +62,27 @@ def kernels(n_states: int) -> Kernels:
     """The loops for one number of states, which as a constant lets the compiler unroll them."""
     short = n_states <= _MOST_IN_REGISTERS
 
-    def sum_rows(block: Labels, weights: Array | None, table: Array, sums: Array) -> None:
+    def sum_rows(block: Cells, weights: Array | None, table: Array, sums: Array) -> None:
         """Add the rows of each item's labels to its row of ``sums``."""
-        indptr, annotators, labels, n_classes = block
+        indptr, cells = block
         for item in range(len(indptr) - 1):
             for at in range(indptr[item], indptr[item + 1]):
-                cell = annotators[at] * n_classes + labels[at]
                 weight = 1.0 if weights is None else weights[at]
                 for state in range(n_states):
-                    sums[item, state] += weight * table[cell, state]
+                    sums[item, state] += weight * table[cells[at], state]
 
-    def count_rows(block: Labels, posterior: Array, counts: Array) -> None:
+    def count_rows(block: Cells, posterior: Array, counts: Array) -> None:
         """Add each item's posterior to the rows of its labels."""
-        indptr, annotators, labels, n_classes = block
+        indptr, cells = block
         for item in range(len(indptr) - 1):
             for at in range(indptr[item], indptr[item + 1]):
-                cell = annotators[at] * n_classes + labels[at]
                 for state in range(n_states):
-                    counts[cell, state] += posterior[item, state]
+                    counts[cells[at], state] += posterior[item, state]
 
     def fused_e_step(
-        block: Labels,
-        rows: Array,
-        weights: Array,
+        block: Cells,
+        rows: Array | None,
+        weights: Array | None,
         item_weights: Array,
         table: Array,
         prior: Array,
@@ -93,26 +91,26 @@ def kernels(n_states: int) -> Kernels:
     ) -> float:
         """Both loops in one, on probabilities: no exponential, and few logarithms.
 
-        See ``multiply_out``, which passes an empty array for whatever is not wanted, so that one
-        compiled form serves every caller. Returns NaN if a product underflows.
+        See ``multiply_out``. The tables are flat, so that the length of a row is a constant. An
+        argument that is None compiles to a faster form, and an empty one is not wanted either.
+        Returns NaN if a product underflows.
         """
-        indptr, annotators, labels, n_classes = block
+        (indptr, cells), width = block, np.uint64(n_states)
         row = to_fixed_tuple(np.zeros(n_states), n_states) if short else np.zeros(n_states)
+        prior_step, last = width * np.uint64(len(prior) > n_states), np.uint64(len(table))
         log_likelihood, likelihood = 0.0, 1.0
         for item in range(np.uint64(len(indptr) - 1)):
-            start, stop = indptr[item], indptr[item + np.uint64(1)]
-            own, total = item * np.uint64(len(prior) > 1), 0.0
-            for state in range(n_states):
+            start, stop, total = indptr[item], indptr[item + np.uint64(1)], 0.0
+            for state in range(width):
                 if short:
-                    row = tuple_setitem(row, state, prior[own, state])
+                    row = tuple_setitem(row, state, prior[item * prior_step + state])
                 else:
-                    row[state] = prior[own, state]
+                    row[state] = prior[item * prior_step + state]
             for at in range(start, stop):
-                cell = annotators[at] * n_classes + labels[at]
-                cell = np.uint64(rows[cell]) if len(rows) else cell
-                power = weights[at] if len(weights) else 1.0
-                for state in range(n_states):
-                    factor = table[cell, state] if power == 1 else table[cell, state] ** power
+                first = width * (cells[at] if rows is None else np.uint64(rows[cells[at]]))
+                power = 1.0 if weights is None else weights[at]
+                for state in range(width):
+                    factor = table[first + state] if power == 1 else table[first + state] ** power
                     if short:
                         row = tuple_setitem(row, state, row[state] * factor)
                     else:
@@ -122,8 +120,8 @@ def kernels(n_states: int) -> Kernels:
             if not _LEAST_EVIDENCE < total < 1 / _LEAST_EVIDENCE:
                 return np.nan
             if len(posteriors):
-                for state in range(n_states):
-                    posteriors[item, state] = row[state] / total
+                for state in range(width):
+                    posteriors[item * width + state] = row[state] / total
             if start == stop or not len(counts):
                 continue
             weight = item_weights[item] if len(item_weights) else 1.0
@@ -134,13 +132,12 @@ def kernels(n_states: int) -> Kernels:
             if not 1e-100 < likelihood < 1e100:
                 log_likelihood, likelihood = log_likelihood + np.log(likelihood), 1.0
             scale = weight / total
-            for state in range(n_states):
-                counts[len(table), state] += row[state] * scale
+            for state in range(width):
+                counts[last + state] += row[state] * scale
             for at in range(start, stop):
-                cell = annotators[at] * n_classes + labels[at]
-                cell = np.uint64(rows[cell]) if len(rows) else cell
-                for state in range(n_states):
-                    counts[cell, state] += row[state] * scale
+                first = width * (cells[at] if rows is None else np.uint64(rows[cells[at]]))
+                for state in range(width):
+                    counts[first + state] += row[state] * scale
         return log_likelihood + np.log(likelihood)
 
     return Kernels(_compile(sum_rows), _compile(count_rows), _compile(fused_e_step))
@@ -156,9 +153,8 @@ def add_outer_products(left: Rows, right: Rows, sums: Array) -> None:
 
 
 @_compile
-def add_votes(block: Labels, weights: Array | None, votes: Array) -> None:
+def add_votes(indptr: Array, labels: Array, weights: Array | None, votes: Array) -> None:
     """Add each label, or its weight, to the (item, class) ``votes``."""
-    indptr, _, labels, _ = block
     for item in range(len(indptr) - 1):
         for at in range(indptr[item], indptr[item + 1]):
             if weights is None:
@@ -168,11 +164,10 @@ def add_votes(block: Labels, weights: Array | None, votes: Array) -> None:
 
 
 @_compile
-def add_given(block: Labels, given: Array) -> None:
-    """Add each label to the (annotator, label) counts."""
-    _, annotators, labels, _ = block
-    for at in range(len(labels)):
-        given[annotators[at], labels[at]] += 1
+def add_given(cells: Array, given: Array) -> None:
+    """Add each label to the count of its cell."""
+    for cell in cells:
+        given[cell] += 1
 
 
 @_compile
