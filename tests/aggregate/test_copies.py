@@ -5,9 +5,11 @@ import pytest
 from crowds import from_rows
 from judges import panel
 from scipy import sparse
+from scipy.cluster.hierarchy import linkage
 
 from crowdfit import Annotations, DawidSkene, MajorityVote, simulate
 from crowdfit._annotators.shrunk import ConfusionModel, Shrinkage
+from crowdfit._copies.blocs import average_linkage
 from crowdfit._copies.dependence import measure_dependence
 from crowdfit._copies.pairs import as_block, busy_pairs
 from crowdfit._copies.search import near_copies
@@ -125,3 +127,20 @@ def test_dependence_recovers_a_known_correlation_when_all_is_gold(shared):
 
 def test_two_votes_an_item_say_nothing_of_dependence():
     assert measured(panel([0.8, 0.8])[1])[1].precision == 0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_groups_are_joined_as_by_scipys_average_linkage(seed):
+    rng, size = np.random.default_rng(seed), 2 + 5 * seed
+    skill = rng.uniform(0.4, 1, size)
+    noise = rng.normal(0, 0.05, (size, size))
+    likeness = np.outer(skill, skill) + noise + noise.T
+    expected = [{row} for row in range(size)]
+    for left, right, distance, _ in linkage(2 - likeness[np.triu_indices(size, 1)], "average"):
+        if distance <= 1.5:
+            expected.append(expected[int(left)] | expected[int(right)])
+    groups, joined = [{row} for row in range(size)], []
+    for left, right in average_linkage(likeness, 0.5):
+        groups[left] = groups[left] | groups[right]
+        joined.append(groups[left])
+    assert joined == expected[size:]

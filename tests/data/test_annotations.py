@@ -53,6 +53,23 @@ def test_repeat_rules_match_a_dictionary(rows):
     assert votes(from_rows(rows, repeats="all")) == sorted(rows)
 
 
+@pytest.mark.parametrize(
+    ("n_items", "n_annotators"), [(5, 3), (2**15 - 1, 2**15 - 1), (2**15, 2**15), (2**17, 2**17)]
+)
+def test_rows_are_grouped_alike_on_each_side_of_32_bits(n_items, n_annotators):
+    rng, size = np.random.default_rng(0), max(n_items, n_annotators)
+    rows = np.column_stack(
+        [
+            np.arange(size) % n_items,
+            rng.permutation(size) % n_annotators,
+            rng.integers(4, size=size),
+        ]
+    )
+    frame = pl.DataFrame(rng.permutation(rows), ["item", "annotator", "label"], orient="row")
+    y = Annotations.from_frame(frame, item="item", annotator="annotator", label="label")
+    assert y.to_frame().rows() == sorted(frame.rows())
+
+
 def test_memory_follows_the_labels_not_items_times_annotators():
     n = 20_000
     ids = np.arange(n)

@@ -2,13 +2,16 @@
 
 import multiprocessing
 import sys
+import threading
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
+from typer.testing import CliRunner
 
 import crowdfit
 from crowdfit import simulate
+from crowdfit._cli.main import app
 from crowdfit._em import blocks, threads
 
 
@@ -83,3 +86,34 @@ def test_after_a_fork_calls_work_or_raise(monkeypatch, tmp_path):
         status = child.exitcode
         child.kill()
         assert status in ((0,) if name in work else (0, 2)), name
+
+
+@pytest.mark.parametrize(("n_threads", "n_labels"), [(2, 10**6), (1, 10**6), (2, 100)])
+def test_only_a_large_job_with_a_thread_to_spare_works_in_the_background(
+    monkeypatch, n_threads, n_labels
+):
+    monkeypatch.setenv("CROWDFIT_THREADS", str(n_threads))
+    seen = []
+    with threads.in_background(n_labels) as meanwhile:
+        meanwhile(lambda: seen.append(threading.current_thread() is threading.main_thread()))
+    assert seen == [n_threads == 1 or n_labels == 100]
+    with pytest.raises(ZeroDivisionError), threads.in_background(n_labels) as meanwhile:
+        meanwhile(divmod, 1, 0)
+
+
+@pytest.mark.parametrize("kind", ["nominal", "ordinal", "numeric", "multi-label"])
+def test_work_in_the_background_changes_no_output(tmp_path, monkeypatch, kind):
+    # As classes, these grades draw a warning from the agreement, which is measured ahead.
+    grades = [1, 2, 3] if kind in ("ordinal", "numeric") else ["low", "medium", "high"]
+    y = simulate.confusion_annotators(grades * 40, [0.9, 0.8, 0.7, 0.6], random_state=0)
+    y.to_frame().write_csv(tmp_path / "labels.csv")
+    monkeypatch.setenv("CROWDFIT_THREADS", "2")
+    monkeypatch.chdir(tmp_path)
+
+    def outputs(from_labels):
+        monkeypatch.setattr(threads, "_BACKGROUND_FROM_LABELS", from_labels)
+        said = CliRunner().invoke(app, ["aggregate", "labels.csv", "--kind", kind, "--out", "out"])
+        assert said.exit_code == 0, said.output
+        return said.output, {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+
+    assert outputs(1) == outputs(10**9)

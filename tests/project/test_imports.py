@@ -136,4 +136,5 @@ def test_a_small_aggregate_imports_nothing_that_it_does_not_use(tmp_path, kind):
     labels.write_text("\n".join(["item,annotator,label", *rows]))
     command = ["aggregate", str(labels), "--kind", kind, "--out", str(tmp_path / "out")]
     unused = {"sklearn", "scipy.stats", "pandas", "numba", "torch", "matplotlib", "dask", "joblib"}
+    unused |= {"PIL", "scipy.cluster", *["scipy.linalg"] * (kind == "nominal")}
     assert not unused & imported_by(*command)

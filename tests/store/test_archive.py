@@ -61,6 +61,22 @@ def test_ids_keep_their_type(tmp_path, ids):
     assert loaded.annotators_.tolist() == model.annotators_.tolist()
 
 
+@pytest.mark.parametrize(
+    "ids", [[], [""], ["", ""], ["é", "猫", "a\nb"], ["a\0b", "c"], ["\ud800"], ["a", None, 7]]
+)
+def test_any_text_ids_come_back(ids):
+    tree, arrays = encode_model(np.array(ids, dtype=object))
+    back = decode_model(json.loads(json.dumps(tree)), arrays, {}, FORMAT_VERSION)
+    assert (back.dtype, back.tolist()) == (object, ids)
+
+
+def test_text_ids_past_the_limit_are_not_unpacked(monkeypatch):
+    tree, arrays = encode_model(np.array([""] * 200, dtype=object))
+    monkeypatch.setattr(limits, "MAX_MANIFEST_BYTES", 100)
+    with pytest.raises(ValueError, match="allowed size"):
+        decode_model(tree, arrays, {}, FORMAT_VERSION)
+
+
 def test_a_newer_format_asks_for_an_upgrade(saved):
     rewrite(
         saved, "manifest.json", lambda text: json.dumps(json.loads(text) | {"format_version": 99})

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from crowdfit._checks.chance import agreeing_annotators, chance_level
 from crowdfit._checks.sums import ConsensusSums, PairSums, sum_consensus, sum_pairs
@@ -112,10 +111,22 @@ def _many_grades(numbers: Array | None) -> str:
 def _vocabulary(pairs: PairSums, annotators: Array, classes: Array) -> str:
     """A group that shares no class with the others, or one annotator's own word for a class."""
     used = pairs.used * (pairs.used > _SLIP * pairs.used.max(axis=1, keepdims=True))
+    found = _group_apart(pairs, used, annotators, classes) or _own_word(
+        pairs, used, annotators, classes
+    )
+    return (
+        found
+        and f"{found} If these mean the same, spell each class one way in the labels and fit again."
+    )
+
+
+def _group_apart(pairs: PairSums, used: Array, annotators: Array, classes: Array) -> str:
+    if used.all(axis=0).any():  # one class joins everybody
+        return ""
     who, label = np.nonzero(used)
     nodes = len(annotators) + len(classes)
     graph = sparse.coo_array((used[who, label], (who, len(annotators) + label)), (nodes, nodes))
-    n_groups, groups = connected_components(graph, directed=False)
+    n_groups, groups = sparse.csgraph.connected_components(graph, directed=False)
     of_annotator, of_class = np.split(groups, [len(annotators)])
     labels, paired, contested = (
         np.bincount(of_annotator, counts, n_groups)
@@ -126,7 +137,6 @@ def _vocabulary(pairs: PairSums, annotators: Array, classes: Array) -> str:
     apart = (words > 1) & (labels >= 3 * words) & (words[main] > 1)
     apart &= contested >= np.maximum(_FEWEST, 0.9 * paired)
     apart[main] = False
-    mend = "If these mean the same, spell each class one way in the labels and fit again."
     if apart.any():
         group = np.flatnonzero(apart)[labels[apart].argmax()]
         names = annotators[of_annotator == group]
@@ -134,8 +144,12 @@ def _vocabulary(pairs: PairSums, annotators: Array, classes: Array) -> str:
         return (
             f"The {subject.format(listing(names))} no class with the others: they write "
             f"{listing(classes[of_class == group])} where the others write "
-            f"{listing(classes[of_class == main])}, so they seem never to agree. {mend}"
+            f"{listing(classes[of_class == main])}, so they seem never to agree."
         )
+    return ""
+
+
+def _own_word(pairs: PairSums, used: Array, annotators: Array, classes: Array) -> str:
     totals, sizes = pairs.used.sum(axis=0), pairs.used.sum(axis=1)
     for word in np.flatnonzero((np.count_nonzero(used, axis=0) == 1) & (totals >= _FEWEST)):
         user = used[:, word].argmax()
@@ -145,7 +159,7 @@ def _vocabulary(pairs: PairSums, annotators: Array, classes: Array) -> str:
         if alone and avoided.any() and pairs.contested[user] >= 0.9 * mine[word]:
             return (
                 f"The annotator {quote(annotators[user])} writes {quote(classes[word])}, a class "
-                f"of their own, and never {listing(classes[avoided])} as the others do. {mend}"
+                f"of their own, and never {listing(classes[avoided])} as the others do."
             )
     return ""
 

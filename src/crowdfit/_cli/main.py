@@ -31,7 +31,7 @@ from crowdfit._core.files import check_local
 from crowdfit._core.version import VERSION
 
 _BAD_INPUT = 2
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 # Idle threads of OpenMP and OpenBLAS otherwise spin, and on a busy machine starve the working ones.
 _NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "OPENBLAS_THREAD_TIMEOUT": "4"}
 

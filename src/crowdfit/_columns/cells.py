@@ -34,9 +34,11 @@ def decoded_text(column: Encoded) -> pl.Series:
 
 def blank_cells(column: pl.Series) -> pl.Series:
     """Mark the cells that are null, NaN or nothing but spaces."""
-    if column.dtype == pl.String:
-        return (unnamed(column).str.strip_chars() == "").fill_null(True)
-    return (unnamed(column).fill_nan(None) if column.dtype.is_float() else column).is_null()
+    column = unnamed(column)
+    # No text that sorts between these starts with a space, and comparing is quicker than stripping.
+    if column.dtype == pl.String and not ((column >= "!") & (column < "\x85")).all():
+        return (column.str.strip_chars() == "").fill_null(True)
+    return (column.fill_nan(None) if column.dtype.is_float() else column).is_null()
 
 
 def filled_text(column: pl.Series) -> pl.Series:

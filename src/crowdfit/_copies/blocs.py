@@ -9,6 +9,8 @@ chance. For independent annotators it is a product of two skills, so
 Copies agree far more than the right-hand side allows.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import sparse
 
@@ -33,33 +35,45 @@ def suspected_redundancy(pairs: Pairs, n_annotators: int, n_items: int) -> spars
     kappa = tables[2] / np.maximum(pairs.shared * (1 - chance), TINY)
     kappa = np.where(pairs.shared >= MIN_SHARED, np.clip(kappa, 0, 1), 0)[:-1, :-1]
     redundancy = np.zeros((n_busy, n_busy))
-    groups = [[row] for row in range(n_busy)]
-    row_sums = tables.sum(axis=2)
-    for left, right in _merges(kappa):
-        groups.append(group := groups[left] + groups[right])
-        inside = np.ix_(group, group)
-        within = tables[:, inside[0], inside[1]].sum(axis=(1, 2))
+    groups = [np.array([row]) for row in range(n_busy)]
+    sums_within, row_sums = np.einsum("taa->at", tables).copy(), tables.sum(axis=2)
+    for left, right in average_linkage(kappa, _MIN_KAPPA):
+        across = tables[:, groups[left][:, None], groups[right]].sum(axis=(1, 2))
+        group = groups[left] = np.concatenate([groups[left], groups[right]])
+        within = sums_within[left] = sums_within[left] + sums_within[right] + 2 * across
         between = row_sums[:, group].sum(axis=1) - within
         outside = row_sums.sum(axis=1) - within - 2 * between
         if found := _redundancy(within, between, outside, n_items):
+            inside = np.ix_(group, group)
             redundancy[inside] = np.maximum(redundancy[inside], found)
             _merge(tables, group)
-            row_sums = tables.sum(axis=2)
+            sums_within[left], row_sums = 0, tables.sum(axis=2)
     np.fill_diagonal(redundancy, 0)
     rows, columns = np.nonzero(redundancy)
     places = (pairs.busy[rows], pairs.busy[columns])
     return sparse.csr_array((redundancy[rows, columns], places), (n_annotators, n_annotators))
 
 
-def _merges(kappa: Array) -> Array:
-    """The pairs of groups that average linkage joins, for as long as they agree well."""
-    distances = 1 - kappa[np.triu_indices(len(kappa), 1)]
-    if distances.min(initial=1) > 1 - _MIN_KAPPA:
-        return np.empty((0, 2), int)
-    from scipy.cluster.hierarchy import linkage
+def average_linkage(likeness: Array, least: float) -> Iterator[tuple[int, int]]:
+    """Join the two most alike groups while their mean likeness is ``least`` or more.
 
-    merges = linkage(distances, "average")
-    return merges[merges[:, 2] <= 1 - _MIN_KAPPA, :2].astype(int)
+    Yields each pair. A group is known by its first row, so the left one stands for both thereafter.
+    """
+    means, sizes = likeness.copy(), np.ones(len(likeness))
+    np.fill_diagonal(means, -np.inf)
+    # Joining never raises a row's best, so an old one is a bound, to check when it leads.
+    bounds = means.max(axis=1, initial=-np.inf)
+    while bounds.max(initial=-np.inf) >= least:
+        row = int(bounds.argmax())
+        if means[row, other := int(means[row].argmax())] < bounds[row]:
+            bounds[row] = means[row, other]
+            continue
+        left, right = sorted((row, other))
+        yield left, right
+        total = sizes[left] * means[left] + sizes[right] * means[right]
+        sizes[left] += sizes[right]
+        means[left] = means[:, left] = total / sizes[left]
+        means[right] = means[:, right] = bounds[right] = -np.inf
 
 
 def _redundancy(within: Array, between: Array, outside: Array, n_items: int) -> float:
@@ -81,7 +95,7 @@ def _redundancy(within: Array, between: Array, outside: Array, n_items: int) -> 
     return float(excess / expected) if observed < COPY_RATIO * expected else 0.0
 
 
-def _merge(tables: Array, group: list[int]) -> None:
+def _merge(tables: Array, group: Array) -> None:
     """Make the group one voter in the tables."""
     for table in tables:
         table[np.ix_(group, group)] = 0

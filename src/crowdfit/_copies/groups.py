@@ -5,7 +5,7 @@ leave an annotator's repeated labels as they are.
 """
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 from crowdfit._copies.search import near_copies, redundancy_of
 from crowdfit._core.arrays import Array
@@ -15,7 +15,7 @@ from crowdfit._labels.annotations import Annotations, keep_labels
 def find_blocs(y: Annotations, proba: Array) -> Array:
     """Each annotator's bloc, or -1 for the independent; the last entry is a newcomer's."""
     links = redundancy_of(near_copies(y, proba), len(y.annotators) + 1)
-    _, blocs = connected_components(links, directed=False)
+    _, blocs = sparse.csgraph.connected_components(links, directed=False)
     return np.where(np.bincount(blocs)[blocs] > 1, blocs, -1)
 
 

@@ -7,6 +7,7 @@ Releases before that are known by the summary and by how each file begins.
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -41,10 +42,12 @@ _UNLISTED_OTHERS = {
 }
 
 
-def digests(folder: Path) -> dict[str, str | None]:
+def digests(folder: Path, known: Mapping[Path, str]) -> dict[str, str | None]:
     """The ``outputs`` of a summary, for every file in ``folder``."""
     return {
-        name: None if Path(name).suffix in _MARKS else _digest(folder / name)
+        name: None
+        if Path(name).suffix in _MARKS
+        else known.get(folder / name) or digest_of(folder / name)
         for name in files_in(folder)
     }
 
@@ -92,13 +95,14 @@ def _is_inside(folder: Path, name: str) -> bool:
 
 def _is_intact(path: Path, digest: str | None) -> bool:
     if digest is not None:
-        return digest == _digest(path)
+        return digest == digest_of(path)
     with path.open("rb") as file:
         # A page's mark is at its end; the others are at the start.
         return _MARKS.get(path.suffix, b"") in file.read(-1 if path.suffix == ".html" else 512)
 
 
-def _digest(path: Path) -> str:
+def digest_of(path: Path) -> str:
+    """What a summary records of a table."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 

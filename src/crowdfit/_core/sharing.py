@@ -1,4 +1,4 @@
-"""Lets the turns of a loop share costly work, such as parsing a file, without knowing of it."""
+"""Lets the steps of a command share costly work, such as parsing a file, without knowing of it."""
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager

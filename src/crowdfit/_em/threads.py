@@ -1,11 +1,12 @@
-"""How many threads to use, and an ordered map over them."""
+"""How many threads to use, an ordered map over them, and work in the background."""
 
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 _SLICE_CELLS = 2**18
+_BACKGROUND_FROM_LABELS = 250_000
 _alone: ContextVar[bool] = ContextVar("alone", default=False)
 
 
@@ -63,6 +65,24 @@ def map_in_order(
             begun.append(pool.submit(function, argument))
         while begun:
             yield begun.popleft().result()
+
+
+@contextmanager
+def in_background(n_labels: int) -> Iterator[Callable[..., object]]:
+    """Yield a function that queues a call for another thread. Leaving waits for them all.
+
+    In a small job, or with one thread to use, it makes the call at once.
+    """
+    if n_labels < _BACKGROUND_FROM_LABELS or thread_count() == 1:
+        yield operator.call
+        return
+    pool, calls = ThreadPoolExecutor(1, "crowdfit"), list[Future[object]]()
+    try:
+        yield lambda *call: calls.append(pool.submit(copy_context().run, *call))
+        for call in calls:
+            call.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def slices(length: int, cells_each: int) -> list[slice]:

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from PIL import Image, ImageOps
 
 from crowdfit._columns.ids import id_series, match_ids
 from crowdfit._columns.wording import count
@@ -17,6 +17,9 @@ from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.files import files_in
 from crowdfit._core.notices import note
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 IMAGE_COLUMN = "image"
 MAX_PIXELS = 100_000_000
@@ -63,8 +66,10 @@ def check_images(paths: Sequence[str]) -> Array:
     return np.array(sides)
 
 
-def open_image(path: str, side: int) -> Image.Image:
+def open_image(path: str, side: int) -> "Image.Image":
     """The image in RGB and upright, decoded no larger than ``side`` pixels a side need."""
+    from PIL import Image, ImageOps
+
     with _opened(path) as image:
         image.draft("RGB", (side, side))
         upright = ImageOps.exif_transpose(image)
@@ -80,7 +85,9 @@ def open_image(path: str, side: int) -> Image.Image:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[Image.Image]:
+def _opened(path: str) -> Iterator["Image.Image"]:
+    from PIL import Image
+
     if not os.path.isfile(path):
         raise InputError(f"There is no image at {path!r}. Check the path.")
     too_large = f"The image {path!r} has over {MAX_PIXELS:,} pixels. Save a smaller copy."

@@ -8,7 +8,7 @@ import polars as pl
 
 from crowdfit._columns.encode import Encoded, encode
 from crowdfit._columns.ids import id_keys, id_texts
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Array, unsigned
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog, no_votes
@@ -102,17 +102,14 @@ def group_by_item(
     """Sort rows that have no blank by item, and drop repeats: by default all but the last."""
     # A pair is one integer: the item in the high bits and the annotator in the low ones.
     bits = len(annotator.values).bit_length()
-    pairs = np.left_shift(item.codes, bits, dtype=np.int64)
-    pairs |= annotator.codes
-    if len(item.values).bit_length() + bits + len(pairs).bit_length() < 64:
-        labels = values[_sort_in_place(pairs)]
+    if (unrepeated := _sort_unrepeated(item, annotator, values, bits)) is not None:
+        pairs, labels = unrepeated
     else:
-        order = _sort_in_place(annotator.codes.astype(np.int64))
-        order = order[_sort_in_place(item.codes[order].astype(np.int64))]
-        pairs, labels = pairs[order], values[order]
-    if repeats != "all" and (dropped := _repeats(pairs, labels, repeats, log)).size:
-        pairs, labels = np.delete(pairs, dropped), np.delete(labels, dropped)
-    indptr = np.searchsorted(pairs, np.arange(0, len(item.values) + 1 << bits, 1 << bits))
+        pairs, labels = _sort_stably(item, annotator, values, bits)
+        if repeats != "all" and (dropped := _repeats(pairs, labels, repeats, log)).size:
+            pairs, labels = np.delete(pairs, dropped), np.delete(labels, dropped)
+    firsts = np.arange(len(item.values) + 1, dtype=pairs.dtype) << bits
+    indptr = np.searchsorted(pairs, firsts)
     pairs &= (1 << bits) - 1
     return Votes(item.values, annotator.values, indptr, pairs.astype(np.int32), labels, scale)
 
@@ -195,6 +192,44 @@ def drop_blanks(
             usable &= column.codes >= 0
             label = Encoded(np.where(usable, label.codes, -1), label.values).used()
     return item.rows(usable), annotator.rows(usable), label.rows(usable)
+
+
+def _pairs(item: Encoded, annotator: Encoded, bits: int, dtype: type = np.int64) -> Array:
+    pairs = np.left_shift(item.codes, bits, dtype=dtype, casting="unsafe")
+    return np.bitwise_or(pairs, annotator.codes, out=pairs, dtype=dtype, casting="unsafe")
+
+
+def _sort_unrepeated(
+    item: Encoded, annotator: Encoded, codes: Array, bits: int
+) -> tuple[Array, Array] | None:
+    """The sorted pairs and their labels, if those are codes and no pair is repeated.
+
+    The order of the rows then means nothing, so the label itself can ride in the low bits.
+    """
+    if codes.dtype != np.int32 or codes.ndim > 1 or codes.min(initial=0) < 0:
+        return None
+    low = int(codes.max(initial=0)).bit_length()
+    if (size := len(item.values).bit_length() + bits + low) > 63:
+        return None
+    keys = _pairs(item, annotator, bits, np.uint32 if size <= 32 else np.int64)
+    keys <<= low
+    keys |= unsigned(codes)
+    keys.sort()
+    labels = np.bitwise_and(keys, (1 << low) - 1, out=np.empty_like(codes), casting="unsafe")
+    keys >>= low
+    return None if (keys[1:] == keys[:-1]).any() else (keys, labels)
+
+
+def _sort_stably(
+    item: Encoded, annotator: Encoded, values: Array, bits: int
+) -> tuple[Array, Array]:
+    """The sorted pairs and their labels, with repeats in the order of the rows."""
+    pairs = _pairs(item, annotator, bits)
+    if len(item.values).bit_length() + bits + len(pairs).bit_length() < 64:
+        return pairs, values[_sort_in_place(pairs)]
+    order = _sort_in_place(annotator.codes.astype(np.int64))
+    order = order[_sort_in_place(item.codes[order].astype(np.int64))]
+    return pairs[order], values[order]
 
 
 def _sort_in_place(keys: Array) -> Array:

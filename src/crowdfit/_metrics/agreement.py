@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from crowdfit._core.errors import option, show_some
 from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import warn
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
+from crowdfit._core.sharing import shared
 from crowdfit._labels.annotations import Annotations, as_annotations, votes_of
 from crowdfit._labels.base import Labels
 from crowdfit._labels.scales.nominal import Nominal
@@ -106,6 +108,11 @@ def agreement(
     annotations = y if isinstance(y, Labels) else as_annotations(y)
     measure = kind_part(annotations.kind, "agreement")
     return measure(annotations, max_annotators, min_items, make_rng(random_state), pair)
+
+
+def shared_agreement(y: Labels) -> Agreement:
+    """``agreement`` with its defaults, which a command may have measured ahead of the audit."""
+    return shared("agreement", partial(agreement, y), y)
 
 
 def measure_agreement(

@@ -130,11 +130,9 @@ def sum_coincidences(
         sums.items += np.bincount(groups, minlength=n_groups)
         if scale is None:
             origin = 0.0 if whole else float(compared[0].values[0])  # a whole comes centred
-            _add_line(sums, "interval", run, run.values - origin, groups)
+            _add_numbers(sums, run, run.values - origin, groups)
         else:
-            _add_classes(sums, run, groups)
-        for level, line in lines.items():
-            _add_line(sums, level, run, line[run.values], groups)
+            _add_classes(sums, run, lines, groups)
         return sums
 
     sums: Coincidences = reduce(_add, map_in_order(sum_run, deals), _zeros(n_groups, n_classes))
@@ -196,51 +194,63 @@ def _lines(scale: Nominal, runs: list[_Run], whole: _Compared | None) -> dict[st
     return {level: line - line[totals.argmax()] for level, line in places.items()}
 
 
-def _add_classes(sums: Coincidences, run: _Run, groups: Array) -> None:
+def _add_classes(sums: Coincidences, run: _Run, lines: dict[str, Array], groups: Array) -> None:
     n_classes, voices = sums.labels.shape[1], run.voices
 
     def count(indptr: Array) -> sparse.csr_array:
-        weights = np.ones(len(run.values)) if run.weights is None else run.weights
-        shape = (len(indptr) - 1, n_classes)
-        counts = sparse.csr_array((weights, run.values, indptr), shape, copy=True)
+        weights = np.ones(len(run.values)) if run.weights is None else run.weights.copy()
+        parts = (weights, run.values.copy(), indptr.astype(np.int32))
+        counts = sparse.csr_array(parts, (len(indptr) - 1, n_classes))
         counts.sum_duplicates()
         return counts
 
-    counts = count(run.indptr)
-    if run.own_indptr is None:
-        pairs = counts.copy()
-        pairs.data *= pairs.data - 1
-    else:
-        own = count(run.own_indptr).power(2).tocoo()
-        items = np.repeat(np.arange(len(voices)), voices)[own.row]
-        pairs = counts.power(2) - sparse.csr_array((own.data, (items, own.col)), counts.shape)
-    sums.labels += _by_group(counts, groups, np.ones(len(voices)), sums.n_groups)
-    sums.shares += _by_group(counts, groups, 1 / voices, sums.n_groups)
-    sums.matching += _by_group(pairs, groups, 1 / (voices - 1), sums.n_groups)
-    matching = pairs @ np.ones(n_classes) / (voices - 1)
+    counts, own = count(run.indptr), None if run.own_indptr is None else count(run.own_indptr)
+    rows = np.repeat(np.arange(len(voices)), np.diff(counts.indptr))
+    with_own = counts.data
+    if own is not None:
+        squared = own.power(2).tocoo()
+        places = (np.repeat(np.arange(len(voices)), voices)[squared.row], squared.col)
+        with_own = sparse.csr_array((squared.data, places), counts.shape)[rows, counts.indices]
+    cells, size = (groups * n_classes)[rows] + counts.indices, voices.astype(float)[rows]
+    pairs = (counts.data**2 - with_own) / (size - 1)
+    for total, each in (
+        (sums.labels, counts.data),
+        (sums.shares, counts.data / size),
+        (sums.matching, pairs),
+    ):
+        total += np.bincount(cells, each, total.size).reshape(total.shape)
+    matching = np.bincount(rows, pairs)
     sums.agreeing += np.bincount(groups, matching / voices, sums.n_groups)
     sums.disagreement["nominal"] += np.bincount(groups, voices - matching, sums.n_groups)
+    for level, line in lines.items():
+        means = None if own is None else own @ line
+        _add_line(sums, level, voices, counts @ line, counts @ line**2, means, groups)
 
 
-def _by_group(counts: sparse.csr_array, groups: Array, factor: Array, n_groups: int) -> Array:
-    """The (group, class) sums of (item, class) counts, each item's times its ``factor``."""
-    sizes, n_classes = np.diff(counts.indptr), counts.shape[1]
-    cells = np.repeat(groups * n_classes, sizes) + counts.indices
-    totals = np.bincount(cells, counts.data * np.repeat(factor, sizes), n_groups * n_classes)
-    return totals.reshape(n_groups, n_classes)
-
-
-def _add_line(sums: Coincidences, level: str, run: _Run, places: Array, groups: Array) -> None:
-    weighted = places if run.weights is None else places * run.weights
+def _add_numbers(sums: Coincidences, run: _Run, values: Array, groups: Array) -> None:
+    weighted = values if run.weights is None else values * run.weights
     total = np.add.reduceat(weighted, run.indptr[:-1])
-    squares = np.add.reduceat(weighted * places, run.indptr[:-1])
-    spread = run.voices * squares - total**2
-    if run.own_indptr is not None:
-        means = np.add.reduceat(weighted, run.own_indptr[:-1])
-        spread -= squares - np.add.reduceat(means**2, np.cumsum(run.voices) - run.voices)
-    disagreement = 2 * np.maximum(spread, 0) / (run.voices - 1)
+    squares = np.add.reduceat(weighted * values, run.indptr[:-1])
+    means = None if run.own_indptr is None else np.add.reduceat(weighted, run.own_indptr[:-1])
+    _add_line(sums, "interval", run.voices, total, squares, means, groups)
+
+
+def _add_line(
+    sums: Coincidences,
+    level: str,
+    voices: Array,
+    total: Array,
+    squares: Array,
+    means: Array | None,
+    groups: Array,
+) -> None:
+    """From each item's sums of places and, if some repeat, each of its annotators' mean place."""
+    spread = voices * squares - total**2
+    if means is not None:
+        spread -= squares - np.add.reduceat(means**2, np.cumsum(voices) - voices)
+    disagreement = 2 * np.maximum(spread, 0) / (voices - 1)
     sums.disagreement[level] += np.bincount(groups, disagreement, sums.n_groups)
-    for power, values in enumerate((run.voices, total, squares)):
+    for power, values in enumerate((voices, total, squares)):
         sums.moments[level][:, power] += np.bincount(groups, values, sums.n_groups)
     if level == "interval":
-        sums.distance += np.bincount(groups, disagreement / run.voices, sums.n_groups)
+        sums.distance += np.bincount(groups, disagreement / voices, sums.n_groups)

@@ -13,8 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import fdtri
 
 from crowdfit._core.arrays import Array
@@ -68,17 +66,19 @@ def _two_way(design: sparse.csr_array, values: Array, within: Array) -> list[Sta
     sizes, loads = np.diff(design.indptr), np.bincount(design.indices)
     firsts = np.repeat(design.indices[design.indptr[:-1]], sizes)
     links = sparse.coo_array((design.data, (firsts, design.indices)), (n_annotators,) * 2)
-    n_parts = connected_components(links, directed=False, return_labels=False)
+    n_parts = sparse.csgraph.connected_components(links, directed=False, return_labels=False)
     if (freedom := n_labels - n_items - n_annotators + n_parts) < 1:
         why = "too few annotators share several items to tell their bias from noise"
         return [Statistic(None, why=why)] * 2
     # The normal equations of the annotators' biases, with the items' means eliminated.
     shape, totals = (n_annotators, n_annotators), np.bincount(design.indices, within)
-    equations = LinearOperator(
+    equations = sparse.linalg.LinearOperator(
         shape, lambda bias: loads * bias - design.T @ (design @ bias / sizes), dtype=float
     )
     scaling = sparse.diags_array(1 / loads)
-    bias, stalled = cg(equations, totals, rtol=1e-9, atol=1e-9, maxiter=_MOST_STEPS, M=scaling)
+    bias, stalled = sparse.linalg.cg(
+        equations, totals, rtol=1e-9, atol=1e-9, maxiter=_MOST_STEPS, M=scaling
+    )
     if stalled:
         why = "annotators are linked by too few shared items to compare their biases"
         return [Statistic(None, why=why)] * 2

@@ -13,7 +13,6 @@ right together. A plan that believed them would buy more of the same.
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from crowdfit._annotators.confusion import shrink
 from crowdfit._annotators.weighted_vote import know_or_guess
@@ -40,7 +39,9 @@ def confusion_by_agreement(
     n_annotators = len(y.annotators)
     blocs = np.arange(n_annotators)
     if copies is not None:
-        blocs = connected_components(copies[:n_annotators, :n_annotators], directed=False)[1]
+        blocs = sparse.csgraph.connected_components(
+            copies[:n_annotators, :n_annotators], directed=False
+        )[1]
     rows = sample_rows(y, _MOST_CELLS // len(y.classes))
     competence = _competence(y if isinstance(rows, slice) else y[rows], gold[rows], blocs)
     given = np.vstack([_given(y, np.ones(y.n_labels)), np.zeros(len(y.classes))])

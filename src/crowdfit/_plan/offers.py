@@ -63,7 +63,7 @@ class Search:
                 [self._choose(part, self._draw(len(part), among, width)) for part in parts]
             )
             found.append(offers)
-            if width >= len(ranked):
+            if width >= len(ranked) or len(offers.tasks) == len(tasks):
                 break
             tasks, width = tasks[~np.isin(tasks, offers.tasks)], 4 * width
         return join(found)
@@ -81,7 +81,9 @@ class Search:
         if not tried.nnz:
             return join([])
         rows, annotators = np.repeat(np.arange(len(tasks)), np.diff(tried.indptr)), tried.indices
-        heard = self.gains.asked[tasks] + self.chosen[tasks]
+        heard = self.gains.asked[tasks]
+        if self.chosen.nnz:
+            heard = heard + self.chosen[tasks]
         if self.gains.copies is not None:
             heard = heard + heard @ self.gains.copies
         free = (self.room[annotators] > 0) & ~heard[rows, annotators]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _FORMAT_NAME = "crowdfit-model"
 _MANIFEST = "manifest.json"
-_SAMPLE_CELLS = 2**17
+_SAMPLE_CELLS = 2**14
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -57,12 +57,12 @@ def write_archive(path: PathLike, tree: Any, arrays: list[Array]) -> None:
     text = json.dumps(manifest, allow_nan=False).encode()
     _check_sizes(path, len(text), len(text) + sum(array.nbytes for array in arrays), len(arrays))
     with staged_file(path) as scratch, scratch.open("wb") as file:
-        with zipfile.ZipFile(file, "w") as archive:
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr(zipfile.ZipInfo(_MANIFEST), text, zipfile.ZIP_DEFLATED, 1)
             for position, array in enumerate(arrays):
-                entry = zipfile.ZipInfo(f"arrays/{position}.npy")
-                if _worth_compressing(array):
-                    entry.compress_type = zipfile.ZIP_DEFLATED
+                name = f"arrays/{position}.npy"
+                # A name takes the archive's compression, and a ZipInfo has none.
+                entry = name if _worth_compressing(array) else zipfile.ZipInfo(name)
                 with archive.open(entry, "w", force_zip64=True) as stream:
                     np.lib.format.write_array(stream, array, version=(1, 0), allow_pickle=False)
         file.flush()
@@ -70,8 +70,8 @@ def write_archive(path: PathLike, tree: Any, arrays: list[Array]) -> None:
 
 
 def _worth_compressing(array: Array) -> bool:
-    """Fitted floats barely compress, but a large table that is mostly its prior does."""
-    if array.size <= _SAMPLE_CELLS:
+    """Fitted floats barely compress, but text does, as does a table that is mostly its prior."""
+    if array.size <= _SAMPLE_CELLS or array.itemsize == 1:
         return True
     sample = array.flat[:_SAMPLE_CELLS].tobytes()
     return 16 * len(zlib.compress(sample, 1)) < len(sample)

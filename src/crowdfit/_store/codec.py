@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdfit._catalogue import ESTIMATORS, estimator_class
+from crowdfit._core import limits
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError
 from crowdfit._store.migrations import migrate
@@ -55,9 +56,9 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return {"dict": {key: _encode(entry, arrays) for key, entry in value.items()}}
     if isinstance(value, np.ndarray):
         if value.dtype == object:
-            ids = value.tolist()
-            # There may be millions, and text stands for itself.
-            return {"objects": ids if set(map(type, ids)) == {str} else _encode(ids, arrays)}
+            if (texts := _joined(ids := value.tolist())) is not None:
+                return {"texts": _encode(texts, arrays)}
+            return {"objects": _encode(ids, arrays)}
         arrays.append(value)
         return {"array": len(arrays) - 1}
     if sparse.issparse(value):
@@ -81,6 +82,22 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
     )
 
 
+def _joined(ids: list[Any]) -> Array | None:
+    """Ids that are all text, of which there may be millions, as UTF-8 with a zero between them."""
+    try:
+        joined = "\0".join(ids).encode(errors="surrogatepass")
+    except TypeError:
+        return None
+    fits = joined.count(0) == len(ids) - 1 and len(joined) <= limits.MAX_MANIFEST_BYTES
+    return np.frombuffer(joined, np.uint8) if fits else None
+
+
+def _split(joined: Array) -> Array:
+    if joined.dtype != np.uint8 or joined.size > limits.MAX_MANIFEST_BYTES:
+        raise ValueError("its ids are not text of an allowed size")
+    return object_array(joined.tobytes().decode(errors="surrogatepass").split("\0"))
+
+
 def decode_model(
     tree: Any, arrays: Sequence[Array], supplied: Mapping[str, Any], version: int
 ) -> Any:
@@ -100,6 +117,8 @@ def decode_model(
                 return {key: decode(entry) for key, entry in content.items()}
             case "objects":
                 return object_array(decode(content))
+            case "texts":
+                return _split(decode(content))
             case "array":
                 # Saving numbers the arrays in the order in which they are met.
                 if content != next(positions, None):

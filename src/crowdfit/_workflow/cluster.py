@@ -8,11 +8,10 @@ from crowdfit._core.progress import progress
 from crowdfit._estimate.estimate import estimates_of
 from crowdfit._estimate.item_values import lacks_gold, moments_over
 from crowdfit._labels.annotations import read_log
-from crowdfit._report.page import write_report
 from crowdfit._store.estimator import fit_summary
 from crowdfit._workflow.fit import FitJob
 from crowdfit._workflow.inputs import note_log, read_gold_file
-from crowdfit._workflow.results import Results, Tables, summarize, write_files
+from crowdfit._workflow.results import Results, writing_results
 
 
 @warnings_before_notes()
@@ -35,17 +34,19 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
             f"{', '.join(cluster.methods)}."
         )
     model = job.make(method)
-    with collecting_warnings() as warnings, out.staged() as scratch:
+    with (
+        collecting_warnings() as warnings,
+        writing_results(out, job.run(method, warnings)) as folder,
+    ):
         gold = GoldFile(job.gold, read_gold_file(job.gold, job.reading)) if job.gold else None
         with on_cluster(job.labels, scheduler, gold, job.reading) as y:
-            note_log(log := read_log(y.header))
+            note_log(read_log(y.header))
             if gold:
                 matched = f"{y.n_matched:,} of the {len(gold.table):,} gold labels"
                 note(f"{matched} in {gold.path} matched an item.")
             elif y.n_gold:
                 note(f"The labels carry gold for {y.n_gold:,} of their items.")
-            findings = cluster.audit(cluster.fit(model, y), y, scratch)
-            figures, overview = findings.summary(), findings.overview
+            findings, figures = cluster.audit(cluster.fit(model, y), y, folder.scratch), {}
             if "ties" in fit_summary(model):  # the model counts only its own items, and has none
                 ties = moments_over(y, lacks_gold, _is_tie, cluster.consensus(model))
                 figures["ties"] = ties.total
@@ -53,16 +54,8 @@ def aggregate_with_dask(job: FitJob, scheduler: str) -> Results:
                 estimates = estimates_of(
                     model, y, findings, lambda fewer: cluster.fit(job.make(method), fewer)
                 )
-        tables: Tables = {"annotators": findings.annotators, "review": findings.review}
-        if estimates:
-            tables["estimates"], figures["estimates"] = estimates.table, estimates.summary()
-            overview = estimates.overview() | overview | estimates.advice()
-        sizes = {"items": len(y), "annotators": len(y.annotators), "labels": y.n_labels}
-        run = job.run(method, warnings) | {"kind": kind} | sizes
-        summary = summarize(model, run, log, figures)
-        write_files(scratch, model, summary, tables)
-        write_report(findings, scratch / "report.html", summary=summary)
-    return Results(summary, overview, job.out / "report.html")
+        folder.add_model(model)
+        return folder.add_findings(model, y, findings, estimates, **figures)
 
 
 def _is_tie(proba: Array) -> Array:

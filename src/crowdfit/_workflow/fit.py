@@ -9,8 +9,12 @@ from typing import Any
 from crowdfit._catalogue import KINDS, make_method
 from crowdfit._core.errors import FeatureError, InputError, naming_file, require_extra
 from crowdfit._core.notices import collecting_warnings, warnings_before_notes
+from crowdfit._core.sharing import sharing_work
+from crowdfit._em.threads import in_background
 from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.base import Labels
 from crowdfit._labels.fitting import check_fittable
+from crowdfit._metrics.agreement import shared_agreement
 from crowdfit._read.options import ReadOptions
 from crowdfit._store.archive import load
 from crowdfit._store.estimator import tags_of
@@ -84,9 +88,10 @@ def aggregate(job: FitJob, update: Path | None = None) -> Results:
                 check_fittable(y)
             else:
                 model.partial_fit(y)
-        if update is None:
-            model.fit(y)
-        return write_results(out, model, y, None, job.run(method, warnings), refit)
+        with sharing_work():
+            if update is None:
+                _fit_beside_agreement(model, y)
+            return write_results(out, model, y, None, job.run(method, warnings), refit)
 
 
 @warnings_before_notes()
@@ -119,6 +124,15 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
             return job.make(method, uses_features=True).fit(table, fewer, **columns)
 
         return write_results(out, model, y, table, job.run(method, warnings) | chosen, refit)
+
+
+def _fit_beside_agreement(model: Any, y: Labels) -> None:
+    """The audit's agreement needs no model, and much of a large fit leaves a CPU idle."""
+    with in_background(y.n_labels) as meanwhile:
+        if isinstance(y, Annotations):
+            # The audit gives its warnings, in their place.
+            meanwhile(collecting_warnings(quietly=True)(shared_agreement), y)
+        model.fit(y)
 
 
 def _model_to_update(path: Path, job: FitJob) -> tuple[str, Any]:

@@ -2,10 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Self
 
 from crowdfit._core.errors import InputError
@@ -67,13 +68,16 @@ class OutputFolder:
         return self
 
     @contextmanager
-    def staged(self) -> Iterator[Path]:
-        """Yield a scratch folder, whose files replace the last run's once all are written."""
+    def staged(self, digested: Mapping[Path, str] = MappingProxyType({})) -> Iterator[Path]:
+        """Yield a scratch folder, whose files replace the last run's once all are written.
+
+        ``digested`` may by then hold the digests of some of them.
+        """
         with scratch_folder(self.path) as scratch:
             yield scratch
             summary = json.loads((scratch / self.record).read_bytes())
             (scratch / self.record).unlink()
-            outputs = digests(scratch)
+            outputs = digests(scratch, digested)
             write_json(summary | {"outputs": outputs}, scratch / self.record)
             names, earlier = [*outputs, self.record], own_files(self.path, self.record)
             self._check_names(names, earlier)

@@ -37,7 +37,7 @@ from crowdfit._core.errors import show_some
 from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
 from crowdfit._labels.fitting import count_gold, has_evidence, in_classes
-from crowdfit._metrics.agreement import agreement
+from crowdfit._metrics.agreement import shared_agreement
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._store.estimator import Tags, fit_summary, fitted_kind, gold_rows, tags_of
 
@@ -121,7 +121,7 @@ def audit_classes(
     labels = _with_fitted_gold(model, in_classes(given, model.classes_, fitted_kind(model)))
     tags = tags_of(model) or Tags()
     proba, from_features = _consensus(model, given, features, tags.uses_features)
-    measured = agreement(given if given.kind == labels.kind else labels)
+    measured = shared_agreement(given if given.kind == labels.kind else labels)
     judged = judge_annotators(model, labels, proba, measured, features, from_features, rejudge)
     record = None if rejudge or features is not None else all_batches(model, labels)
     labels = rebuild(labels, read_log(given))

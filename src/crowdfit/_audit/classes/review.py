@@ -80,7 +80,7 @@ def review_queue(
     y: Annotations, rows: Array, opinions: Opinions, assessed: Array, ranking: Array
 ) -> pl.DataFrame:
     """The queue of the items at ``rows``. ``ranking`` lists the annotators, the best first."""
-    queue, classes = assessed[rows], id_series("label", y.classes)
+    queue, classes = assessed.take(rows), id_series("label", y.classes)
     votes = y.indptr[rows + 1] - y.indptr[rows]
     table = pl.DataFrame(
         {
@@ -175,7 +175,10 @@ def _whom_to_ask(
     most = np.clip(_CONFUSION_CELLS // tally.n_classes**2, *_CANDIDATES)
     candidates = ranking[opinions.trusted[ranking]][:most]
     # In the items' order, since that of the queue can turn on a rounding error.
-    doubtful, places = np.unique(rows[queue["risk"] >= ASK_FROM_RISK], return_inverse=True)
+    asked = rows[queue["risk"] >= ASK_FROM_RISK]
+    marked = np.zeros(len(y), dtype=bool)
+    marked[asked] = True
+    doubtful, places = np.flatnonzero(marked), np.cumsum(marked, dtype=np.int32)[asked] - 1
     if not (len(candidates) and len(doubtful)):
         return ids.clear(len(rows))
     heard = who_labelled(y[doubtful])
@@ -184,7 +187,9 @@ def _whom_to_ask(
     counts = np.stack([tally.matrix(annotator) for annotator in candidates])
     confusion = shrunk_confusion(counts, crowd_confusion(tally.crowd[None]))
     # A model may be certain of an item that the key doubts.
-    proba = (1 - ASK_FROM_RISK) * opinions.proba[doubtful] + ASK_FROM_RISK / tally.n_classes
+    proba = (1 - ASK_FROM_RISK) * opinions.proba.take(
+        doubtful, axis=0
+    ) + ASK_FROM_RISK / tally.n_classes
     everyone, settled = np.arange(len(candidates)), np.zeros(len(doubtful), dtype=bool)
     gains = ClassGains(proba, confusion, everyone, heard[:, candidates], settled)
     chosen = whom_to_ask(gains, everyone >= 0).gather(places)

@@ -28,7 +28,7 @@ from crowdfit._copies.pairs import sample_rows
 from crowdfit._em.number_blocks import LocalNumberBlocks
 from crowdfit._labels.annotations import Annotations, read_log, rebuild, votes_of
 from crowdfit._labels.fitting import count_gold
-from crowdfit._metrics.agreement import MOST_PAIRED_LABELS, agreement
+from crowdfit._metrics.agreement import MOST_PAIRED_LABELS, shared_agreement
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._store.estimator import Tags, fit_summary, prediction_table, tags_of
 
@@ -91,7 +91,9 @@ def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
     workings = NumberWorkings(
         model, y, features, read_log(y), sample, consensus[rows], findings, count_gold(y)
     )
-    return complete_audit(workings, y[findings.review["row"].to_numpy()], reference, agreement(y))
+    return complete_audit(
+        workings, y[findings.review["row"].to_numpy()], reference, shared_agreement(y)
+    )
 
 
 def complete_audit(

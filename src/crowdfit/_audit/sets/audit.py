@@ -18,7 +18,7 @@ from crowdfit._em.set_blocks import SetBlocks
 from crowdfit._labels.annotations import Annotations, read_log
 from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.sets import in_set_classes
-from crowdfit._metrics.agreement import agreement
+from crowdfit._metrics.agreement import shared_agreement
 from crowdfit._metrics.set_agreement import SetAgreement
 from crowdfit._store.estimator import fit_summary, gold_rows
 
@@ -73,7 +73,7 @@ def audit_sets(model: Any, y: Annotations, features: Any) -> SetAudit:
     annotators = annotator_table(y, checked, tally_of(y, reference, gold))
     trusted = reliable_codes(annotators, y.annotators)
     review = with_ask_next(review_queue(y, proba, votes, sizes), y, reference, checked, trusted)
-    measured = cast(SetAgreement, agreement(y))
+    measured = cast(SetAgreement, shared_agreement(y))
     found, applied, named = totals(checked, "class")
     classes = measured.per_class.select(
         "class",

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from crowdfit._core.arrays import Array
 
@@ -28,7 +27,7 @@ class Comparisons:
     def groups(self) -> Array:
         """A number from 0 for each item, shared by those that a chain of comparisons joins."""
         edges = self.matrix(np.ones(len(self.left)))
-        return connected_components(edges, directed=False)[1].astype(np.intp)
+        return sparse.csgraph.connected_components(edges, directed=False)[1].astype(np.intp)
 
     def matrix(self, weights: Array) -> sparse.sparray:
         """A value for each comparison, as a sparse (left, right) matrix."""

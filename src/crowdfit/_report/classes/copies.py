@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from crowdfit._audit.classes.audit import ClassAudit
 
@@ -18,7 +17,7 @@ def copy_groups(audit: ClassAudit) -> list[dict[str, Any]]:
     place = {annotator: at for at, annotator in enumerate(people["annotator"])}
     first, second = ([place[one] for one in pairs[end]] for end in ("annotator", "other"))
     links = sparse.coo_array((np.ones(len(pairs)), (first, second)), shape=(len(people),) * 2)
-    group = connected_components(links, directed=False)[1]
+    group = sparse.csgraph.connected_components(links, directed=False)[1]
     members = (
         people.with_columns(group=group)
         .sort("labels", descending=True, maintain_order=True)
