@@ -8,8 +8,11 @@ Run it on an idle machine. docs/speed.md describes the method.
 import argparse
 import math
 import multiprocessing
+import shutil
+import statistics
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import speed_trials as trials
@@ -86,24 +89,32 @@ def scaling(scratch: Path):
     yield "Memory that those fits add", added, "", ratio, "at most 10x"
 
 
-def aggregate(scratch: Path, labels: Path, *options: str, runs: int = 1) -> Trial:
-    arguments = ["-m", "crowdfit", "aggregate", labels, "--out", scratch / "out", *options]
-    return apart(trials.run_python, arguments, runs)
+def aggregate(scratch: Path, labels: Path) -> Trial:
+    shutil.rmtree(scratch / "out", ignore_errors=True)
+    return apart(
+        trials.run_python, ["-m", "crowdfit", "aggregate", labels, "--out", scratch / "out"]
+    )
+
+
+def median_of(runs: list[Trial]) -> Trial:
+    """The first run, which fills the caches, does not count."""
+    return replace(runs[-1], seconds=statistics.median(run.seconds for run in runs[1:]))
 
 
 def command(scratch: Path, n_labels: int, n_annotators: int, runs: int, target: str):
     labels = scratch / "labels.csv"
     apart(trials.write_csv, simulated(scratch, n_labels, n_annotators), labels)
-    ours = aggregate(scratch, labels, runs=runs)
     script = ["-c", CROWD_KIT_SCRIPT, labels, scratch / "peer.csv"]
-    theirs = apart(trials.run_python, script, runs)
+    # The sides take turns, so that a slow spell of the machine falls on both.
+    turns = [(aggregate(scratch, labels), apart(trials.run_python, script)) for _ in range(runs)]
+    ours, theirs = map(median_of, zip(*turns, strict=True))
     case = f"`aggregate` against a Crowd-Kit script, {n_labels:,} labels"
     yield versus(case, ours, theirs, target)
 
 
 def commands(scratch: Path):
-    yield from command(scratch, 10_000, 50, 4, "2.5x")
-    yield from command(scratch, MILLION, 1000, 3, "3x")
+    yield from command(scratch, 10_000, 50, 8, "2.5x")
+    yield from command(scratch, MILLION, 1000, 6, "3x")
 
 
 def bandwidth(scratch: Path):
@@ -138,7 +149,7 @@ PARTS = {
     "bandwidth": bandwidth,
 }
 BIG_PARTS = {
-    "big-command": lambda scratch: command(scratch, 10 * MILLION, 1000, 1, "6x"),
+    "big-command": lambda scratch: command(scratch, 10 * MILLION, 1000, 3, "6x"),
     "many-labels": many_labels,
     "many-classes": many_classes,
 }

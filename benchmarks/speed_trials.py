@@ -95,11 +95,11 @@ def fit_crowd_kit(crowd: Crowd, name: str, settings: dict, text_ids: bool = Fals
     return _time_fit(fit, crowd, text_ids, runs=1)
 
 
-def run_python(arguments: list, runs: int = 1) -> Trial:
+def run_python(arguments: list) -> Trial:
     """A whole Python process, from its start to its exit."""
     command = [sys.executable, *map(str, arguments)]
     start = partial(subprocess.run, command, check=True, capture_output=True)
-    return _trial([_seconds(start) for _ in range(runs)], _peak_bytes(resource.RUSAGE_CHILDREN))
+    return _trial([_seconds(start)], _peak_bytes(resource.RUSAGE_CHILDREN))
 
 
 def pass_and_memory_rates(crowd: Crowd) -> tuple[float, float, float]:

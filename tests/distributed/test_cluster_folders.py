@@ -13,9 +13,10 @@ from crowdfit._audit.classes import answer_key
 from crowdfit._audit.classes import gold as audit_gold
 from crowdfit._audit.numbers import audit as number_audit
 from crowdfit._catalogue import make_method
-from crowdfit._distributed import classes, numbers, sources
+from crowdfit._distributed import numbers, sources
 from crowdfit._distributed.blocks import ClusterLabels
 from crowdfit._estimate import cross_fit
+from crowdfit._metrics import agreement
 
 RNG = np.random.default_rng(0)
 GRADES, VALUES = RNG.integers(1, 5, 400), RNG.normal(1e6, 15, 400)
@@ -110,7 +111,7 @@ def test_the_figures_are_the_same_where_the_client_has_only_samples(
     both_ways, monkeypatch, kind, method
 ):
     monkeypatch.setattr(audit_gold, "_SAMPLE_LABELS", 400)
-    for module in (classes, numbers, number_audit):
+    for module in (agreement, numbers, number_audit):
         monkeypatch.setattr(module, "MOST_PAIRED_LABELS", 500)
     fetch, sizes = ClusterLabels.__getitem__, []
 
@@ -125,8 +126,7 @@ def test_the_figures_are_the_same_where_the_client_has_only_samples(
         assert [size for size in sizes if size >= 200] == [len(pl.read_csv("many/review.csv"))]
     one, many = summary("one"), summary("many")
     assert one["/estimates/no_interval"] is None
-    exact = ("/estimates", "/median_margin", "/krippendorff", "/agreement/alpha", "/agreement/gwet")
+    exact = ("/estimates", "/median_margin", "/krippendorff", "/agreement")
     for path in one:
-        drawn = path.startswith("/agreement") and path.endswith(("/low", "/high"))
-        if path.startswith(exact) and not drawn:
+        if path.startswith(exact):
             assert many[path] == pytest.approx(one[path], abs=1e-6), path

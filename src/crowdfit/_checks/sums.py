@@ -87,11 +87,11 @@ def sum_pairs(places: Array, block: Block) -> PairSums:
         paired=present @ (sizes > 1),
         contested=present @ split,
         items=int(np.count_nonzero(partners)),
-        pairs=float(np.sum(weights * pairs)),
-        squared_weights=float(np.sum(weights**2 * pairs)),
-        agreeing=float(np.sum(weights * (matching - sizes)) / 2),
+        pairs=float(np.einsum("i,i", weights, pairs)),
+        squared_weights=float(np.einsum("i,i,i", weights, weights, pairs)),
+        agreeing=float(np.einsum("i,i", weights, matching - sizes) / 2),
         ends=(weights * partners) @ votes,
-        squared_steps=float(np.sum(weights * (sizes * second - first**2))),
+        squared_steps=float(np.einsum("i,i", weights, sizes * second - first**2)),
     )
 
 

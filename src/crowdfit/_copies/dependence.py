@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crowdfit._copies.pairs import as_block, sample
+from crowdfit._copies.pairs import as_block
 from crowdfit._copies.weighted_em import Fit
 from crowdfit._copies.weights import WeightedLabels, label_weights
 from crowdfit._em.incidence import by_annotator, label_items, sum_by
-from crowdfit._em.remote import AnyPlace
+from crowdfit._em.remote import AnyPlace, sample
 from crowdfit._labels.annotations import keep_labels
 
 _SAMPLE_LABELS = 300_000

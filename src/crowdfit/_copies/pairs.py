@@ -9,7 +9,6 @@ from crowdfit._copies.weights import label_weights, no_redundancy
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block
 from crowdfit._em.incidence import cross_product, sum_by
-from crowdfit._em.remote import AnyPlace
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import busiest_annotators
 from crowdfit._metrics.pairs import pair_tables
@@ -17,20 +16,6 @@ from crowdfit._metrics.pairs import pair_tables
 SEARCHED_ANNOTATORS = 1_000
 # Fewer shared items than this cannot show copying.
 MIN_SHARED = 12
-
-
-def sample_rows(y: AnyPlace, most_labels: int) -> Array | slice:
-    """Positions of items that hold about ``most_labels`` labels, the same on every run."""
-    if y.n_labels <= most_labels:
-        return slice(None)
-    size = max(1, len(y) * most_labels // y.n_labels)
-    return np.sort(np.random.default_rng(0).choice(len(y), size, replace=False))
-
-
-def sample(y: AnyPlace, most_labels: int) -> Annotations:
-    """The items that ``sample_rows`` chooses."""
-    whole = y.n_labels <= most_labels
-    return y if whole and isinstance(y, Annotations) else y[sample_rows(y, most_labels)]
 
 
 def as_block(y: Annotations) -> Block:
@@ -49,7 +34,8 @@ class Pairs(NamedTuple):
     agreed: Array
     mix: Array  # (row, given label): the shares of each row's labels
     presence: sparse.csr_array  # (item, row)
-    choices: sparse.csr_array  # (item * n_classes + given label, row)
+    by_label: sparse.csr_array  # the same, with an entry for each label
+    slots: Array  # (label,) its position in a flat (item, class) table
 
 
 def busy_pairs(y: Annotations, most: int = SEARCHED_ANNOTATORS) -> Pairs:
@@ -67,4 +53,6 @@ def busy_pairs(y: Annotations, most: int = SEARCHED_ANNOTATORS) -> Pairs:
         np.fill_diagonal(table, 0)
         table[-1, -1] = max(among_others, 0)
     mix = normalize(sum_by(rows * n_classes + y.label_codes, weights, (n_rows, n_classes)))
-    return Pairs(busy, shared, agreed, mix, *tables)
+    by_label = sparse.csr_array((weights, rows, y.indptr), tables.presence.shape)
+    slots = items * n_classes + y.label_codes
+    return Pairs(busy, shared, agreed, mix, tables.presence, by_label, slots)

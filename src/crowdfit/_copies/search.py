@@ -16,19 +16,12 @@ from crowdfit._copies.dependence import (
     Dependence,
     measure_dependence,
 )
-from crowdfit._copies.pairs import (
-    MIN_SHARED,
-    SEARCHED_ANNOTATORS,
-    Pairs,
-    busy_pairs,
-    sample,
-    sample_rows,
-)
+from crowdfit._copies.pairs import MIN_SHARED, SEARCHED_ANNOTATORS, Pairs, busy_pairs
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.incidence import cross_product
-from crowdfit._em.remote import AnyPlace, Consensus, consensus_of
+from crowdfit._em.remote import AnyPlace, Consensus, consensus_of, sample, sample_rows
 from crowdfit._labels.annotations import Annotations
 
 _SAMPLE_LABELS = 1_000_000
@@ -131,9 +124,9 @@ def _confirm(pairs: Pairs, fit: Fit, proba: Array, ratio: float) -> list[NearCop
 
 def _expected_from_errors(pairs: Pairs, proba: Array, first: Array, second: Array) -> Array:
     """The agreement of independent annotators with the pair's accuracy on shared items."""
-    choices, n_classes = pairs.choices.tocoo(), proba.shape[1]
-    places = (choices.row // n_classes, choices.col)
-    right = sparse.csr_array((choices.data * proba.flat[choices.row], places), pairs.presence.shape)
+    right, n_classes = pairs.by_label.copy(), proba.shape[1]
+    right.data *= proba.take(pairs.slots)
+    right.sum_duplicates()
     accuracy = cross_product(right, pairs.presence) / np.maximum(pairs.shared, 1)
     one, other = accuracy[first, second], accuracy[second, first]
     return one * other + (1 - one) * (1 - other) / (n_classes - 1)

@@ -13,11 +13,11 @@ import numpy as np
 
 from crowdfit._annotators.case_mix import CaseMix
 from crowdfit._checks.sums import without_repeats
-from crowdfit._copies.pairs import as_block, sample
+from crowdfit._copies.pairs import as_block
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.counts import vote_shares
 from crowdfit._em.incidence import by_annotator, label_items
-from crowdfit._em.remote import AnyPlace
+from crowdfit._em.remote import AnyPlace, sample
 from crowdfit._labels.annotations import keep_labels
 
 _SAMPLE_LABELS, _MOST_CELLS = 100_000, 2**21

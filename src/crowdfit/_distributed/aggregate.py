@@ -1,13 +1,11 @@
-"""What every kind of label does on a cluster: read, write the consensus, measure agreement."""
+"""What every kind of label does on a cluster: read the labels, and write the consensus."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from crowdfit._audit.result import Audit
@@ -17,17 +15,12 @@ from crowdfit._core.errors import InputError
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._core.read_log import ReadLog
-from crowdfit._core.settings import make_rng
 from crowdfit._distributed.blocks import ClusterLabels, Cut, GoldFile
 from crowdfit._distributed.cluster import connect
 from crowdfit._distributed.sources import check_paths, read_partitions
 from crowdfit._distributed.tasks import Result, combine, run_each
-from crowdfit._labels.annotations import Annotations, rebuild, votes_of
+from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.votes import warn_of_votes
-from crowdfit._metrics.agreement import agreement, agreement_from
-from crowdfit._metrics.agreement_result import Agreement
-from crowdfit._metrics.coefficients import Coefficients
-from crowdfit._metrics.coincidences import sum_remote_coincidences
 from crowdfit._read.options import ReadOptions
 
 
@@ -57,25 +50,6 @@ def on_cluster(
             y = ClusterLabels(client, partitions, gold, log, kind_part(reading.kind, "cluster").cut)
         warn_of_votes(y.annotators, y.n_labels, log)
         yield y
-
-
-def measure_agreement(y: ClusterLabels, some: Annotations) -> Agreement:
-    """The agreement of all the labels. ``some`` is their sample of ``MOST_PAIRED_LABELS``."""
-    if len(some) == len(y):
-        return agreement(some)
-    if y.kind != "numeric":
-        return agreement_from(sum_remote_coincidences(y), some, make_rng(0))
-    # Sums of squares add up only about one origin, and Gwet's figure needs the whole range.
-    origin = np.median(votes_of(some).values)
-    centred = y.with_gold_from(lambda part: rebuild(part, values=votes_of(part).values - origin))
-    sums, ends = sum_remote_coincidences(centred), np.concatenate(y.gather(_least_and_greatest))
-    gwet = Coefficients(sums, make_rng(0)).gwet_ac2_of_numbers(ends)
-    return replace(agreement_from(sums, some, make_rng(0)), gwet=gwet)
-
-
-def _least_and_greatest(y: Annotations) -> Array:
-    values = votes_of(y).values
-    return np.array([values.min(), values.max()]) if len(values) else values
 
 
 def write_consensus(

@@ -134,6 +134,10 @@ class ClusterLabels(RemoteLabels):
     def gather(self, function: Callable[[Annotations], Result]) -> list[Result]:
         return self.client.gather(run_each(self.client, function, self.partitions))
 
+    def gather_at(self, function: Callable[[Annotations, int], Result]) -> list[Result]:
+        firsts = self.starts[:-1].tolist()
+        return self.client.gather(run_each(self.client, function, self.partitions, firsts))
+
     def total(self, function: Callable[[Annotations], Statistics]) -> Statistics:
         parts = run_each(self.client, function, self.partitions)
         return combine(self.client, add_statistics, parts)

@@ -20,13 +20,11 @@ from crowdfit._audit.classes.counts import ItemCounts
 from crowdfit._audit.classes.review import ASK_FROM_RISK, LONGEST_QUEUE, SURE
 from crowdfit._audit.ordinal import as_grades, grades_judge
 from crowdfit._audit.result import workings_of
-from crowdfit._copies.pairs import sample
 from crowdfit._core.arrays import Array
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._distributed.aggregate import (
     ClusterKind,
-    measure_agreement,
     write_consensus,
 )
 from crowdfit._distributed.blocks import ClusterLabels
@@ -35,7 +33,7 @@ from crowdfit._em.remote import consensus_of
 from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import has_evidence
-from crowdfit._metrics.agreement import MOST_PAIRED_LABELS
+from crowdfit._metrics.agreement import measure_agreement
 
 # The report shows the votes of fewer than this many items of a table.
 _SHOWN_ROWS = 100
@@ -69,7 +67,7 @@ def _consensus(model: Aggregator) -> Callable[[Annotations], Array]:
 
 def _audit(model: Aggregator, y: ClusterLabels, folder: PathLike) -> ClassAudit:
     with progress("Assessing annotators"):
-        measured = measure_agreement(y, sample(y, MOST_PAIRED_LABELS))
+        measured = measure_agreement(y)
         rejudge = grades_judge(model) if y.kind == "ordinal" else None
         judgement = judge_annotators(model, y, block_proba(model), measured, rejudge=rejudge)
     # Whom to ask is spread over the whole queue, so a partition is given nobody to choose from.

@@ -10,20 +10,19 @@ from crowdfit._aggregate.numeric.estimator import NumericAggregator, fit_number_
 from crowdfit._aggregate.numeric.rule import METHODS, Rule
 from crowdfit._audit.numbers.audit import NumberAudit, NumberWorkings, complete_audit
 from crowdfit._audit.numbers.findings import Findings, Reference, examine
-from crowdfit._copies.pairs import sample
 from crowdfit._core.arrays import Array
 from crowdfit._core.files import PathLike
 from crowdfit._core.progress import progress
 from crowdfit._distributed.aggregate import (
     ClusterKind,
-    measure_agreement,
     write_consensus,
 )
 from crowdfit._distributed.blocks import ClusterLabels
 from crowdfit._em.number_blocks import LocalNumberBlocks
+from crowdfit._em.remote import sample
 from crowdfit._labels.annotations import Annotations, read_log
 from crowdfit._labels.consensus import numeric_table
-from crowdfit._metrics.agreement import MOST_PAIRED_LABELS
+from crowdfit._metrics.agreement import MOST_PAIRED_LABELS, measure_agreement
 
 
 def _fit(model: NumericAggregator, y: ClusterLabels) -> NumericAggregator:
@@ -39,7 +38,7 @@ def _consensus(model: NumericAggregator) -> Callable[[Annotations], Array]:
 def _audit(model: NumericAggregator, y: ClusterLabels, folder: PathLike) -> NumberAudit:
     with progress("Assessing annotators"):
         reference = Reference.build(robust_crowd(model, blocks := y.blocks()), blocks)
-        measured = measure_agreement(y, some := sample(y, MOST_PAIRED_LABELS))
+        measured, some = measure_agreement(y), sample(y, MOST_PAIRED_LABELS)
     rule = rule_of(model)
 
     def assess(part: Annotations, first_item: int) -> tuple[pl.DataFrame, Findings]:

@@ -59,7 +59,7 @@ def count_votes(block: Block, weights: Array | None = None) -> Array:
     if block.compiled:
         from crowdfit._em.kernels import add_votes
 
-        votes = np.zeros(block.shape, np.intp if weights is None else float)
+        votes = np.zeros(block.shape, np.int32 if weights is None else float)
         add_votes(*map(unsigned, (block.indptr, block.label_codes)), weights, votes)
         return votes
     size = block.n_items * block.n_classes

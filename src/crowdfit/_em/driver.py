@@ -10,6 +10,7 @@ from crowdfit._core.settings import check_number
 from crowdfit._em.blocks import Blocks, Statistics
 from crowdfit._em.number_blocks import NumberBlocks
 from crowdfit._em.set_blocks import SetBlocks
+from crowdfit._em.threads import keeping_threads
 
 Parameters = TypeVar("Parameters")
 
@@ -61,7 +62,8 @@ def run_em(
     check_number("max_iter", max_iter, 1, integer=True)
     check_number("tol", tol)
     runs = (_climb(steps, blocks, start, max_iter, tol) for start in starts)
-    return max(runs, key=lambda run: run.objectives[-1])
+    with keeping_threads():
+        return max(runs, key=lambda run: run.objectives[-1])
 
 
 def _climb(

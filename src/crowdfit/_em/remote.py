@@ -7,7 +7,6 @@ on a cluster.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -59,6 +58,10 @@ class RemoteLabels(ABC):
         """What ``function`` gives for each run, in order."""
 
     @abstractmethod
+    def gather_at(self, function: Callable[[Annotations, int], Result]) -> list[Result]:
+        """The same for a function that also takes the position of the run's first item."""
+
+    @abstractmethod
     def total(self, function: Callable[[Annotations], Statistics]) -> Statistics:
         """The sum of what ``function`` gives for each run."""
 
@@ -98,17 +101,23 @@ def rows_where(y: AnyPlace, mark: Callable[[Annotations], Array]) -> Array:
     """The positions of the items that ``mark`` marks."""
     if isinstance(y, Annotations):
         return np.flatnonzero(mark(y))
-    found, first = [], 0
-    for rows, n_items in y.gather(partial(_marked, mark)):
-        found.append(first + rows)
-        first += n_items
-    return np.concatenate(found)
+    return np.concatenate(y.gather_at(lambda part, first: first + np.flatnonzero(mark(part))))
+
+
+def sample_rows(y: AnyPlace, most_labels: int, seed: int = 0) -> Array | slice:
+    """Positions of items that hold about ``most_labels`` labels, the same on every run."""
+    if y.n_labels <= most_labels:
+        return slice(None)
+    size = max(1, len(y) * most_labels // y.n_labels)
+    return np.sort(np.random.default_rng(seed).choice(len(y), size, replace=False))
+
+
+def sample(y: AnyPlace, most_labels: int, seed: int = 0) -> Annotations:
+    """The items that ``sample_rows`` chooses."""
+    whole = y.n_labels <= most_labels
+    return y if whole and isinstance(y, Annotations) else y[sample_rows(y, most_labels, seed)]
 
 
 def with_any_gold(y: AnyPlace) -> bool:
     """Whether the labels carry gold."""
     return y.gold_codes is not None if isinstance(y, Annotations) else y.n_gold > 0
-
-
-def _marked(mark: Callable[[Annotations], Array], y: Annotations) -> tuple[Array, int]:
-    return np.flatnonzero(mark(y)), len(y)

@@ -5,9 +5,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -20,6 +20,9 @@ Result = TypeVar("Result")
 _SLICE_CELLS = 2**18
 _BACKGROUND_FROM_LABELS = 250_000
 _alone: ContextVar[bool] = ContextVar("alone", default=False)
+_kept_pools: ContextVar[Callable[[int], ThreadPoolExecutor] | None] = ContextVar(
+    "pools", default=None
+)
 
 
 def thread_count() -> int:
@@ -48,6 +51,21 @@ def within_thread_count() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def keeping_threads() -> Iterator[None]:
+    """Let the maps inside share threads, which otherwise start and end with each.
+
+    Either way none is left behind for a forked child to inherit.
+    """
+    with ExitStack() as kept:
+        kept.callback(_kept_pools.reset, _kept_pools.set(cache(partial(_open_pool, kept))))
+        yield
+
+
+def _open_pool(stack: ExitStack, n_threads: int) -> ThreadPoolExecutor:
+    return stack.enter_context(ThreadPoolExecutor(n_threads, "crowdfit"))
+
+
 def map_in_order(
     function: Callable[[Argument], Result], arguments: Sequence[Argument], most_ahead: int = 256
 ) -> Iterator[Result]:
@@ -56,8 +74,8 @@ def map_in_order(
     if n_threads <= 1 or (n_threads := min(n_threads, thread_count())) <= 1:
         yield from map(function, arguments)
         return
-    # A pool for each call leaves no thread behind for a forked child to inherit.
-    with _at_most(1, _blas()), ThreadPoolExecutor(n_threads, "crowdfit") as pool:
+    with _at_most(1, _blas()), ExitStack() as own:
+        pool = (_kept_pools.get() or partial(_open_pool, own))(n_threads)
         begun: deque[Future[Result]] = deque()
         for argument in arguments:
             if len(begun) == min(2 * n_threads, most_ahead):

@@ -16,6 +16,7 @@ from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import warn
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._core.sharing import shared
+from crowdfit._em.remote import AnyPlace, sample
 from crowdfit._labels.annotations import Annotations, as_annotations, votes_of
 from crowdfit._labels.base import Labels
 from crowdfit._labels.scales.nominal import Nominal
@@ -24,9 +25,9 @@ from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._metrics.coefficients import Coefficients
 from crowdfit._metrics.coincidences import (
     LEVELS,
-    Coincidences,
     class_places,
     class_scale,
+    sum_by_position,
     sum_coincidences,
 )
 from crowdfit._metrics.cross_table import compare_pair
@@ -116,34 +117,18 @@ def shared_agreement(y: Labels) -> Agreement:
 
 
 def measure_agreement(
-    y: Annotations,
-    max_annotators: int | None,
-    min_items: int,
-    rng: np.random.Generator,
-    pair: Sequence[Any] | None,
-) -> Agreement:
-    """The agreement of labels that are classes, grades or numbers."""
-    sums = sum_coincidences(y, rng)
-    figures, sample = Coefficients(sums, rng), y
-    if y.n_labels > MOST_PAIRED_LABELS:
-        sample = y[np.flatnonzero(rng.random(len(y)) < MOST_PAIRED_LABELS / y.n_labels)]
-    return _agreement(y, sample, sums, figures, max_annotators, min_items, pair)
-
-
-def agreement_from(sums: Coincidences, sample: Annotations, rng: np.random.Generator) -> Agreement:
-    """``agreement`` with its defaults, from the sums over all labels and a sample for the pairs."""
-    return _agreement(sample, sample, sums, Coefficients(sums, rng))
-
-
-def _agreement(
-    y: Annotations,
-    sample: Annotations,
-    sums: Coincidences,
-    figures: Coefficients,
+    labels: AnyPlace,
     max_annotators: int | None = 200,
     min_items: int = 5,
+    rng: Seed = 0,
     pair: Sequence[Any] | None = None,
 ) -> Agreement:
+    """The agreement of labels that are classes, grades or numbers, wherever they are."""
+    rng, large = make_rng(rng), labels.n_labels > MOST_PAIRED_LABELS
+    seed = int(rng.integers(2**32)) if large else 0
+    some = sample(labels, MOST_PAIRED_LABELS, seed)
+    sums = sum_by_position(labels, seed) if large else sum_coincidences(some, rng)
+    figures, y = Coefficients(sums, rng), labels if isinstance(labels, Annotations) else some
     scale = class_scale(y)
     if pair is None and len(y.annotators) == 2 and sums.n_items:
         pair = y.annotators.tolist()
@@ -157,7 +142,7 @@ def _agreement(
         fleiss_kappa=figures.fleiss_kappa() if scale else _NEEDS_CLASSES,
         raw=figures.raw() if scale else _NEEDS_CLASSES,
         per_class=_class_table(classes, sums.labels.sum(axis=0), per_class),
-        pairs=pairwise_kappa(sample, max_annotators, min_items),
+        pairs=pairwise_kappa(some, max_annotators, min_items),
         gwet_ac1=figures.gwet_ac1() if scale else _NEEDS_CLASSES,
         per_class_intervals=dict(zip(map(id_text, classes.tolist()), per_class, strict=True)),
         pair=None if pair is None else compare_pair(y, pair),
@@ -165,14 +150,20 @@ def _agreement(
     if scale and scale.kind == "nominal":
         measured = replace(measured, gwet=measured.gwet_ac1)
         return _on_guessed_order(measured, classes) if _is_guessed(scale) else measured
-    items, annotators, values = last_votes(sample, np.arange(len(y.annotators)))
+    items, annotators, values = last_votes(some, np.arange(len(y.annotators)))
     if scale is None:
-        level, gwet = "interval", figures.gwet_ac2_of_numbers(votes_of(y).values)
+        ends = _ends(y) if isinstance(labels, Annotations) else np.concatenate(labels.gather(_ends))
+        level, gwet = "interval", figures.gwet_ac2_of_numbers(ends)
     else:
         places = class_places(scale)
         level, gwet, values = "ordinal", figures.gwet_ac2(places), places[values]
     icc = intraclass_correlations(items, annotators, values)
     return replace(measured, level=level, gwet=gwet, icc=icc)
+
+
+def _ends(y: Annotations) -> Array:
+    values = votes_of(y).values
+    return np.array([values.min(), values.max()]) if len(values) else values
 
 
 def guessed_order(classes: Array) -> str:

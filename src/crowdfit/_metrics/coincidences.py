@@ -5,8 +5,9 @@ each of their labels weighs ``1 / r``, and none is paired with another of their 
 then what one label picked at random from each annotator would give on average.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,8 @@ from scipy import sparse
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._core.settings import make_rng
 from crowdfit._em.incidence import first_labels
-from crowdfit._em.remote import RemoteLabels
+from crowdfit._em.remote import AnyPlace
 from crowdfit._em.threads import map_in_order
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.base import Labels
@@ -29,6 +29,7 @@ LEVELS = ("nominal", "ordinal", "interval")
 # resampling items, at a cost that does not grow with the data.
 _MOST_GROUPS = 500
 _RUN_ITEMS = 2**16
+_TURNS = 2**12
 
 
 @dataclass
@@ -58,6 +59,7 @@ class Coincidences:
 class _Run(NamedTuple):
     """Some items, none of them without a label."""
 
+    positions: Array  # (item,) among all the items
     indptr: Array
     values: Array
     voices: Array  # (item,) annotators
@@ -83,16 +85,44 @@ def class_places(scale: Nominal) -> Array:
     return _ranks(scale).astype(float) if numbers is None else numbers
 
 
-class _Compared(NamedTuple):
-    items: int
-    labels: Array  # (class,)
+class _Whole(NamedTuple):
+    """What a part of the labels needs to know of them all."""
+
+    items: int  # that are compared
+    labels: Array  # (class,) their labels
+    origin: float  # one of them, if they are numbers: sums of squares add only about one origin
 
 
-def sum_remote_coincidences(y: RemoteLabels) -> Coincidences:
-    """The same sums for labels that are held elsewhere, in other groups."""
-    whole = y.total(_count_compared)
-    parts = y.gather(lambda part: sum_coincidences(part, make_rng(part.n_labels), whole))
+def sum_by_position(y: AnyPlace, seed: int) -> Coincidences:
+    """The sums, with each item's group set by its position, wherever the labels are held."""
+    if isinstance(y, Annotations):
+        return _sum(y, partial(_by_position, seed, 0))
+    items, labels, origins = zip(*y.gather(lambda part: _whole(part, _runs(part))), strict=True)
+    whole = _Whole(sum(items), np.sum(labels, axis=0), origins[np.argmax(np.array(items) > 0)])
+    parts = y.gather_at(lambda part, first: _sum(part, partial(_by_position, seed, first), whole))
     return reduce(_add, parts)
+
+
+def sum_coincidences(y: Annotations, rng: np.random.Generator) -> Coincidences:
+    """The sums, with the compared items dealt evenly. ``rng`` decides only their groups."""
+    dealt = 0
+
+    def deal(run: _Run, n_groups: int) -> Array:
+        nonlocal dealt
+        if run.voices[0] == 1:
+            return rng.integers(n_groups, size=len(run.voices))
+        groups = (dealt + rng.permutation(len(run.voices))) % n_groups
+        dealt += len(run.voices)
+        return groups
+
+    return _sum(y, deal)
+
+
+def _by_position(seed: int, first_item: int, run: _Run, n_groups: int) -> Array:
+    """Each ``n_groups`` items in a row go to different groups, starting from a random one."""
+    turns = np.random.default_rng(seed).integers(n_groups, size=_TURNS)
+    positions = run.positions + np.int64(first_item)
+    return (positions + turns[positions // n_groups % _TURNS]) % n_groups
 
 
 def _add(left: Any, right: Any) -> Any:
@@ -103,46 +133,41 @@ def _add(left: Any, right: Any) -> Any:
     return left + right
 
 
-def _count_compared(y: Annotations) -> _Compared:
-    sums = sum_coincidences(y, make_rng(0))
-    return _Compared(sums.n_items, sums.labels.sum(axis=0))
+def _whole(y: Annotations, runs: list[_Run]) -> _Whole:
+    scale, compared = class_scale(y), [run for run in runs if run.voices[0] > 1]
+    labels = np.zeros(len(scale.classes) if scale else 0)
+    for run in compared if scale else ():
+        labels += np.bincount(run.values, run.weights, len(labels))
+    origin = float(compared[0].values[0]) if compared else 0.0
+    return _Whole(sum(len(run.voices) for run in compared), labels, origin)
 
 
-def sum_coincidences(
-    y: Annotations, rng: np.random.Generator, whole: _Compared | None = None
+def _sum(
+    y: Annotations, deal: Callable[[_Run, int], Array], whole: _Whole | None = None
 ) -> Coincidences:
-    """Take the sums, for all items or some of a ``whole``. ``rng`` decides only their groups."""
-    scale = class_scale(y)
-    runs = [_run(y, start) for start in range(0, len(y), _RUN_ITEMS)]
-    compared = [_select(run, run.voices > 1) for run in runs if (run.voices > 1).any()]
-    n_groups = min(whole.items if whole else sum(len(run.voices) for run in compared), _MOST_GROUPS)
-    n_classes = 0 if scale is None else len(scale.classes)
+    """The sums of all items or of some of a ``whole``. ``deal`` gives the groups of a run's."""
+    scale, runs = class_scale(y), _runs(y)
+    n_items, totals, origin = whole or _whole(y, runs)
+    n_groups, n_classes = min(n_items, _MOST_GROUPS), len(totals)
     if not n_groups:
         return _zeros(n_groups, n_classes)
-    lines = _lines(scale, compared, whole) if scale else {}
-    dealt, deals = int(rng.integers(n_groups)) if whole else 0, []
-    for run in compared:
-        deals.append((run, ((dealt + rng.permutation(len(run.voices))) % n_groups).astype("i2")))
-        dealt += len(run.voices)
+    lines = _lines(scale, totals) if scale else {}
 
-    def sum_run(deal: tuple[_Run, Array]) -> Coincidences:
-        run, groups, sums = deal[0], deal[1].astype(np.intp), _zeros(n_groups, n_classes)
+    def sum_run(dealt: tuple[_Run, Array]) -> Coincidences:
+        run, groups, sums = dealt[0], dealt[1].astype(np.intp), _zeros(n_groups, n_classes)
+        if run.voices[0] == 1:
+            cells = np.repeat(groups, np.diff(run.indptr)) * n_classes + run.values
+            sums.lone += np.bincount(cells, run.weights, sums.lone.size).reshape(sums.lone.shape)
+            return sums
         sums.items += np.bincount(groups, minlength=n_groups)
         if scale is None:
-            origin = 0.0 if whole else float(compared[0].values[0])  # a whole comes centred
             _add_numbers(sums, run, run.values - origin, groups)
         else:
             _add_classes(sums, run, lines, groups)
         return sums
 
-    sums: Coincidences = reduce(_add, map_in_order(sum_run, deals), _zeros(n_groups, n_classes))
-    for run in runs:
-        if scale and (run.voices == 1).any():
-            lone = _select(run, run.voices == 1)
-            groups = rng.integers(n_groups, size=len(lone.voices))
-            cells = np.repeat(groups, np.diff(lone.indptr)) * n_classes + lone.values
-            sums.lone += np.bincount(cells, lone.weights, sums.lone.size).reshape(sums.lone.shape)
-    return sums
+    deals = [(run, deal(run, n_groups).astype("i2")) for run in runs if scale or run.voices[0] > 1]
+    return reduce(_add, map_in_order(sum_run, deals), _zeros(n_groups, n_classes))
 
 
 def _zeros(n_groups: int, n_classes: int) -> Coincidences:
@@ -159,16 +184,27 @@ def _ranks(scale: Nominal) -> Array:
     return np.arange(len(scale.classes)) if ranks is None else ranks
 
 
+def _runs(y: Annotations) -> list[_Run]:
+    """Runs of compared items, and then runs of those that one annotator labelled."""
+    mixed = [_run(y, start) for start in range(0, len(y), _RUN_ITEMS)]
+    marked = [(run, run.voices > 1) for run in mixed] + [(run, run.voices == 1) for run in mixed]
+    return [_select(run, items) for run, items in marked if items.any()]
+
+
 def _run(y: Annotations, start: int) -> _Run:
     indptr = y.indptr[start : start + _RUN_ITEMS + 1]
     labels = slice(indptr[0], indptr[-1])
-    indptr = np.append(0, indptr[1:][np.diff(indptr) > 0] - indptr[0])
+    voted = np.flatnonzero(np.diff(indptr))
+    positions, indptr = (
+        (start + voted).astype(np.int32),
+        np.append(0, indptr[voted + 1] - indptr[0]),
+    )
     if (first := first_labels(y.annotator_codes[labels], indptr)).all():
-        return _Run(indptr, votes_of(y).values[labels], np.diff(indptr))
+        return _Run(positions, indptr, votes_of(y).values[labels], np.diff(indptr))
     own_indptr = np.append(np.flatnonzero(first), len(first))
     repeats, voices = np.diff(own_indptr), np.diff(np.searchsorted(own_indptr, indptr))
     weights = np.repeat(1 / repeats, repeats)
-    return _Run(indptr, votes_of(y).values[labels], voices, own_indptr, weights)
+    return _Run(positions, indptr, votes_of(y).values[labels], voices, own_indptr, weights)
 
 
 def _select(run: _Run, items: Array) -> _Run:
@@ -176,16 +212,15 @@ def _select(run: _Run, items: Array) -> _Run:
         return run
     sizes = np.diff(run.indptr)
     labels = np.repeat(items, sizes)
-    chosen = _Run(np.append(0, np.cumsum(sizes[items])), run.values[labels], run.voices[items])
+    indptr = np.append(0, np.cumsum(sizes[items]))
+    chosen = _Run(run.positions[items], indptr, run.values[labels], run.voices[items])
     if run.own_indptr is None or run.weights is None:
         return chosen
     repeats = np.diff(run.own_indptr)[np.repeat(items, run.voices)]
     return chosen._replace(own_indptr=np.append(0, np.cumsum(repeats)), weights=run.weights[labels])
 
 
-def _lines(scale: Nominal, runs: list[_Run], whole: _Compared | None) -> dict[str, Array]:
-    counts = [np.bincount(run.values, run.weights, len(scale.classes)) for run in runs]
-    totals = whole.labels if whole else np.sum(counts, axis=0)
+def _lines(scale: Nominal, totals: Array) -> dict[str, Array]:
     ranks = _ranks(scale)
     # Krippendorff's ordinal distance is the gap between two classes' mid-ranks.
     mid_ranks = np.cumsum(totals[np.argsort(ranks)])[ranks] - totals / 2

@@ -16,8 +16,8 @@ from scipy import sparse
 
 from crowdfit._annotators.confusion import shrink
 from crowdfit._annotators.weighted_vote import know_or_guess
-from crowdfit._copies.pairs import sample_rows
 from crowdfit._core.arrays import Array, normalize
+from crowdfit._em.remote import sample_rows
 from crowdfit._labels.annotations import Annotations
 
 _MOST_CELLS = 2**19  # of (label, class)

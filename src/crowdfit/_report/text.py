@@ -14,7 +14,7 @@ def visible(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return spell_out(value)
     if isinstance(value, list):
-        return [visible(entry) for entry in value]
+        return [entry if type(entry) is int else visible(entry) for entry in value]
     if isinstance(value, dict):
         return {key: visible(entry) for key, entry in value.items()}
     return value

@@ -13,12 +13,11 @@ from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.calibration import Calibration, fit_calibration
 from crowdfit._annotators.shrunk import VoteSummary
 from crowdfit._checks.gold_sample import only_corrections
-from crowdfit._copies.pairs import sample
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels, effective_votes, lone_votes
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.posterior import rule_out, softmax
-from crowdfit._em.remote import AnyPlace, rows_where, with_any_gold
+from crowdfit._em.remote import AnyPlace, rows_where, sample, with_any_gold
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_gold
 

@@ -19,13 +19,12 @@ import numpy as np
 from scipy import sparse
 
 from crowdfit._aggregate.default.tuning import Tuning
-from crowdfit._copies.pairs import sample
 from crowdfit._copies.weighted_em import Fit
 from crowdfit._copies.weights import WeightedLabels, item_weights
 from crowdfit._core.arrays import TINY, Array, safe_log
 from crowdfit._em.blocks import Block
 from crowdfit._em.posterior import posterior, rule_out, softmax
-from crowdfit._em.remote import AnyPlace
+from crowdfit._em.remote import AnyPlace, sample
 from crowdfit._labels.annotations import Annotations
 
 SHARES = np.array([0, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 1])

@@ -20,12 +20,11 @@ from crowdfit._audit.classes.answer_key import AnswerKey, Key
 from crowdfit._audit.classes.skill import Skill, ratio
 from crowdfit._checks.gold_sample import FEWEST_GOLD, gold_sample
 from crowdfit._checks.sums import label_shares
-from crowdfit._copies.pairs import sample_rows
 from crowdfit._core.arrays import Array
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block
 from crowdfit._em.incidence import label_items
-from crowdfit._em.remote import AnyPlace, rows_where
+from crowdfit._em.remote import AnyPlace, rows_where, sample_rows
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_gold
 

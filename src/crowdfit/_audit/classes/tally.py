@@ -79,9 +79,9 @@ class Tally:
 
 
 def busiest_classes(counts: Array, most: int) -> Array:
-    """The classes to draw of a square table of counts, in their own order."""
-    weight = counts.sum(axis=0) + counts.sum(axis=1)
-    return np.sort(np.argsort(-weight, kind="stable")[:most])
+    """The classes to draw of a square table of counts, or of each in a stack, in their order."""
+    weight = counts.sum(axis=-2) + counts.sum(axis=-1)
+    return np.sort(np.argsort(-weight, kind="stable")[..., :most])
 
 
 def _sum_rows(values: Array, groups: Array, n_groups: int) -> Array:

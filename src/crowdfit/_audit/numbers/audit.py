@@ -24,8 +24,8 @@ from crowdfit._audit.result import (
 )
 from crowdfit._audit.verdicts import reliable_codes
 from crowdfit._columns.wording import count, figure
-from crowdfit._copies.pairs import sample_rows
 from crowdfit._em.number_blocks import LocalNumberBlocks
+from crowdfit._em.remote import sample_rows
 from crowdfit._labels.annotations import Annotations, read_log, rebuild, votes_of
 from crowdfit._labels.fitting import count_gold
 from crowdfit._metrics.agreement import MOST_PAIRED_LABELS, shared_agreement

@@ -8,9 +8,10 @@ from crowdfit._audit.classes.audit import ClassAudit
 from crowdfit._audit.classes.verdicts import VERDICTS
 from crowdfit._audit.ordinal import GRADE_VERDICTS
 from crowdfit._audit.result import workings_of
+from crowdfit._em.threads import slices
 from crowdfit._metrics.kappa_grid import kappa_grid
 from crowdfit._report.annotator_table import ACCURACY, ON_GOLD, Column, annotator_table
-from crowdfit._report.classes.grids import MOST_CLASSES, class_grid
+from crowdfit._report.classes.grids import MOST_CLASSES, class_grids
 from crowdfit._report.text import axis_names
 
 _ORDER = (VERDICTS[0], *GRADE_VERDICTS, *VERDICTS[1:])
@@ -33,17 +34,21 @@ def table(audit: ClassAudit) -> dict[str, Any]:
     busiest = np.argsort(-people["labels"].to_numpy().astype(np.int64), kind="stable")
     classes: dict[str, int] = {}
     grids = {}
-    for at in busiest[: min(_MOST_GRIDS, _MOST_GRID_CELLS // size**2)].tolist():
-        grid = class_grid(workings.tally.matrix(workings.ranking[at]), workings.y.classes)
-        names = [classes.setdefault(name, len(classes)) for name in grid["classes"]]
-        grids[at + 1] = [names, grid["rows"], grid["totals"]]
+    busiest = busiest[: min(_MOST_GRIDS, _MOST_GRID_CELLS // size**2)]
+    for part in slices(len(busiest), len(workings.y.classes) ** 2):
+        counts = np.stack([workings.tally.matrix(code) for code in workings.ranking[busiest[part]]])
+        for at, grid in zip(
+            busiest[part].tolist(), class_grids(counts, workings.y.classes), strict=True
+        ):
+            names = [classes.setdefault(name, len(classes)) for name in grid["classes"]]
+            grids[at + 1] = [names, grid["rows"], grid["totals"]]
     by_rank = {"classes": list(classes), "n_classes": len(workings.y.classes), "by_rank": grids}
     return drawn | {"grids": by_rank}
 
 
 def crowd_confusion(audit: ClassAudit) -> dict[str, Any]:
     """The confusion grid of all annotators together."""
-    return class_grid(workings_of(audit).tally.crowd, workings_of(audit).y.classes)
+    return class_grids(workings_of(audit).tally.crowd[None], workings_of(audit).y.classes)[0]
 
 
 def similarity(audit: ClassAudit) -> dict[str, Any] | None:
