@@ -181,3 +181,10 @@ def test_an_odd_last_id_beside_a_new_word_is_no_remark(save):
     rows = "".join(f"t{n},word {n % 2}\n" for n in range(8))
     assert len(read_gold(save(f"item,label\n{rows}practice,rare\n"))) == 9
     assert len(read_features(save(f"item,text\n{rows}practice,It broke\n"))) == 9
+
+
+def test_sums_are_a_footer_though_another_column_has_such_numbers(save, read):
+    sheet = sheet_of("item", ana=noisy(BITS, 1), bo=noisy(BITS, 2))
+    table = sheet.with_columns(seconds=pl.int_range(60) % 50)
+    footer = f"Grand total,{sheet['ana'].sum()},{sheet['bo'].sum()},\n"
+    assert read(save(table.write_csv() + footer)).votes == votes_of(sheet)

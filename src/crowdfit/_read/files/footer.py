@@ -40,10 +40,7 @@ def count_footer(columns: list[pl.Series], log: ReadLog) -> int:
 
 def doubtful_footer(columns: list[pl.Series]) -> list[str]:
     """The ids of last rows that are either items, or such figures as the medians of the rest."""
-    rows, body = _footer(columns)
-    numeric = [index for index, column in enumerate(body) if column.is_numeric]
-    # A formula is filled in across the sheet, and hardly ever picks the commonest word.
-    return _captions([row for row in rows if len(numeric) > 1 and all(row[i] for i in numeric)])
+    return _captions(_footer(columns)[0])
 
 
 def _footer(columns: list[pl.Series]) -> tuple[list[list[str]], list["_Column"]]:
@@ -250,12 +247,14 @@ def _could_be_item(row: list[str], body: list[_Column]) -> bool:
     """A row of medians or modes has an item's labels, and only its id tells it from one."""
     ids = [cell for cell, own in zip(row, body, strict=True) if _is_word(cell) and own.holds_ids]
     labels = {cell for own in body if not own.holds_ids for cell in own.counts}
-    # On a short sheet, an item's grade may be the first of its kind.
-    known = [
-        cell in labels or (len(cell) == 1 and "total" not in own.statistics(cell))
-        for cell, own in zip(row, body, strict=True)
-        if cell and cell not in ids
-    ]
+    known = []
+    for cell, own in zip(row, body, strict=True):
+        if cell and cell not in ids:
+            computed = cell not in own.counts and own.statistics(cell) & {"total", "mean"}
+            # On a short sheet, a grade may be the first of its kind, and a sum by chance.
+            if computed and len(cell) > 1:
+                return False
+            known.append(cell in labels or (len(cell) == 1 and not computed))
     named = any(_names(cell, _TYPICAL) or (cell.isalpha() and is_summary(cell)) for cell in ids)
     return bool(ids) and not named and 2 * sum(known) > len(known)
 

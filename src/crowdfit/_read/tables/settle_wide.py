@@ -165,7 +165,7 @@ def settle_wide(wide: WideTable, options: ReadOptions, log: ReadLog) -> WideTabl
     if wide.kind != "numeric":
         check_one_scale(cells, declared=declared)
     check_no_subtotal(cells, declared=declared)
-    check_no_footer(replace(wide.table, columns=[*wide.id_names, *wide.votes]), declared=declared)
+    check_no_footer(wide.table, cells, declared=declared)
     metadata = metadata_columns(cells, declared=declared)
     wide = wide.keeping([name for name in wide.votes if name not in metadata])
     if may_turn:

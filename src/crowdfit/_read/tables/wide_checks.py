@@ -113,9 +113,10 @@ def check_no_subtotal(sample: Sample, *, declared: bool) -> None:
         doubt_layout(cause, "it is an item", "wide", settled=declared)
 
 
-def check_no_footer(table: Table, *, declared: bool) -> None:
+def check_no_footer(table: Table, sample: Sample, *, declared: bool) -> None:
     """Ask about last rows that are named unlike the others, and hold typical labels."""
-    if ids := doubtful_footer(footer_columns(table)):
+    # A formula is filled in across the sheet, and hardly ever picks the commonest word.
+    if np.isfinite(sample.numbers[-1:]).all() and (ids := doubtful_footer(footer_columns(table))):
         cause = (
             f"The row {show_some(ids)} is named unlike the others, and may hold their medians or "
             "other figures. Remove such rows"
