@@ -201,7 +201,7 @@ class Aggregator(Estimator):
         float
             The log-likelihood per label under ``confusion_`` and ``class_prior_``.
         """
-        batch = self._recode(y)
+        batch = Aggregator._recode(self, y)  # the channel has one matrix for all newcomers
         return mean_log_likelihood(self._confusion_channel(), batch)
 
     def _fit(self, y: Annotations) -> Array:
@@ -221,7 +221,7 @@ class Aggregator(Estimator):
         return self._can_collapse
 
     def _posterior(self, batch: Annotations) -> Array:
-        """The posterior of labels in the model's codes, newcomers having the last code."""
+        """The posterior of labels in the model's codes, as ``_recode`` gives them."""
         raise NotImplementedError
 
     def _check_fit(self, y: Annotations) -> None:
@@ -260,6 +260,7 @@ class Aggregator(Estimator):
         self.objectives_: list[float] = []
 
     def _recode(self, y: LabelsLike) -> Annotations:
+        """A new batch in the model's codes, with its newcomers after the known annotators."""
         check_fitted(self)
         return recode_batch(as_annotations(y), self.annotators_, self.classes_, self._kind)
 

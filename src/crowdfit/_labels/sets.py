@@ -1,4 +1,4 @@
-"""Multi-label answers as arrays, and in the codes of a fitted model."""
+"""Multi-label answers as arrays, and in the classes of a fitted model."""
 
 from dataclasses import replace
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
-from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations, rebuild, votes_of
-from crowdfit._labels.fitting import class_positions, recode_annotators
+from crowdfit._labels.annotations import Annotations, rebuild, votes_of
+from crowdfit._labels.fitting import class_positions
 from crowdfit._labels.scales.sets import ClassSets
 
 
@@ -16,12 +16,6 @@ def set_scale(y: Annotations) -> ClassSets:
     if not isinstance(scale := votes_of(y).scale, ClassSets):
         raise InputError(f"This needs multi-label answers, and these are {y.kind}.")
     return scale
-
-
-def recode_sets(y: LabelsLike, annotators: Array, classes: Array) -> Annotations:
-    """Express a new batch in a fitted model's codes, with every newcomer last."""
-    batch = in_set_classes(as_annotations(y, kind=ClassSets.kind), classes)
-    return recode_annotators(batch, annotators)
 
 
 def in_set_classes(y: Annotations, classes: Array) -> Annotations:

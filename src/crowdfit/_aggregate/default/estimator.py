@@ -32,7 +32,7 @@ from crowdfit._em.counts import Counts
 from crowdfit._em.remote import RemoteLabels
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations, rebuild
 from crowdfit._store.codec import is_fitted
-from crowdfit._store.estimator import Tags
+from crowdfit._store.estimator import Tags, check_fitted
 
 
 class AutoAggregator(Aggregator):
@@ -120,6 +120,8 @@ class AutoAggregator(Aggregator):
         if not is_fitted(self):
             return self.fit(y, gold)
         batch = self._with_newcomers(as_annotations(y, gold))
+        if batch.n_labels == 0:
+            raise InputError("The batch has no votes. Give at least one labelled item.")
         with self._fitting(batch):
             batches = self._batches.after(self.items_)
             ensemble, votes_kept, n_batches = self._ensemble, self._votes_kept, self._n_batches
@@ -148,18 +150,22 @@ class AutoAggregator(Aggregator):
         self._adopt(fit_batch(y, None, Tuning(), self.max_iter, self.tol), Batches.of(y), 1)
 
     def _block_posterior(self) -> Callable[[Block], Array]:
-        return self._ensemble.block_proba(len(self.annotators_))
+        return self._ensemble.block_proba(self.annotators_)
 
     def _posterior(self, batch: Annotations) -> Array:
         return self._ensemble.proba(batch)
 
+    def _recode(self, y: LabelsLike) -> Annotations:
+        check_fitted(self)
+        if self._n_votes is None:  # a file of format version 1, which counted a newcomer's repeats
+            return super()._recode(y)
+        return self._with_newcomers(as_annotations(y))
+
     def _with_newcomers(self, y: Annotations) -> Annotations:
         """``y`` in the model's codes, with its new annotators added after the known ones."""
-        if y.n_labels == 0:
-            raise InputError("The batch has no votes. Give at least one labelled item.")
         annotators, codes = join_ids(self.annotators_, y.annotators)
         return rebuild(
-            self._recode(y),
+            super()._recode(y),
             annotators=annotators,
             annotator_codes=codes.astype(np.int32)[y.annotator_codes],
         )

@@ -62,11 +62,13 @@ class Ensemble:
 
     def proba(self, y: Annotations) -> Array:
         """The (item, class) consensus. Annotators past the known ones are newcomers."""
-        return LocalBlocks(y).rows(self.block_proba(len(y.annotators)))
+        return LocalBlocks(y).rows(self.block_proba(y.annotators))
 
-    def block_proba(self, n_annotators: int) -> Callable[[Block], Array]:
-        """A function from a block of that many annotators to its consensus."""
-        redundancy = redundancy_of(self.copies, self.n_annotators)
+    def block_proba(self, annotators: Array) -> Callable[[Block], Array]:
+        """A function from a block of these annotators' labels to its consensus."""
+        n_annotators = len(annotators)
+        # A last code without an id stands for any number of newcomers.
+        redundancy = redundancy_of(self.copies, n_annotators - (annotators[-1] is None))
         models = [fit.with_annotators(n_annotators).block_proba() for fit in self.fits]
 
         def blend(block: Block) -> Array:

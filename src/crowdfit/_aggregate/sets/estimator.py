@@ -17,7 +17,7 @@ from crowdfit._em.set_blocks import SetBlock, SetBlocks
 from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.consensus import set_labels, set_table
 from crowdfit._labels.fitting import check_fittable, count_gold, has_gold
-from crowdfit._labels.sets import recode_sets
+from crowdfit._labels.sets import in_set_classes
 from crowdfit._store.estimator import Estimator, Tags, check_fitted
 
 _KIND = "multi-label"
@@ -118,10 +118,8 @@ class MultiLabelAggregator(Estimator):
             warn_first(doubts)
             self.items_, self.annotators_ = labels.items, labels.annotators
             self.classes_, self.n_gold_ = labels.classes, count_gold(labels)
-            self.proba_, self._gold_rows = (
-                blocks.rows(self._proba),
-                np.flatnonzero(has_gold(labels)),
-            )
+            self.proba_ = blocks.rows(_majority if self._rule is None else self._rule.proba)
+            self._gold_rows = np.flatnonzero(has_gold(labels))
         return self
 
     def fit_predict(self, y: LabelsLike, gold: GoldLike = None) -> Array:
@@ -153,13 +151,15 @@ class MultiLabelAggregator(Estimator):
             Columns follow ``classes_``.
         """
         check_fitted(self)
-        batch = as_annotations(y, kind=_KIND)
-        if self._rule is not None and (match_ids(batch.annotators, self.annotators_) < 0).all():
+        batch = in_set_classes(as_annotations(y, kind=_KIND), self.classes_)
+        if self._rule is None:
+            return SetBlocks(batch).rows(_majority)
+        if (match_ids(batch.annotators, self.annotators_) < 0).all():
             warn(
                 "The model knows none of these annotators, and takes each to be typical of its "
                 "crowd. To learn their misses and false alarms, fit to these labels."
             )
-        return SetBlocks(recode_sets(batch, self.annotators_, self.classes_)).rows(self._proba)
+        return SetBlocks(batch).rows(self._rule.for_batch(batch.annotators, self.annotators_).proba)
 
     def predict(self, y: LabelsLike) -> Array:
         """The consensus of a new batch.
@@ -182,11 +182,6 @@ class MultiLabelAggregator(Estimator):
         """The consensus of the fitted items."""
         return set_labels(self.classes_, self.proba_)
 
-    def _proba(self, block: SetBlock) -> Array:
-        if self._rule is not None:
-            return self._rule.proba(block)
-        return block.with_gold(np.where(block.sizes[:, None] > 0, vote_shares(block), np.nan))
-
     def _consensus_table(self) -> pl.DataFrame:
         return set_table(self.items_, self.classes_, self.proba_, self._n_votes)
 
@@ -205,6 +200,10 @@ class MultiLabelAggregator(Estimator):
     def _summary(self) -> dict[str, Any]:
         convergence = {"converged": self.converged_, "iterations": self.n_iter_}
         return {} if self._rule is None else {"convergence": convergence}
+
+
+def _majority(block: SetBlock) -> Array:
+    return block.with_gold(np.where(block.sizes[:, None] > 0, vote_shares(block), np.nan))
 
 
 def rates_of(model: object) -> Detection | None:

@@ -9,7 +9,7 @@ and no number of unchecked items can show it. So gold does not only join the fit
 outweigh it: the weights are a regression on gold alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import sub
 from typing import Any, Self
 
@@ -33,6 +33,7 @@ from crowdfit._checks.sets import (
     measure_accord,
     two_voices_warnings,
 )
+from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._em.driver import Run, run_em
 from crowdfit._em.set_blocks import SetBlock, SetBlocks
@@ -62,6 +63,15 @@ class Rule:
         proba = expit(weigh(_terms(self.rates, block), self.weights))
         proba[block.sizes == 0] = np.nan
         return block.with_gold(proba)
+
+    def for_batch(self, annotators: Array, fitted: Array) -> Self:
+        """The rule with a row for each of a batch's ``annotators``; the crowd's for a newcomer.
+
+        Newcomers who shared one row would be taken for one annotator's repeats, and count once.
+        """
+        rates, rows = self.rates, np.append(match_ids(annotators, fitted), -1)
+        own = Detection(rates.share, rates.recall[rows], rates.false_alarm[rows])
+        return replace(self, rates=own)
 
     def to_state(self) -> dict[str, Any]:
         rates = {name: getattr(self.rates, name) for name in ("share", "recall", "false_alarm")}

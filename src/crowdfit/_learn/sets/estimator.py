@@ -18,10 +18,9 @@ from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.sets.rule import Rule, fit_rule
-from crowdfit._annotators.detection import Detection, DetectionSteps, Strengths
+from crowdfit._annotators.detection import DetectionSteps, Strengths
 from crowdfit._annotators.pooled_logistic import WeightPrior, fit_pooled, weigh
 from crowdfit._columns.encode import encode, is_frame
-from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.notices import warn, warn_first
@@ -186,10 +185,7 @@ class MultiLabelClassifier(CrowdLearner):
         return in_set_classes(as_annotations(y, kind=ClassSets.kind), self.classes_)
 
     def _rule_for(self, batch: Annotations) -> Rule:
-        """With a row for each annotator of the batch. Newcomers who shared one would count once."""
-        rates, rows = self._rule.rates, np.append(match_ids(batch.annotators, self.annotators_), -1)
-        own = Detection(rates.share, rates.recall[rows], rates.false_alarm[rows])
-        return Rule(own, self._rule.weights)
+        return self._rule.for_batch(batch.annotators, self.annotators_)
 
     def _scores(self, X: FeaturesLike) -> Array:
         features = self._features(X)
