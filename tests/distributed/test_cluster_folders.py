@@ -10,9 +10,9 @@ from polars.testing import assert_frame_equal
 
 from crowdfit import simulate
 from crowdfit._audit.classes import answer_key
-from crowdfit._audit.classes import gold as audit_gold
 from crowdfit._audit.numbers import audit as number_audit
 from crowdfit._catalogue import make_method
+from crowdfit._checks import gold_sample
 from crowdfit._distributed import numbers, sources
 from crowdfit._distributed.blocks import ClusterLabels
 from crowdfit._estimate import cross_fit
@@ -110,7 +110,7 @@ def test_every_output_is_the_same(both_ways, kind, gold_rows, flags):
 def test_the_figures_are_the_same_where_the_client_has_only_samples(
     both_ways, monkeypatch, kind, method
 ):
-    monkeypatch.setattr(audit_gold, "_SAMPLE_LABELS", 400)
+    monkeypatch.setattr(gold_sample, "_MOST_COMPARED_LABELS", 400)
     for module in (agreement, numbers, number_audit):
         monkeypatch.setattr(module, "MOST_PAIRED_LABELS", 500)
     fetch, sizes = ClusterLabels.__getitem__, []
@@ -124,6 +124,7 @@ def test_the_figures_are_the_same_where_the_client_has_only_samples(
     both_ways(kind, DRAWN, "--method", method, probability=[1.0] + [0.15] * 59)
     if kind == "numeric":  # whose queue has a limit of its own
         assert [size for size in sizes if size >= 200] == [len(pl.read_csv("many/review.csv"))]
+    assert_same_tables("estimates", *["annotators"] * (kind != "numeric"))
     one, many = summary("one"), summary("many")
     assert one["/estimates/no_interval"] is None
     exact = ("/estimates", "/median_margin", "/krippendorff", "/agreement")

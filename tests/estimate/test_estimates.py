@@ -31,7 +31,7 @@ def holds(interval, value):
 @pytest.mark.parametrize(("n_items", "n_gold"), [(2000, 200), (2000, 30), (250, 200)])
 def test_gold_alone_covers_by_enumeration(n_items, n_gold):
     rows, rest = np.arange(n_gold), np.arange(n_gold, n_items)
-    sample = GoldSample(rows, np.full(n_gold, len(rest) / n_gold), rest, rows, False)
+    sample = GoldSample(rows, np.full(n_gold, len(rest) / n_gold), len(rest), rows, False)
     found = np.arange(n_gold + 1)
     truth = (rows[:, None] < found).astype(float)
     correct, residuals = regress(truth, sample.weights, np.zeros_like(truth))
@@ -127,6 +127,16 @@ def test_a_stated_draw_must_reach_all_the_items(misled, start, why):
     rows = start + np.arange(0, 750, 5)
     assert why in gold_sample(y.with_gold(gold_at(truth, rows, probability=0.2))).fault
     assert gold_sample(y.with_gold(gold_at(truth, rows))).fault is None
+
+
+def test_gold_is_checked_against_some_items_and_stands_for_all(misled, blind, monkeypatch):
+    y, truth = misled
+    fair = y.with_gold(gold_at(truth, np.arange(0, len(y), 10), probability=0.1))
+    whole = gold_sample(fair)
+    monkeypatch.setattr("crowdfit._checks.gold_sample._MOST_COMPARED_LABELS", y.n_labels // 5)
+    assert (sample := gold_sample(fair)).fault is None
+    assert (sample.n_rest, sample.weights.tolist()) == (whole.n_rest, whole.weights.tolist())
+    assert gold_sample(y.with_gold(gold_at(truth, np.argsort(blind.max(axis=1))[:50]))).harder
 
 
 def test_small_random_samples_are_seldom_doubted(misled):

@@ -223,7 +223,7 @@ def test_the_score_of_true_classes_is_the_micro_f1(of_signs):
     for spelled in (truth, truth.astype(int), lists, pl.Series(lists), texts, np.array(texts)):
         assert of_signs.score(POINTS, spelled) == pytest.approx(expected)
     assert of_signs.score(POINTS, of_signs.predict(POINTS)) == 1
-    with pytest.warns(CrowdfitWarning, match="classes that no label names"):
+    with pytest.warns(CrowdfitWarning, match="classes that no annotator used"):
         assert of_signs.score(POINTS, [f"{text}|d" for text in texts]) < expected
     with pytest.raises(crowdfit.InputError, match="150 rows of features and 3 true"):
         of_signs.score(POINTS, texts[:3])

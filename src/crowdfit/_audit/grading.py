@@ -14,13 +14,12 @@ import numpy as np
 import polars as pl
 
 from crowdfit._annotators.confusion import shrink
-from crowdfit._audit.classes.gold import with_gold_items
 from crowdfit._audit.classes.skill import ratio
 from crowdfit._audit.verdicts import Rule, decide
 from crowdfit._checks.gold_sample import gold_sample
 from crowdfit._columns.wording import percent
 from crowdfit._core.arrays import Array
-from crowdfit._em.remote import AnyPlace, Consensus, consensus_of, total_of
+from crowdfit._em.remote import AnyPlace, Consensus, consensus_of, rows_where, total_of
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.scales.ordinal import grade_values
@@ -103,9 +102,9 @@ def _checked_labels(proba: Consensus, values: Array, y: Annotations) -> _Labels:
     return _Labels(items, who, values[codes], np.append(values, np.nan)[gold][items], errors, near)
 
 
-def _judged_by_gold(y: Annotations) -> Array:
+def _judged_by_gold(y: AnyPlace) -> Array:
     """The consensus hides the errors that annotators share, so enough fair gold replaces it."""
-    _, who, _ = last_votes(y[np.flatnonzero(has_gold(y))], np.arange(len(y.annotators)))
+    _, who, _ = last_votes(y[rows_where(y, has_gold)], np.arange(len(y.annotators)))
     by_gold = np.bincount(who, minlength=len(y.annotators)) >= _AMPLE_CHECKED
     return by_gold & (by_gold.any() and not gold_sample(y).fault)
 
@@ -114,7 +113,7 @@ def _measure(y: AnyPlace, proba: Consensus, values: Array, step: float) -> _Grad
     checked = partial(_checked_labels, proba, values - values.mean())
     n_annotators = len(y.annotators)
     kept = checked(y) if isinstance(y, Annotations) else None
-    by_gold = _judged_by_gold(with_gold_items(y))
+    by_gold = _judged_by_gold(y)
 
     def sums(terms: Callable[[_Labels], list[Array]]) -> Array:
         """(term, annotator) sums over their labels, or only those with gold if that is enough."""

@@ -18,6 +18,7 @@ from scipy import sparse
 
 from crowdfit._columns.wording import count, quote
 from crowdfit._core.arrays import TINY, Array
+from crowdfit._em.remote import AnyPlace, rows_where, sample_rows, total_of
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.scales.nominal import Nominal
@@ -28,6 +29,7 @@ FEWEST_GOLD = 5
 _FALSE_ALARMS = 0.01
 _FALSE_ALARMS_IF_STATED = 0.0005
 _SMALL_SAMPLE = 50
+_MOST_COMPARED_LABELS = 1_000_000
 _LEVELS, _TILTS = 1000, np.geomspace(0.5, 500, 30)
 _ONE_CLASS_BY_LUCK = 0.002
 _CLEAR_VOTE = 0.8
@@ -48,15 +50,15 @@ class GoldSample(NamedTuple):
 
     rows: Array  # the positions of the sampled items
     weights: Array  # for how many items without gold each of them stands
-    rest: Array  # the positions of the labelled items without gold
-    known: Array  # those of the labelled items with gold, sampled or not
+    n_rest: int  # how many labelled items have no gold
+    known: Array  # the positions of the labelled items with gold, sampled or not
     stated: bool  # whether the gold came with its probabilities
     fault: str | None = None  # why it gives no interval
     harder: bool = False  # whether the sampled items are clearly the more doubtful
 
     @property
     def n_items(self) -> int:
-        return len(self.rest) + len(self.known)
+        return self.n_rest + len(self.known)
 
     @property
     def warning(self) -> str:
@@ -73,29 +75,69 @@ class _Signal(NamedTuple):
     if_high: str
 
 
-def gold_sample(y: Annotations) -> GoldSample:
+class _Rest(NamedTuple):
+    n_items: int
+
+
+def is_labelled(y: Annotations) -> Array:
+    """Marks the items that a sample speaks for."""
+    return y.labels_per_item() > 0
+
+
+def lacks_gold(y: Annotations) -> Array:
+    """Marks those of them that are without gold."""
+    return is_labelled(y) & ~has_gold(y)
+
+
+def gold_sample(y: AnyPlace) -> GoldSample:
     """Weigh the gold of ``y`` by its probabilities, and check that it looks drawn at random."""
-    labelled, gold = y.labels_per_item() > 0, has_gold(y)
-    known, rest = np.flatnonzero(labelled & gold), np.flatnonzero(labelled & ~gold)
-    given = votes_of(y).gold_probability
-    probability = np.ones(len(known)) if given is None else given[known]
+    known, n_rest = rows_where(y, _is_known), total_of(y, _count_rest).n_items
+    given = votes_of(y[known]).gold_probability
+    probability = np.ones(len(known)) if given is None else given
     # Gold with no probability, beside gold that has one, speaks only for its own items.
     rows, inverse = known[probability > 0], 1 / probability[probability > 0]
-    sample = GoldSample(rows, np.zeros(len(rows)), rest, known, given is not None)
-    if not len(rest):
+    sample = GoldSample(rows, np.zeros(len(rows)), n_rest, known, given is not None)
+    if not n_rest:
         return sample._replace(rows=known, weights=np.zeros(len(known)))
     if (probability == 0).any():
         return sample._replace(fault="The gold's probabilities could not be read.")
     if len(rows) < FEWEST_GOLD:
         return sample._replace(fault=f"There is gold for only {count(len(rows), 'sampled item')}.")
     # Scaled to the number of items, which also allows for rows that were left blank.
-    weights = np.maximum(inverse * (len(rows) + len(rest)) / inverse.sum() - 1, 0)
-    sample = sample._replace(weights=weights * len(rest) / weights.sum())
-    signs = [_CORRECTIONS] if only_corrections(y[rows], y) else []
-    if not (signs := [*signs, *_one_class(y, sample), *_unlike_the_rest(y, sample)]):
+    weights = np.maximum(inverse * (len(rows) + n_rest) / inverse.sum() - 1, 0)
+    sample = sample._replace(weights=weights * n_rest / weights.sum())
+    if not (signs := _signs_of_picking(y, sample)):
         return sample
     harder = not {_CORRECTIONS, _DISPUTED, _WEAKLY_LABELLED}.isdisjoint(signs)
     return sample._replace(fault=f"The gold looks hand-picked: {signs[0]}.", harder=harder)
+
+
+def _is_known(y: Annotations) -> Array:
+    return is_labelled(y) & has_gold(y)
+
+
+def _count_rest(y: Annotations) -> _Rest:
+    return _Rest(int(lacks_gold(y).sum()))
+
+
+def _signs_of_picking(y: AnyPlace, sample: GoldSample) -> list[str]:
+    """Compare the sampled items with the rest or, if those are many, with some of them."""
+    others = sample_rows(y, _MOST_COMPARED_LABELS)
+    positions = np.arange(len(y)) if isinstance(others, slice) else np.union1d(others, sample.rows)
+    some, rows = y[positions], np.searchsorted(positions, sample.rows)
+    if not len(rest := np.flatnonzero(lacks_gold(some))):
+        return []
+    drawn, pool = some[rows], np.concatenate([rows, rest])
+    signals = _signals(some[pool])
+    # The first items of a shuffled file are a fair sample, but no stated draw gives them.
+    if sample.stated:
+        signals = chain(signals, [_Signal(positions[pool] / len(y), _EARLY, _LATE)])
+    weights = sample.weights * (len(rest) / sample.n_rest)
+    return [
+        *([_CORRECTIONS] if only_corrections(drawn, some) else []),
+        *_one_class(drawn, some[rest]),
+        *_unlike_the_rest(signals, weights, stated=sample.stated),
+    ]
 
 
 def only_corrections(known: Annotations, others: Annotations) -> bool:
@@ -116,7 +158,7 @@ def only_corrections(known: Annotations, others: Annotations) -> bool:
     most = _NEARLY_ALL_WRONG if isinstance(votes.scale, ClassSets) else _MOSTLY_WRONG
     if wrong.sum() < max(most * len(wrong), _FEWEST_CORRECTIONS):
         return False
-    usual = _leads(others)[others.labels_per_item() > 0]
+    usual = _leads(others)[is_labelled(others)]
     return bool(usual.mean() - lead.mean() > _CLEARLY * usual.std() / np.sqrt(len(lead)) + 1e-9)
 
 
@@ -142,42 +184,38 @@ def _label_counts(y: Annotations) -> sparse.csr_array:
     return sparse.csr_array((np.ones(y.n_labels), (y.item_codes, votes.values)), (len(y), width))
 
 
-def _one_class(y: Annotations, sample: GoldSample) -> list[str]:
-    if not isinstance(votes_of(y).scale, Nominal) or y.gold_codes is None:
+def _one_class(drawn: Annotations, rest: Annotations) -> list[str]:
+    if not isinstance(votes_of(drawn).scale, Nominal) or drawn.gold_codes is None:
         return []
-    only, *others = np.unique(y.gold_codes[sample.rows])
+    only, *others = np.unique(drawn.gold_codes)
     if others:
         return []
-    votes = y[sample.rest].vote_counts()
+    votes = rest.vote_counts()
     sizes = votes.sum(axis=1)
     clearly_other = (sizes > 1) & (sizes - votes[:, only] >= _CLEAR_VOTE * sizes)
-    if (1 - clearly_other.mean()) ** len(sample.rows) >= _ONE_CLASS_BY_LUCK:
+    if (1 - clearly_other.mean()) ** len(drawn) >= _ONE_CLASS_BY_LUCK:
         return []
-    return [f"all of it is {quote(y.classes[only])}, though many items clearly are not"]
+    return [f"all of it is {quote(drawn.classes[only])}, though many items clearly are not"]
 
 
-def _unlike_the_rest(y: Annotations, sample: GoldSample) -> list[str]:
-    """The clearest ways in which the sampled items differ from the others by more than luck."""
-    pool = np.concatenate([sample.rows, sample.rest])
-    signals = _signals(y[pool])
-    # The first items of a shuffled file are a fair sample, but no stated draw gives them.
-    if sample.stated:
-        signals = chain(signals, [_Signal(pool / len(y), _EARLY, _LATE)])
-    n_rows, whole = len(sample.rows), sample.weights + 1
-    variance_weights = whole * sample.weights / len(pool) ** 2
+def _unlike_the_rest(signals: Iterator[_Signal], weights: Array, *, stated: bool) -> list[str]:
+    """The clearest ways in which the sampled items, which come first, differ by more than luck."""
+    n_rows, whole = len(weights), weights + 1
+    n_items = whole.sum()
+    variance_weights = whole * weights / n_items**2
     surprises = []
     for values, if_low, if_high in signals:
         away = values - values.mean()
-        gap = whole @ away[:n_rows] / len(pool)
+        gap = whole @ away[:n_rows] / n_items
         variance = away.var() * variance_weights.sum()
-        if sample.stated:
+        if stated:
             variance = max(variance, variance_weights @ (away[:n_rows] - gap) ** 2)
-        reach = np.max(away * np.sign(gap)) * whole.max() / len(pool)
+        reach = np.max(away * np.sign(gap)) * whole.max() / n_items
         surprise = gap**2 / max(2 * variance + 2 * reach * abs(gap) / 3, TINY)
-        if n_rows <= _SMALL_SAMPLE and not sample.stated:
+        if n_rows <= _SMALL_SAMPLE and not stated:
             surprise = max(surprise, chernoff_surprise(values, np.arange(n_rows)))
         surprises.append((surprise * (abs(gap) > 1e-9), if_high if gap > 0 else if_low))
-    allowed = _FALSE_ALARMS_IF_STATED if sample.stated else _FALSE_ALARMS
+    allowed = _FALSE_ALARMS_IF_STATED if stated else _FALSE_ALARMS
     bar, most = np.log(2 * len(surprises) / allowed), max(surprises)[0]
     # One way of picking moves several signals, and the earlier ones name it better.
     return [sign for surprise, sign in surprises if surprise > max(bar, most / 3)]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._audit.result import Audit
-from crowdfit._checks.gold_sample import GoldSample, vote_shares
+from crowdfit._checks.gold_sample import GoldSample, is_labelled, lacks_gold, vote_shares
 from crowdfit._columns.ids import id_texts
 from crowdfit._columns.wording import percent, quote
 from crowdfit._core.arrays import Array
@@ -24,8 +24,6 @@ from crowdfit._estimate.intervals import Corrected, Interval, regress, share_int
 from crowdfit._estimate.item_values import (
     ItemValues,
     derived,
-    is_labelled,
-    lacks_gold,
     moments_over,
     values_at,
 )
@@ -70,7 +68,7 @@ def estimate_items(
 ) -> pl.DataFrame:
     """The rows that describe the items, which are all that multi-label answers have."""
     delivered = fitted_consensus(model, y)
-    if sample.fault or not len(sample.rest):
+    if sample.fault or not sample.n_rest:
         shares, accuracy = (
             Interval.exactly(moments_over(y, is_labelled, figure, delivered).mean)
             for figure in (np.asarray, answers_of(y).confidence)

@@ -2,23 +2,22 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from crowdfit._audit.audit import audit
 from crowdfit._audit.result import Audit, workings_of
 from crowdfit._catalogue import KINDS, kind_part
-from crowdfit._checks.gold_sample import FEWEST_GOLD, GoldSample, gold_sample
+from crowdfit._checks.gold_sample import FEWEST_GOLD, gold_sample
 from crowdfit._core.errors import InputError
 from crowdfit._core.forks import check_not_forked
 from crowdfit._core.notices import collecting_warnings, warn
-from crowdfit._em.remote import AnyPlace, RemoteLabels, rows_where
+from crowdfit._em.remote import AnyPlace, RemoteLabels
 from crowdfit._estimate.cross_fit import Refit, fit_default
 from crowdfit._estimate.panel import panel_applies
 from crowdfit._estimate.result import Estimates
-from crowdfit._labels.annotations import GoldLike, LabelsLike, as_annotations, votes_of
+from crowdfit._labels.annotations import GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.base import Labels
-from crowdfit._labels.fitting import count_gold, has_gold
+from crowdfit._labels.fitting import count_gold
 
 
 def estimate(y: LabelsLike, gold: GoldLike = None) -> pl.DataFrame:
@@ -97,11 +96,9 @@ def estimates_of(
     workings = workings_of(findings)
     if KINDS[y.kind].estimate is None or not (count_gold(y) if isinstance(y, Labels) else y.n_gold):
         return None
-    labels: AnyPlace
-    if isinstance(y, RemoteLabels):
-        labels, sample = y, _remote_sample(y, findings)
-    else:  # in the model's classes, which an update may extend
-        labels, sample = workings.y, gold_sample(workings.y)
+    # The audit's labels are in the model's classes, which an update may extend.
+    labels: AnyPlace = y if isinstance(y, RemoteLabels) else workings.y
+    sample = gold_sample(labels)
     table = kind_part(y.kind, "estimate")(model, labels, sample, findings, refit)
     if sample.fault:
         # A few settled items put no result in doubt.
@@ -110,22 +107,3 @@ def estimates_of(
         table = table.with_columns(low=pl.lit(None, pl.Float64), high=pl.lit(None, pl.Float64))
     can_choose = not (sample.fault or workings.log.anonymous) and panel_applies(labels, sample)
     return Estimates(table, sample, can_choose)
-
-
-def _remote_sample(y: RemoteLabels, findings: Audit[Any]) -> GoldSample:
-    """The gold is checked against some of the other items, and then stands for them all."""
-    from crowdfit._audit.classes.gold import with_gold_items
-
-    some, sizes = with_gold_items(y), workings_of(findings).sizes()
-    sample, positions = gold_sample(some), np.full(len(some), -1)
-    positions[has_gold(some)] = rows_where(y, has_gold)
-    n_rest, weights = sizes.n_items - sizes.unvoted - len(sample.known), sample.weights
-    if n_rest > len(sample.rest) and not sample.fault:
-        given = votes_of(some).gold_probability
-        inverse = np.ones(len(sample.rows)) if given is None else 1 / given[sample.rows]
-        weights = np.maximum(inverse * (len(inverse) + n_rest) / inverse.sum() - 1, 0)
-        weights *= n_rest / weights.sum()
-    # The rest stay where they are, and only their number is of use.
-    rest = np.broadcast_to(-1, n_rest)
-    rows, known = positions[sample.rows], positions[sample.known]
-    return sample._replace(rows=rows, weights=weights, rest=rest, known=known)

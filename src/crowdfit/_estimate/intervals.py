@@ -78,7 +78,7 @@ def _regressors(predicted: Array, *others: Array) -> Array:
 
 def share_interval(corrected: Corrected, known: Array, sample: GoldSample) -> Interval:
     """The share of all items that have a property, of which ``known`` gold items do."""
-    n_rest, (rest, residuals) = len(sample.rest), corrected
+    n_rest, (rest, residuals) = sample.n_rest, corrected
     total = np.clip(rest.total + sample.weights @ residuals, 0, n_rest)
     z, unit = _quantile(sample.weights), _unit(sample.weights)
     # The largest miss that the sample may have failed to meet, less where few items could be one.

@@ -11,7 +11,6 @@ import numpy as np
 from crowdfit._core.arrays import Array
 from crowdfit._em.remote import AnyPlace, total_of
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import has_gold
 
 # An array with a row for every item, or a function that gives the rows of any run of items.
 ItemValues: TypeAlias = Array | Callable[[Annotations], Array]
@@ -38,16 +37,6 @@ class Moments(NamedTuple):
     def deviation(self) -> Array:
         """The standard deviation, of values whose mean is not far from zero."""
         return np.sqrt(np.maximum(self.squares / self.n_items - self.mean**2, 0))
-
-
-def is_labelled(y: Annotations) -> Array:
-    """Marks the items that the estimates speak of."""
-    return y.labels_per_item() > 0
-
-
-def lacks_gold(y: Annotations) -> Array:
-    """Marks the ``rest`` of a ``GoldSample``."""
-    return is_labelled(y) & ~has_gold(y)
 
 
 def values_at(values: ItemValues, y: AnyPlace, rows: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._audit.result import Audit
-from crowdfit._checks.gold_sample import GoldSample
+from crowdfit._checks.gold_sample import GoldSample, is_labelled, lacks_gold
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import add_statistics
 from crowdfit._em.remote import AnyPlace
@@ -15,8 +15,6 @@ from crowdfit._estimate.intervals import Corrected, Interval, mean_interval, reg
 from crowdfit._estimate.item_values import (
     ItemValues,
     Moments,
-    is_labelled,
-    lacks_gold,
     moments_over,
     values_at,
 )
@@ -28,7 +26,7 @@ def estimate_numbers(
     model: Any, y: AnyPlace, sample: GoldSample, audit: Audit[Any], refit: Refit
 ) -> pl.DataFrame:
     """The one row of ``estimates.csv`` for a model that was fitted to ``y`` and its gold."""
-    if sample.fault or not len(sample.rest):
+    if sample.fault or not sample.n_rest:
         mean = moments_over(y, is_labelled, np.asarray, fitted_consensus(model, y)).mean
         return estimate_rows("mean", Interval.exactly(mean))
     return estimate_rows("mean", true_mean(y, sample, blind_consensus(y)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from crowdfit._checks.gold_sample import GoldSample, gold_sample
+from crowdfit._checks.gold_sample import GoldSample, gold_sample, is_labelled, lacks_gold
 from crowdfit._columns.encode import encode, is_frame, is_pandas
 from crowdfit._columns.ids import id_texts, match_ids
 from crowdfit._columns.numbers import parse_numbers
@@ -18,7 +18,7 @@ from crowdfit._core.notices import note, warn
 from crowdfit._em.remote import AnyPlace
 from crowdfit._estimate.cross_fit import fit_default, held_out_fits
 from crowdfit._estimate.intervals import gain_interval
-from crowdfit._estimate.item_values import is_labelled, values_at
+from crowdfit._estimate.item_values import values_at
 from crowdfit._estimate.panel_result import TOLERANCE, Panel
 from crowdfit._estimate.panel_search import CandidateLabels, grow_panels, vote
 from crowdfit._labels.annotations import (
@@ -182,7 +182,8 @@ def _try_panels(y: Annotations, sample: GoldSample, prices: Array) -> tuple[pl.D
     assert y.gold_codes is not None
     rows, n_classes = sample.rows, len(y.classes)
     gold, weights = y.gold_codes[rows], sample.weights + 1
-    items = np.random.default_rng(0).permutation(np.concatenate([rows, sample.rest]))[:_MOST_ITEMS]
+    pool = np.concatenate([rows, np.flatnonzero(lacks_gold(y))])
+    items = np.random.default_rng(0).permutation(pool)[:_MOST_ITEMS]
     labels = CandidateLabels.of(_label_matrix(y[rows]), _label_matrix(y[items]))
 
     by_fold, all_right = [], np.zeros(len(rows))

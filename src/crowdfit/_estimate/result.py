@@ -46,7 +46,7 @@ class Estimates:
         size = count(len(self.sample.rows), "item")
         drawn = "" if self.sample.stated else ", taken to be a random sample"
         lines = {"Gold": f"{size}{drawn}; 95% intervals are in brackets"}
-        if not len(self.sample.rest):
+        if not self.sample.n_rest:
             lines["Gold"] = f"{size}, which is all of them"
         for _, _, *ends in self.table.filter(quantity="consensus_accuracy").rows():
             lines["Accuracy"] = "the consensus is right on {:.1%} ({:.1%} to {:.1%})".format(*ends)

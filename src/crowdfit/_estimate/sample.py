@@ -53,22 +53,22 @@ def draw_sample(y: Annotations, size: int, seed: int) -> Sample:
     )
     if not len(rest):
         return Sample(table, len(pool), [])
-    sample = GoldSample(rows, np.full(len(rows), len(rest) / len(rows)), rest, rows, True)
+    sample = GoldSample(rows, np.full(len(rows), len(rest) / len(rows)), len(rest), rows, True)
     forecast = _mean_precision if y.kind == "numeric" else _class_precision
-    return Sample(table, len(pool), forecast(y, sample, rng))
+    return Sample(table, len(pool), forecast(y, sample, rest, rng))
 
 
 def _class_precision(
-    y: Annotations, sample: GoldSample, rng: np.random.Generator
+    y: Annotations, sample: GoldSample, others: Array, rng: np.random.Generator
 ) -> list[tuple[str, str, str]]:
     """Rehearse the estimates on gold that is drawn from the model's own probabilities."""
     answers, proba = answers_of(y), fit_without_gold(y).proba_
     # Columns: each class, and whether the consensus is right.
     predicted = np.column_stack([proba, answers.confidence(proba)])
-    rest, widths = Moments.of(predicted[sample.rest]), []
+    rest, widths = Moments.of(predicted[others]), []
     flat = rest._replace(extremes=[rest.mean])
     for _ in range(max(min(_REHEARSALS, _MOST_REHEARSED // len(sample.rows)), 1)):
-        rows = rng.choice(sample.rest, len(sample.rows))
+        rows = rng.choice(others, len(sample.rows))
         truth = answers.draw(proba[rows], rng)
         truth = np.column_stack([truth, (truth == answers.likeliest(proba[rows])).all(axis=1)])
         both = (Corrected(rest, truth - predicted[rows]), Corrected(flat, truth - rest.mean))
@@ -88,13 +88,10 @@ def _class_precision(
 
 
 def _mean_precision(
-    y: Annotations, sample: GoldSample, rng: np.random.Generator
+    y: Annotations, sample: GoldSample, others: Array, rng: np.random.Generator
 ) -> list[tuple[str, str, str]]:
     model = fit_without_gold(y)
-    values, errors = (
-        model.labels_[sample.rest],
-        np.ptp(model.intervals_[sample.rest], axis=1) / 3.92,
-    )
+    values, errors = model.labels_[others], np.ptp(model.intervals_[others], axis=1) / 3.92
     noise = np.sqrt(np.mean(errors**2))
     signs, centred = np.resize([-1.0, 1.0], (len(sample.rows), 1)), values - values.mean()
     sound = Corrected(Moments.of(centred[:, None]), signs * noise)

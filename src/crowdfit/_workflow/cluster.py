@@ -1,12 +1,13 @@
 """The work behind ``aggregate --scheduler``."""
 
 from crowdfit._catalogue import KINDS, kind_part
+from crowdfit._checks.gold_sample import lacks_gold
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, require_extra
 from crowdfit._core.notices import collecting_warnings, note, warnings_before_notes
 from crowdfit._core.progress import progress
 from crowdfit._estimate.estimate import estimates_of
-from crowdfit._estimate.item_values import lacks_gold, moments_over
+from crowdfit._estimate.item_values import moments_over
 from crowdfit._labels.annotations import read_log
 from crowdfit._store.estimator import fit_summary
 from crowdfit._workflow.fit import FitJob

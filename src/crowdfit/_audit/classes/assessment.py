@@ -47,7 +47,7 @@ def assess_annotators(
     strength, n_classes = min(start.correlation / STRONG_CORRELATION, 1), len(y.classes)
     skill = Skill.from_tally(key.tally, key.evidence * believed)
     skill = skill.with_shared_errors(strength, n_classes)
-    if estimate := estimate_with_gold(known, key if known is y else key.on(known), skill):
+    if estimate := estimate_with_gold(y, key if known is y else key.on(known), skill):
         skill = Skill.from_tally(key.tally, estimate.evidence, estimate.accuracy)
         skill = skill.with_shared_errors(strength * estimate.key_share, n_classes)
     only_two = np.count_nonzero(skill.labels) == 2

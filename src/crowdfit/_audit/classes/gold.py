@@ -24,14 +24,13 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.notices import warn
 from crowdfit._em.blocks import Block
 from crowdfit._em.incidence import label_items
-from crowdfit._em.remote import AnyPlace, rows_where, sample_rows
+from crowdfit._em.remote import AnyPlace, rows_where, with_any_gold
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_gold
 
 # An annotator's variance is taken as known from this many more labels, that vary as the crowd's.
 _PSEUDO_LABELS = 5.0
 _LEAST_VARIANCE = 0.03
-_SAMPLE_LABELS = 1_000_000
 
 
 class GoldEstimate(NamedTuple):
@@ -43,18 +42,18 @@ class GoldEstimate(NamedTuple):
 
 
 def with_gold_items(y: AnyPlace) -> Annotations:
-    """``y`` if it is here. Otherwise its gold items, with a sample of the rest to compare."""
+    """``y`` if it is here, and otherwise its gold items."""
     if isinstance(y, Annotations):
         return y
-    if not y.n_gold:
-        return y.header
-    others = sample_rows(y, _SAMPLE_LABELS)
-    return y[others if isinstance(others, slice) else np.union1d(others, rows_where(y, has_gold))]
+    return y[rows_where(y, has_gold)] if y.n_gold else y.header
 
 
-def estimate_with_gold(y: Annotations, key: AnswerKey, skill: Skill) -> GoldEstimate | None:
-    """Correct the ``skill`` that the key gives. None if no gold can speak for the other items."""
-    if y.gold_codes is None:
+def estimate_with_gold(y: AnyPlace, key: AnswerKey, skill: Skill) -> GoldEstimate | None:
+    """Correct the ``skill`` that the key gives. None if no gold can speak for the other items.
+
+    The key is on ``with_gold_items(y)``.
+    """
+    if not with_any_gold(y):
         return None
     parts = key.blocks.map(partial(_gold_labels, key.without_gold))
     item, who, weight, right, predicted = map(np.concatenate, zip(*parts, strict=True))
@@ -62,14 +61,15 @@ def estimate_with_gold(y: Annotations, key: AnswerKey, skill: Skill) -> GoldEsti
         return None
     sample = gold_sample(y)
     # Gold for most of the items says much of them all, however it was picked.
-    picked = bool(sample.fault) and FEWEST_GOLD <= len(sample.known) < len(sample.rest)
+    picked = bool(sample.fault) and FEWEST_GOLD <= len(sample.known) < sample.n_rest
     if picked:
         warn(sample.warning)
         if sample.harder:
             return None
-    stands_for = np.full(len(y), float(bool(sample.fault)))
-    stands_for[sample.rows] = 1 if sample.fault else sample.weights + 1
-    drawn, item = stands_for[item], np.unique(item, return_inverse=True)[1]
+    stands_for = np.full(len(sample.known), float(bool(sample.fault)))
+    stands_for[np.isin(sample.known, sample.rows)] = 1 if sample.fault else sample.weights + 1
+    item = np.unique(item, return_inverse=True)[1]  # its place in ``sample.known``
+    drawn = stands_for[item]
 
     def total(per_label: Array) -> Array:
         return np.bincount(who, weight * per_label, len(skill.labels))
