@@ -328,3 +328,38 @@ def test_gold_for_the_largest_errors_alone_is_no_slope():
     worst = np.argsort(-np.abs(blind - truth))[:15].tolist()
     found = NumericAggregator().fit(y, dict(zip(worst, truth[worst], strict=True))).labels_
     assert np.mean((found - truth) ** 2) <= np.mean((blind - truth) ** 2)
+
+
+def reviewed(chosen_by, harshness=0.0):
+    """Five annotators share out the items, and three reviewers rate the highest 30% again."""
+    rng = np.random.default_rng(0)
+    truth, rows = rng.normal(50, 15, 2000), np.arange(2000)
+    table = truth[:, None] + rng.normal(0, 10, (2000, 8)) - harshness * (np.arange(8) >= 5)
+    first, table[:, :5] = table[rows, rows % 5], np.nan
+    table[rows, rows % 5] = first
+    key = {"label": first, "truth": truth}[chosen_by]
+    table[key < np.quantile(key, 0.7), 5:] = np.nan
+    return table, truth
+
+
+@pytest.mark.parametrize("chosen_by", ["label", "truth"])
+def test_reviewers_of_highly_rated_items_are_not_taken_to_be_harsh(chosen_by):
+    table, truth = reviewed(chosen_by)
+    model, mean = (NumericAggregator(method).fit(table) for method in ("auto", "mean"))
+    assert rmse(model, truth) < 1.03 * rmse(mean, truth)
+    assert coverage(model, truth) > 0.93
+    for fitted in (model, mean):
+        assert crowdfit.audit(fitted, table).annotators["bias"].abs().max() < 2
+
+
+def test_reviewers_who_are_harsh_are_still_found():
+    bias = NumericAggregator().fit(reviewed("label", harshness=10)[0]).bias_
+    assert bias[:5].mean() - bias[5:].mean() == pytest.approx(10, abs=2)
+
+
+def test_repeats_that_count_as_independent_labels_are_warned_of():
+    frame = Y.to_frame()
+    again = frame.filter(pl.col("annotator") < 3).with_columns(pl.col("label") + 0.1)
+    y = Annotations.from_frame(pl.concat([frame, again]), kind="numeric", repeats="all")
+    with pytest.warns(CrowdfitWarning, match="repeats on an item"):
+        NumericAggregator().fit(y)

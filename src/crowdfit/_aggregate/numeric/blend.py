@@ -37,18 +37,20 @@ class _Sums(NamedTuple):
     # square of the second.
     held_out: Array
     # (4, 4) over labels that lose weight, of 1, the others' plain mean, the change and the label.
-    losers: Array
+    downweighted: Array
     moments: Array  # (3, 3) over items, of 1, the weighted mean and the change
     variances: Array  # over items: under equal weights, and under weights by precision
 
 
 def choose_blend(crowd: Crowd, blocks: NumberBlocks) -> Blend:
     """Measure what weights by precision do to these labels."""
-    (helpful, change, squares), losers, moments, (equal, weighted) = blocks.total(
+    (helpful, change, squares), downweighted, moments, (equal, weighted) = blocks.total(
         partial(_sums, crowd)
     )
     doubt = 1e-6 * crowd.typical_variance
-    held_out = np.clip(min((helpful + doubt) / (change + doubt), _most_conceded(losers)), 0, 1)
+    held_out = np.clip(
+        min((helpful + doubt) / (change + doubt), _most_supported(downweighted)), 0, 1
+    )
     held_out *= np.clip((change + doubt) ** 2 / max(squares, doubt**2 / 1e3) / _FEW_ITEMS - 1, 0, 1)
     n_items = moments[0, 0]
     centred = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:]) / n_items
@@ -64,7 +66,7 @@ def choose_blend(crowd: Crowd, blocks: NumberBlocks) -> Blend:
     return Blend(*map(float, (weighting, held_out, narrowing, extra / (1 + extra), signal)))
 
 
-def _most_conceded(moments: Array) -> float:
+def _most_supported(moments: Array) -> float:
     """The most weighting that the labels of those who lose weight by it could bear out.
 
     Annotators who share their errors vouch for each other, and only the rest can show it. These
@@ -120,10 +122,10 @@ def _sums(crowd: Crowd, block: NumberBlock) -> _Sums:
     )
     losing = np.flatnonzero(((1 - free) * heard[block.items] < equal) & (counts > 0.5))
     around = plain[losing] - crowd.mean, change[losing], weighed.values[losing] - crowd.mean
-    losers = np.clip([np.ones(len(losing)), *around], -reach - 1, reach + 1)
+    downweighted = np.clip([np.ones(len(losing)), *around], -reach - 1, reach + 1)
     return _Sums(
         np.array([helpful, changes.sum(), changes @ changes]),
-        losers @ losers.T,
+        downweighted @ downweighted.T,
         columns @ columns.T,
         np.array([noise.sum(), np.sum(1 / weighed.precision[voted])]),
     )

@@ -13,7 +13,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.notices import warn
 from crowdfit._core.settings import check_choice
 from crowdfit._em.number_blocks import LocalNumberBlocks, NumberBlocks
-from crowdfit._labels.annotations import Annotations, as_annotations
+from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_annotations
 from crowdfit._labels.consensus import numeric_table
 from crowdfit._labels.fitting import check_fittable, count_gold, recode_annotators
 from crowdfit._store.consistency import SHARED_AXES
@@ -55,8 +55,11 @@ class NumericAggregator(Estimator):
     n_gold_ : int
         How many gold labels matched an item.
     n_iter_ : int
+        The rounds that were run.
     converged_ : bool
+        Whether the fit stopped by ``tol``.
     warnings_ : list of str
+        What the fit warned of.
 
     References
     ----------
@@ -80,7 +83,7 @@ class NumericAggregator(Estimator):
         self.max_iter = max_iter
         self.tol = tol
 
-    def fit(self, y: Any, gold: Any = None) -> Self:
+    def fit(self, y: LabelsLike, gold: GoldLike = None) -> Self:
         """Learn the annotators, and each item's value.
 
         Parameters
@@ -94,6 +97,7 @@ class NumericAggregator(Estimator):
         Returns
         -------
         self
+            The fitted model.
         """
         labels = as_annotations(y, gold, "numeric")
         with self._fitting(labels):
@@ -103,7 +107,7 @@ class NumericAggregator(Estimator):
             self._values = blocks.rows(self._rule.consensus)
         return self
 
-    def fit_predict(self, y: Any, gold: Any = None) -> Array:
+    def fit_predict(self, y: LabelsLike, gold: GoldLike = None) -> Array:
         """Fit, and return the consensus.
 
         Parameters
@@ -114,10 +118,11 @@ class NumericAggregator(Estimator):
         Returns
         -------
         ndarray of shape (n_items,)
+            Each item's value; NaN for one with neither a label nor gold.
         """
         return self.fit(y, gold).labels_
 
-    def predict(self, y: Any) -> Array:
+    def predict(self, y: LabelsLike) -> Array:
         """The consensus of a new batch, from what the fit learned of the annotators.
 
         Parameters
@@ -128,10 +133,11 @@ class NumericAggregator(Estimator):
         Returns
         -------
         ndarray of shape (n_items,)
+            Each item's value; NaN for one with neither a label nor gold.
         """
         return self._batch_values(as_annotations(y, kind="numeric"))[:, 0]
 
-    def predict_interval(self, y: Any) -> Array:
+    def predict_interval(self, y: LabelsLike) -> Array:
         """The 95% intervals that go with ``predict``.
 
         Parameters
@@ -142,6 +148,7 @@ class NumericAggregator(Estimator):
         Returns
         -------
         ndarray of shape (n_items, 2)
+            The low and the high end for each item.
         """
         return self._batch_values(as_annotations(y, kind="numeric"))[:, 1:]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from crowdfit._aggregate.numeric.gold import (
     scatter,
 )
 from crowdfit._aggregate.numeric.gold_noise import gold_moments, measured_by_gold
+from crowdfit._aggregate.numeric.selection import allow_for_selection
 from crowdfit._aggregate.numeric.values import Z_95, item_means, item_medians, item_values
 from crowdfit._annotators.bias_posterior import solve_biases
 from crowdfit._annotators.gaussian import Crowd
@@ -25,6 +26,7 @@ from crowdfit._core.arrays import Array
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
 from crowdfit._em.driver import Run
+from crowdfit._em.incidence import first_labels
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
 from crowdfit._store.consistency import check_state
 
@@ -36,6 +38,7 @@ _POWERS_ON_GOLD = (1.0, 2.0, 4.0)
 _CLEAR_SIGNAL = 3
 _FEWEST_TO_COPY = 20
 _OVERLAP_FOR_BIASES = 0.2
+_FEWEST_REPEATS, _REPEATS_SHARE = 20, 0.1
 _BY_ANNOTATOR = ("bias", "variance", "constant", "bias_variance", "bias_covariance", "dof")
 
 
@@ -98,9 +101,12 @@ def fit_rule(
     def own_biases(run: Run[Crowd, Sums], labels: NumberBlocks) -> Run[Crowd, Sums]:
         # A team may have had items that are higher than features can tell, which is no bias. So
         # a prior measures biases only for want of anything else.
-        if not informed or found.overlaps < _OVERLAP_FOR_BIASES * run.statistics.moments[0]:
+        if informed and found.overlaps < _OVERLAP_FOR_BIASES * run.statistics.moments[0]:
             return run
-        return replace(run, parameters=solve_biases(run.parameters, labels))
+        crowd = solve_biases(run.parameters, labels) if informed else run.parameters
+        if method == "auto":
+            crowd = allow_for_selection(crowd, blocks)
+        return replace(run, parameters=crowd)
 
     run = fit(informed or blocks)
     if learns and _has_copies(run, found):
@@ -139,6 +145,7 @@ def fit_rule(
         why.append(_explain_gold(correction, pairs.shape[1]))
     if informed:
         blend = blend._replace(signal=np.inf)
+    _warn_of_repeats(blocks)
     _warn_of_weakness(rule, run, found, blend, checked=pairs.shape[1] >= _GOLD_TO_REFIT)
     return rule, run, why
 
@@ -201,6 +208,25 @@ def _explain_gold(correction: Correction, n_gold: int) -> str:
         f"{gold} moves a value of {figure(correction.centre, 4)} by {figure(correction.shift)}, "
         f"and multiplies differences by {figure(1 + correction.stretch)}."
     )
+
+
+class _Repeats(NamedTuple):
+    n_labels: int
+
+
+def _count_repeats(block: NumberBlock) -> _Repeats:
+    return _Repeats(int(np.sum(~first_labels(block.annotator_codes, block.indptr))))
+
+
+def _warn_of_repeats(blocks: NumberBlocks) -> None:
+    repeats = blocks.total(_count_repeats).n_labels
+    if repeats >= max(_FEWEST_REPEATS, _REPEATS_SHARE * blocks.n_labels):
+        warn(
+            f"{percent(repeats / blocks.n_labels)} of the labels are an annotator's repeats on an "
+            "item, and each counts as an independent label. If annotators repeat their errors, "
+            "they look too precise and the intervals are too narrow. Average each one's labels of "
+            f"an item first, or use {option('repeats', 'last')}."
+        )
 
 
 def _warn_of_weakness(

@@ -55,8 +55,11 @@ class MultiLabelAggregator(Estimator):
     n_gold_ : int
         How many gold labels matched an item.
     n_iter_ : int
+        The rounds that were run.
     converged_ : bool
+        Whether the fit stopped by ``tol``.
     warnings_ : list of str
+        What the fit warned of.
 
     See Also
     --------
@@ -99,6 +102,7 @@ class MultiLabelAggregator(Estimator):
         Returns
         -------
         self
+            The fitted model.
         """
         check_choice("method", self.method, ("auto", "majority"))
         labels = as_annotations(y, gold, _KIND)

@@ -73,6 +73,7 @@ class MultiLabelClassifier(CrowdLearner):
     n_gold_ : int
         How many gold labels matched an item.
     warnings_ : list of str
+        What the fit warned of.
 
     Examples
     --------
