@@ -22,6 +22,7 @@ from crowdfit import (
 from crowdfit._annotators.confusion import leaning_prior
 from crowdfit._annotators.one_sided import Sources
 from crowdfit._annotators.shrunk import Shrinkage
+from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._copies.selection import Census
 from crowdfit._core.arrays import normalize
 
@@ -301,6 +302,33 @@ def test_gold_that_holds_only_corrections_does_not_turn_the_crowd_into_liars(n_c
     with pytest.warns(CrowdfitWarning, match="little but corrections"):
         annotators = crowdfit.audit(model, y).annotators
     assert set(annotators["verdict"]) == {"reliable"}
+
+
+@pytest.mark.parametrize("method", AGGREGATE_METHODS)
+@pytest.mark.parametrize("n_random", [0, 100])
+def test_no_method_learns_from_corrections(method, n_random):
+    truth, y = crowd([0.5, 0.5], 0.4, 20, 3, 1000)
+    rows = np.union1d(np.flatnonzero(y.vote_counts().argmax(axis=1) != truth), range(n_random))
+    rows, fit = rows.astype(int), make_estimator(AGGREGATE_METHODS, method, seed=0).fit
+    expected = fit(y).labels_
+    expected[rows] = truth[rows]
+    model = fit(y, dict(zip(rows, truth[rows], strict=True)))
+    assert np.mean(model.labels_ == expected) > 0.99
+    assert (model.proba_[rows, truth[rows]] == 1).all()
+    assert model.n_gold_ == len(rows)
+    accuracy = crowdfit.audit(model, y).annotators["accuracy"].mean()
+    assert accuracy == pytest.approx(np.mean(y.label_codes == truth[y.item_codes]), abs=0.03)
+
+
+@pytest.mark.parametrize("n_random", [0, 25])
+def test_corrections_still_overturn_liars_who_outvote_an_honest_annotator(n_random):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=1000)
+    y = Annotations.from_wide(truth[:, None] ^ (rng.random((1000, 3)) > [0.25, 0.25, 0.95]))
+    wrong = np.flatnonzero(y.vote_counts().argmax(axis=1) != truth)
+    rows = [*wrong[-150:], *range(n_random)]
+    model = AutoAggregator().fit(y, dict(zip(rows, truth[rows], strict=True)))
+    assert np.mean(model.labels_ == truth) > 0.9
 
 
 def test_random_gold_still_overturns_a_whole_crowd_that_swaps_the_classes():

@@ -17,13 +17,13 @@ from sklearn.base import clone
 
 import crowdfit
 from crowdfit import InputError, simulate
-from crowdfit._aggregate import collapse
+from crowdfit._aggregate import collapse, corrections
 from crowdfit._aggregate.default import estimator as default
 from crowdfit._aggregate.default import gold as default_gold
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._audit.classes import answer_key
-from crowdfit._audit.classes import gold as audit_gold
 from crowdfit._audit.result import Workings, workings_of
+from crowdfit._checks import gold_sample
 from crowdfit._copies import dependence, search, teams
 from crowdfit._core.read_log import ReadLog
 from crowdfit._distributed import aggregate, sources, tasks
@@ -160,9 +160,10 @@ def small_samples(monkeypatch):
         (dependence, 1000),
         (teams, 900),
         (default_gold, 800),
-        (audit_gold, 1000),
+        (corrections, 800),
     ):
         monkeypatch.setattr(module, "_SAMPLE_LABELS", size)
+    monkeypatch.setattr(gold_sample, "_MOST_COMPARED_LABELS", 1000)
     monkeypatch.setattr(default, "Tuning", partial(Tuning, support_labels=600))
     fetch, sizes = ClusterLabels.__getitem__, []
 
@@ -234,6 +235,16 @@ def test_columns_kept_in_folder_names_and_integers_of_two_widths(check, tmp_path
         write_parts(folder, [part.select(narrow, "label")])
     (tmp_path / "labels" / "_SUCCESS").touch()
     check(tmp_path / "labels", classes=["dog", "cat", "bird", "fish"])
+
+
+@pytest.mark.parametrize("estimator", [crowdfit.AutoAggregator, crowdfit.DawidSkene])
+@pytest.mark.filterwarnings("ignore::crowdfit.CrowdfitWarning")
+def test_corrections_teach_nothing_on_a_cluster_either(check, tmp_path, estimator):
+    truth = np.arange(200) % 2
+    y = crowdfit.simulate.confusion_annotators(truth, [0.7] * 5, random_state=0)
+    wrong = np.flatnonzero(y.vote_counts().argmax(axis=1) != truth)
+    gold = pl.DataFrame({"item": wrong, "label": truth[wrong]})
+    check(write_parts(tmp_path / "labels", [y.to_frame()]), estimator(tol=1e-3), gold=gold)
 
 
 def test_gold_is_clamped_and_may_add_a_class(check, tmp_path):

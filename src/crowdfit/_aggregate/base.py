@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import polars as pl
 
 from crowdfit._aggregate.collapse import anchored_if_collapsed, warn_if_one_sided
+from crowdfit._aggregate.corrections import without_corrections
 from crowdfit._annotators.confusion import crowd_confusion, shrunk_confusion
 from crowdfit._annotators.overlap import (
     ASSUMED_COMPETENCE,
@@ -26,6 +27,7 @@ from crowdfit._labels.annotations import Annotations, GoldLike, LabelsLike, as_a
 from crowdfit._labels.consensus import consensus_table
 from crowdfit._labels.fitting import (
     check_fittable,
+    clamp_gold,
     count_gold,
     has_evidence,
     has_gold,
@@ -85,6 +87,7 @@ class Aggregator(Estimator):
         "objectives_",
     )
     _summary_fields = ("classes_", "class_prior_")
+    # False for the vote, which fits nothing, and for the default, which has its own mends.
     _can_collapse: ClassVar[bool] = True
     max_iter: int
     tol: float
@@ -120,11 +123,14 @@ class Aggregator(Estimator):
             self._votes_kept = warn_if_unidentifiable(annotations)
             if self._mends_collapse() and not self._votes_kept:
                 self._votes_kept = warn_if_one_sided(annotations)
-            proba = self._fit(annotations)
+            taught = without_corrections(annotations) if self._can_collapse else annotations
+            proba = self._fit(taught)
             at_risk = self._mends_collapse() and not self._votes_kept
-            if at_risk and (anchored := anchored_if_collapsed(annotations, proba)) is not None:
+            if at_risk and (anchored := anchored_if_collapsed(taught, proba)) is not None:
                 self._fit(anchored)
                 proba = self._posterior(self._recode(annotations))
+            if taught is not annotations:
+                proba = clamp_gold(proba, annotations.gold_codes)
             self.proba_ = self._unchecked_votes(annotations) if self._votes_kept else proba
         return self
 
@@ -323,9 +329,10 @@ def fit_remote(model: Aggregator, y: RemoteLabels) -> None:
         model._votes_kept = not any(y.gather(is_identifiable)) and warn_if_unidentifiable(header)
         if model._mends_collapse() and not model._votes_kept:
             model._votes_kept = warn_if_one_sided(y)
-        model._fit_remote(y)
+        taught = without_corrections(y) if model._can_collapse else y
+        model._fit_remote(taught)
         at_risk = model._mends_collapse() and not model._votes_kept
-        if at_risk and (anchored := anchored_if_collapsed(y, block_proba(model))) is not None:
+        if at_risk and (anchored := anchored_if_collapsed(taught, block_proba(model))) is not None:
             model._fit_remote(anchored)
         check_blocks(header, y.blocks(), block_proba(model))
         model.n_gold_, model.proba_ = y.n_gold, header.vote_counts().astype(float)

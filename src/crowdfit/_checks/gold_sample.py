@@ -64,8 +64,8 @@ class GoldSample(NamedTuple):
     def warning(self) -> str:
         """What to tell the user of a ``fault``."""
         return (
-            f"{self.fault} It helps the fit, but cannot speak for the other items, so it gives no "
-            "interval. crowdfit sample draws items that can."
+            f"{self.fault} It settles its own items, but cannot speak for the others, so it gives "
+            "no interval. crowdfit sample draws items that can."
         )
 
 

@@ -51,7 +51,6 @@ class WeightedSteps:
     labels: WeightedLabels
     history: Any = None  # the counts of earlier batches
     class_offset: Array | float = 0.0  # added to the class totals
-    starts_from_gold: bool = True
 
     def fit(self, max_iter: int, tol: float, start: Array | Fit | None = None) -> Fit:
         """Run EM from any gold, and from a like fit, an (item, class) array or else the vote."""
@@ -90,5 +89,5 @@ class WeightedSteps:
             yield labels.total(partial(self.e_step, start.model.estimate(start.counts)))
         elif self.history is None:
             yield labels.total(from_start)
-        if self.history is not None or (labels.has_gold and self.starts_from_gold):
+        if self.history is not None or labels.has_gold:
             yield labels.total(from_gold)

@@ -42,7 +42,7 @@ class Estimates:
     def overview(self) -> dict[str, str]:
         """The lines with which a command's output begins."""
         if self.sample.fault:
-            return {"Gold": f"It helped the fit, but gives no interval. {self.sample.fault}"}
+            return {"Gold": f"It settles its own items, but gives no interval. {self.sample.fault}"}
         size = count(len(self.sample.rows), "item")
         drawn = "" if self.sample.stated else ", taken to be a random sample"
         lines = {"Gold": f"{size}{drawn}; 95% intervals are in brackets"}

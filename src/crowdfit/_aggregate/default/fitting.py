@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from crowdfit._aggregate.corrections import without_corrections
 from crowdfit._aggregate.default.blend import Blend, guessed_share, keep_votes
 from crowdfit._aggregate.default.gold import (
     HeldOutGold,
     hold_out_gold,
-    holds_corrections,
     keeps_lone_votes,
     tune,
     untypical_gold,
@@ -120,11 +120,12 @@ def fit_batch(
     y: AnyPlace, past: Ensemble | None, tuning: Tuning, max_iter: int, tol: float
 ) -> Ensemble:
     """Add a batch whose annotators start with those of ``past``, in the same order."""
+    y = without_corrections(y)
     n_annotators, picked_gold = len(y.annotators), untypical_gold(y)
     histories = [fit.with_annotators(n_annotators).counts for fit in past.fits] if past else [None]
     both = len(past.fits) > 1 if past else tuning.affords_confusion(n_annotators, len(y.classes))
     ordinal = past.ordinal if past else ordinal_tuning(y, tuning)
-    teams, corrections = team_evidence(y), holds_corrections(y)
+    teams = team_evidence(y)
     if past:
         newcomers = new_team_evidence(y, past.n_annotators, past.votes.class_shares)
         teams = max(teams, newcomers, past.teams)
@@ -135,7 +136,7 @@ def fit_batch(
     def steps(model: Model, history: object, labels: WeightedLabels) -> WeightedSteps:
         # Votes left out of EM still show how common the classes are; picked gold is the reverse.
         class_offset = labels.summary.lone - picked_gold * (labels.n_labels / y.n_labels)
-        return WeightedSteps(model, labels, history, class_offset, not corrections)
+        return WeightedSteps(model, labels, history, class_offset)
 
     def second_model(labels: WeightedLabels) -> Model:
         if ordinal:
@@ -173,7 +174,7 @@ def fit_batch(
         if (misfit := _misfit(dependence, tuning)) < 1:
             first = fit_first(labels, misfit, first)
         fits = [first, steps(second_model(labels), histories[-1], labels).fit(max_iter, tol)]
-    gold = None if corrections else hold_out_gold(y, fits, redundancy, not picked_gold.any())
+    gold = hold_out_gold(y, fits, redundancy, not picked_gold.any())
     if past and past.gold:
         gold = past.gold.joined(gold) if gold else past.gold
     correlation = dependence.correlation(tuning.usual_correlation, tuning.usual_spread)

@@ -8,18 +8,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
+from crowdfit._aggregate.corrections import labelled_gold
 from crowdfit._aggregate.default.blend import Blend
 from crowdfit._aggregate.default.tuning import Tuning
 from crowdfit._annotators.calibration import Calibration, fit_calibration
 from crowdfit._annotators.shrunk import VoteSummary
-from crowdfit._checks.gold_sample import only_corrections
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels, effective_votes, lone_votes
 from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.posterior import rule_out, softmax
-from crowdfit._em.remote import AnyPlace, rows_where, sample, with_any_gold
+from crowdfit._em.remote import AnyPlace, sample
 from crowdfit._labels.annotations import Annotations
-from crowdfit._labels.fitting import has_gold
 
 _FOLDS = 5
 _SAMPLE_LABELS = 100_000
@@ -85,20 +84,6 @@ def _held_out(
         rest = counts._make(np.maximum(a - b, 0) for a, b in zip(counts, own, strict=True))
         posteriors.append(Fit(model, rest).proba(blind))
     return np.stack(posteriors, axis=1), blind.rows(effective_votes), blind.rows(lone_votes)
-
-
-def labelled_gold(y: AnyPlace) -> Annotations | None:
-    """The items that have both gold and a label, if there are any."""
-    if not with_any_gold(y):
-        return None
-    rows = rows_where(y, lambda part: has_gold(part) & (part.labels_per_item() > 0))
-    return y[rows] if len(rows) else None
-
-
-def holds_corrections(y: AnyPlace) -> bool:
-    """Whether the gold is only where the vote is wrong, and so misleads about the other items."""
-    known = labelled_gold(y)
-    return known is not None and only_corrections(known, sample(y, _SAMPLE_LABELS))
 
 
 def untypical_gold(y: AnyPlace) -> Array:

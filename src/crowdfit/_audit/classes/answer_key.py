@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from crowdfit._aggregate.corrections import without_corrections
 from crowdfit._annotators.case_mix import CaseMix
 from crowdfit._annotators.confusion import SkillPrior, crowd_confusion, leave_one_out
 from crowdfit._annotators.one_sided import Sources
@@ -40,7 +41,6 @@ from crowdfit._em.incidence import by_annotator, given_counts, has_repeats, labe
 from crowdfit._em.posterior import softmax
 from crowdfit._em.remote import AnyPlace, Consensus, blocks_of, consensus_in
 from crowdfit._em.threads import slices
-from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import clamp_gold
 
 # Draws each row of a matrix towards the crowd's pattern of mistakes at the annotator's accuracy.
@@ -80,9 +80,9 @@ class AnswerKey:
         assert isinstance(self.graded, LocalBlocks)
         return self.graded
 
-    def on(self, y: Annotations) -> "AnswerKey":
-        """A key that was fitted to labels held elsewhere, for some of their items."""
-        return replace(self, graded=LocalBlocks(y).transformed(_with_shares))
+    def on(self, y: AnyPlace) -> "AnswerKey":
+        """The same key for other items, or for the same ones with other gold."""
+        return replace(self, graded=blocks_of(y).transformed(_with_shares))
 
     @property
     def evidence(self) -> Array:
@@ -122,6 +122,12 @@ def key_by_refit(y: AnyPlace, proba: Consensus | None, weights: Array) -> Answer
 
     ``weights`` has one for each annotator: a bloc of near-copies shares about 1.
     """
+    if (taught := without_corrections(y)) is not y:
+        return _refit(taught, None, weights).on(y)  # ``proba`` holds the corrections
+    return _refit(y, proba, weights)
+
+
+def _refit(y: AnyPlace, proba: Consensus | None, weights: Array) -> AnswerKey:
     steps = _KeySteps(y, weights)
     key = partial(_weighted_vote, weights)
     # A model that reads only which label was given learns nothing from rules.
