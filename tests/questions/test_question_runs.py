@@ -229,3 +229,10 @@ def test_bad_requests(run, study, arguments, message):
     result = run(*arguments.split(), "labels.csv", "--out", "out", status=2)
     assert message in result.stderr
     assert not Path("out").exists()
+
+
+def test_evaluate_takes_the_order_of_a_question_that_was_fitted_as_classes(run, study):
+    run("aggregate", "labels.csv", "--label", "tone", "--label", "grade", "--out", "out")
+    flags = ("--gold", "gold.csv", "--kind", "ordinal", "--classes", "0,2,1,3", "--json")
+    by_name = run("evaluate", "out", "--label", "grade", *flags).stdout
+    assert by_name == run("evaluate", "out/grade", *flags).stdout

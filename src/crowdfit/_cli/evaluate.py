@@ -54,11 +54,11 @@ def evaluate(
     none: Annotated[str | None, Option(metavar="VALUE", help=NONE_HELP)] = None,
 ) -> None:
     """Score predictions or a consensus against true labels."""
+    from crowdfit._workflow.evaluate import Scoring
     from crowdfit._workflow.evaluate_questions import evaluate_questions
 
-    scores = evaluate_questions(
-        predictions, gold, label or [], kind, parse_classes(classes), item, encoding, none
-    )
+    scoring = Scoring(gold, kind, parse_classes(classes), item, encoding, none)
+    scores = evaluate_questions(predictions, scoring, label or [])
     if not isinstance(scores, dict):
         say_each(scores, _say_scores, dict if as_json else None)
     elif as_json:

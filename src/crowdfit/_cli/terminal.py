@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crowdfit._core.notices import showing_notices
 from crowdfit._core.progress import Advance, showing_progress
@@ -52,29 +52,29 @@ def say_overview(lines: dict[str, str]) -> None:
 
 
 def say_results(results: "Results") -> None:
-    """Print the few lines that say how a fit went."""
+    """Print the few lines that say how a fit went, or how that of each question did."""
     summary = results.summary
-    who = "anonymous" if summary.get("input", {}).get("anonymous") else f"{summary['annotators']:,}"
-    say(
-        f"Fitted {summary['method']} to {summary['labels']:,} labels on {summary['items']:,} "
-        f"items from {who} annotators."
-    )
-    say_overview(results.overview)
+    if "questions" in summary:
+        _say_questions(summary["questions"], summary["failed"])
+    else:
+        anonymous = summary.get("input", {}).get("anonymous")
+        who = "anonymous" if anonymous else f"{summary['annotators']:,}"
+        say(
+            f"Fitted {summary['method']} to {summary['labels']:,} labels on {summary['items']:,} "
+            f"items from {who} annotators."
+        )
+        say_overview(results.overview)
     say(f"Results are in {results.start.parent}. Start with {results.start}.")
 
 
-def say_questions(results: "Results") -> None:
-    """Print how the fit of each question went."""
-    questions, failed = results.summary["questions"], results.summary["failed"]
+def _say_questions(questions: dict[str, Any], failed: list[str]) -> None:
     say(f"Fitted {len(questions) - len(failed):,} of {len(questions):,} questions.")
     for name, own in questions.items():
         if name in failed:
             say(f"{name}: not fitted")
-            continue
-        say(f"{name}: {own['kind']}, {own['labels']:,} labels on {own['items']:,} items")
-        for heading, line in own["overview"].items():
-            say(f"  {heading + ':':<11} {line}")
-    say(f"Results are in {results.start.parent}. Start with {results.start}.")
+        else:
+            say(f"{name}: {own['kind']}, {own['labels']:,} labels on {own['items']:,} items")
+            say_overview(own["overview"])
 
 
 def say_each(

@@ -1,13 +1,12 @@
 """``crowdfit train``."""
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from crowdfit._catalogue import KINDS, TRAIN_METHODS
 from crowdfit._cli import options
-from crowdfit._cli.terminal import say_questions, say_results
+from crowdfit._cli.terminal import say_results
 
 if TYPE_CHECKING:
     from crowdfit._read.questions import Questions
@@ -33,15 +32,10 @@ def train(
     output_format: options.OutputFormat = options.TableFormat.csv,
 ) -> None:
     """Train a classifier or regressor straight from crowd labels, and learn whom to trust."""
-    from crowdfit._workflow import fit
+    from crowdfit._workflow.dispatch import train_files
+    from crowdfit._workflow.fit import FitJob
 
     chosen = options.parse_settings(settings)
     reading = questions.reading() if questions.several else questions.only()
-    job = fit.FitJob(labels, reading, out, method, chosen, gold, seed, output_format.value)
-    if questions.several:
-        from crowdfit._workflow.fit_questions import fit_questions
-
-        train_one = partial(fit.train, features=features)
-        say_questions(fit_questions(job, questions, train_one, [features.path]))
-    else:
-        say_results(fit.train(job, features))
+    job = FitJob(labels, reading, out, method, chosen, gold, seed, output_format.value)
+    say_results(train_files(job, questions, features))

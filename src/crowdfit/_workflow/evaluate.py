@@ -3,7 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from crowdfit._catalogue import kind_part
 from crowdfit._checks.scored_gold import (
@@ -20,29 +20,33 @@ from crowdfit._read.item_tables import read_table
 from crowdfit._read.options import ReadOptions
 
 
-def evaluate(
-    predictions: Path,
-    gold: Path,
-    kind: str | None = None,
-    classes: list[str] | None = None,
-    item: list[str] | None = None,
-    encoding: str | None = None,
-    none: str | None = None,
-    label: str | None = None,
-) -> dict[str, Any]:
-    """Score one file against the other, which may hold the gold of the question ``label``."""
+class Scoring(NamedTuple):
+    """The gold, and the flags that say how to read it. None stands for one that was not given."""
+
+    gold: Path
+    kind: str | None
+    classes: list[str] | None
+    item: list[str] | None
+    encoding: str | None
+    none: str | None
+
+
+def evaluate(predictions: Path, scoring: Scoring, label: str | None) -> dict[str, Any]:
+    """Score a table against the gold file, which may hold the gold of the question ``label``."""
+    gold, kind, classes, item, encoding, none = scoring
     # A cluster writes a folder of parts.
     for name in ("consensus.csv", "consensus.parquet", "consensus"):
         if (predictions / name).exists():
             predictions /= name
             break
     table = read_table(predictions, encoding=encoding)
-    if table.columns[:2] == ["question", "item"] and table["question"].n_unique() > 1:
-        raise InputError(
-            f"{predictions} holds several questions. Run predict with one --label, and score that "
-            "table with the same --label."
-        )
-    table = table.drop("question") if table.columns[:2] == ["question", "item"] else table
+    if table.columns[:2] == ["question", "item"]:
+        if table["question"].n_unique() > 1:
+            raise InputError(
+                f"{predictions} holds several questions. Run predict with one --label, and score "
+                "that table with the same --label."
+            )
+        table = table.drop("question")
     if kind is None:
         kind = written_kind(table)
         if kind != "nominal":

@@ -1,6 +1,6 @@
 """``evaluate`` where the predictions, the gold or both are of several questions."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,7 @@ from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.sharing import sharing_work
 from crowdfit._read.item_tables import has_gold_for
 from crowdfit._read.options import ReadOptions
-from crowdfit._workflow.evaluate import evaluate
+from crowdfit._workflow.evaluate import Scoring, evaluate
 from crowdfit._workflow.question_folders import Fitted, chosen_questions, fitted_questions
 from crowdfit._workflow.questions import Outcomes, each_question, questions_with_gold
 
@@ -17,30 +17,29 @@ Scores = dict[str, Any]
 
 @sharing_work()
 def evaluate_questions(
-    predictions: Path,
-    gold: Path,
-    labels: list[str],
-    kind: str | None,
-    classes: list[str] | None,
-    item: list[str] | None,
-    encoding: str | None,
-    none: str | None,
+    predictions: Path, scoring: Scoring, labels: list[str]
 ) -> Scores | Outcomes[Scores]:
     """Score one table, or the consensus of each question in a folder of several.
 
     A table in a question's folder is known to be of that question, and of its kind.
     """
-    reading = ReadOptions(encoding=encoding)
+    gold, reading = scoring.gold, ReadOptions(encoding=scoring.encoding)
 
     def score(name: str, own: Fitted) -> Scores:
-        grades, blank = (
-            classes if own.kind == "ordinal" else None,
-            none if own.kind == "multi-label" else None,
+        kind = scoring.kind or own.kind
+        classes = scoring.classes if kind == "ordinal" else None
+        none = scoring.none if kind == "multi-label" else None
+        return evaluate(
+            own.consensus, scoring._replace(kind=kind, classes=classes, none=none), name
         )
-        return evaluate(own.consensus, gold, kind or own.kind, grades, item, encoding, blank, name)
 
     def check_gold(name: str, others: dict[str, Fitted]) -> None:
-        _check_gold(gold, name, others, lambda question: has_gold_for(gold, question, reading))
+        """Gold that names no question will do for any, but not gold that names only others."""
+        has_gold = partial(has_gold_for, gold, options=reading)
+        if not has_gold(name) and (covered := list(filter(has_gold, others))):
+            raise InputError(
+                f"{gold} has gold for {show_some(covered, 20)}, and none for {name!r}."
+            )
 
     if fitted := chosen_questions(predictions, labels):
         if len(labels) == 1:
@@ -64,15 +63,7 @@ def evaluate_questions(
         )
     for name, own in beside.items():
         if own.folder == folder:
-            label, kind = label or name, kind or own.kind
+            label, scoring = label or name, scoring._replace(kind=scoring.kind or own.kind)
             check_gold(label, beside)
             predictions = own.consensus if predictions.is_dir() else predictions
-    return evaluate(predictions, gold, kind, classes, item, encoding, none, label)
-
-
-def _check_gold(
-    gold: Path, name: str, others: dict[str, Fitted], has_gold: Callable[[str], bool]
-) -> None:
-    """Gold that names no question will do for any, but not gold that names only others."""
-    if not has_gold(name) and (covered := list(filter(has_gold, others))):
-        raise InputError(f"{gold} has gold for {show_some(covered, 20)}, and none for {name!r}.")
+    return evaluate(predictions, scoring, label)

@@ -43,7 +43,9 @@ class Simulation:
     malicious_error: float
     seed: int
 
-    def draw(self, truth: Array, features: pl.DataFrame, source: Path) -> tuple[Annotations, Any]:
+    def draw(
+        self, truth: Array, features: pl.DataFrame, source: Path
+    ) -> tuple[Annotations, pl.Series]:
         """The labels, and the name of each annotator."""
         rng = np.random.default_rng(self.seed)
         y = self._draw_scheme(truth, features, source, rng)
