@@ -213,7 +213,7 @@ def make_method(
     if name not in methods and (others := [each for each in KINDS if name in by_kind[each]]):
         raise InputError(
             f"The method {name} takes {' or '.join(others)} labels, and these are {kind} "
-            f"({option('kind')}). The methods for them are: {', '.join(methods) or 'none'}."
+            f"({option('kind')}). The methods for them are: {', '.join(methods)}."
         )
     return make_estimator(methods, name, settings, seed, public=public)
 

@@ -72,6 +72,12 @@ class RCDNNHeads(nn.Module):
         The number of hidden units that it reads.
     n_classes, n_annotators : int
         The numbers of classes and of annotators.
+
+    Examples
+    --------
+    >>> heads, hidden = RCDNNHeads(8, n_classes=3, n_annotators=5), torch.zeros(2, 8)
+    >>> heads(hidden).shape, heads.reliability(hidden).shape
+    (torch.Size([2, 3]), torch.Size([2, 5]))
     """
 
     def __init__(self, n_features: int, n_classes: int, n_annotators: int) -> None:
@@ -202,6 +208,12 @@ class CrowdLayerHead(nn.Module):
         The numbers of classes and of annotators.
     kind : {"MW", "VW", "VB", "VW+B", "SW"}, default="MW"
         The form of the map, as for :class:`crowdfit.CrowdLayer`.
+
+    Examples
+    --------
+    >>> head = CrowdLayerHead(n_classes=3, n_annotators=5)
+    >>> head(torch.zeros(2, 3), torch.tensor([0, 4])).shape
+    torch.Size([2, 3])
     """
 
     def __init__(self, n_classes: int, n_annotators: int, *, kind: str = "MW") -> None:
@@ -235,6 +247,11 @@ class CrowdLayerLoss(_LabelLoss):
     ----------
     reduction : {"mean", "sum", "none"}, default="mean"
         How the labels' costs are combined.
+
+    Examples
+    --------
+    >>> round(CrowdLayerLoss()(torch.zeros(1, 2), torch.tensor([0])).item(), 4)
+    0.6931
     """
 
     def forward(self, label_logits: Tensor, labels: Tensor) -> Tensor:
@@ -264,6 +281,12 @@ class AnnotMixHead(nn.Module):
         The number of hidden units that it reads.
     n_classes, n_annotators : int
         The numbers of classes and of annotators.
+
+    Examples
+    --------
+    >>> head = AnnotMixHead(8, n_classes=3, n_annotators=5)
+    >>> head(torch.zeros(2, 8), torch.tensor([0, 4])).shape
+    torch.Size([2, 3, 3])
     """
 
     def __init__(self, n_features: int, n_classes: int, n_annotators: int) -> None:
@@ -306,6 +329,12 @@ class AnnotMixLoss(_LabelLoss):
     ----------
     reduction : {"mean", "sum", "none"}, default="mean"
         How the labels' costs are combined.
+
+    Examples
+    --------
+    >>> guessing = torch.full((1, 2, 2), 0.5).log()
+    >>> round(AnnotMixLoss()(torch.zeros(1, 2), guessing, torch.tensor([0])).item(), 4)
+    0.6931
     """
 
     def forward(

@@ -61,3 +61,16 @@ def test_crowd_labels_are_not_taken_for_predictions():
     table = pl.DataFrame({"item": [1, 1, 2], "label": ["a", "b", "a"]})
     with pytest.raises(InputError, match="one row for each item"):
         score_table(table, table[1:])
+
+
+@pytest.mark.parametrize("scores", [[[3, 1], [0, 4]], [[-1, -2], [-3, -0.1]]])
+def test_counts_and_logits_are_not_taken_for_probabilities(scores):
+    with pytest.warns(CrowdfitWarning, match="brier and ece mean nothing"):
+        assert evaluate(["a", "b"], scores, ["a", "b"])["accuracy"] == 1
+
+
+def test_only_a_scored_item_needs_probabilities():
+    proba = [[np.nan, np.nan], [0.2, 0.8]]
+    assert evaluate([None, "b"], proba, ["a", "b"])["items"] == 1
+    with pytest.raises(InputError, match="1 item with gold are blank"):
+        evaluate(["a", "b"], proba, ["a", "b"])

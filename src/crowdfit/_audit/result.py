@@ -113,7 +113,13 @@ class Audit(Generic[AnyWorkings]):
     _workings: AnyWorkings = field(repr=False)
 
     def summary(self) -> dict[str, Any]:
-        """The figures that go into ``summary.json``."""
+        """Give the figures that go into ``summary.json``.
+
+        Returns
+        -------
+        dict
+            The count of each verdict, and the figures of this kind of label, as JSON values.
+        """
         return {"verdicts": verdict_counts(self.annotators)}
 
     def __repr__(self) -> str:

@@ -52,6 +52,14 @@ class Comparison:
     Notes
     -----
     The splits share items, so the p-values are too small, and describe this data set only.
+
+    Examples
+    --------
+    >>> import crowdfit
+    >>> y = crowdfit.simulate.confusion_annotators([0, 1] * 50, [0.9, 0.8, 0.7], random_state=0)
+    >>> result = crowdfit.compare(y, ["majority", "one-coin"], splits=2)
+    >>> result.scored_on, len(result.runs)
+    ('held-out crowd labels', 4)
     """
 
     runs: pl.DataFrame

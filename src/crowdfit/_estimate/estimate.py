@@ -84,7 +84,7 @@ def estimate(y: LabelsLike, gold: GoldLike = None) -> pl.DataFrame:
 
 def check_estimable(kind: str) -> None:
     """Refuse a kind of label that has no estimates."""
-    if kind in KINDS and KINDS[kind].estimate is None:
+    if KINDS[kind].estimate is None:
         kinds = ", ".join(name for name, known in KINDS.items() if known.estimate)
         raise InputError(f"There are no estimates for {kind} labels, only for these: {kinds}.")
 

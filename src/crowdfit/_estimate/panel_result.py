@@ -53,7 +53,13 @@ class Panel:
     tried: pl.DataFrame
 
     def summary(self) -> dict[str, Any]:
-        """What ``crowdfit panel --json`` prints."""
+        """What ``crowdfit panel --json`` prints.
+
+        Returns
+        -------
+        dict
+            The attributes by name, with ``tried`` as a list of rows.
+        """
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return values | {"tried": self.tried.to_dicts()}
 

@@ -13,7 +13,6 @@ from crowdfit._core.errors import InputError, option
 from crowdfit._core.notices import note
 from crowdfit._estimate.answers import answers_of
 from crowdfit._estimate.cross_fit import fit_without_gold
-from crowdfit._estimate.estimate import check_estimable
 from crowdfit._estimate.intervals import Corrected, Interval, mean_interval, share_interval
 from crowdfit._estimate.item_values import Moments
 from crowdfit._labels.annotations import Annotations
@@ -37,7 +36,6 @@ def draw_sample(y: Annotations, size: int, seed: int) -> Sample:
     Equal chances keep the sample fit for every use, such as ``evaluate``, and the order makes the
     top rows a random sample too, for an expert who stops early.
     """
-    check_estimable(y.kind)
     check_fittable(y)
     pool = np.flatnonzero(y.labels_per_item())
     if size > len(pool):

@@ -90,7 +90,13 @@ class Agreement:
         return self.alpha[self.level]
 
     def summary(self) -> dict[str, Any]:
-        """Everything but the table of all pairs, as JSON values."""
+        """Give what ``crowdfit agreement --json`` prints.
+
+        Returns
+        -------
+        dict
+            Everything but the table of all pairs, as JSON values.
+        """
         classes = map(id_text, self.per_class["class"])
         medians = {
             f"median_cohen_{name}": self.pairs[name].median()
@@ -111,7 +117,13 @@ class Agreement:
         return summary | ({"pair": self.pair.summary()} if self.pair else {})
 
     def figures(self) -> dict[str, Statistic]:
-        """The figures that suit the labels, by their titles, with the headline first."""
+        """Give the figures that suit the labels.
+
+        Returns
+        -------
+        dict of Statistic
+            By their titles, with the headline first.
+        """
         shown = {f"Krippendorff's alpha, {self.level}": self.headline}
         if self.level == "interval":
             return shown | {"Gwet's AC2, quadratic weights": self.gwet}
@@ -126,7 +138,13 @@ class Agreement:
         }
 
     def tables(self) -> list[Table]:
-        """What ``crowdfit agreement`` prints: tables of text, each with its header first."""
+        """Give what ``crowdfit agreement`` prints.
+
+        Returns
+        -------
+        list of list of list of str
+            Tables as rows of text, each with its header first.
+        """
         tables = [statistic_table(f"Agreement on {count(self.items, 'item')}", self.figures())]
         if self.icc:
             forms = {_ICC_TITLES[form]: icc for form, icc in self.icc.items()}

@@ -6,6 +6,7 @@ The distance is 0 or 1 (Cohen, 1960), or the absolute or squared difference (Coh
 standard error is that of Fleiss, Cohen & Everitt, Psychological Bulletin 72(5), 1969.
 """
 
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -45,7 +46,8 @@ class PairAgreement:
 
     Attributes
     ----------
-    annotator, other : id
+    annotator, other : hashable
+        Their ids.
     items : int
         How many items both labelled.
     figures : dict of Statistic
@@ -56,8 +58,8 @@ class PairAgreement:
         a class that ``other`` gave, named ``other_<class>``. None for numbers.
     """
 
-    annotator: Any
-    other: Any
+    annotator: Hashable
+    other: Hashable
     items: int
     figures: dict[str, Statistic]
     table: pl.DataFrame | None
@@ -91,7 +93,7 @@ class PairAgreement:
 
 def compare_pair(y: Annotations, pair: Any) -> PairAgreement:
     """Compare the two annotators whose ids are in ``pair``. Of repeated labels the last counts."""
-    codes = _find(y, pair)
+    codes = find_pair(y, pair)
     (items, _, first), (others, _, second) = (last_votes(y, np.array([code])) for code in codes)
     _, ours, theirs = np.intersect1d(items, others, assume_unique=True, return_indices=True)
     first, second, ids = first[ours], second[theirs], y.annotators[codes].tolist()
@@ -116,7 +118,8 @@ def compare_pair(y: Annotations, pair: Any) -> PairAgreement:
     return PairAgreement(ids[0], ids[1], len(first), figures, table)
 
 
-def _find(y: Annotations, pair: Any) -> Array:
+def find_pair(y: Annotations, pair: Any) -> Array:
+    """The codes of the two annotators whose ids are in ``pair``."""
     ids = object_array(list(pair) if isinstance(pair, list | tuple | np.ndarray) else [pair])
     codes = match_ids(ids, y.annotators)
     if len(codes) != 2 or codes.min() < 0 or codes[0] == codes[1]:

@@ -1,5 +1,6 @@
 """Scores predictions against gold."""
 
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from crowdfit._columns.encode import encode
 from crowdfit._columns.ids import match_classes
+from crowdfit._columns.wording import count
 from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import InputError, show_some
 from crowdfit._core.forks import check_not_forked
@@ -20,18 +22,49 @@ _CALIBRATION_BINS = 10
 
 
 def evaluate(
-    gold: Any, proba: Any, classes: Any, *, kind: str = "nominal", intervals: bool = False
+    gold: ArrayLike,
+    proba: ArrayLike,
+    classes: Collection[Hashable],
+    *,
+    kind: str = "nominal",
+    intervals: bool = False,
 ) -> dict[str, Any]:
-    """Score (item, class) probabilities against one true class for each row.
+    """Score class probabilities against one true class for each item.
 
-    Returns ``items``, ``accuracy``, ``auc`` (the unweighted mean of one-against-rest, None if gold
-    has one class), ``f1_weighted``, ``f1_macro``, ``brier`` (squared error summed over classes)
-    and ``ece`` (top class, 10 equal bins). Rows whose gold is blank are left out.
+    Parameters
+    ----------
+    gold : array-like of shape (n_items,)
+        The true classes. Items whose gold is blank are left out, and a class that is not among
+        ``classes`` counts against the model.
+    proba : array-like of shape (n_items, n_classes)
+        The probabilities, with rows that follow ``gold``.
+    classes : array-like of shape (n_classes,)
+        The class of each column. Grades must be in order.
+    kind : {"nominal", "ordinal"}, default="nominal"
+        "ordinal" adds the figures in which a near miss counts as near.
+    intervals : bool, default=False
+        Whether each figure but ``ece`` gets a 95% interval, as ``accuracy_low`` and
+        ``accuracy_high`` and so on.
 
-    With ``kind="ordinal"``, ``classes`` are in order, and it adds ``mae`` and ``kappa_quadratic``.
-    With ``intervals=True`` each figure but ``ece`` gets a 95% interval, as ``accuracy_low`` and
-    ``accuracy_high`` and so on.
+    Returns
+    -------
+    dict
+        ``items``, ``accuracy``, ``auc`` (the unweighted mean of one-against-rest, None if gold has
+        one class), ``f1_weighted``, ``f1_macro``, ``brier`` (squared error summed over classes) and
+        ``ece`` (top class, 10 equal bins). Grades also get ``mae`` and ``kappa_quadratic``.
 
+    Raises
+    ------
+    InputError
+        If the shapes differ, no gold is among the classes, or a scored item has no probabilities.
+
+    Warns
+    -----
+    CrowdfitWarning
+        If ``proba`` holds numbers outside 0 to 1, such as logits or counts of votes.
+
+    Examples
+    --------
     >>> evaluate(["a", "b"], [[0.9, 0.1], [0.6, 0.4]], ["a", "b"])["accuracy"]
     0.5
     """
@@ -48,6 +81,7 @@ def evaluate(
         raise InputError("No gold label is one of the classes. Spell them the same way in both.")
     known = truth.codes >= 0
     codes = truth.codes[known]
+    _check_probabilities(proba[known])
     if kind == "ordinal":
         listed = Ordinal(object_array(list(classes)))
         scale, places = listed.parse_gold(truth.values)
@@ -69,6 +103,24 @@ def evaluate(
     return with_intervals(score, codes, padded.argmax(axis=1), padded.max(axis=1))
 
 
+def _check_probabilities(proba: Array) -> None:
+    if n_blank := int(np.sum(~np.isfinite(proba).all(axis=1))):
+        raise InputError(
+            f"The probabilities of {count(n_blank, 'item')} with gold are blank or infinite. Leave "
+            "those items out of both."
+        )
+    if not are_probabilities(proba).all():
+        warn(
+            f"The probabilities run from {proba.min():.3g} to {proba.max():.3g}, and not from 0 "
+            "to 1, so brier and ece mean nothing. Turn logits or counts into probabilities first."
+        )
+
+
+def are_probabilities(values: Array) -> Array:
+    """Mark the values from 0 to 1, allowing for rounding."""
+    return (values >= 0) & (values <= 1 + 1e-6)
+
+
 def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> dict[str, Any]:
     """As ``evaluate``, with classes given as columns of ``proba``."""
     from sklearn.metrics import f1_score
@@ -76,7 +128,7 @@ def score_codes(truth: Array, proba: Array, predicted: Array | None = None) -> d
     predicted = proba.argmax(axis=1) if predicted is None else predicted
     rows, present = np.arange(len(truth)), np.unique(truth)
     right, confidence = predicted == truth, proba[rows, predicted]
-    bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
+    bins = np.clip(confidence * _CALIBRATION_BINS, 0, _CALIBRATION_BINS - 1).astype(int)
     aucs = [_auc(truth == k, proba[:, k]) for k in present if len(present) > 1]
     met = np.union1d(truth, predicted)
     f1 = f1_score(truth, predicted, labels=met, average=None, zero_division=0)

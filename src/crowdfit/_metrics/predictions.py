@@ -19,7 +19,7 @@ from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.scales.ordinal import Ordinal
 from crowdfit._metrics.grades import score_grades
 from crowdfit._metrics.intervals import with_intervals
-from crowdfit._metrics.metrics import score_codes
+from crowdfit._metrics.metrics import are_probabilities, score_codes
 from crowdfit._read.options import ReadOptions
 
 _NEED_PROBABILITIES = ("auc", "brier", "ece")
@@ -28,7 +28,7 @@ _ROWS_TO_SHOW_SETS, _ROUNDING = 10_000, 0.05
 
 def written_kind(predictions: pl.DataFrame) -> str:
     """The kind of label for which crowdfit writes these columns; nominal for any other table."""
-    names, columns = predictions.columns, _probability_columns(predictions)[0]
+    names, columns = predictions.columns, probability_columns(predictions)[0]
     if names[:5] == ["item", "label", "low", "high", "votes"]:
         return "numeric"
     if names[:5] == ["item", "score", "low", "high", "rank"]:
@@ -51,7 +51,7 @@ def score_grade_table(
     predictions: pl.DataFrame, gold: pl.DataFrame, classes: Sequence[Any] | None = None
 ) -> dict[str, Any]:
     """As ``score_table``, with the figures that count a near miss as near."""
-    named = _probability_columns(predictions)[1].tolist()
+    named = probability_columns(predictions)[1].tolist()
     # Only a table that was written for grades is known to have its columns in order.
     if classes is None and "expected" in predictions.columns:
         classes = named or None
@@ -72,7 +72,7 @@ def score_table(
             "These predictions are numbers with intervals, but were scored as classes, which must "
             f"match exactly. Use {option('kind', 'numeric')}."
         )
-    columns, named = _probability_columns(predictions)
+    columns, named = probability_columns(predictions)
     others = label.values[match_classes(label.values, named) < 0].tolist()
     others = list({class_key(value): value for value in others}.values())
     truth, scale = join_gold(
@@ -96,7 +96,7 @@ def score_table(
     return with_intervals(score, truth, predicted, proba.max(axis=1))
 
 
-def _probability_columns(predictions: pl.DataFrame) -> tuple[list[str], Array]:
+def probability_columns(predictions: pl.DataFrame) -> tuple[list[str], Array]:
     """Their names, and the class of each."""
     columns = [name for name in predictions.columns if name.startswith(PROBABILITY_PREFIX)]
     return columns, object_array([name.removeprefix(PROBABILITY_PREFIX) for name in columns])
@@ -104,7 +104,7 @@ def _probability_columns(predictions: pl.DataFrame) -> tuple[list[str], Array]:
 
 def _probabilities(column: pl.Series, scored: Array) -> Array:
     values = parse_numbers(column)[scored]
-    if (bad := ~((values >= 0) & (values <= 1 + 1e-6))).any():
+    if (bad := ~are_probabilities(values)).any():
         raise InputError(
             f"Column {column.name!r} holds {show_some(column.filter(scored).filter(bad))}. "
             "Probabilities must be numbers from 0 to 1."

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from crowdfit._columns.ids import id_series, id_text, match_ids
+from crowdfit._columns.ids import id_series, id_text
 from crowdfit._columns.wording import count, shorten
-from crowdfit._core.arrays import Array, object_array
-from crowdfit._core.errors import InputError, option, show_some
+from crowdfit._core.arrays import Array
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.sets import set_scale
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._metrics.coincidences import LEVELS
+from crowdfit._metrics.cross_table import find_pair
 from crowdfit._metrics.kappa import last_votes
 from crowdfit._metrics.statistic import (
     FEWEST_FOR_INTERVAL,
@@ -83,7 +83,8 @@ def measure_sets(
 ) -> SetAgreement:
     """Of all annotators, or of the two in ``pair``. Of an annotator's repeats, the last counts."""
     members = sparse.csr_array(set_scale(y).members.astype(float))
-    items, _, values = last_votes(y, _annotators(y, pair))
+    annotators = np.arange(len(y.annotators)) if pair is None else find_pair(y, pair)
+    items, _, values = last_votes(y, annotators)
     answers = sparse.csr_array((np.ones(len(items)), (items, values)), (len(y), members.shape[0]))
     answers = answers[np.flatnonzero(answers.sum(axis=1) > 1)]
     sizes, named = answers.sum(axis=1), answers @ members
@@ -146,15 +147,3 @@ def measure_sets(
         per_class_intervals=dict(zip(names, seconds, strict=True)),
         per_class_alpha=dict(zip(names, alphas, strict=True)),
     )
-
-
-def _annotators(y: Annotations, pair: Sequence[Any] | None) -> Array:
-    if pair is None:
-        return np.arange(len(y.annotators))
-    codes = match_ids(object_array(list(pair)), y.annotators)
-    if len(codes) != 2 or codes.min() < 0 or codes[0] == codes[1]:
-        raise InputError(
-            f"{option('pair')} takes two different annotators, and got {show_some(pair)}. The "
-            f"annotators are {show_some(y.annotators, 20)}."
-        )
-    return codes

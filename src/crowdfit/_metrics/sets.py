@@ -12,12 +12,11 @@ from crowdfit._core.arrays import Array, object_array
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
 from crowdfit._core.read_log import ReadLog
-from crowdfit._labels.consensus import PROBABILITY_PREFIX
 from crowdfit._labels.gold import gold_columns, join_gold
 from crowdfit._labels.scales.set_rows import fill_blanks
 from crowdfit._labels.scales.sets import ClassSets, blank_option, means_none
 from crowdfit._metrics.intervals import with_intervals
-from crowdfit._metrics.predictions import check_scored, prediction_columns
+from crowdfit._metrics.predictions import check_scored, prediction_columns, probability_columns
 from crowdfit._read.options import ReadOptions
 
 
@@ -44,10 +43,8 @@ def score_table(
     if "confidence" in predictions.columns:
         made = predictions["confidence"].cast(pl.Float64, strict=False).is_not_null().to_numpy()
     label = fill_blanks(label, made & (label.codes < 0))
-    columns = [name for name in predictions.columns if name.startswith(PROBABILITY_PREFIX)]
-    named = [name.removeprefix(PROBABILITY_PREFIX) for name in columns]
     # The columns may name classes that no label has.
-    cells = object_array([*label.values.tolist(), tuple(named)])
+    cells = object_array([*label.values.tolist(), tuple(probability_columns(predictions)[1])])
     options = ReadOptions(kind=ClassSets.kind, none=none)
     scale, values = ClassSets.parse(cells, np.zeros(len(cells), int), options, ReadLog())
     predicted = np.append(values[:-1], -1)[label.codes]

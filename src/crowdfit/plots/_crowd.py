@@ -1,6 +1,6 @@
 """Pictures of annotators that need no classifier: confusion, accuracy and agreement."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,7 +37,9 @@ _COLOURS = {
 }
 
 
-def plot_confusion(audit: Audit[Workings[Annotations]], annotator: object = None) -> "Figure":
+def plot_confusion(
+    audit: Audit[Workings[Annotations]], annotator: Hashable | None = None
+) -> "Figure":
     """Show which labels are given to each estimated true class.
 
     Parameters
@@ -45,7 +47,7 @@ def plot_confusion(audit: Audit[Workings[Annotations]], annotator: object = None
     audit : Audit
         From :func:`crowdfit.audit`, of classes or grades. Of many classes, the 30 commonest are
         drawn.
-    annotator : optional
+    annotator : hashable, optional
         The id of one annotator. By default all are pooled.
 
     Returns
