@@ -84,7 +84,7 @@ def review_queue(
     votes = y.indptr[rows + 1] - y.indptr[rows]
     table = pl.DataFrame(
         {
-            "item": id_series("item", y.items[rows]),
+            "item": id_series("item", y.items).gather(rows),
             "label": classes.gather(queue["label"].astype(np.int64)),
             "confidence": opinions.proba[rows, queue["label"]],
             "reason": pl.Series(REASONS).gather(queue["reason"].astype(np.int64)),
