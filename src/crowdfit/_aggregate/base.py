@@ -36,7 +36,7 @@ from crowdfit._labels.fitting import (
 )
 from crowdfit._store.estimator import Estimator, check_fitted
 
-_PART_CELLS = 2**22
+_PART_CELLS = 2**20
 
 
 class Aggregator(Estimator):

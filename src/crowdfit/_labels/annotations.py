@@ -296,7 +296,8 @@ class Annotations(Labels):
         return (len(self),)
 
     def __getitem__(self, key: Any) -> Self:
-        rows = np.atleast_1d(np.arange(len(self))[key])
+        plain = isinstance(key, np.ndarray) and key.dtype == np.intp and key.min(initial=0) >= 0
+        rows = np.atleast_1d(key if plain else np.arange(len(self))[key])
         lengths = self.indptr[rows + 1] - self.indptr[rows]
         indptr = np.concatenate([[0], np.cumsum(lengths)])
         labels = np.repeat(self.indptr[rows] - indptr[:-1], lengths) + np.arange(indptr[-1])

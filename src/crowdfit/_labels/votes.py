@@ -108,8 +108,7 @@ def group_by_item(
         pairs, labels = _sort_stably(item, annotator, values, bits)
         if repeats != "all" and (dropped := _repeats(pairs, labels, repeats, log)).size:
             pairs, labels = np.delete(pairs, dropped), np.delete(labels, dropped)
-    firsts = np.arange(len(item.values) + 1, dtype=pairs.dtype) << bits
-    indptr = np.searchsorted(pairs, firsts)
+    indptr = np.searchsorted(pairs, np.arange(len(item.values) + 1, dtype=pairs.dtype) << bits)
     pairs &= (1 << bits) - 1
     return Votes(item.values, annotator.values, indptr, pairs.astype(np.int32), labels, scale)
 

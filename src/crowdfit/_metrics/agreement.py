@@ -65,7 +65,7 @@ def krippendorff_alpha(y: Any, level: str = "nominal") -> float | None:
     check_choice("level", level, LEVELS if scale else ["interval"])
     if scale and level != "nominal" and _is_guessed(scale):
         warn(guessed_order(scale.classes))
-    return Coefficients(sum_coincidences(annotations, make_rng(0))).alpha(level).value
+    return Coefficients(sum_by_position(annotations, 0)).alpha(level).value
 
 
 def agreement(

@@ -5,7 +5,6 @@ each of their labels weighs ``1 / r``, and none is paired with another of their 
 then what one label picked at random from each annotator would give on average.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -67,6 +66,10 @@ class _Run(NamedTuple):
     own_indptr: Array | None = None
     weights: Array | None = None
 
+    @property
+    def lone(self) -> bool:
+        return bool(self.voices[0] == 1)
+
 
 def class_scale(y: Labels) -> Nominal | None:
     """The scale if the labels are classes, and None if they are numbers."""
@@ -86,43 +89,59 @@ def class_places(scale: Nominal) -> Array:
 
 
 class _Whole(NamedTuple):
-    """What a part of the labels needs to know of them all."""
+    """What a run of the items needs to know of them all."""
 
     items: int  # that are compared
     labels: Array  # (class,) their labels
     origin: float  # one of them, if they are numbers: sums of squares add only about one origin
 
+    @property
+    def n_groups(self) -> int:
+        return min(self.items, _MOST_GROUPS)
 
-def sum_by_position(y: AnyPlace, seed: int) -> Coincidences:
-    """The sums, with each item's group set by its position, wherever the labels are held."""
-    if isinstance(y, Annotations):
-        return _sum(y, partial(_by_position, seed, 0))
-    items, labels, origins = zip(*y.gather(lambda part: _whole(part, _runs(part))), strict=True)
-    whole = _Whole(sum(items), np.sum(labels, axis=0), origins[np.argmax(np.array(items) > 0)])
-    parts = y.gather_at(lambda part, first: _sum(part, partial(_by_position, seed, first), whole))
-    return reduce(_add, parts)
+    def joined(self, later: "_Whole") -> "_Whole":
+        origin = self.origin if self.items else later.origin
+        return _Whole(self.items + later.items, self.labels + later.labels, origin)
 
 
 def sum_coincidences(y: Annotations, rng: np.random.Generator) -> Coincidences:
     """The sums, with the compared items dealt evenly. ``rng`` decides only their groups."""
-    dealt = 0
+    whole, dealt, deals = _whole(y), 0, []
+    runs = [run for start in _starts(y) for run in _runs(y, start)] if whole.items else []
+    for run in sorted(runs, key=lambda run: run.lone):
+        size = len(run.voices)
+        groups = (
+            rng.integers(whole.n_groups, size=size) if run.lone else dealt + rng.permutation(size)
+        )
+        deals.append((run, groups % whole.n_groups))
+        dealt += size
+    sums = map_in_order(lambda deal: _sum_run(class_scale(y), whole, *deal), deals)
+    return reduce(_add, sums, _zeros(whole))
 
-    def deal(run: _Run, n_groups: int) -> Array:
-        nonlocal dealt
-        if run.voices[0] == 1:
-            return rng.integers(n_groups, size=len(run.voices))
-        groups = (dealt + rng.permutation(len(run.voices))) % n_groups
-        dealt += len(run.voices)
-        return groups
 
-    return _sum(y, deal)
+def sum_by_position(y: AnyPlace, seed: int) -> Coincidences:
+    """The sums, a run at a time and wherever the labels are. An item's position sets its group."""
+    if isinstance(y, Annotations):
+        return _sum_part(_whole(y), seed, y, 0)
+    whole = reduce(_Whole.joined, y.gather(_whole))
+    return reduce(_add, y.gather_at(partial(_sum_part, whole, seed)))
 
 
-def _by_position(seed: int, first_item: int, run: _Run, n_groups: int) -> Array:
-    """Each ``n_groups`` items in a row go to different groups, starting from a random one."""
+def _sum_part(whole: _Whole, seed: int, y: Annotations, first_item: int) -> Coincidences:
+    if not (n_groups := whole.n_groups):
+        return _zeros(whole)
     turns = np.random.default_rng(seed).integers(n_groups, size=_TURNS)
-    positions = run.positions + np.int64(first_item)
-    return (positions + turns[positions // n_groups % _TURNS]) % n_groups
+
+    def sum_from(start: int) -> Coincidences:
+        sums = _zeros(whole)
+        for run in _runs(y, start):
+            # Each ``n_groups`` items in a row go to different groups, starting from a random one.
+            positions = first_item + run.positions
+            groups = (positions + turns[positions // n_groups % _TURNS]) % n_groups
+            sums = _add(sums, _sum_run(class_scale(y), whole, run, groups))
+        return sums
+
+    return reduce(_add, map_in_order(sum_from, _starts(y)), _zeros(whole))
 
 
 def _add(left: Any, right: Any) -> Any:
@@ -133,44 +152,31 @@ def _add(left: Any, right: Any) -> Any:
     return left + right
 
 
-def _whole(y: Annotations, runs: list[_Run]) -> _Whole:
-    scale, compared = class_scale(y), [run for run in runs if run.voices[0] > 1]
-    labels = np.zeros(len(scale.classes) if scale else 0)
-    for run in compared if scale else ():
-        labels += np.bincount(run.values, run.weights, len(labels))
-    origin = float(compared[0].values[0]) if compared else 0.0
-    return _Whole(sum(len(run.voices) for run in compared), labels, origin)
+def _whole(y: Annotations) -> _Whole:
+    scale = class_scale(y)
+    whole = _Whole(0, np.zeros(len(scale.classes) if scale else 0), 0.0)
+    for run in (run for start in _starts(y) for run in _runs(y, start) if not run.lone):
+        labels = np.bincount(run.values, run.weights, len(whole.labels)) if scale else whole.labels
+        whole = whole.joined(_Whole(len(run.voices), labels, float(run.values[0])))
+    return whole
 
 
-def _sum(
-    y: Annotations, deal: Callable[[_Run, int], Array], whole: _Whole | None = None
-) -> Coincidences:
-    """The sums of all items or of some of a ``whole``. ``deal`` gives the groups of a run's."""
-    scale, runs = class_scale(y), _runs(y)
-    n_items, totals, origin = whole or _whole(y, runs)
-    n_groups, n_classes = min(n_items, _MOST_GROUPS), len(totals)
-    if not n_groups:
-        return _zeros(n_groups, n_classes)
-    lines = _lines(scale, totals) if scale else {}
-
-    def sum_run(dealt: tuple[_Run, Array]) -> Coincidences:
-        run, groups, sums = dealt[0], dealt[1].astype(np.intp), _zeros(n_groups, n_classes)
-        if run.voices[0] == 1:
-            cells = np.repeat(groups, np.diff(run.indptr)) * n_classes + run.values
-            sums.lone += np.bincount(cells, run.weights, sums.lone.size).reshape(sums.lone.shape)
-            return sums
-        sums.items += np.bincount(groups, minlength=n_groups)
+def _sum_run(scale: Nominal | None, whole: _Whole, run: _Run, groups: Array) -> Coincidences:
+    sums = _zeros(whole)
+    if not run.lone:
+        sums.items += np.bincount(groups, minlength=whole.n_groups)
         if scale is None:
-            _add_numbers(sums, run, run.values - origin, groups)
+            _add_numbers(sums, run, run.values - whole.origin, groups)
         else:
-            _add_classes(sums, run, lines, groups)
-        return sums
+            _add_classes(sums, run, _lines(scale, whole.labels), groups)
+    elif scale:
+        cells = np.repeat(groups, np.diff(run.indptr)) * len(whole.labels) + run.values
+        sums.lone += np.bincount(cells, run.weights, sums.lone.size).reshape(sums.lone.shape)
+    return sums
 
-    deals = [(run, deal(run, n_groups).astype("i2")) for run in runs if scale or run.voices[0] > 1]
-    return reduce(_add, map_in_order(sum_run, deals), _zeros(n_groups, n_classes))
 
-
-def _zeros(n_groups: int, n_classes: int) -> Coincidences:
+def _zeros(whole: _Whole) -> Coincidences:
+    n_groups, n_classes = whole.n_groups, len(whole.labels)
     labels, matching, shares, alone = np.zeros((4, n_groups, n_classes))
     items, agreeing, distance = np.zeros((3, n_groups))
     sums = Coincidences(items, labels, matching, shares, alone, agreeing, distance)
@@ -184,11 +190,14 @@ def _ranks(scale: Nominal) -> Array:
     return np.arange(len(scale.classes)) if ranks is None else ranks
 
 
-def _runs(y: Annotations) -> list[_Run]:
-    """Runs of compared items, and then runs of those that one annotator labelled."""
-    mixed = [_run(y, start) for start in range(0, len(y), _RUN_ITEMS)]
-    marked = [(run, run.voices > 1) for run in mixed] + [(run, run.voices == 1) for run in mixed]
-    return [_select(run, items) for run, items in marked if items.any()]
+def _starts(y: Annotations) -> range:
+    return range(0, len(y), _RUN_ITEMS)
+
+
+def _runs(y: Annotations, start: int) -> list[_Run]:
+    """The compared items from ``start`` on, and those that one annotator labelled."""
+    run = _run(y, start)
+    return [_select(run, items) for items in (run.voices > 1, run.voices == 1) if items.any()]
 
 
 def _run(y: Annotations, start: int) -> _Run:
@@ -196,7 +205,7 @@ def _run(y: Annotations, start: int) -> _Run:
     labels = slice(indptr[0], indptr[-1])
     voted = np.flatnonzero(np.diff(indptr))
     positions, indptr = (
-        (start + voted).astype(np.int32),
+        start + voted,
         np.append(0, indptr[voted + 1] - indptr[0]),
     )
     if (first := first_labels(y.annotator_codes[labels], indptr)).all():

@@ -35,6 +35,7 @@ from crowdfit._copies.search import NearCopy, copies_and_dependence
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels
+from crowdfit._em.threads import slices
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
 from crowdfit._labels.fitting import count_gold, has_evidence, in_classes
 from crowdfit._metrics.agreement import shared_agreement
@@ -205,8 +206,11 @@ def audit_items(
 
 
 def _doubt(proba: Array, label: Array, counted: Array) -> tuple[float, int]:
-    confidence = np.take_along_axis(proba, label[:, None], axis=1).ravel()[counted]
-    return float(confidence.mean()) if len(confidence) else 0.0, int(np.sum(confidence < SURE))
+    total, unsure = 0.0, 0
+    for at in slices(len(label), 1):
+        confidence = np.take_along_axis(proba[at], label[at, None], axis=1).ravel()[counted[at]]
+        total, unsure = total + confidence.sum(), unsure + int(np.sum(confidence < SURE))
+    return float(total / max(np.count_nonzero(counted), 1)), unsure
 
 
 def overview(
