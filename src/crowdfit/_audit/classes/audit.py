@@ -210,7 +210,7 @@ def _doubt(proba: Array, label: Array, counted: Array) -> tuple[float, int]:
     for at in slices(len(label), 1):
         confidence = np.take_along_axis(proba[at], label[at, None], axis=1).ravel()[counted[at]]
         total, unsure = total + confidence.sum(), unsure + int(np.sum(confidence < SURE))
-    return float(total / max(np.count_nonzero(counted), 1)), unsure
+    return float(total / max(int(counted.sum()), 1)), unsure
 
 
 def overview(
