@@ -122,6 +122,16 @@ def test_a_guessed_encoding_is_named_with_a_sample(encoding, labels, save, read)
     result = read(save(f"item;annotator;label\n{rows}".encode(encoding)))
     assert set(result.y.classes) == set(labels)
     assert f"guessed to be {encoding}, which gives '{labels[0].split()[0]}'" in result.notes
+    assert "two alphabets" not in result.warnings
+
+
+@pytest.mark.parametrize("word", ["café", "grün", "sì", "très bien", "déjà vu", "naïve", "niño"])
+def test_western_accents_are_read_or_draw_a_warning_that_names_the_mend(word, save, read):
+    rows = "".join(f"{i},ana,{['no', word][i % 2]}\r\n" for i in range(30))
+    path = save(f"item,annotator,label\r\n{rows}".encode("cp1252"))
+    result = read(path)
+    assert (word in result.y.classes) != ("encoding='cp1252'" in result.warnings)
+    assert word in read(path, encoding="cp1252").y.classes
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])

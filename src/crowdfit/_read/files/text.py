@@ -18,6 +18,7 @@ _ENCODINGS = (
     *("cp932", "cp949", "gb18030", "big5hkscs"),
 )
 _WORD = r"[A-Za-z]*([^\x00-\x7f][A-Za-z]*)+"
+_TWO_ALPHABETS = r"[A-Za-z]{0}|{0}[A-Za-z]".format(r"[\p{Cyrillic}\p{Greek}\p{Hebrew}\p{Arabic}]")
 
 
 def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes:
@@ -46,14 +47,20 @@ def to_utf8(data: bytes, name: str, encoding: str | None, log: ReadLog) -> bytes
     if text.startswith(("\0", "%PDF")):
         raise InputError("The file is binary. Give CSV, TSV, xlsx, Parquet, JSON or JSON Lines.")
     if not (encoding or codec.startswith("utf") or text.isascii()):
-        words = pl.Series([text]).str.extract_all(_WORD)[0]
+        words = pl.Series([text]).str.extract_all(_WORD)[0].unique(maintain_order=True)
         _check_one_encoding(raw, codec, name)
         log.guessed_encoding = codec
         log.note(
             f"The encoding of {name!r} was guessed to be {codec}, which gives "
-            f"{show_some(words.unique(maintain_order=True))}. If that is wrong, name it with "
+            f"{show_some(words)}. If that is wrong, name it with "
             f"{option('encoding')}."
         )
+        if (mixed := words.filter(words.str.contains(_TWO_ALPHABETS))).len() > len(words) / 2:
+            warn(
+                f"{name!r} was read as {codec}, but {show_some(mixed)} would then mix two "
+                "alphabets, so its accents are probably garbled. If it is in a Western European "
+                f"language, give {option('encoding', 'cp1252')}."
+            )
     if not text.isascii():
         # Files that were joined end to end keep their marks.
         data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n").removeprefix(codecs.BOM_UTF8)
