@@ -272,7 +272,8 @@ def make_estimator(
         installed = installed_estimators()
         usable = ", ".join(other for other in methods if methods[other].estimator in installed)
         raise MissingExtraError(f"{error}\nThese methods work without it: {usable}.") from error
-    valid = sorted(signature(model).parameters)
+    # Another ``method`` would be run under this one's name.
+    valid = sorted(signature(model).parameters.keys() - {"method"})
     for key in settings or {}:
         if key not in valid:
             known = f"Its settings are {', '.join(valid)}" if valid else "It has no settings"

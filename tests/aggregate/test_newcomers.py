@@ -71,3 +71,11 @@ def test_a_file_of_format_version_1_still_counts_each_repeat_of_a_newcomer():
         for who in ("xxx", "xyz")
     )
     assert model.predict_proba(one) == pytest.approx(model.predict_proba(three))
+
+
+def test_predict_names_the_newcomers(run, demo_folder):
+    run("aggregate", "labels.csv", "--out", "out")
+    predict = ("predict", "out", "--out", "batch.csv", "--labels")
+    assert "does not know" not in run(*predict, "labels.csv").stderr
+    pl.read_csv("labels.csv").with_columns(pl.col("annotator").replace(0, 10)).write_csv("new.csv")
+    assert "does not know 1 of the batch's 5 annotators ('10')" in run(*predict, "new.csv").stderr

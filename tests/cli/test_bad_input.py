@@ -89,3 +89,12 @@ def test_control_codes_and_markup_reach_the_terminal_as_text(run):
     assert "\\x1b[31mred" in output
     assert "[bold]b[/x]" in output
     assert all(character.isprintable() for character in output.replace("\n", ""))
+
+
+def test_flags_that_contradict_the_model_or_the_method_are_refused(run, demo_folder):
+    run("aggregate", "labels.csv", "--out", "out")
+    for command in (("predict", "out", "--labels"), ("aggregate", "--update", "out")):
+        refused = run(*command, "labels.csv", "--kind", "ordinal", "--out", "new", status=2)
+        assert "fitted to nominal labels" in refused.stderr
+    flags = ("--kind", "numeric", "--set", "method=median", "--out", "new")
+    assert "no setting 'method'" in run("aggregate", "labels.csv", *flags, status=2).stderr

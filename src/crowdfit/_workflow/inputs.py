@@ -78,7 +78,13 @@ def read_as_fitted(
     # Estimators bring scikit-learn, which the commands that fit nothing do without.
     from crowdfit._store.estimator import fitted_grades, fitted_kind, fitted_reading
 
-    given: dict[str, Any] = reading.chosen() | {"kind": fitted_kind(model)}
+    kind = fitted_kind(model)
+    given: dict[str, Any] = {"kind": kind} | reading.chosen()
+    if given["kind"] != kind:
+        raise InputError(
+            f"The model was fitted to {kind} labels, and cannot take them as {reading.kind}. Leave "
+            "out --kind, or fit a new model."
+        )
     given["classes"] = fitted_grades(model) or reading.classes
     known = {field.name for field in fields(reading)} - given.keys()
     fitted = {name: value for name, value in fitted_reading(model).items() if name in known}

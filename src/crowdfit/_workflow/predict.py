@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from crowdfit._columns.ids import match_ids
-from crowdfit._core.errors import InputError, naming_file
+from crowdfit._columns.wording import count
+from crowdfit._core.errors import InputError, naming_file, show_some
 from crowdfit._core.files import staged_file
+from crowdfit._core.notices import note
 from crowdfit._features.image_files import IMAGE_COLUMN
 from crowdfit._features.join import item_ids
-from crowdfit._labels.annotations import as_annotations
+from crowdfit._labels.annotations import as_annotations, read_log
+from crowdfit._labels.base import Labels
 from crowdfit._learn.learner import featurizer_of
 from crowdfit._read.item_tables import read_features
 from crowdfit._read.options import ReadOptions
@@ -104,6 +108,7 @@ def _predictions(
         table = with_images(table, images, None if y is None else y.items, others=True)
         table = table.rename({IMAGE_COLUMN: str(featurizer.image_column)})
     if y is not None:
+        _note_newcomers(y, model)
         joined = None
         if table is not None and source is not None:
             joined, y = join_features(table, source, as_annotations(y), drop_unmatched)
@@ -116,3 +121,14 @@ def _predictions(
                 raise InputError("The table has no rows. Give one row of features for each item.")
             parts.append(prediction_table(model, table, None))
     return pl.concat(parts, how="vertical_relaxed")
+
+
+def _note_newcomers(y: Labels, model: Any) -> None:
+    """Ids that are spelled another way would otherwise lose what was learned, without a sign."""
+    new = y.annotators[match_ids(y.annotators, model.annotators_) < 0]
+    if len(new) and not read_log(y).anonymous:
+        note(
+            f"The model does not know {len(new):,} of the batch's "
+            f"{count(len(y.annotators), 'annotator')} ({show_some(new)}), and takes each to be "
+            "typical of its crowd."
+        )
