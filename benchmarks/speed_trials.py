@@ -113,7 +113,7 @@ def pass_and_memory_rates(crowd: Crowd) -> tuple[float, float, float]:
     channel, blocks = crowdfit.DawidSkene(max_iter=1).fit(y)._channel(), LocalBlocks(y)
     one_pass = partial(blocks.total, partial(expected_counts, channel))
     pass_seconds = min(_seconds(one_pass) for _ in range(10))
-    label_bytes = y.indptr.nbytes + y.annotator_codes.nbytes + y.label_codes.nbytes
+    label_bytes = sum(array.nbytes for block in blocks.blocks for array in block.packed)
     # Far larger than any cache, and read by as many threads as the pass uses.
     numbers = np.ones(2**27)
     parts = np.array_split(numbers, thread_count())
