@@ -187,6 +187,15 @@ def test_a_team_with_the_milder_cases_is_not_taken_for_harsh():
     assert behind_the_median(table, truth) < 1.1
 
 
+@pytest.mark.parametrize("n_reviewers", [1, 2])
+def test_reviewers_of_highly_graded_items_do_not_shift_the_scale(n_reviewers):
+    truth = np.clip(np.rint(np.random.default_rng(0).normal(4, 1.2, 2000)), 1, 7)
+    table = graded(truth, 3 + n_reviewers)
+    table[:, :3][np.arange(2000)[:, None] % 3 != np.arange(3)] = np.nan
+    table[np.nanmax(table[:, :3], axis=1) < 5, 3:] = np.nan
+    assert behind_the_median(table, truth) < 1.06
+
+
 def test_someone_who_always_gives_the_top_grade_does_not_make_the_others_harsh():
     table = np.column_stack([graded(TRUTH, 2), np.full(len(TRUTH), 7)])
     y = Annotations.from_wide(table, kind="ordinal")

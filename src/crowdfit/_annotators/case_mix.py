@@ -24,20 +24,18 @@ class CaseMix:
     def in_a_team(self, n_labels: Array, n_items: float) -> Array:
         return n_labels < self.teamless_share * n_items
 
-    def mix_per_label(self, met: Array, n_items: float, teams: float | None = None) -> Array:
+    def mix_per_label(self, met: Array, n_items: float, teams: float) -> Array:
         """What each label adds to the log prior, which is thus the mean of its item's team's.
 
-        ``teams`` is the evidence of teams from 0 to 1, if that was measured.
+        ``teams`` is the evidence of teams from 0 to 1.
         """
         n_labels, most = met.sum(axis=1), self.most_mix_correlation
         per_item = max(n_labels @ self.in_a_team(n_labels, n_items) / max(n_items, 1), 1)
-        if teams is None:
-            return log_case_mix(met, most) / per_item
         return teams * log_case_mix(met, most, self.team_correlation * teams) / per_item
 
 
 def log_case_mix(
-    met: Array, most: float = CaseMix.most_mix_correlation, least: float = 1e-9
+    met: Array, most: float = CaseMix.most_mix_correlation, least: float = 0.0
 ) -> Array:
     """How much likelier each annotator's items are to have each class, up to a factor of their own.
 
@@ -53,6 +51,6 @@ def log_case_mix(
         np.sum(terms, axis=(-2, -1), keepdims=True)
         for terms in (squares - (n_items > 0) / met.shape[-1], np.maximum(n_items - 1, 0))
     )
-    correlation = np.clip((excess + 1) / np.maximum(room, 1), least, most)
+    correlation = np.clip((excess + 1) / np.maximum(room, 1), max(least, 1e-9), most)
     logs = np.log1p(met / ((1 / correlation - 1) * crowd))
     return logs - logs.max(axis=-1, keepdims=True)

@@ -10,7 +10,7 @@ neighbouring grades. ``a`` allows for those who are often exact and otherwise fa
 
 Each annotator's weights have a Gaussian prior around the crowd's spread with no bias, and the true
 grades' shares are drawn towards those of the labels. These two fix the line in place. Annotators
-may have been given different items, as in two clinics, so each also has their own mix of grades.
+may have been given different items, as in two clinics, and each then has their own mix of grades.
 """
 
 from dataclasses import dataclass
@@ -60,17 +60,21 @@ class OrdinalTuning(CaseMix):
 
 
 class OrdinalModel:
-    """The model as ``AnnotatorModel`` steps. Its posterior is over positions, grade by grade."""
+    """The model as ``AnnotatorModel`` steps. Its posterior is over positions, grade by grade.
 
-    def __init__(self, tuning: OrdinalTuning, votes: VoteSummary) -> None:
-        self.tuning, self._shares = tuning, normalize(votes.checked + votes.lone + 1)
-        grades = np.arange(len(self._shares))
+    ``teams`` is as for ``ConfusionModel``.
+    """
+
+    def __init__(self, tuning: OrdinalTuning, votes: VoteSummary, teams: float) -> None:
+        self.tuning, self.teams = tuning, teams
+        grades = np.arange(len(votes.class_shares))
         self._line = tuning.line(len(grades))
         self._within = len(self._line) // len(grades)
         # Half the mean squared difference of two labels, with one pair's worth of prior.
         squares = np.sum(votes.pattern * (grades[:, None] - grades) ** 2)
         self._variance = (squares + 1) / (votes.pattern.sum() + 1) / 2 + tuning.extra_variance
-        self._prior = np.repeat(self._shares, self._within) / self._within
+        self._unseen_slips = tuning.slips * votes.lone_share
+        self._prior = np.repeat(votes.class_shares, self._within) / self._within
 
     def count(self, block: Block, posterior: Array, log_likelihood: float = 0.0) -> Counts:
         if posterior.shape[1] < len(self._line):
@@ -86,13 +90,16 @@ class OrdinalModel:
     def estimate(self, counts: Counts) -> Channel:
         from scipy.ndimage import gaussian_filter1d
 
+        met = np.einsum("rxl->rx", counts.labels).reshape(len(counts.labels), -1, self._within)
+        met = met.sum(axis=2)
         # Left wholly to the fit, the grades would drift along the line, and the biases with them.
-        grades = normalize(np.sqrt(_label_shares(counts, self._shares) * (counts.states + 1)))
+        # Given and true grades are both counted by label, since items' mean labels run low where
+        # only the high ones got a second look.
+        grades = normalize((counts.states + 1) * np.sqrt(_grades_given(counts) / (met.sum(0) + 1)))
         grades = normalize(gaussian_filter1d(grades, self.tuning.smoothing * len(grades)))
         within = np.einsum("rxl->x", counts.labels).reshape(-1, self._within)
         prior = grades[:, None] * normalize(within + self.tuning.prior_labels)
-        met = np.einsum("rxl->rx", counts.labels).reshape(-1, *within.shape).sum(axis=2)
-        mix = self.tuning.mix_per_label(met, counts.states.sum())
+        mix = self.tuning.mix_per_label(met, counts.states.sum(), self.teams)
         table = safe_log(self._chances(counts.labels)) + np.repeat(mix, self._within, 1)[..., None]
         return Channel.from_logs(np.log(prior).ravel(), table)
 
@@ -112,19 +119,21 @@ class OrdinalModel:
         return np.einsum("rkk->rk", self.confusion(counts, slice(None)))
 
     def _chances(self, labels: Array) -> Array:
+        # Slips are added after the fit, and nothing refutes those on lone labels. Left in the
+        # counts, they would be added again in every round, until the annotator was only noise.
+        labels = np.maximum(labels - self._unseen_slips * labels.mean(axis=2, keepdims=True), 0)
         squares = labels.sum(axis=(1, 2), keepdims=True) ** 2
         labels = labels * (squares / (squares + self.tuning.few_labels**2))
         return label_chances(labels, self._line, self._prior, self._variance, self.tuning)
 
 
-def _label_shares(counts: Counts, by_vote: Array) -> Array:
-    """The grades' shares of the vote, less that of anyone who nearly always gives one grade."""
+def _grades_given(counts: Counts) -> Array:
+    """How often each grade was given, but not by anyone who nearly always gives one grade."""
     given = np.einsum("rxl->rl", counts.labels)
     n_labels = given.sum(axis=1)
     varied = n_labels - given.max(axis=1) > _RARELY * n_labels - 1
     # Where most do so, that grade is simply common.
-    kept = given[varied | (2 * n_labels @ varied < n_labels.sum())].sum(axis=0) + 1
-    return normalize(by_vote * kept / (given.sum(axis=0) + 1))
+    return given[varied | (2 * n_labels @ varied < n_labels.sum())].sum(axis=0) + 1
 
 
 class OrdinalPrior(NamedTuple):

@@ -103,6 +103,11 @@ class VoteSummary(NamedTuple):
         """Whether most items have no second opinion."""
         return bool(2 * self.compared_items < np.sum(self.checked + self.lone) - 0.5)
 
+    @property
+    def lone_share(self) -> float:
+        """The share of the items that have no second opinion."""
+        return max(1 - self.compared_items / max(float(np.sum(self.checked + self.lone)), 1), 0)
+
     def sparsity(self, power: float) -> float:
         """1 if no item has three votes or gold, falling to 0 as more of them do."""
         return float((self.sparse_items / max(self.checked.sum(), 1)) ** power)

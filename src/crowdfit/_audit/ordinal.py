@@ -13,6 +13,7 @@ from crowdfit._audit.classes.review import REASONS, SURE
 from crowdfit._audit.grading import judge_grading
 from crowdfit._audit.result import verdict_counts, workings_of
 from crowdfit._columns.ids import id_text
+from crowdfit._copies.teams import team_evidence
 from crowdfit._copies.weighted_em import WeightedSteps
 from crowdfit._copies.weights import WeightedLabels, no_redundancy, with_label_weights
 from crowdfit._core.arrays import Array
@@ -91,7 +92,7 @@ def _judge_by_refit(
     """A consensus that ignores the order would pass one annotator's noise on to the others."""
     if Shrinkage().affords_confusion(len(y.annotators), len(y.classes)):
         labels = WeightedLabels(y, no_redundancy(len(y.annotators)), Shrinkage())
-        model = OrdinalModel(OrdinalTuning(), labels.summary)
+        model = OrdinalModel(OrdinalTuning(), labels.summary, team_evidence(y))
         posterior = WeightedSteps(model, labels).fit(_REFIT_ROUNDS, _REFIT_TOL).block_proba()
 
         def refitted(block: Block) -> Array:

@@ -55,7 +55,10 @@ class WeightedSteps:
     def fit(self, max_iter: int, tol: float, start: Array | Fit | None = None) -> Fit:
         """Run EM from any gold, and from a like fit, an (item, class) array or else the vote."""
         run = run_em(self, self.labels.blocks, self._starts(start), max_iter=max_iter, tol=tol)
-        return Fit(self.model, self._totals(run.statistics), len(run.objectives), run.converged)
+        *tables, log_likelihood = totals = self._totals(run.statistics)
+        # Laid out as a loaded model's are, so that both add them up in the same order.
+        counts = totals._make([*map(np.ascontiguousarray, tables), log_likelihood])
+        return Fit(self.model, counts, len(run.objectives), run.converged)
 
     def e_step(self, parameters: object, block: Block) -> Any:
         if block.item_weights is None:

@@ -105,7 +105,7 @@ class Ensemble:
         *confusion, competence = plain["counts"]
         fits = [Fit(model, Counts(**counts)) for counts in confusion]
         if ordinal := plain["ordinal"] and OrdinalTuning(**plain["ordinal"]):
-            fits.append(Fit(OrdinalModel(ordinal, votes), Counts(**competence)))
+            fits.append(Fit(OrdinalModel(ordinal, votes, teams), Counts(**competence)))
         else:
             fits.append(Fit(CompetenceModel(tuning, votes), RightCounts(**competence)))
         pairs = plain["copies"].tolist()
@@ -140,7 +140,7 @@ def fit_batch(
 
     def second_model(labels: WeightedLabels) -> Model:
         if ordinal:
-            return OrdinalModel(ordinal, votes(labels))
+            return OrdinalModel(ordinal, votes(labels), teams)
         return CompetenceModel(tuning, votes(labels))
 
     def first_model(labels: WeightedLabels, misfit: float = 1.0) -> Model:
