@@ -74,6 +74,22 @@ def test_a_small_team_is_not_lost_in_a_large_crowd():
     assert np.mean(model.labels_[small] == truth[small]) > 0.85
 
 
+@pytest.mark.parametrize("method", [AutoAggregator, DawidSkene])
+@pytest.mark.parametrize(("size", "shared"), [(5, 0), (60, 0), (5, 0.02)])
+@pytest.mark.filterwarnings("ignore:The annotators work in teams")
+def test_a_team_of_lopsided_guessers_is_not_reliable(method, size, shared):
+    rng = np.random.default_rng(0)
+    second, both = np.arange(N_ITEMS)[:, None] % 2 == 1, rng.random((N_ITEMS, 1)) < shared
+    cells = [answers(rng.random(N_ITEMS) < 0.5, size, rng), rng.random((N_ITEMS, size)) < 0.8]
+    asked = [some(3, size, rng) & (side | both) for side in (~second, second)]
+    y = Annotations.from_wide(np.where(np.hstack(asked), np.hstack(cells), np.nan))
+    model = method().fit(y)
+    with pytest.warns(CrowdfitWarning, match="work apart from the others"):
+        reliable = crowdfit.audit(model, y).annotators.sort("annotator")["verdict"] == "reliable"
+    assert reliable[:size].mean() > 0.9
+    assert not reliable[size:].any()
+
+
 def test_an_update_does_not_take_a_new_team_with_other_items_for_liars():
     truth, y = clinics((0.9, 0.05))
     first, second = (

@@ -151,9 +151,9 @@ def test_intervals_widen_where_errors_fall_on_the_same_items():
 
 def test_each_label_is_graded_across_blocks(monkeypatch):
     y = simulate.confusion_annotators(np.arange(300) % 3, [0.8] * 4, random_state=0)
-    whole = key_by_refit(y, None, np.ones(4)).right()
+    whole = key_by_refit(y, None, np.ones(4), 0).right()
     monkeypatch.setitem(LocalBlocks.__init__.__kwdefaults__, "block_labels", 400)
-    assert key_by_refit(y, None, np.ones(4)).right() == pytest.approx(whole)
+    assert key_by_refit(y, None, np.ones(4), 0).right() == pytest.approx(whole)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.special import bdtrc
 
 from crowdfit._checks.sums import PairSums, pair_weights, sum_pairs, without_repeats
-from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.arrays import TINY, Array, normalize
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.counts import count_votes
-from crowdfit._em.incidence import by_annotator, cross_product, label_items
+from crowdfit._em.incidence import by_annotator, cross_product, given_counts, label_items
 from crowdfit._metrics.pairs import pair_tables
 
 # Standard errors above chance, which random labels reach about once in 2,000 crowds.
@@ -25,6 +25,8 @@ _ONE_COMMON_CLASS = 0.85
 _SPLITS_EXPECTED = 40
 # The chance that any pair among guessers is taken to agree.
 _FALSE_PAIRS = 5e-4
+# A team agrees less than the crowd if it trails by this many standard errors.
+_CLEARLY_LESS = 3
 # Pairs are tested among this many of the busiest annotators, and fewer with very many classes.
 _MOST_TESTED, _MOST_CELLS = 200, 2**22
 
@@ -84,6 +86,37 @@ def agreeing_annotators(blocks: Blocks, pairs: PairSums) -> Array:
     return tested[np.union1d(first[clear], second[clear])]
 
 
+def guessers_among_guessers(block: Block) -> Array:
+    """Marks the annotators who agree only by chance, as do all their colleagues on most items.
+
+    Someone agrees by chance if Cohen's kappa on their items, or on those of everyone to whom shared
+    items link them, is not clearly above 0 and is clearly below the crowd's.
+    """
+    block = without_repeats(block)
+    shares, present = normalize(given_counts(block).astype(float)), by_annotator(block)
+    sizes, weights, expected = np.diff(block.indptr), pair_weights(block), present @ shares
+    pairs = weights * sizes * (sizes - 1) / 2
+    matches = weights * (np.sum(expected**2, axis=1) - present @ np.sum(shares**2, axis=1)) / 2
+    by_item = np.column_stack([_item_excess(shares, block), pairs - matches, pairs])
+    crowd_kappa = by_item[:, 0].sum() / max(by_item[:, 1].sum(), TINY)
+
+    def by_chance(sums: Array) -> Array:
+        excess, room, n_pairs = sums.T
+        kappa, precision = excess / np.maximum(room, TINY), np.sqrt(n_pairs)
+        trails = (crowd_kappa - kappa) * precision > _CLEARLY_LESS
+        return trails & (np.abs(kappa) * precision < _ABOVE_CHANCE)
+
+    links = sparse.block_array([[None, present.T], [present, None]])
+    n_groups, groups = sparse.csgraph.connected_components(links, directed=False)
+    of_annotator, of_item = np.split(groups, [block.n_annotators])
+    by_group = np.column_stack([np.bincount(of_item, sums, n_groups) for sums in by_item.T])
+    guessing = by_chance(present.T @ by_item) | by_chance(by_group)[of_annotator]
+    # A source with one class is judged by where it speaks.
+    guessing &= shares.max(axis=1) < 1
+    unchecked = present @ ~guessing == 0
+    return 2 * (present.T @ (unchecked & (sizes > 1))) > present.T @ (sizes > 1)
+
+
 def _count_pairs(tested: Array, block: Block) -> _PairCounts:
     block = without_repeats(block)
     kept = np.isin(block.annotator_codes, tested)
@@ -99,10 +132,13 @@ def _count_pairs(tested: Array, block: Block) -> _PairCounts:
 
 
 def _excess(own_shares: Array, block: Block) -> _Excess:
+    excess = _item_excess(own_shares, without_repeats(block))
+    return _Excess(float(excess.sum()), float(np.sum(excess**2)))
+
+
+def _item_excess(own_shares: Array, block: Block) -> Array:
     """Each item's agreement beyond what its annotators' (annotator, label) shares would give."""
-    block = without_repeats(block)
     who, residuals = block.annotator_codes, count_votes(block) - by_annotator(block) @ own_shares
     alone = 1 - 2 * own_shares[who, block.label_codes] + np.sum(own_shares**2, axis=1)[who]
     excess = np.sum(residuals**2, axis=1) - np.bincount(label_items(block), alone, block.n_items)
-    excess *= pair_weights(block) / 2
-    return _Excess(float(excess.sum()), float(np.sum(excess**2)))
+    return excess * pair_weights(block) / 2

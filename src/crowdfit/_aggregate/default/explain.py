@@ -61,6 +61,7 @@ def explain(ensemble: Ensemble, annotators: Array) -> dict[str, Any]:
         "error_correlation": correlation,
         "vote_discount": blend.vote_discount,
         "support": blend.support,
+        "team_evidence": ensemble.teams,
         "near_copies": pairs,
         "calibration_gold": 0 if ensemble.gold is None else len(ensemble.gold.gold),
         "sharpness": blend.sharpness,

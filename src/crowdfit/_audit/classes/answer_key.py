@@ -32,7 +32,6 @@ from crowdfit._audit.classes.skill import (
 )
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._checks.sums import label_shares
-from crowdfit._copies.teams import team_evidence
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._em.blocks import Block, Blocks, LocalBlocks
 from crowdfit._em.counts import multiply_out
@@ -117,18 +116,15 @@ def key_from_shares(y: AnyPlace, shares: Array) -> AnswerKey:
     return replace(key_from_features(y, proba), without_gold=proba)
 
 
-def key_by_refit(y: AnyPlace, proba: Consensus | None, weights: Array) -> AnswerKey:
+def key_by_refit(y: AnyPlace, proba: Consensus | None, weights: Array, teams: float) -> AnswerKey:
     """Refit the key from a model's ``proba``, or with None from the vote.
 
-    ``weights`` has one for each annotator: a bloc of near-copies shares about 1.
+    ``weights`` has one for each annotator: a bloc of near-copies shares about 1. ``teams`` is the
+    ``team_evidence``.
     """
     if (taught := without_corrections(y)) is not y:
-        return _refit(taught, None, weights).on(y)  # ``proba`` holds the corrections
-    return _refit(y, proba, weights)
-
-
-def _refit(y: AnyPlace, proba: Consensus | None, weights: Array) -> AnswerKey:
-    steps = _KeySteps(y, weights)
+        return key_by_refit(taught, None, weights, teams).on(y)  # ``proba`` holds the corrections
+    steps = _KeySteps(y, weights, teams)
     key = partial(_weighted_vote, weights)
     # A model that reads only which label was given learns nothing from rules.
     if proba is not None and not steps.sources.dominant:
@@ -200,13 +196,13 @@ class _KeySteps:
     Without ``weights`` the key comes from features, which can check every label.
     """
 
-    def __init__(self, y: AnyPlace, weights: Array | None) -> None:
+    def __init__(self, y: AnyPlace, weights: Array | None, teams: float = 0.0) -> None:
         self.blocks, self._weights = blocks_of(y).transformed(_with_shares), weights
         (given,) = self.blocks.total(lambda block: _Given(given_counts(block)))
         self.annotator, self.label = np.nonzero(given)
         self._numbers = np.cumsum(given > 0, dtype=np.int32) - 1
         self.sources = Sources.find(given.astype(float))
-        self._teams = 0.0 if weights is None else team_evidence(y)
+        self._teams = teams
 
     def e_step(self, parameters: Key, block: Block) -> _Counts:
         if isinstance(parameters, _Refitted):

@@ -32,6 +32,7 @@ from crowdfit._audit.classes.verdicts import VERDICTS, trusted
 from crowdfit._audit.result import Audit, Sizes, Workings, verdict_counts, verdict_line
 from crowdfit._copies.dependence import USUAL_CORRELATION, USUAL_SPREAD
 from crowdfit._copies.search import NearCopy, copies_and_dependence
+from crowdfit._copies.teams import team_evidence
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
 from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels
@@ -140,12 +141,12 @@ def judge_annotators(
 ) -> Judgement:
     """Assess the annotators, wherever their labels are."""
     tags, known = tags_of(model) or Tags(), with_gold_items(labels)
-    found, correlation = _dependence(model, labels, proba, tags)
+    found, correlation, teams = _dependence(model, labels, proba, tags)
     copies = describe_copies(labels, found)
     # Near-copies or a rare class can mislead the published models, and the key would follow them.
     # It starts from the vote instead, unless the model has gold to go by and no copies.
     sound = tags.discounts_copies or from_features or (count_gold(known) and not len(found))
-    start = Start(proba if sound else None, from_features, copies.weights, correlation)
+    start = Start(proba if sound else None, from_features, copies.weights, correlation, teams)
     key, skill = assess_annotators(labels, known, start, measured)
     regions = weak_regions(known, features, key)
     annotators = describe_annotators(
@@ -264,16 +265,17 @@ def _consensus(model: Any, y: Annotations, features: Any, classifies: bool) -> t
 
 def _dependence(
     model: Any, y: AnyPlace, proba: Consensus, tags: Tags
-) -> tuple[list[NearCopy], float]:
-    """The near-copies, and the correlation of the other annotators' errors."""
+) -> tuple[list[NearCopy], float, float]:
+    """The near-copies, the correlation of the others' errors, and the evidence of teams."""
     same_items = isinstance(y, RemoteLabels) or _same(y.items, model.items_)
     fitted = same_items and _same(y.annotators, model.annotators_)
     # The default aggregator has already searched these labels.
     if fitted and tags.discounts_copies:
-        choices = fit_summary(model).get("auto", {})
-        return model.near_copies_, choices.get("error_correlation", USUAL_CORRELATION)
+        choices = fit_summary(model)["auto"]  # which has no figures if the votes were kept
+        teams = choices["team_evidence"] if "team_evidence" in choices else team_evidence(y)
+        return model.near_copies_, choices.get("error_correlation", USUAL_CORRELATION), teams
     copies, dependence = copies_and_dependence(y, proba)
-    return copies, dependence.correlation(USUAL_CORRELATION, USUAL_SPREAD)
+    return copies, dependence.correlation(USUAL_CORRELATION, USUAL_SPREAD), team_evidence(y)
 
 
 def _same(first: Array, second: Array) -> bool:
