@@ -12,7 +12,7 @@ from crowdfit import Annotations, CrowdfitWarning, InputError, NumericAggregator
 from crowdfit._aggregate.numeric.estimator import rule_of
 from crowdfit._aggregate.numeric.rule import METHODS
 from crowdfit._annotators.gaussian import weigh
-from crowdfit._annotators.gaussian_fit import fit_crowd, survey
+from crowdfit._annotators.gaussian_fit import fit_crowd, summarize_labels
 from crowdfit._annotators.variances import variance_prior
 from crowdfit._em.number_blocks import ItemPrior, LocalNumberBlocks
 from crowdfit.simulate import numeric_annotators
@@ -94,7 +94,7 @@ def test_a_prior_on_items_is_weighed_and_shows_the_noise_of_lone_labels():
     y = numeric_annotators(TRUTH, [2, 8], [3, -3], labels_per_item=1, random_state=0)
     prior = ItemPrior(TRUTH + np.random.default_rng(1).normal(0, 2, 600), np.full(600, 4.0))
     blocks = LocalNumberBlocks(y, prior)
-    crowd = fit_crowd(blocks, blocks.total(survey)).parameters
+    crowd = fit_crowd(blocks, blocks.total(summarize_labels)).parameters
     noise, bias = np.sqrt(crowd.variance) * crowd.unit, crowd.bias * crowd.unit
     assert np.append(noise, bias) == pytest.approx([2, 8, 3, -3], abs=0.8)
     share = (4 / (4 + noise**2))[y.annotator_codes]
@@ -105,7 +105,9 @@ def test_a_prior_on_items_is_weighed_and_shows_the_noise_of_lone_labels():
 
 def test_the_size_of_blocks_does_not_matter():
     whole, parts = LocalNumberBlocks(Y), LocalNumberBlocks(Y, block_labels=300)
-    fits = [fit_crowd(blocks, blocks.total(survey)).parameters for blocks in (whole, parts)]
+    fits = [
+        fit_crowd(blocks, blocks.total(summarize_labels)).parameters for blocks in (whole, parts)
+    ]
     assert len(parts.blocks) > 5
     assert fits[0].variance == pytest.approx(fits[1].variance, rel=1e-8)
 

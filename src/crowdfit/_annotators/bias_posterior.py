@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdfit._annotators.gaussian import Crowd, weigh
-from crowdfit._annotators.gaussian_steps import bias_spread, membership
+from crowdfit._annotators.gaussian_steps import bias_spread, typicality
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
 
@@ -36,8 +36,8 @@ def solve_biases(crowd: Crowd, blocks: NumberBlocks) -> Crowd:
     information = np.diag(weights) - shared
     evidence = residuals + information @ crowd.bias
     checked = np.diag(information) / crowd.precision
-    member = membership(crowd, checked)
-    stretch = member**-0.5
+    typical = typicality(crowd, checked)
+    stretch = typical**-0.5
     strengths, axes = np.linalg.eigh(stretch[:, None] * information * stretch)
     seen = strengths > 1e-12 * weights.max()
     strengths, evidence = strengths * seen, axes.T @ (stretch * evidence) * seen
@@ -48,7 +48,7 @@ def solve_biases(crowd: Crowd, blocks: NumberBlocks) -> Crowd:
         spread = bias_spread(squares, strengths @ variances, crowd, checked)
     axes *= stretch[:, None]
     # The consensus is on the scale of this crowd's average, which takes out the level they share.
-    centred = axes - member @ axes / member.sum()
+    centred = axes - typical @ axes / typical.sum()
     covariance = (centred * variances) @ centred.T
     np.fill_diagonal(shared, 0)
     return replace(

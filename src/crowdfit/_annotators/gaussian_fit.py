@@ -19,7 +19,7 @@ _CONSTANT_SPREAD = 0.1
 _ITEMS_TO_SHOW_A_STEP = 1000
 
 
-class Survey(NamedTuple):
+class LabelSummary(NamedTuple):
     """What the labels show before any fit."""
 
     labels: Array  # (annotator,)
@@ -35,8 +35,8 @@ class _Spread(NamedTuple):
     deviations: Array  # (annotator,) absolute, from their own mean
 
 
-def survey(block: NumberBlock) -> Survey:
-    """The block's part of the survey."""
+def summarize_labels(block: NumberBlock) -> LabelSummary:
+    """The block's part of the summary."""
     low, high = block.extremes(block.values)
     first, last = block.extremes(block.annotator_codes)
     contested = high > low
@@ -48,12 +48,12 @@ def survey(block: NumberBlock) -> Survey:
     totals, marks = map(block.by_annotator, (block.values, block.values * salt[block.items]))
     seen = np.unique([ends[block.sizes > 0][:_ITEMS_TO_SHOW_A_STEP] for ends in (low, high)])
     steps = np.sort(np.diff(seen))[:1].tolist()
-    return Survey(block.by_annotator(), totals, marks, *counts, ranges.sum(), steps)
+    return LabelSummary(block.by_annotator(), totals, marks, *counts, ranges.sum(), steps)
 
 
 def fit_crowd(
     blocks: NumberBlocks,
-    found: Survey,
+    found: LabelSummary,
     *,
     learns_bias: bool = True,
     learns_noise: bool = True,
@@ -67,8 +67,8 @@ def fit_crowd(
     ----------
     blocks : NumberBlocks
         Their items may have a prior, such as a regressor's prediction and its error variance.
-    found : Survey
-        ``blocks.total(survey)``.
+    found : LabelSummary
+        ``blocks.total(summarize_labels)``.
     learns_bias, learns_noise : bool, default=True
         If False, annotators have no bias, or share one variance.
     robust : bool, default=True
@@ -90,7 +90,7 @@ def fit_crowd(
     return replace(run, parameters=solve_biases(run.parameters, blocks)) if learns_bias else run
 
 
-def _start(blocks: NumberBlocks, found: Survey, *, finds_constant: bool) -> Crowd:
+def _start(blocks: NumberBlocks, found: LabelSummary, *, finds_constant: bool) -> Crowd:
     means = found.totals / np.maximum(found.labels, 1)
     spreads = blocks.total(partial(_spread, means)).deviations / np.maximum(found.labels, 1)
     # Rounding leaves a trace of spread in a constant such as 0.1.

@@ -130,18 +130,18 @@ class GaussianSteps:
         )
 
     def _biases(self, crowd: Crowd, sums: Sums) -> Crowd:
-        member = membership(crowd, sums.dof)
-        information, prior = sums.dof / crowd.variance, member / crowd.bias_spread
+        typical = typicality(crowd, sums.dof)
+        information, prior = sums.dof / crowd.variance, typical / crowd.bias_spread
         slope = sums.residuals / crowd.variance - prior * crowd.bias
         bias = crowd.bias + _DAMPING * slope / (information + prior)
         learned = information / (information + prior)
         # Moving all biases together changes no residual, so steps would hardly do it.
-        bias -= learned * (member @ bias) / max(float(member @ learned), TINY)
+        bias -= learned * (typical @ bias) / max(float(typical @ learned), TINY)
         spread = bias_spread(
-            np.sum(member * bias**2), np.sum(member * learned) - 1, crowd, sums.dof
+            np.sum(typical * bias**2), np.sum(typical * learned) - 1, crowd, sums.dof
         )
         return replace(
-            crowd, bias=bias, bias_spread=spread, bias_variance=1 / (information + member / spread)
+            crowd, bias=bias, bias_spread=spread, bias_variance=1 / (information + typical / spread)
         )
 
 
@@ -160,17 +160,17 @@ def _alike(crowd: Crowd, variance: float, dof: float) -> Crowd:
     )
 
 
-def membership(crowd: Crowd, checked: Array) -> Array:
+def typicality(crowd: Crowd, checked: Array) -> Array:
     """How far each annotator counts as one of the crowd whose biases average zero.
 
     One who is constant, or whose bias is far beyond the others', does not move every item.
     """
-    member = np.where(crowd.constant, 0.0, 1.0)
+    typical = np.where(crowd.constant, 0.0, 1.0)
     if crowd.robust and (known := (checked >= _FEWEST_TO_STAND_APART) & ~crowd.constant).sum() > 2:
         distance = np.abs(crowd.bias - np.median(crowd.bias[known]))
         usual = np.sqrt(np.median(distance[known]) ** 2 * 2.2 + crowd.typical_variance)
-        member[known] = ramp(distance[known] / usual, 4, 8)
-    return np.maximum(member, 1e-6)
+        typical[known] = ramp(distance[known] / usual, 4, 8)
+    return np.maximum(typical, 1e-6)
 
 
 def bias_spread(squares: float, dof: float, crowd: Crowd, checked: Array) -> float:

@@ -9,6 +9,8 @@ Array = NDArray[Any]
 
 # Stands in for zero under a logarithm, so that impossible evidence cannot produce NaN.
 TINY = 1e-300
+# The half-width of a 95% normal interval, in standard errors.
+Z_95 = 1.959963984540054
 
 
 def safe_log(values: Array) -> Array:

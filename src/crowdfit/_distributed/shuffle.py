@@ -47,8 +47,8 @@ def shuffle_by_item(
     log: ReadLog,
 ) -> list[Future]:
     """``Annotations`` that share annotators and classes, from ``Columns`` in reading order."""
-    survey = partial(_distinct_values, options)
-    found: list[_DistinctValues] = client.gather(run_each(client, survey, pieces))
+    distinct = partial(_distinct_values, options)
+    found: list[_DistinctValues] = client.gather(run_each(client, distinct, pieces))
     for piece in found:
         log.absorb(piece.log)
     for message in next((piece.log.warnings for piece in found if piece.log.warnings), []):

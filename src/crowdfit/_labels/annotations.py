@@ -1,6 +1,6 @@
 """``Annotations``: who gave which label to which item."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
@@ -48,6 +48,8 @@ class Annotations(Labels):
     It is immutable. ``y[rows]`` selects items and keeps every annotator and class, so it can be
     the ``y`` of scikit-learn's splitters.
 
+    Examples
+    --------
     >>> y = Annotations.from_wide([["cat", "cat"], ["dog", None]])
     >>> len(y), y.n_labels, y.classes.tolist()
     (2, 3, ['cat', 'dog'])
@@ -63,34 +65,45 @@ class Annotations(Labels):
     @classmethod
     def from_frame(
         cls,
-        frame: Any,
+        frame: "pl.DataFrame | pd.DataFrame",
         *,
         item: str | Sequence[str] | None = None,
         annotator: str | None = None,
         label: str | None = None,
-        classes: Sequence[Any] | None = None,
+        classes: Sequence[Hashable] | None = None,
         repeats: str = _LAST,
-        missing: Sequence[Any] = (),
+        missing: Sequence[Hashable] = (),
         multi_label: str = "error",
         kind: str = "nominal",
-        exclude: Any = (),
-        none: Any = None,
+        exclude: Hashable | Sequence[Hashable] = (),
+        none: Hashable = None,
     ) -> Self:
         """Build from a pandas or Polars frame with one row per label.
 
         Parameters
         ----------
-        item, annotator, label
+        frame : pandas.DataFrame or polars.DataFrame
+            The labels.
+        item, annotator, label : str, optional
             Column names. Usual ones, such as task, worker and answer, are found unaided.
             Several columns may name the item together, and ``label`` may be one of the questions
             that a column lists.
-        classes
+        classes : sequence, optional
             Every class, in order. By default the labels that occur, sorted.
-        repeats
+        repeats : {"last", "first", "all"}, optional
             Which of an annotator's labels for one item count: "last", "first" or "all". By default
             the last, unless another column shows that the rows are no repeats.
         missing, multi_label, kind, exclude, none
             As in :func:`crowdfit.read_annotations`.
+
+        Returns
+        -------
+        Annotations
+
+        Raises
+        ------
+        InputError
+            If the columns' roles cannot be told, or a label does not suit the kind.
         """
         options = ReadOptions(
             item,
@@ -114,11 +127,11 @@ class Annotations(Labels):
     @classmethod
     def from_wide(
         cls,
-        table: Any,
+        table: "pl.DataFrame | pd.DataFrame | ArrayLike",
         *,
         item: str | Sequence[str] | None = None,
-        classes: Sequence[Any] | None = None,
-        missing: Sequence[Any] = (),
+        classes: Sequence[Hashable] | None = None,
+        missing: Sequence[Hashable] = (),
         multi_label: str = "error",
         kind: str = "nominal",
         annotator: str | None = None,
@@ -126,8 +139,8 @@ class Annotations(Labels):
         columns: str | Sequence[str] = (),
         input_format: str = "wide",
         repeats: str | None = None,
-        exclude: Any = (),
-        none: Any = None,
+        exclude: Hashable | Sequence[Hashable] = (),
+        none: Hashable = None,
     ) -> Self:
         """Build from a frame or array with a row per item and a column per annotator.
 
@@ -137,12 +150,23 @@ class Annotations(Labels):
 
         Parameters
         ----------
-        annotator
+        table : DataFrame or array-like of shape (n_items, n_annotators)
+            The labels.
+        annotator : str, optional
             The column of names in a frame that has a row per annotator instead.
-        input_format
+        input_format : {"wide", "counts"}, default="wide"
             "wide", or "counts" if each column holds the number of votes for one class.
         item, classes, missing, multi_label, kind, label, columns, repeats, exclude, none
             As in :func:`crowdfit.read_annotations`.
+
+        Returns
+        -------
+        Annotations
+
+        Raises
+        ------
+        InputError
+            If the columns' roles cannot be told, or a label does not suit the kind.
         """
         check_choice("input_format", input_format, ("wide", "counts"))
         given = (item, annotator, label, classes, input_format, repeats, missing, multi_label, kind)
@@ -214,21 +238,41 @@ class Annotations(Labels):
         return len(self.annotator_codes)
 
     def labels_per_item(self) -> Array:
-        """How many labels each item has."""
+        """How many labels each item has.
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
         return np.diff(self.indptr)
 
     def labels_per_annotator(self) -> Array:
-        """How many labels each annotator gave."""
+        """How many labels each annotator gave.
+
+        Returns
+        -------
+        ndarray of shape (n_annotators,)
+        """
         return count_codes(self.annotator_codes, len(self.annotators))
 
     def vote_counts(self) -> Array:
-        """Votes as an (item, class) array."""
+        """Votes as an (item, class) array.
+
+        Returns
+        -------
+        ndarray of shape (n_items, n_classes)
+        """
         n_classes = len(self.classes)
         cells = self.item_codes * n_classes + self.label_codes
         return np.bincount(cells, minlength=len(self) * n_classes).reshape(-1, n_classes)
 
     def to_frame(self) -> pl.DataFrame:
-        """The labels as a Polars frame with the columns item, annotator and label."""
+        """The labels as a Polars frame with the columns item, annotator and label.
+
+        Returns
+        -------
+        polars.DataFrame
+        """
         return pl.DataFrame(
             [
                 id_series("item", self.items).gather(self.item_codes),
@@ -237,13 +281,25 @@ class Annotations(Labels):
             ]
         )
 
-    def with_gold(self, gold: Any) -> Self:
+    def with_gold(self, gold: GoldLike) -> Self:
         """A copy that carries known true labels, which every method then treats as certain.
 
-        ``gold`` is a dict from item to label, a pandas series indexed by item, or a frame with
-        the columns item and label. It adds to gold already carried; None removes all gold.
-        A frame's ``probability`` column, each item's chance of having been drawn, is kept for
-        :func:`crowdfit.estimate`.
+        Parameters
+        ----------
+        gold : dict, series, frame or None
+            A dict from item to label, a pandas series indexed by item, or a frame with the columns
+            item and label. It adds to gold already carried; None removes all gold. A frame's
+            ``probability`` column, each item's chance of having been drawn, is kept for
+            :func:`crowdfit.estimate`.
+
+        Returns
+        -------
+        Annotations
+
+        Raises
+        ------
+        InputError
+            If no gold matches an item, or if the gold contradicts itself.
         """
         if gold is None:
             return rebuild(self, gold_values=None, gold_probability=None)
@@ -262,7 +318,23 @@ class Annotations(Labels):
         )
 
     def with_min_share(self, share: float) -> Self:
-        """A copy with only the annotators who labelled at least ``share`` of the items."""
+        """A copy with only the annotators who labelled at least ``share`` of the items.
+
+        Parameters
+        ----------
+        share : float
+            From 0 to 1.
+
+        Returns
+        -------
+        Annotations
+            It has every item, even one that is left without labels.
+
+        Raises
+        ------
+        InputError
+            If no annotator is left.
+        """
         check_number("min_share", share, 0, 1)
         n_annotators = len(self.annotators)
         pairs = np.unique(self.item_codes * n_annotators + self.annotator_codes)

@@ -1,6 +1,6 @@
 """How far annotators agree, from the labels alone. A missing vote is never a category."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from crowdfit._core.notices import warn
 from crowdfit._core.settings import Seed, check_choice, check_number, make_rng
 from crowdfit._core.sharing import shared
 from crowdfit._em.remote import AnyPlace, sample
-from crowdfit._labels.annotations import Annotations, as_annotations, votes_of
+from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations, votes_of
 from crowdfit._labels.base import Labels
 from crowdfit._labels.scales.nominal import Nominal
 from crowdfit._labels.scales.order import looks_like_grades
@@ -40,7 +40,7 @@ MOST_PAIRED_LABELS = 2_000_000
 _NEEDS_CLASSES = Statistic(None, why="the labels are numbers, and this figure needs classes")
 
 
-def krippendorff_alpha(y: Any, level: str = "nominal") -> float | None:
+def krippendorff_alpha(y: LabelsLike, level: str = "nominal") -> float | None:
     """Krippendorff's alpha.
 
     Parameters
@@ -69,12 +69,12 @@ def krippendorff_alpha(y: Any, level: str = "nominal") -> float | None:
 
 
 def agreement(
-    y: Any,
+    y: LabelsLike,
     *,
     max_annotators: int | None = 200,
     min_items: int = 5,
     random_state: Seed = 0,
-    pair: Sequence[Any] | None = None,
+    pair: Sequence[Hashable] | None = None,
 ) -> Agreement:
     """Measure agreement in the ways that suit the kind of label, each with a 95% interval.
 

@@ -16,7 +16,7 @@ from scipy.special import betaincinv, stdtrit
 
 from crowdfit._columns.ids import id_series, id_text, match_ids
 from crowdfit._columns.wording import count, quote, shorten
-from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.arrays import Z_95, Array, object_array
 from crowdfit._core.errors import InputError, option, show_some
 from crowdfit._labels.annotations import Annotations
 from crowdfit._metrics.coincidences import class_places, class_scale
@@ -29,7 +29,6 @@ from crowdfit._metrics.statistic import (
     statistic_table,
 )
 
-_Z_95 = 1.959964
 _MOST_PRINTED_CLASSES = 20
 _TITLES = {
     "raw": "Labels that match",
@@ -160,7 +159,7 @@ def _kappa(distance: Array, from_first: Array, from_second: Array) -> Statistic:
     if len(distance) < FEWEST_FOR_INTERVAL:
         return Statistic(kappa, why=WHY_NO_INTERVAL)
     influence = (distance - (1 - kappa) * (from_first + from_second)) / expected
-    reach = float(_Z_95 * influence.std() / np.sqrt(len(distance)))
+    reach = float(Z_95 * influence.std() / np.sqrt(len(distance)))
     return Statistic(kappa, max(kappa - reach, -1.0), min(kappa + reach, 1.0))
 
 

@@ -8,9 +8,8 @@ import polars as pl
 from scipy import sparse
 
 from crowdfit._aggregate.numeric.crowd import robust_crowd
-from crowdfit._aggregate.numeric.values import Z_95
 from crowdfit._annotators.gaussian import Crowd
-from crowdfit._core.arrays import TINY, Array
+from crowdfit._core.arrays import TINY, Z_95, Array
 from crowdfit._em.number_blocks import LocalNumberBlocks
 from crowdfit._labels.annotations import Annotations
 from crowdfit._labels.fitting import has_evidence

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from crowdfit._catalogue import check_kind
 from crowdfit._columns.ids import id_series
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Z_95, Array
 from crowdfit._core.notices import warn
 from crowdfit._core.settings import check_number
 from crowdfit._labels.annotations import GoldLike
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 PairsLike: TypeAlias = "Preferences | pl.DataFrame | pd.DataFrame"
 
-Z95 = float(ndtri(0.975))
 # Scores that agree to this many places share a rank.
 _RANK_DECIMALS = 6
 
@@ -103,7 +101,7 @@ class Ranker(Estimator, ABC):
     def intervals_(self) -> Array:
         """The ends of each score's 95% interval, as an (item, 2) array. Computed on first use."""
         check_fitted(self)
-        reach = Z95 * np.sqrt(self._covariance.variances())
+        reach = Z_95 * np.sqrt(self._covariance.variances())
         low, high = self.scores_ - reach, self.scores_ + reach
         if not self._ordered:
             low, high = np.minimum(low, 0), np.maximum(high, 0)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdfit._catalogue import KINDS, make_method
-from crowdfit._core.errors import FeatureError, InputError, naming_file, require_extra
+from crowdfit._core.errors import InputError, naming_file
 from crowdfit._core.notices import collecting_warnings, warnings_before_notes
 from crowdfit._core.sharing import sharing_work
 from crowdfit._em.threads import in_background
@@ -53,7 +53,7 @@ class FitJob:
 
     def result_names(self) -> list[str]:
         """The files that the job is known to write."""
-        estimated = self.reading.kind in KINDS and KINDS[self.reading.kind].estimate is not None
+        estimated = KINDS[self.reading.kind].estimate is not None
         return result_names(self.output_format, with_gold=estimated and self.gold is not None)
 
     def run(self, method: str, warnings: list[str]) -> dict[str, Any]:
@@ -97,12 +97,9 @@ def aggregate(job: FitJob, update: Path | None = None) -> Results:
 @warnings_before_notes()
 def train(job: FitJob, features: FeatureOptions) -> Results:
     """Fit to the labels and their items' features."""
-    method, text, embed = job.method or "auto", features.text, features.embed
+    method = job.method or "auto"
     model = job.make(method, uses_features=True)
-    if features.images is not None:
-        require_extra("image", "--images")
-    elif embed is not None:
-        require_extra("text", "--embed")
+    features.check_extras()
     if not features.given:
         raise InputError(
             "train needs something to learn from: --features FILE, --images FOLDER, or --text "
@@ -115,13 +112,11 @@ def train(job: FitJob, features: FeatureOptions) -> Results:
         y = add_gold(y, job.gold, job.reading)
         with naming_file(*job.labels):
             check_fittable(y)
-        columns = {"text": text, "embed": embed, "image": features.image}
-        with naming_file(features.path or features.images or job.labels[0], fault=FeatureError):
-            model.fit(table, y, **columns)
-        chosen = {"text": text, "embed": embed, "min_share": features.min_share}
+        features.fit(model, table, y, job.labels[0])
+        chosen = {"text": features.text, "embed": features.embed, "min_share": features.min_share}
 
         def refit(fewer: Annotations) -> Any:
-            return job.make(method, uses_features=True).fit(table, fewer, **columns)
+            return features.fit(job.make(method, uses_features=True), table, fewer, job.labels[0])
 
         return write_results(out, model, y, table, job.run(method, warnings) | chosen, refit)
 

@@ -11,7 +11,14 @@ import polars as pl
 
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
-from crowdfit._core.errors import InputError, naming_file, option, show_some
+from crowdfit._core.errors import (
+    FeatureError,
+    InputError,
+    naming_file,
+    option,
+    require_extra,
+    show_some,
+)
 from crowdfit._core.files import PathLike
 from crowdfit._core.notices import note, warn
 from crowdfit._core.progress import progress
@@ -19,7 +26,7 @@ from crowdfit._core.read_log import ReadLog, describe_columns
 from crowdfit._features.image_files import IMAGE_COLUMN, image_table
 from crowdfit._features.join import align_features, feature_rows, item_ids
 from crowdfit._labels.annotations import Annotations, as_annotations, read_log, rebuild
-from crowdfit._labels.base import AnyLabels
+from crowdfit._labels.base import AnyLabels, Labels
 from crowdfit._labels.fitting import count_gold, has_evidence
 from crowdfit._labels.from_files import LabelFiles, reader_of
 from crowdfit._read.item_tables import read_features
@@ -52,6 +59,18 @@ class FeatureOptions:
     def image(self) -> str | None:
         """The column that holds the paths of the images."""
         return None if self.images is None else IMAGE_COLUMN
+
+    def check_extras(self) -> None:
+        """Refuse at once if the encoder's libraries are not installed."""
+        if self.images is not None:
+            require_extra("image", "--images")
+        elif self.embed is not None:
+            require_extra("text", "--embed")
+
+    def fit(self, model: Any, table: pl.DataFrame | None, y: Labels, labels_path: str) -> Any:
+        """Fit a learner, naming the features' file in any fault of theirs."""
+        with naming_file(self.path or self.images or labels_path, fault=FeatureError):
+            return model.fit(table, y, text=self.text, embed=self.embed, image=self.image)
 
 
 def read_labels(paths: Sequence[str], reading: ReadOptions) -> LabelFiles:

@@ -11,7 +11,7 @@ import polars as pl
 from crowdfit._columns.ids import match_ids
 from crowdfit._columns.wording import count, percent, quote
 from crowdfit._core.arrays import object_array
-from crowdfit._core.errors import FeatureError, InputError, naming_file, require_extra
+from crowdfit._core.errors import InputError, naming_file
 from crowdfit._core.notices import collecting_warnings, warnings_before_notes
 from crowdfit._core.progress import progress
 from crowdfit._core.version import VERSION
@@ -62,10 +62,7 @@ def plan_files(job: FitJob, features: FeatureOptions, request: Request) -> Plann
     """Fit as ``aggregate`` does, or with features as ``train`` does, and write the plan."""
     method, rng = job.method or "auto", np.random.default_rng(job.seed)
     model = job.make(method, uses_features=features.given)
-    if features.images is not None:
-        require_extra("image", "--images")
-    elif features.embed is not None:
-        require_extra("text", "--embed")
+    features.check_extras()
     out = job.folder(features.path, *request.files, record="plan.json").check(["plan.csv"])
     with collecting_warnings() as warnings:
         candidates, capacity, items = _read_request(request, job.reading)
@@ -77,8 +74,7 @@ def plan_files(job: FitJob, features: FeatureOptions, request: Request) -> Plann
         if joined is None:
             model.fit(y)
         else:
-            with naming_file(features.path or features.images or job.labels[0], fault=FeatureError):
-                model.fit(joined, y, text=features.text, embed=features.embed, image=features.image)
+            features.fit(model, joined, y, job.labels[0])
         with progress("Planning"):
             plan = make_plan(model, y, pool, request.budget, rng)
             outlook = outlook_of(plan, rng)

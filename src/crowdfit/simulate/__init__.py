@@ -8,7 +8,6 @@ drawn for each item, the r-th with a weight of ``r ** -tail``: 0 shares the work
 a long tail. An annotator who is never drawn is not in the result.
 """
 
-from crowdfit._labels.pairs.simulated import pairwise_annotators
 from crowdfit.simulate._classes import (
     PAPER_ERRORS,
     add_malicious,
@@ -18,6 +17,7 @@ from crowdfit.simulate._classes import (
     non_homogeneous,
 )
 from crowdfit.simulate._numbers import noise_curves, numeric_annotators, ordinal_annotators
+from crowdfit.simulate._pairs import pairwise_annotators
 from crowdfit.simulate._regions import clusters
 from crowdfit.simulate._sets import multi_label_annotators
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdfit._annotators.gaussian import Crowd, voices, weigh
-from crowdfit._annotators.gaussian_steps import membership
+from crowdfit._annotators.gaussian_steps import typicality
 from crowdfit._annotators.outliers import FAR
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
@@ -85,8 +85,8 @@ def settle_level(crowd: Crowd, labels: Array, checked: Array) -> Crowd:
     The first is right only if busy and occasional annotators are alike, and passers-by are often
     not. The move is shrunk to nothing where chance explains the gap, and widens every interval.
     """
-    member = membership(crowd, checked)
-    contrast = member * labels / (member @ labels) - member / member.sum()
+    typical = typicality(crowd, checked)
+    contrast = typical * labels / (typical @ labels) - typical / typical.sum()
     gap, variance = contrast @ crowd.bias, crowd.bias_spread * (contrast @ contrast)
     move = gap * max(1 - 3 * variance / max(gap**2, TINY), 0)
     return replace(

@@ -3,7 +3,7 @@
 from crowdfit._aggregate.numeric.estimator import NumericAggregator, rule_of
 from crowdfit._aggregate.numeric.selection import allow_for_selection
 from crowdfit._annotators.gaussian import Crowd
-from crowdfit._annotators.gaussian_fit import fit_crowd, survey
+from crowdfit._annotators.gaussian_fit import fit_crowd, summarize_labels
 from crowdfit._em.number_blocks import NumberBlocks
 
 
@@ -11,4 +11,4 @@ def robust_crowd(model: object, blocks: NumberBlocks) -> Crowd:
     """The default's annotators: those of ``model`` if it is the default, fitted to ``blocks``."""
     if isinstance(model, NumericAggregator) and rule_of(model).method == "auto":
         return rule_of(model).crowd
-    return allow_for_selection(fit_crowd(blocks, blocks.total(survey)).parameters, blocks)
+    return allow_for_selection(fit_crowd(blocks, blocks.total(summarize_labels)).parameters, blocks)

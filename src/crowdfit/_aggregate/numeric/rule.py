@@ -16,13 +16,13 @@ from crowdfit._aggregate.numeric.gold import (
 )
 from crowdfit._aggregate.numeric.gold_noise import gold_moments, measured_by_gold
 from crowdfit._aggregate.numeric.selection import allow_for_selection
-from crowdfit._aggregate.numeric.values import Z_95, item_means, item_medians, item_values
+from crowdfit._aggregate.numeric.values import item_means, item_medians, item_values
 from crowdfit._annotators.bias_posterior import solve_biases
 from crowdfit._annotators.gaussian import Crowd
-from crowdfit._annotators.gaussian_fit import Survey, fit_crowd, survey
+from crowdfit._annotators.gaussian_fit import LabelSummary, fit_crowd, summarize_labels
 from crowdfit._annotators.gaussian_steps import Sums
 from crowdfit._columns.wording import count, figure, percent
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Z_95, Array
 from crowdfit._core.errors import option
 from crowdfit._core.notices import warn
 from crowdfit._em.driver import Run
@@ -87,7 +87,7 @@ def fit_rule(
     ``informed`` is the same labels with a prior on each item, from features that are known to
     predict them. The annotators are then measured against that prior too.
     """
-    found, learns = blocks.total(survey), method in ("auto", "gaussian")
+    found, learns = blocks.total(summarize_labels), method in ("auto", "gaussian")
     fit = partial(
         fit_crowd,
         found=found,
@@ -171,7 +171,7 @@ def _weighted_by_gold(rule: Rule, blocks: NumberBlocks) -> Rule | None:
     return best
 
 
-def _has_copies(run: Run[Crowd, Sums], found: Survey) -> bool:
+def _has_copies(run: Run[Crowd, Sums], found: LabelSummary) -> bool:
     """Whether two annotators have the very same labels, or the fit left two without any noise."""
     sums = run.statistics
     busy = (found.labels >= _FEWEST_TO_COPY) & ~run.parameters.constant & (found.marks != 0)
@@ -230,7 +230,7 @@ def _warn_of_repeats(blocks: NumberBlocks) -> None:
 
 
 def _warn_of_weakness(
-    rule: Rule, run: Run[Crowd, Sums], found: Survey, blend: Blend, *, checked: bool
+    rule: Rule, run: Run[Crowd, Sums], found: LabelSummary, blend: Blend, *, checked: bool
 ) -> None:
     """Say where the labels cannot bear the intervals out. ``checked`` is by enough gold."""
     crowd, sums, gold = rule.crowd, run.statistics, f"gold ({option('gold')})"

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdfit._annotators.gaussian import Crowd, weigh
-from crowdfit._annotators.gaussian_steps import membership
+from crowdfit._annotators.gaussian_steps import typicality
 from crowdfit._annotators.outliers import FAR
 from crowdfit._core.arrays import TINY, Array
 from crowdfit._em.number_blocks import NumberBlock, NumberBlocks
@@ -38,8 +38,8 @@ class _Sums(NamedTuple):
 def allow_for_selection(crowd: Crowd, blocks: NumberBlocks) -> Crowd:
     """The crowd with its biases mended. It is the same unless annotators' items clearly differ."""
     labels, levels, checked, sizes = blocks.total(partial(_sums, crowd))
-    member = membership(crowd, checked)
-    levels, weights = levels / np.maximum(labels, 1), member * checked
+    typical = typicality(crowd, checked)
+    levels, weights = levels / np.maximum(labels, 1), typical * checked
     chi_square, dof = labels @ levels**2 / crowd.total_variance, np.count_nonzero(labels)
     if chi_square <= dof + _CLEAR * np.sqrt(2 * dof) or weights.sum() < 1:
         return crowd
@@ -51,7 +51,7 @@ def allow_for_selection(crowd: Crowd, blocks: NumberBlocks) -> Crowd:
     move = luck * learned * (levels - np.average(levels, weights=weights))
     centred = move - np.average(move, weights=weights)
     share = np.clip(-(weights * centred) @ crowd.bias / max(weights @ centred**2, TINY), 0, 1)
-    return replace(crowd, bias=crowd.bias + share * (move - np.average(move, weights=member)))
+    return replace(crowd, bias=crowd.bias + share * (move - np.average(move, weights=typical)))
 
 
 def _sums(crowd: Crowd, block: NumberBlock) -> _Sums:

@@ -13,10 +13,9 @@ from scipy.special import stdtrit
 
 from crowdfit._annotators.gaussian import Crowd, voices, weigh
 from crowdfit._annotators.outliers import FAR, order_within, ramp
-from crowdfit._core.arrays import TINY, Array
+from crowdfit._core.arrays import TINY, Z_95, Array
 from crowdfit._em.number_blocks import NumberBlock
 
-Z_95 = 1.959963984540054
 _INVERSE_DOFS = np.linspace(1e-9, 1, 2001)
 _STRETCHES = (stdtrit(1 / _INVERSE_DOFS, 0.975) / Z_95) ** 2
 

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from crowdfit._aggregate.numeric.gold_noise import AMPLE_GOLD
-from crowdfit._aggregate.numeric.values import Z_95, student_stretch
+from crowdfit._aggregate.numeric.values import student_stretch
 from crowdfit._audit.numbers.findings import Reference, Tally
 from crowdfit._audit.verdicts import Rule, decide
 from crowdfit._columns.ids import id_series
 from crowdfit._columns.wording import count, figure
-from crowdfit._core.arrays import TINY, Array
+from crowdfit._core.arrays import TINY, Z_95, Array
 
 VERDICTS = ("reliable", "biased", "noisy", "other-scale", "random", "constant", "too-few-labels")
 _FEWEST_LABELS, _FEWEST_CHECKED, _FEWEST_GOLD = 10, 5, 5

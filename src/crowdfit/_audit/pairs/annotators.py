@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crowdfit._columns.ids import id_series
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Z_95, Array
 from crowdfit._labels.pairs.comparisons import LEFT_WINS, TIE, Comparisons
 from crowdfit._labels.pairs.preferences import Preferences, comparisons_of, gold_of
 from crowdfit._rank.annotators import (
@@ -17,7 +17,7 @@ from crowdfit._rank.annotators import (
     pulls,
     update_ties,
 )
-from crowdfit._rank.base import Z95, Ranker, crowd_of, prior_precision
+from crowdfit._rank.base import Ranker, crowd_of, prior_precision
 from crowdfit._rank.checks import winners_share_a_side
 
 # Wide priors, which only keep the figures of an annotator who never errs or never varies finite.
@@ -39,11 +39,11 @@ def measure_annotators(model: Ranker, pairs: Preferences) -> pl.DataFrame:
         "annotator": id_series("annotator", pairs.annotators),
         "labels": labels,
         "side_bias": crowd.bias,
-        "side_bias_low": crowd.bias - Z95 * bias_error,
-        "side_bias_high": crowd.bias + Z95 * bias_error,
+        "side_bias_low": crowd.bias - Z_95 * bias_error,
+        "side_bias_high": crowd.bias + Z_95 * bias_error,
         "reliability": crowd.slope,
-        "reliability_low": crowd.slope - Z95 * slope_error,
-        "reliability_high": crowd.slope + Z95 * slope_error,
+        "reliability_low": crowd.slope - Z_95 * slope_error,
+        "reliability_high": crowd.slope + Z_95 * slope_error,
         "agreement": _share(graph, graph.outcome * held.gap > 0, decided & (held.gap != 0)),
         "left_share": _share(graph, graph.outcome == LEFT_WINS, decided),
         "tie_share": graph.per_annotator(~decided) / labels,

@@ -5,11 +5,11 @@ import polars as pl
 from scipy.special import ndtr
 
 from crowdfit._columns.ids import id_series
-from crowdfit._core.arrays import Array, object_array
+from crowdfit._core.arrays import Z_95, Array, object_array
 from crowdfit._labels.pairs.preferences import Preferences, comparisons_of
 from crowdfit._plan.allocate import whom_to_ask
 from crowdfit._plan.pairs import PairGains
-from crowdfit._rank.base import Z95, Ranker, found_order
+from crowdfit._rank.base import Ranker, found_order
 from crowdfit._rank.gain import expected_gain
 from crowdfit._rank.neighbours import leads_of, near_pairs, places_apart
 
@@ -29,7 +29,7 @@ def neighbours(model: Ranker, pairs: Preferences) -> pl.DataFrame:
             "next": items.gather(lower),
             "group": model.groups_[upper],
             "probability": ndtr(leads),
-            "distinct": np.isinf(leads) | (found_order(model) & (leads > Z95)),
+            "distinct": np.isinf(leads) | (found_order(model) & (leads > Z_95)),
         }
     )
 
@@ -46,7 +46,7 @@ def review_queue(model: Ranker, pairs: Preferences, trusted: Array) -> pl.DataFr
     met = graph.matrix(np.ones(len(graph.left), dtype=np.int64)).tocsr()
     votes = met[left, right] + met[right, left] if len(rows) else rows
     reason = np.select(
-        [model.groups_[left] != model.groups_[right], leads > Z95, votes == 0],
+        [model.groups_[left] != model.groups_[right], leads > Z_95, votes == 0],
         ["joins two groups", "order is clear", "close, and never compared"],
         "too close to call",
     )

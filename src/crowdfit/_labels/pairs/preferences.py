@@ -124,15 +124,30 @@ class Preferences(Labels):
         return len(self._comparisons.outcome)
 
     def labels_per_item(self) -> Array:
-        """How many comparisons each item took part in."""
+        """How many comparisons each item took part in.
+
+        Returns
+        -------
+        ndarray of shape (n_items,)
+        """
         return self._comparisons.per_item()
 
     def labels_per_annotator(self) -> Array:
-        """How many comparisons each annotator made."""
+        """How many comparisons each annotator made.
+
+        Returns
+        -------
+        ndarray of shape (n_annotators,)
+        """
         return self._comparisons.per_annotator()
 
     def to_frame(self) -> pl.DataFrame:
-        """A Polars frame of annotator, left, right and label: the winner's id as text, or "tie"."""
+        """A Polars frame of annotator, left, right and label: the winner's id as text, or "tie".
+
+        Returns
+        -------
+        polars.DataFrame
+        """
         pairs, labels = self._comparisons, id_texts(self.items).append(pl.Series(["tie"]))
         winners = np.where(pairs.outcome == LEFT_WINS, pairs.left, pairs.right)
         return pl.DataFrame(

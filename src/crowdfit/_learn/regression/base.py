@@ -17,10 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.numeric.estimator import batch_values
 from crowdfit._aggregate.numeric.rule import Rule
-from crowdfit._aggregate.numeric.values import Z_95
 from crowdfit._catalogue import check_kind
 from crowdfit._columns.wording import count, figure
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Z_95, Array
 from crowdfit._core.errors import InputError
 from crowdfit._core.notices import collecting_warnings, warn
 from crowdfit._features.join import item_ids

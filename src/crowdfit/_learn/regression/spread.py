@@ -13,8 +13,8 @@ from scipy.optimize import minimize
 from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
-from crowdfit._aggregate.numeric.values import Z_95, student_stretch
-from crowdfit._core.arrays import Array
+from crowdfit._aggregate.numeric.values import student_stretch
+from crowdfit._core.arrays import Z_95, Array
 
 _LEAST_VARIANCE = 1e-10
 _ROUNDS = 20

@@ -7,9 +7,8 @@ import numpy as np
 
 from crowdfit._aggregate.numeric.gold import Correction, fit_correction, gold_pairs
 from crowdfit._aggregate.numeric.rule import Rule, fit_rule
-from crowdfit._aggregate.numeric.values import Z_95
 from crowdfit._annotators.gaussian import voices, weigh
-from crowdfit._core.arrays import Array
+from crowdfit._core.arrays import Z_95, Array
 from crowdfit._em.number_blocks import ItemPrior, LocalNumberBlocks
 from crowdfit._labels.annotations import Annotations, keep_labels, rebuild, votes_of
 from crowdfit._labels.fitting import count_gold
