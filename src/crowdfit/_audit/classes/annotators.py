@@ -27,9 +27,7 @@ def describe_annotators(
     ids: Array, classes: Array, tally: Tally, skill: Skill, copy_reasons: Mapping[int, str]
 ) -> pl.DataFrame:
     """One row per annotator, in the order of ``ids``."""
-    verdicts, reasons, qualities = judge(
-        tally, skill, [quote(name) for name in classes], copy_reasons
-    )
+    judged = judge(tally, skill, [quote(name) for name in classes], copy_reasons)
     true, given, mistakes = commonest_confusions(tally)
     class_ids = id_series("class", classes)
     confusion = pl.DataFrame(
@@ -46,9 +44,9 @@ def describe_annotators(
             "accuracy": skill.accuracy,
             "accuracy_low": skill.interval[0],
             "accuracy_high": skill.interval[1],
-            "verdict": verdicts,
-            "reason": reasons,
+            "verdict": judged["verdict"],
+            "reason": judged["reason"],
             "spammer_score": pl.Series(spammer_scores(tally), nan_to_null=True),
         }
     )
-    return table.hstack(confusion).with_columns(quality=pl.Series(qualities))
+    return table.hstack(confusion).with_columns(quality=pl.Series(judged["quality"]))

@@ -64,7 +64,7 @@ class ClassWorkings(Workings[Annotations]):
     def sizes(self) -> Sizes:
         sizes = self.counts.sizes
         n_labels = sum(size * n_items for size, n_items in sizes.items())
-        return Sizes(sizes.total(), n_labels, self.counts.gold, self.counts.median_size(), sizes[0])
+        return Sizes.of(sizes, n_labels, self.counts.gold)
 
 
 @dataclass(frozen=True)
@@ -105,11 +105,10 @@ class ClassAudit(Audit[ClassWorkings]):
 
     def summary(self) -> dict[str, Any]:
         """The figures that go into ``summary.json``."""
-        verdicts = verdict_counts(self.annotators)
         return {
             "krippendorff_alpha": self.agreement.headline.value,
             "agreement": self.agreement.summary(),
-            "verdicts": {verdict: verdicts.get(verdict, 0) for verdict in VERDICTS},
+            "verdicts": verdict_counts(self.annotators, VERDICTS),
             "near_copy_pairs": len(self.near_copies),
             "weak_regions": len(self.weak_regions),
             "votes_overturned": self._workings.counts.moves.total(),

@@ -7,6 +7,7 @@ from crowdfit._aggregate.default.batches import AllBatches
 from crowdfit._audit.classes.annotators import describe_annotators, ranking
 from crowdfit._audit.classes.answer_key import AnswerKey
 from crowdfit._audit.classes.copies import describe_copies
+from crowdfit._audit.classes.gold import gold_columns
 from crowdfit._audit.classes.skill import Skill, ratio
 from crowdfit._audit.classes.tally import Tally
 from crowdfit._columns.ids import match_ids
@@ -47,11 +48,6 @@ def over_all_batches(
     skill = Skill.from_tally(whole, evidence, ratio(right, n_labels))
     skill = skill.with_shared_errors(min(correlation / STRONG_CORRELATION, 1), n_classes)
     reasons = describe_copies(rebuild(y, annotators=record.annotators), record.copies).reasons
-    n_gold = record.gold.sum(axis=1)
-    table = describe_annotators(record.annotators, y.classes, whole, skill, reasons).with_columns(
-        gold_labels=pl.Series(n_gold),
-        gold_accuracy=pl.Series(record.gold[:, 1] / np.where(n_gold, n_gold, np.nan)).fill_nan(
-            None
-        ),
-    )
+    table = describe_annotators(record.annotators, y.classes, whole, skill, reasons)
+    table = table.hstack(gold_columns(record.gold.sum(axis=1), record.gold[:, 1]))
     return table.select(pl.exclude("quality"), "quality"), whole, ranking(skill)

@@ -55,9 +55,3 @@ class ItemCounts(NamedTuple):
     def below(self, confidence: float) -> int:
         """How many items have less than a ``confidence`` that is a whole number of tenths."""
         return int(self.tenths[: round(confidence * 10)].sum())
-
-    def median_size(self) -> float:
-        """The median number of labels of an item."""
-        sizes, items = np.array(sorted(self.sizes.items())).T
-        middle = (items.sum() - 1) // 2, items.sum() // 2
-        return float(sizes[np.searchsorted(np.cumsum(items), middle, "right")].mean())

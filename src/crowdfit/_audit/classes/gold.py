@@ -117,6 +117,11 @@ def gold_scores(y: Annotations) -> pl.DataFrame:
         labels = known.labels_per_annotator()
         matches = known.label_codes == y.gold_codes[y.gold_codes >= 0][known.item_codes]
         right = np.bincount(known.annotator_codes[matches], minlength=n_annotators)
+    return gold_columns(labels, right)
+
+
+def gold_columns(labels: Array, right: Array) -> pl.DataFrame:
+    """The same from each annotator's counts."""
     accuracy = pl.Series(right / np.where(labels > 0, labels, np.nan), nan_to_null=True)
     return pl.DataFrame({"gold_labels": labels, "gold_accuracy": accuracy})
 

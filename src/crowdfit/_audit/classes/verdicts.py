@@ -1,13 +1,13 @@
 """Gives each annotator one verdict, and the reason for it in words."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
 from crowdfit._audit.classes.skill import Skill, ratio
 from crowdfit._audit.classes.tally import Tally
+from crowdfit._audit.verdicts import Rule, decide
 from crowdfit._columns.wording import count, percent
 from crowdfit._core.arrays import Array
 from crowdfit._metrics.intervals import wilson
@@ -35,37 +35,24 @@ _RELIABLE_INFORMEDNESS = 1 / 3
 _FAR_BELOW_TYPICAL = 0.15
 
 
-class _Rule(NamedTuple):
-    verdict: str
-    applies: Array
-    reason: Callable[[int], str]
-
-
 def judge(
     tally: Tally, skill: Skill, class_names: list[str], copy_reasons: Mapping[int, str]
-) -> tuple[list[str], list[str], list[str]]:
-    """Each annotator's verdict, its reason, and their verdict if copying is left aside.
-
-    The first rule that applies decides.
-    """
+) -> dict[str, list[str]]:
+    """The columns ``verdict``, ``reason`` and ``quality``, the verdict with copying left aside."""
     copies = np.isin(np.arange(tally.n_annotators), list(copy_reasons))
-    rules = [
-        _Rule("too-few-labels", skill.labels < _FEWEST_LABELS, lambda at: _few(skill.labels[at])),
+    rules: list[Rule] = [
+        ("too-few-labels", skill.labels < _FEWEST_LABELS, lambda at: _few(skill.labels[at])),
         _one_class(tally, skill, class_names),
-        _Rule("near-copy", copies, copy_reasons.__getitem__),
-        _Rule("too-few-labels", skill.evidence < _LEAST_EVIDENCE, lambda _: _unchecked(skill)),
+        ("near-copy", copies, copy_reasons.__getitem__),
+        ("too-few-labels", skill.evidence < _LEAST_EVIDENCE, lambda _: _unchecked(skill)),
         _swaps(tally, skill, class_names),
         _random(skill),
         *_by_accuracy(skill),
         *_undecided(tally, skill, class_names),
     ]
-    first = np.argmax([rule.applies for rule in rules], axis=0).tolist()
-    aside = np.argmax([rule.applies & (rule.verdict != "near-copy") for rule in rules], axis=0)
-    return (
-        [rules[n].verdict for n in first],
-        [rules[n].reason(at) for at, n in enumerate(first)],
-        [rules[n].verdict for n in aside.tolist()],
-    )
+    decided = decide(rules)
+    aside = decide([rule for rule in rules if rule[0] != "near-copy"]) if copy_reasons else decided
+    return decided | {"quality": aside["verdict"]}
 
 
 def trusted(annotators: pl.DataFrame) -> Array:
@@ -87,7 +74,7 @@ def _unchecked(skill: Skill) -> str:
     return f"{reason}, or against independent annotators who agree beyond chance"
 
 
-def _one_class(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
+def _one_class(tally: Tally, skill: Skill, names: list[str]) -> Rule:
     """One label nearly always, also on items of other classes, which a rare class can hide."""
     cell = tally.best_cells(tally.sizes)
     label = tally.label[cell]
@@ -108,7 +95,7 @@ def _one_class(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
         3 * skill.informedness_error, 0.1, _RELIABLE_INFORMEDNESS
     )
     applies &= ~(skill.one_sided & selects)
-    return _Rule(
+    return (
         "one-class",
         applies,
         lambda at: (
@@ -118,7 +105,7 @@ def _one_class(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
     )
 
 
-def _swaps(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
+def _swaps(tally: Tally, skill: Skill, names: list[str]) -> Rule:
     """Two classes, each of which mostly gets the other's label."""
     rows, classes = np.arange(tally.n_annotators)[:, None], np.arange(tally.n_classes)
     # At most one label can take more than half of a class's items.
@@ -136,7 +123,7 @@ def _swaps(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
     # A guesser would give the other label one time in ``n_classes``.
     surely, _ = wilson(share, met * ratio(skill.evidence, skill.labels), z=3)
     applies = (share >= 0.6) & (surely > max(1 / tally.n_classes, 0.35))
-    return _Rule(
+    return (
         "swaps-classes",
         applies,
         lambda at: (
@@ -146,12 +133,12 @@ def _swaps(tally: Tally, skill: Skill, names: list[str]) -> _Rule:
     )
 
 
-def _random(skill: Skill) -> _Rule:
+def _random(skill: Skill) -> Rule:
     """Cannot be told from chance, and can be told from a useful annotator."""
     error = skill.informedness_error
     like_chance = (-3 * error < skill.informedness) & (skill.informedness < 2.4 * error)
     like_chance |= np.abs(skill.informedness) < 0.05
-    return _Rule(
+    return (
         "random",
         like_chance & (skill.informedness_high < 0.5),
         lambda at: (
@@ -161,7 +148,7 @@ def _random(skill: Skill) -> _Rule:
     )
 
 
-def _by_accuracy(skill: Skill) -> list[_Rule]:
+def _by_accuracy(skill: Skill) -> list[Rule]:
     lags = (skill.accuracy < skill.typical - _FAR_BELOW_TYPICAL) & (skill.high < skill.typical)
     accurate = (skill.accuracy >= _RELIABLE_ACCURACY) & ~lags
     informed = (skill.informedness >= _RELIABLE_INFORMEDNESS) & (skill.variety >= _LEAST_VARIETY)
@@ -174,27 +161,27 @@ def _by_accuracy(skill: Skill) -> list[_Rule]:
         return f"{_right(skill, at, 0.66)}; the bar for reliable is {_RELIABLE_ACCURACY:.0%}"
 
     return [
-        _Rule(
+        (
             "reliable",
             accurate & informed & (ample | (skill.low > 0.5)),
             lambda at: _right(skill, at),
         ),
-        _Rule(
+        (
             "weak",
             accurate & ample & (skill.informedness_high < 0.6),
             lambda at: f"{_right(skill, at)}, but guessing would give {percent(skill.chance[at])}",
         ),
-        _Rule("weak", lags | (~accurate & (ample | (skill.high < 0.8))), short),
+        ("weak", lags | (~accurate & (ample | (skill.high < 0.8))), short),
     ]
 
 
-def _undecided(tally: Tally, skill: Skill, names: list[str]) -> list[_Rule]:
+def _undecided(tally: Tally, skill: Skill, names: list[str]) -> list[Rule]:
     """Where one class dominates, many labels can pass before the others have been met."""
     low, high = skill.interval
     common = np.where(skill.one_sided, tally.met.sum(axis=0).argmax(), tally.met.argmax(axis=1))
     lopsided = skill.variety < np.maximum(_LEAST_VARIETY, _LOPSIDED * skill.labels)
     return [
-        _Rule(
+        (
             "too-few-labels",
             lopsided & ((skill.evidence >= _AMPLE_EVIDENCE) | (skill.low > 0.5)),
             lambda at: (
@@ -202,7 +189,7 @@ def _undecided(tally: Tally, skill: Skill, names: list[str]) -> list[_Rule]:
                 f"{names[common[at]]}: too few to show that they tell the classes apart"
             ),
         ),
-        _Rule(
+        (
             "too-few-labels",
             np.ones(len(low), dtype=bool),
             lambda at: f"accuracy could be anywhere from {low[at]:.0%} to {high[at]:.0%}",
