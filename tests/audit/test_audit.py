@@ -97,3 +97,18 @@ def test_wrong_arguments_name_the_mend(model, y):
         audit(model, y[:0])
     with pytest.raises(InputError, match="not among the model's classes"):
         audit(model, [[0, 7]])
+
+
+@pytest.mark.parametrize("method", ["AutoAggregator", "DawidSkene", "EMClassifier"])
+def test_a_new_batch_whose_ids_restart_is_not_taken_for_the_fitted_one(method):
+    rng = np.random.default_rng(0)
+    truths = rng.integers(3, size=(2, 200))
+    first, second = (simulate.confusion_annotators(t, [0.85] * 4, random_state=0) for t in truths)
+    features = [rng.normal(size=(200, 2))] if method == "EMClassifier" else []
+    model = getattr(crowdfit, method)().fit(*features, first, gold=dict(enumerate(truths[0, :40])))
+    result = crowdfit.audit(model, second)
+    assert (result.review["label"] == truths[1][result.review["item"]]).mean() > 0.9
+    assert result.annotators["verdict"].to_list() == ["reliable"] * 4
+    assert result.annotators["gold_labels"].sum() == 0
+    again = crowdfit.audit(model, first.to_frame())
+    assert again.annotators.equals(crowdfit.audit(model, first).annotators)

@@ -197,7 +197,7 @@ def test_few_items_of_other_classes_is_the_reason_only_where_they_are_few():
     # The first has many of both classes, but the key can vouch for few of their labels.
     tally = Tally.from_dense(np.array([[[100.0, 9], [45, 27]], [[179, 0], [0, 2]]]))
     skill = Skill.from_tally(tally, np.array([25.0, 100]))
-    verdicts, reasons, _ = judge(tally, skill, ["a", "b"], {})
+    verdicts, reasons, _ = judge(tally, skill, ["a", "b"], {}).values()
     assert verdicts == ["too-few-labels"] * 2
     assert reasons[0].startswith("accuracy could be anywhere")
     assert reasons[1].startswith("about 2 of their 181 items are not a")

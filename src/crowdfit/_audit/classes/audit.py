@@ -35,13 +35,15 @@ from crowdfit._copies.search import NearCopy, copies_and_dependence
 from crowdfit._copies.teams import team_evidence
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
-from crowdfit._em.remote import AnyPlace, Consensus, RemoteLabels
+from crowdfit._em.remote import AnyPlace, Consensus, sample_rows
 from crowdfit._em.threads import slices
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
 from crowdfit._labels.fitting import count_gold, has_evidence, in_classes
 from crowdfit._metrics.agreement import shared_agreement
 from crowdfit._metrics.agreement_result import Agreement
 from crowdfit._store.estimator import Tags, fit_summary, fitted_kind, gold_rows, tags_of
+
+_COMPARED_LABELS = 10_000
 
 # (annotator table, labels, consensus) -> the table with other verdicts, and its ranking
 Rejudge = Callable[[pl.DataFrame, AnyPlace, Consensus], tuple[pl.DataFrame, Array]]
@@ -119,12 +121,17 @@ def audit_classes(
     model: Any, given: Annotations, features: Any, rejudge: Rejudge | None = None
 ) -> ClassAudit:
     """Assess a model whose consensus is a class. The rows of ``features`` follow the items."""
-    labels = _with_fitted_gold(model, in_classes(given, model.classes_, fitted_kind(model)))
-    tags = tags_of(model) or Tags()
-    proba, from_features = _consensus(model, given, features, tags.uses_features)
+    labels, tags = in_classes(given, model.classes_, fitted_kind(model)), tags_of(model) or Tags()
+    if fitted := _are_fitted_items(model, given, tags.uses_features):
+        labels, proba = _with_fitted_gold(model, labels), model.proba_
+    else:
+        proba = _predicted(model, given, features, tags.uses_features)
+    from_features = tags.uses_features and (fitted or features is not None)
     measured = shared_agreement(given if given.kind == labels.kind else labels)
-    judged = judge_annotators(model, labels, proba, measured, features, from_features, rejudge)
-    record = None if rejudge or features is not None else all_batches(model, labels)
+    judged = judge_annotators(
+        model, labels, proba, measured, features, from_features, rejudge, fitted=fitted
+    )
+    record = all_batches(model, labels) if fitted and not rejudge and features is None else None
     labels = rebuild(labels, read_log(given))
     return audit_items(model, labels, proba, judged, features, from_features, record)
 
@@ -137,10 +144,12 @@ def judge_annotators(
     features: Any = None,
     from_features: bool = False,
     rejudge: Rejudge | None = None,
+    *,
+    fitted: bool = True,
 ) -> Judgement:
-    """Assess the annotators, wherever their labels are."""
+    """Assess the annotators, wherever their labels are. ``fitted`` is False for a new batch."""
     tags, known = tags_of(model) or Tags(), with_gold_items(labels)
-    found, correlation, teams = _dependence(model, labels, proba, tags)
+    found, correlation, teams = _dependence(model, labels, proba, fitted and tags.discounts_copies)
     copies = describe_copies(labels, found)
     # Near-copies or a rare class can mislead the published models, and the key would follow them.
     # It starts from the vote instead, unless the model has gold to go by and no copies.
@@ -242,9 +251,9 @@ def _with_classifier(lines: dict[str, str], held_out: dict[str, Any]) -> dict[st
 
 
 def _with_fitted_gold(model: Any, y: Annotations) -> Annotations:
-    """Add the gold that the fit was given, where ``y`` is the fitted items and has none itself."""
+    """Add the gold that the fit was given, on the fitted items where ``y`` has none itself."""
     rows = gold_rows(model)
-    if rows is None or not len(rows) or not _same(y.items, model.items_):
+    if rows is None or not len(rows):
         return y
     gold = np.full(len(y), -1, np.int32)
     gold[rows] = model.proba_[rows].argmax(axis=1)
@@ -253,23 +262,38 @@ def _with_fitted_gold(model: Any, y: Annotations) -> Annotations:
     return rebuild(y, gold_values=gold)
 
 
-def _consensus(model: Any, y: Annotations, features: Any, classifies: bool) -> tuple[Array, bool]:
-    """(item, class) probabilities, and whether features went into them."""
-    if _same(y.items, model.items_):
-        return model.proba_, classifies
-    if classifies:
-        return model.predict_consensus(features, y), features is not None
-    return model.predict_proba(y), False
+def _are_fitted_items(model: Any, y: Annotations, classifies: bool) -> bool:
+    """Ids do not show it, since they may restart in each batch, as an array's row numbers do.
+
+    So the fitted consensus must also be nearer to what these labels say than to chance.
+    """
+    if y.items is model.items_:
+        return True
+    if not _same(y.items, model.items_):
+        return False
+    rows = np.arange(len(y))[sample_rows(y, _COMPARED_LABELS)]
+    if (known := gold_rows(model)) is not None:
+        rows = np.setdiff1d(rows, known)
+    if not len(rows := rows[y.labels_per_item()[rows] > 0]):
+        return True
+    then = model.proba_[rows].argmax(axis=1)
+    now = _predicted(model, y[rows], None, classifies).argmax(axis=1)
+    shares = np.bincount(then, minlength=len(model.classes_)) / len(rows)
+    return bool(2 * np.mean(then != now) <= 1 - shares[now].mean())
+
+
+def _predicted(model: Any, y: Annotations, features: Any, classifies: bool) -> Array:
+    """The (item, class) consensus of a new batch."""
+    proba: Array = model.predict_consensus(features, y) if classifies else model.predict_proba(y)
+    return proba
 
 
 def _dependence(
-    model: Any, y: AnyPlace, proba: Consensus, tags: Tags
+    model: Any, y: AnyPlace, proba: Consensus, searched: bool
 ) -> tuple[list[NearCopy], float, float]:
     """The near-copies, the correlation of the others' errors, and the evidence of teams."""
-    same_items = isinstance(y, RemoteLabels) or _same(y.items, model.items_)
-    fitted = same_items and _same(y.annotators, model.annotators_)
     # The default aggregator has already searched these labels.
-    if fitted and tags.discounts_copies:
+    if searched and _same(y.annotators, model.annotators_):
         choices = fit_summary(model)["auto"]  # which has no figures if the votes were kept
         teams = choices["team_evidence"] if "team_evidence" in choices else team_evidence(y)
         return model.near_copies_, choices.get("error_correlation", USUAL_CORRELATION), teams
