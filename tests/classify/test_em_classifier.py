@@ -129,3 +129,15 @@ def test_skill_that_varies_by_region_does_not_lose_to_the_vote(estimator, seed):
     vote = y.vote_counts().argmax(axis=1)
     assert np.mean(model.labels_ == truth) > np.mean(vote == truth) + 0.1
     assert model.score(new, new_truth) > SVC().fit(features, vote).score(new, new_truth)
+
+
+def test_many_corrections_do_not_invert_a_sparse_crowd():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=1000)
+    cells = (truth[:, None] ^ (rng.random((1000, 20)) > 0.7)).astype(float)
+    cells[rng.random(cells.shape).argsort(axis=1) > 2] = np.nan
+    wrong = np.flatnonzero((np.nanmean(cells, axis=1) > 0.5) != truth)
+    features = rng.normal(size=(1000, 2)) + truth[:, None]
+    model = EMClassifier(random_state=0).fit(features, cells, gold={i: truth[i] for i in wrong})
+    assert np.mean(model.labels_ == truth) > 0.9
+    np.testing.assert_array_equal(model.labels_[wrong], truth[wrong])

@@ -15,6 +15,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.validation import check_is_fitted
 
+from crowdfit._aggregate.corrections import without_corrections
 from crowdfit._annotators.calibration import Calibration
 from crowdfit._checks.check import check_fit
 from crowdfit._core.arrays import Array, normalize, safe_log
@@ -26,7 +27,7 @@ from crowdfit._em.scoring import confusion_channel, mean_log_likelihood
 from crowdfit._features.join import item_ids
 from crowdfit._labels.annotations import Annotations, LabelsLike, as_annotations
 from crowdfit._labels.consensus import consensus_table
-from crowdfit._labels.fitting import has_evidence, has_gold, recode_batch
+from crowdfit._labels.fitting import clamp_gold, has_evidence, has_gold, recode_batch
 from crowdfit._learn.alternation import Alternation
 from crowdfit._learn.annotator_model import AnnotatorFit, fit_annotators
 from crowdfit._learn.held_out import assess, not_estimated, says_nothing, shows_good_annotators
@@ -197,6 +198,10 @@ class CrowdClassifier(ClassifierMixin, CrowdLearner):
                 f"class-by-class matrix for each annotator; there are {len(y.classes):,}. Merge "
                 "classes, or aggregate the labels and train a model of your own on the consensus."
             )
+
+    def _learn(self, features: Matrix, y: Annotations) -> None:
+        super()._learn(features, without_corrections(y))
+        clamp_gold(self.proba_, y.gold_codes)
 
     def _fit(self, features: Matrix, y: Annotations) -> Array | None:
         known = has_evidence(y)

@@ -94,8 +94,11 @@ class CrowdLearner(BaseEstimator, Estimator):
             except InputError as error:
                 raise FeatureError(str(error)) from error
             self._record_axes(annotations)
-            self._fit_consensus(features, annotations, self._fit(features, annotations))
+            self._learn(features, annotations)
         return self
+
+    def _learn(self, features: Matrix, y: Annotations) -> None:
+        self._fit_consensus(features, y, self._fit(features, y))
 
     def _check(self, y: Annotations) -> None:
         """Refuse bad settings, and labels that the method cannot take."""
