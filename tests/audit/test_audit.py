@@ -10,7 +10,7 @@ import crowdfit
 from crowdfit import Annotations, DawidSkene, InputError, audit, simulate
 from crowdfit._catalogue import AGGREGATE_METHODS, make_estimator
 from crowdfit._em.blocks import LocalBlocks
-from crowdfit._labels.annotations import keep_labels
+from crowdfit._labels.annotations import keep_labels, rebuild
 
 TRUTH = np.arange(300) % 3
 ACCURACIES = [0.9, 0.85, 0.8, 0.75, 1 / 3]
@@ -112,3 +112,43 @@ def test_a_new_batch_whose_ids_restart_is_not_taken_for_the_fitted_one(method):
     assert result.annotators["gold_labels"].sum() == 0
     again = crowdfit.audit(model, first.to_frame())
     assert again.annotators.equals(crowdfit.audit(model, first).annotators)
+
+
+def batch_of(kind, seed):
+    """Simulated labels whose items are numbered from 0."""
+    rng = np.random.default_rng(seed)
+    if kind == "numeric":
+        return Annotations.from_wide(
+            rng.normal(0, 5, (100, 1)) + rng.normal(size=(100, 4)), kind=kind
+        )
+    if kind == "nominal":
+        return simulate.confusion_annotators(
+            rng.integers(3, size=100), [0.8] * 4, random_state=seed
+        )
+    named = (rng.random((100, 1, 3)) < 0.5) ^ (rng.random((100, 4, 3)) < 0.1)
+    cells = [["|".join(np.array([*"abc"])[answer]) or "a" for answer in row] for row in named]
+    return Annotations.from_wide(cells, kind=kind)
+
+
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [
+        ("nominal", "AutoAggregator"),
+        ("numeric", "NumericAggregator"),
+        ("multi-label", "MultiLabelAggregator"),
+    ],
+)
+def test_ids_that_restart_change_no_audit_and_no_plan(kind, method):
+    first, second = batch_of(kind, 0), batch_of(kind, 1)
+    model = getattr(crowdfit, method)().fit(
+        first, gold=dict(enumerate(first.to_frame()["label"][:40:4]))
+    )
+    apart = rebuild(second, items=second.items + 1000)
+    audits = [crowdfit.audit(model, y) for y in (second, apart)]
+    assert audits[0].annotators.equals(audits[1].annotators)
+    assert audits[0].review.drop("item").equals(audits[1].review.drop("item"))
+    plans = [crowdfit.plan(model, y, budget=20, capacity={9: 20}) for y in (second, apart)]
+    assert len(plans[0]) == 20
+    assert plans[0].with_columns(pl.col("item") + 1000).equals(plans[1])
+    again = crowdfit.audit(model, batch_of(kind, 0))
+    assert again.review.equals(crowdfit.audit(model, first).review)

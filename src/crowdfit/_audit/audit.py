@@ -33,8 +33,7 @@ def audit(
         Any fitted crowdfit model.
     y : Annotations, Preferences, frame or array
         The labels that the model was fitted to, or a new batch. If the item ids are the fitted
-        ones, in order, the fitted consensus is used; for classes and grades, only if the labels
-        also bear it out.
+        ones, in order, and the labels bear it out, the fitted consensus is used.
     X : frame or array, optional
         Features, as for a classifier's ``fit``. With them, weak regions are looked for.
     gold : dict, series or frame, optional

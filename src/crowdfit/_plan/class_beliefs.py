@@ -20,6 +20,7 @@ from crowdfit._plan.fitted import (
     belief_of,
     described_only,
     features_of,
+    ids_restart,
     is_fitted_to,
     local_factors,
     model_rows,
@@ -84,7 +85,9 @@ def _knows_more(model: Any, y: Annotations, tags: Tags) -> bool:
     """Whether the model has met the annotators mostly on other items than those of ``y``."""
     if tags.updates and fit_summary(model)["auto"]["batches"] > 1:
         return True
-    return not is_fitted_to(model, y) and bool(np.mean(match_ids(model.items_, y.items) < 0) > 0.5)
+    if is_fitted_to(model, y):
+        return False
+    return ids_restart(model, y) or bool(np.mean(match_ids(model.items_, y.items) < 0) > 0.5)
 
 
 def _blend(y: Annotations, own: Array, fitted: Array) -> Array:

@@ -9,6 +9,9 @@ from crowdfit._catalogue import check_kind
 from crowdfit._columns.ids import match_ids
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import InputError, show_some
+from crowdfit._core.notices import collecting_warnings
+from crowdfit._core.settings import make_rng
+from crowdfit._em.remote import sample_rows
 from crowdfit._labels.annotations import Annotations, GoldLike
 from crowdfit._labels.base import Labels
 from crowdfit._labels.fitting import has_gold
@@ -23,10 +26,12 @@ from crowdfit._store.estimator import (
     fitted_kind,
     fitted_votes,
     gold_rows,
+    prediction_table,
     tags_of,
 )
 
 _LOCAL_CELLS = 2**23  # of (item, annotator)
+_COMPARED_LABELS, _SHUFFLES = 10_000, 20
 
 
 def labels_for(model: Estimator, y: object, gold: GoldLike, usage: str) -> Labels:
@@ -44,11 +49,42 @@ def labels_for(model: Estimator, y: object, gold: GoldLike, usage: str) -> Label
     return reader_of(kind).in_memory(y, gold, kind)
 
 
+def has_fitted_items(model: Any, y: Annotations) -> bool:
+    """Whether these are the items of the fit, in order.
+
+    Ids do not show it, since they may restart in each batch, as an array's row numbers do. So the
+    fitted consensus must also be nearer to what these labels say than to chance.
+    """
+    if y.items is model.items_:
+        return True
+    if not np.array_equal(y.items, model.items_):
+        return False
+    rows = np.arange(len(y))[sample_rows(y, _COMPARED_LABELS)]
+    if (known := gold_rows(model)) is not None:
+        rows = np.setdiff1d(rows, known)
+    if not len(rows := rows[y.labels_per_item()[rows] > 0]):
+        return True
+    then = model.consensus_["label"].gather(rows).to_numpy()
+    with collecting_warnings(quietly=True):
+        now = prediction_table(model, None, y[rows])["label"].to_numpy()
+
+    def distance(labels: Array) -> float:
+        return float(np.mean(abs(then - labels) if y.kind == "numeric" else then != labels))
+
+    by_chance = np.mean([distance(make_rng(seed).permutation(now)) for seed in range(_SHUFFLES)])
+    return bool(2 * distance(now) <= by_chance)
+
+
+def ids_restart(model: Any, y: Annotations) -> bool:
+    """Whether the fitted ids name other items here."""
+    return np.array_equal(y.items, model.items_) and not has_fitted_items(model, y)
+
+
 def is_fitted_to(model: Any, y: Annotations) -> bool:
     """Whether the model's own consensus is that of ``y``: the same items, and no new label."""
     votes = fitted_votes(model)
     same_votes = votes is None or np.array_equal(votes, y.labels_per_item())
-    return same_votes and (model.items_ is y.items or np.array_equal(model.items_, y.items))
+    return same_votes and has_fitted_items(model, y)
 
 
 def belief_of(model: Any, y: Annotations, pool: Pool) -> Array:
@@ -69,7 +105,7 @@ def model_rows(model: Any, pool: Pool) -> Array:
 def settled_items(model: Any, y: Annotations, pool: Pool) -> Array:
     """Marks the items that have gold, in the labels or in the fit."""
     settled = np.pad(has_gold(y), (0, len(pool.items) - len(y)))
-    if (rows := gold_rows(model)) is not None and len(rows):
+    if (rows := gold_rows(model)) is not None and len(rows) and not ids_restart(model, y):
         places = match_ids(model.items_[rows], pool.items)
         settled[places[places >= 0]] = True
     return settled

@@ -35,15 +35,14 @@ from crowdfit._copies.search import NearCopy, copies_and_dependence
 from crowdfit._copies.teams import team_evidence
 from crowdfit._core.arrays import Array
 from crowdfit._core.errors import show_some
-from crowdfit._em.remote import AnyPlace, Consensus, sample_rows
+from crowdfit._em.remote import AnyPlace, Consensus
 from crowdfit._em.threads import slices
 from crowdfit._labels.annotations import Annotations, read_log, rebuild
 from crowdfit._labels.fitting import count_gold, has_evidence, in_classes
 from crowdfit._metrics.agreement import shared_agreement
 from crowdfit._metrics.agreement_result import Agreement
+from crowdfit._plan.fitted import has_fitted_items
 from crowdfit._store.estimator import Tags, fit_summary, fitted_kind, gold_rows, tags_of
-
-_COMPARED_LABELS = 10_000
 
 # (annotator table, labels, consensus) -> the table with other verdicts, and its ranking
 Rejudge = Callable[[pl.DataFrame, AnyPlace, Consensus], tuple[pl.DataFrame, Array]]
@@ -122,7 +121,7 @@ def audit_classes(
 ) -> ClassAudit:
     """Assess a model whose consensus is a class. The rows of ``features`` follow the items."""
     labels, tags = in_classes(given, model.classes_, fitted_kind(model)), tags_of(model) or Tags()
-    if fitted := _are_fitted_items(model, given, tags.uses_features):
+    if fitted := has_fitted_items(model, given):
         labels, proba = _with_fitted_gold(model, labels), model.proba_
     else:
         proba = _predicted(model, given, features, tags.uses_features)
@@ -260,26 +259,6 @@ def _with_fitted_gold(model: Any, y: Annotations) -> Annotations:
     if y.gold_codes is not None:
         gold = np.where(y.gold_codes >= 0, y.gold_codes, gold)
     return rebuild(y, gold_values=gold)
-
-
-def _are_fitted_items(model: Any, y: Annotations, classifies: bool) -> bool:
-    """Ids do not show it, since they may restart in each batch, as an array's row numbers do.
-
-    So the fitted consensus must also be nearer to what these labels say than to chance.
-    """
-    if y.items is model.items_:
-        return True
-    if not _same(y.items, model.items_):
-        return False
-    rows = np.arange(len(y))[sample_rows(y, _COMPARED_LABELS)]
-    if (known := gold_rows(model)) is not None:
-        rows = np.setdiff1d(rows, known)
-    if not len(rows := rows[y.labels_per_item()[rows] > 0]):
-        return True
-    then = model.proba_[rows].argmax(axis=1)
-    now = _predicted(model, y[rows], None, classifies).argmax(axis=1)
-    shares = np.bincount(then, minlength=len(model.classes_)) / len(rows)
-    return bool(2 * np.mean(then != now) <= 1 - shares[now].mean())
 
 
 def _predicted(model: Any, y: Annotations, features: Any, classifies: bool) -> Array:

@@ -30,6 +30,7 @@ from crowdfit._labels.annotations import Annotations, read_log, rebuild, votes_o
 from crowdfit._labels.fitting import count_gold
 from crowdfit._metrics.agreement import MOST_PAIRED_LABELS, shared_agreement
 from crowdfit._metrics.agreement_result import Agreement
+from crowdfit._plan.fitted import has_fitted_items
 from crowdfit._store.estimator import Tags, fit_summary, prediction_table, tags_of
 
 
@@ -77,7 +78,7 @@ class NumberAudit(Audit[NumberWorkings]):
 def audit_numbers(model: Any, y: Annotations, features: Any) -> NumberAudit:
     """Assess a model whose consensus is a number. The rows of ``features`` follow the items."""
     learner = (tags_of(model) or Tags()).uses_features and features is not None
-    fitted = np.array_equal(y.items, model.items_)
+    fitted = has_fitted_items(model, y)
     consensus = (
         model.consensus_ if fitted else prediction_table(model, features if learner else None, y)
     )

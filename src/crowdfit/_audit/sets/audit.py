@@ -20,6 +20,7 @@ from crowdfit._labels.fitting import has_gold
 from crowdfit._labels.sets import in_set_classes
 from crowdfit._metrics.agreement import shared_agreement
 from crowdfit._metrics.set_agreement import SetAgreement
+from crowdfit._plan.fitted import has_fitted_items
 from crowdfit._store.estimator import fit_summary, gold_rows
 
 
@@ -61,9 +62,10 @@ class SetAudit(Audit[Workings[Annotations]]):
 
 def audit_sets(model: Any, y: Annotations, features: Any) -> SetAudit:
     """Assess a model of multi-label answers. The rows of ``features`` follow the items."""
-    y = in_set_classes(_with_fitted_gold(model, y), model.classes_)
+    fitted = has_fitted_items(model, y)
+    y = in_set_classes(_with_fitted_gold(model, y) if fitted else y, model.classes_)
     blocks, gold = SetBlocks(y), has_gold(y)
-    given = _consensus(model, y, features)
+    given = _consensus(model, y, features, fitted)
     proba = reference = blocks.rows(lambda block: block.with_gold(block.rows_of(given).copy()))
     if isinstance(model, MultiLabelAggregator) and model.method == "majority":
         # Shares of the vote are no probabilities, so the default judges the annotators.
@@ -120,17 +122,17 @@ def audit_sets(model: Any, y: Annotations, features: Any) -> SetAudit:
 
 
 def _with_fitted_gold(model: Any, y: Annotations) -> Annotations:
-    """Add the gold that the fit was given, where ``y`` is the fitted items and has none itself."""
+    """Add the gold that the fit was given, on the fitted items where ``y`` has none itself."""
     rows = gold_rows(model)
-    if rows is None or not np.array_equal(y.items, model.items_):
+    if rows is None:
         return y
     rows = rows[~has_gold(y)[rows]]
     answers = [model.classes_[row].tolist() for row in model.proba_[rows] > 0.5]
     return y.with_gold(dict(zip(y.items[rows].tolist(), answers, strict=True))) if answers else y
 
 
-def _consensus(model: Any, y: Annotations, features: Any) -> Array:
-    if np.array_equal(y.items, model.items_) and np.array_equal(y.annotators, model.annotators_):
+def _consensus(model: Any, y: Annotations, features: Any, fitted: bool) -> Array:
+    if fitted and np.array_equal(y.annotators, model.annotators_):
         return model.proba_
     if isinstance(model, MultiLabelAggregator):
         return model.predict_proba(y)
