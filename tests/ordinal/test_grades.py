@@ -194,6 +194,10 @@ def test_reviewers_of_highly_graded_items_do_not_shift_the_scale(n_reviewers):
     table[:, :3][np.arange(2000)[:, None] % 3 != np.arange(3)] = np.nan
     table[np.nanmax(table[:, :3], axis=1) < 5, 3:] = np.nan
     assert behind_the_median(table, truth) < 1.06
+    y = Annotations.from_wide(table, kind="ordinal")
+    annotators = crowdfit.audit(AutoAggregator().fit(y), y).annotators
+    assert set(annotators["verdict"]) == {"reliable"}
+    assert annotators["bias"].abs().max() < 0.2
 
 
 def test_someone_who_always_gives_the_top_grade_does_not_make_the_others_harsh():

@@ -102,6 +102,14 @@ def _checked_labels(proba: Consensus, values: Array, y: Annotations) -> _Labels:
     return _Labels(items, who, values[codes], np.append(values, np.nan)[gold][items], errors, near)
 
 
+def _lone_errors(proba: Consensus, values: Array, n_annotators: int, y: Annotations) -> _Sums:
+    """By annotator, the sum of the errors and the number of the labels that nothing checks."""
+    items, who, codes = last_votes(y, np.arange(n_annotators))
+    lone = ((np.bincount(items, minlength=len(y)) == 1) & ~has_gold(y))[items]
+    errors = values[codes[lone]] - consensus_of(proba, y)[items[lone]] @ values
+    return _Sums(np.stack([np.bincount(who[lone], row, n_annotators) for row in (errors, None)]))
+
+
 def _judged_by_gold(y: AnyPlace) -> Array:
     """The consensus hides the errors that annotators share, so enough fair gold replaces it."""
     _, who, _ = last_votes(y[rows_where(y, has_gold)], np.arange(len(y.annotators)))
@@ -129,6 +137,9 @@ def _measure(y: AnyPlace, proba: Consensus, values: Array, step: float) -> _Grad
     n_labels, errors, near = sums(lambda own: [np.ones(len(own.who)), own.errors, own.near])
     bias = ratio(errors, n_labels)
     (apart,) = sums(lambda own: [(own.errors - bias[own.who]) ** 2])
+    # Where only high grades get a second look, the checked labels alone run high.
+    lone_errors, n_lone = total_of(y, partial(_lone_errors, proba, values, n_annotators)).rows
+    overall = np.where(by_gold, bias, ratio(errors + lone_errors, n_labels + n_lone))
     typical = ratio(apart.sum(), n_labels.sum()) + (step / 10) ** 2
     precision = 1 / shrink(apart, n_labels, typical, _PRIOR_LABELS)
     shift = bias * n_labels / (n_labels + _PRIOR_LABELS)
@@ -150,7 +161,7 @@ def _measure(y: AnyPlace, proba: Consensus, values: Array, step: float) -> _Grad
     correlation = ratio((product - mine * theirs) / step**2, np.sqrt(spreads) / step**2 + 1e-6)
     noise = np.sqrt(ratio(squares, n_labels - 1))
     return _Grading(
-        n_labels.astype(np.int64), bias, noise, correlation, ratio(near, n_labels), by_gold
+        n_labels.astype(np.int64), overall, noise, correlation, ratio(near, n_labels), by_gold
     )
 
 
