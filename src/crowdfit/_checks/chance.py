@@ -4,8 +4,8 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.special import bdtrc
 
 from crowdfit._checks.sums import PairSums, pair_weights, sum_pairs, without_repeats
 from crowdfit._core.arrays import TINY, Array, normalize
@@ -82,7 +82,7 @@ def agreeing_annotators(blocks: Blocks, pairs: PairSums) -> Array:
     first, second = np.nonzero(np.triu(shared, 1))
     shared, agreed = (table[first, second].astype(int) for table in (shared, agreed))
     chance = np.sum(given[first, :, second] * given[second, :, first], axis=1) / shared**2
-    clear = bdtrc(agreed - 1, shared, chance) * len(shared) < _FALSE_PAIRS
+    clear = scipy.special.bdtrc(agreed - 1, shared, chance) * len(shared) < _FALSE_PAIRS
     return tested[np.union1d(first[clear], second[clear])]
 
 

@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.special import bdtr
 
 from crowdfit._annotators.shrunk import CompetenceModel, ConfusionModel, Shrinkage
 from crowdfit._copies.blocs import COPY_RATIO, MIN_EXPECTED_DISAGREEMENT, suspected_redundancy
@@ -19,7 +19,7 @@ from crowdfit._copies.dependence import (
 from crowdfit._copies.pairs import MIN_SHARED, SEARCHED_ANNOTATORS, Pairs, busy_pairs
 from crowdfit._copies.weighted_em import Fit, WeightedSteps
 from crowdfit._copies.weights import WeightedLabels
-from crowdfit._core.arrays import Array, normalize
+from crowdfit._core.arrays import Array, normalize, safe_log
 from crowdfit._em.incidence import cross_product
 from crowdfit._em.remote import AnyPlace, Consensus, consensus_of, sample, sample_rows
 from crowdfit._labels.annotations import Annotations
@@ -145,7 +145,12 @@ def _too_close(
 ) -> Array:
     """Mark pairs with under ``ratio`` of the expected disagreement, at significance ``level``."""
     close = (1 - observed < ratio * (1 - expected)) & (1 - expected > MIN_EXPECTED_DISAGREEMENT)
-    trials = shared[close].round().astype(int)
-    disagreements = np.round(trials * (1 - observed[close]))
-    close[close] = bdtr(disagreements, trials, 1 - expected[close]) < level
+    trials, chance = shared[close].round().astype(int), 1 - expected[close]
+    splits = np.round(trials * (1 - observed[close]))
+    # C(n, k) >= (n / k) ** k bounds the tail from below, which mostly spares loading the function.
+    least = splits * np.log(trials * chance / np.maximum(splits, 1))
+    least += (trials - splits) * safe_log(1 - chance)
+    if np.all(least >= np.log(level)):
+        return np.zeros_like(close)
+    close[close] = scipy.special.bdtr(splits, trials, chance) < level
     return close

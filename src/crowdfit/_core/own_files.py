@@ -4,9 +4,9 @@ A command lists its files, with a digest of each table, under ``outputs`` in its
 Releases before that are known by the summary and by how each file begins.
 """
 
-import hashlib
 import json
 import re
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -102,9 +102,12 @@ def _is_intact(path: Path, digest: str | None) -> bool:
 
 
 def digest_of(path: Path) -> str:
-    """What a summary records of a table."""
+    """What a summary records of a table: its length and CRC-32, which show an edit."""
+    checksum = 0
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        while chunk := file.read(2**18):
+            checksum = zlib.crc32(chunk, checksum)
+        return f"{file.tell():x}-{checksum:08x}"
 
 
 def _unlisted_files(folder: Path, record: str) -> list[str]:

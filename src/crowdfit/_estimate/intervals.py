@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from crowdfit._checks.gold_sample import GoldSample
 from crowdfit._core.arrays import TINY, Array
@@ -117,7 +117,7 @@ def gain_interval(gains: Array, weights: Array) -> Interval:
 def _quantile(weights: Array) -> float:
     """Student's, for the number of equally weighted items that the sample is worth."""
     worth = weights.sum() ** 2 / (weights @ weights)
-    return float(stdtrit(max(worth - 1, 1), 0.975))
+    return float(scipy.special.stdtrit(max(worth - 1, 1), 0.975))
 
 
 def _unit(weights: Array) -> float:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import betaincinv, stdtrit
+import scipy
 
 from crowdfit._columns.ids import id_series, id_text, match_ids
 from crowdfit._columns.wording import count, quote, shorten
@@ -135,7 +135,9 @@ def _on_a_line(first: Array, second: Array) -> dict[str, Statistic]:
     squared = [(a - b.mean()) ** 2 + b.var() for a, b in ((first, second), (second, first))]
     difference = Statistic(mean := float(gap.mean()), why=WHY_NO_INTERVAL)
     if len(gap) >= FEWEST_FOR_INTERVAL:
-        reach = float(stdtrit(len(gap) - 1, 0.975) * gap.std(ddof=1) / np.sqrt(len(gap)))
+        reach = float(
+            scipy.special.stdtrit(len(gap) - 1, 0.975) * gap.std(ddof=1) / np.sqrt(len(gap))
+        )
         difference = Statistic(mean, mean - reach, mean + reach)
     return {
         "kappa_linear": _kappa(np.abs(gap), _mean_gaps(first, second), _mean_gaps(second, first)),
@@ -165,6 +167,6 @@ def _kappa(distance: Array, from_first: Array, from_second: Array) -> Statistic:
 
 def _share(hits: int, trials: int) -> Statistic:
     """With Clopper and Pearson's interval."""
-    low = float(betaincinv(hits, trials - hits + 1, 0.025)) if hits else 0.0
-    high = float(betaincinv(hits + 1, trials - hits, 0.975)) if hits < trials else 1.0
+    low = float(scipy.special.betaincinv(hits, trials - hits + 1, 0.025)) if hits else 0.0
+    high = float(scipy.special.betaincinv(hits + 1, trials - hits, 0.975)) if hits < trials else 1.0
     return Statistic(hits / trials, low, high)

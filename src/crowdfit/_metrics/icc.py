@@ -12,8 +12,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.special import fdtri
 
 from crowdfit._core.arrays import Array
 from crowdfit._metrics.statistic import Statistic
@@ -120,7 +120,7 @@ def _share_between(items: _Source, noise: _Source, bias: float) -> Callable[[flo
 
 
 def _with_interval(icc: Callable[[float], float], items: _Source, freedom: float) -> Statistic:
-    ratios = [1, *fdtri(items.freedom, freedom, [0.975, 0.025]).tolist()]
+    ratios = [1, *scipy.special.fdtri(items.freedom, freedom, [0.975, 0.025]).tolist()]
     value, low, high = (icc(items.mean_square / ratio) for ratio in ratios)
     if np.isnan(value):
         return Statistic(None, why="the labels differ only by annotator")

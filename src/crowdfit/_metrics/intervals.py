@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from crowdfit._core.arrays import Array
 
@@ -52,7 +52,13 @@ def with_intervals(score: Callable[[Array], dict[str, Any]], *columns: Array) ->
             unit = max(map(abs, values)) or 1.0
             spread = unit * np.std(np.divide(values, unit))
             error = spread * np.sqrt((n_groups - 1) * len(rows) / n_items)
-            pair = _ends(scores[name], error, n_items, stdtrit(n_groups - 1, 0.975), _RANGES[name])
+            pair = _ends(
+                scores[name],
+                error,
+                n_items,
+                scipy.special.stdtrit(n_groups - 1, 0.975),
+                _RANGES[name],
+            )
         ends |= dict(zip((f"{name}_low", f"{name}_high"), pair or (None, None), strict=True))
     return scores | ends
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 State = dict[str, Any]
 
@@ -103,7 +103,7 @@ def _from_version_1(estimator: str, state: State) -> State:
 def _aggregator_from_version_1(estimator: str, state: State) -> State:
     state["_assumed_competence"] = 0.6
     if estimator == "GLAD":
-        state["_levels"] = np.exp(1 + ndtri([0.1, 0.3, 0.5, 0.7, 0.9]))
+        state["_levels"] = np.exp(1 + scipy.special.ndtri([0.1, 0.3, 0.5, 0.7, 0.9]))
     if estimator == "AutoAggregator":
         renamed = {"survey": "votes", "trials": "gold", "calibration": "blend"}
         parts = {renamed.get(name, name): part for name, part in state.pop("knowledge").items()}

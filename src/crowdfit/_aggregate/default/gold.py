@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.special import chdtrc
 
 from crowdfit._aggregate.corrections import labelled_gold
 from crowdfit._aggregate.default.blend import Blend
@@ -101,7 +101,7 @@ def untypical_gold(y: AnyPlace) -> Array:
     # A vote share varies less than a single draw, by about this factor.
     spread = shares.var(axis=0).sum() / np.sum(overall * (1 - overall)) + 1 / len(shares)
     statistic = len(shares) * np.sum((shares.mean(axis=0) - overall) ** 2 / overall) / spread
-    untypical = chdtrc(n_classes - 1, statistic) < _UNTYPICAL_BELOW
+    untypical = scipy.special.chdtrc(n_classes - 1, statistic) < _UNTYPICAL_BELOW
     return np.bincount(known.gold_codes, minlength=n_classes) * float(untypical)
 
 
@@ -119,7 +119,7 @@ def tune(blend: Blend, held_out: HeldOutGold, tuning: Tuning) -> Blend:
     gold, rows = held_out.gold, np.arange(len(before))
     more_right = _more_right(after.argmax(axis=1), before.argmax(axis=1), gold, tuning)
     log_ratio = np.sum(safe_log(after[rows, gold]) - safe_log(before[rows, gold]))
-    likelier = chdtrc(before.shape[1], 2 * max(log_ratio, 0)) < _LIKELIER_BELOW
+    likelier = scipy.special.chdtrc(before.shape[1], 2 * max(log_ratio, 0)) < _LIKELIER_BELOW
     return tuned if more_right or likelier else sharpened
 
 

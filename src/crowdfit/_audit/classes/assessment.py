@@ -1,11 +1,11 @@
 """Chooses the answer key, and how far to believe what it says of each annotator."""
 
 from dataclasses import replace
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from crowdfit._audit.classes.answer_key import (
     AnswerKey,
@@ -75,7 +75,7 @@ def _chance_level(y: AnyPlace, measured: Agreement) -> tuple[ChanceLevel, PairSu
     pairs = unordered_pairs(blocks)
     level = chance_level(blocks, pairs)
     # A few who agree, or who always differ, can be lost in the crowd's average.
-    bar = -ndtri(_FALSE_PAIRS / max(len(measured.pairs), 1))
+    bar = -NormalDist().inv_cdf(_FALSE_PAIRS / max(len(measured.pairs), 1))
     clear = (pl.col("kappa").abs() * pl.col("items").sqrt() > bar).any()
     if level in ("at", "unclear") and measured.pairs.select(clear).item():
         level = "above"

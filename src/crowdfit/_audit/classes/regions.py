@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import scipy
 from scipy import sparse
-from scipy.special import entr, ndtri
 
 from crowdfit._audit.classes.answer_key import AnswerKey
 from crowdfit._audit.classes.conditions import conditions_on
@@ -52,7 +52,7 @@ def _search(y: Annotations, table: Any, right: Array) -> dict[int, tuple[Any, ..
     n_labels, n_right = given.sum(axis=1)[:, None], correct.sum(axis=1)[:, None]
     best, n_tests = np.zeros(len(tested)), 0
     leading: dict[int, tuple[str, Array]] = {}
-    least = ndtri(_FALSE_ALARM / len(tested)) ** 2
+    least = scipy.special.ndtri(_FALSE_ALARM / len(tested)) ** 2
     for bins, unions, describe in conditions_on(table):
         inside, right_inside = ((counts @ bins).toarray() @ unions for counts in (given, correct))
         outside, right_outside = n_labels - inside, n_right - right_inside
@@ -67,7 +67,7 @@ def _search(y: Annotations, table: Any, right: Array) -> dict[int, tuple[Any, ..
             best[row] = gain[row, condition]
             members = bins @ (unions @ (np.arange(gain.shape[1]) == condition)) > 0
             leading[row] = describe(condition), members
-    needed = ndtri(_FALSE_ALARM / max(n_tests, 1)) ** 2
+    needed = scipy.special.ndtri(_FALSE_ALARM / max(n_tests, 1)) ** 2
     return {
         int(tested[row]): _region(y, *leading[row], given[[row]], correct[[row]])
         for row in sorted(leading, key=lambda row: -best[row])
@@ -78,7 +78,7 @@ def _search(y: Annotations, table: Any, right: Array) -> dict[int, tuple[Any, ..
 def _deviance(right: Array, labels: Array) -> Array:
     """Minus twice the log-likelihood of one accuracy for all these labels."""
     share = np.clip(ratio(right, labels), 0, 1)
-    return 2 * labels * (entr(share) + entr(1 - share))
+    return 2 * labels * (scipy.special.entr(share) + scipy.special.entr(1 - share))
 
 
 def _region(

@@ -12,7 +12,7 @@ from crowdfit._copies.search import NearCopy
 from crowdfit._core.arrays import Array
 from crowdfit._em.blocks import Block
 from crowdfit._em.counts import count_votes, top_classes
-from crowdfit._labels.annotations import Annotations
+from crowdfit._labels.annotations import Annotations, rebuild
 from crowdfit._plan.allocate import whom_to_ask
 from crowdfit._plan.class_beliefs import copy_matrix
 from crowdfit._plan.classes import ClassGains
@@ -73,7 +73,7 @@ def queue_order(y: Annotations, assessed: Array) -> Array:
         (risks := risk[open_items]).partition(-LONGEST_QUEUE)
         open_items &= risk >= risks[-LONGEST_QUEUE]
     rows = np.flatnonzero(open_items)
-    return rows[np.argsort(-risk[rows], kind="stable")[:LONGEST_QUEUE]]
+    return rows[_largest_first(risk[rows])[:LONGEST_QUEUE]]
 
 
 def review_queue(
@@ -107,7 +107,7 @@ def changed_order(y: Annotations, proba: Array, assessed: Array) -> Array:
     rows = np.flatnonzero((assessed["leader"] >= 0) & (assessed["leader"] != assessed["label"]))
     if y.gold_codes is not None:
         rows = rows[y.gold_codes[rows] < 0]
-    return rows[np.argsort(-proba[rows, assessed["label"][rows]], kind="stable")]
+    return rows[_largest_first(proba[rows, assessed["label"][rows]])]
 
 
 def changed_items(y: Annotations, rows: Array, proba: Array, assessed: Array) -> pl.DataFrame:
@@ -151,6 +151,13 @@ def reason_codes(
     return np.select(holds, range(len(holds)), len(holds)), np.where(tied, -1, leader)
 
 
+def _largest_first(values: Array) -> Array:
+    """The stable order. Two of NumPy's unstable sorts take a third of the time of a stable one."""
+    order = np.argsort(-values)
+    ranks = np.cumsum(np.diff(values[order], prepend=np.inf) != 0)
+    return np.sort(ranks << 32 | order) & (2**32 - 1)
+
+
 def _assess(opinions: Opinions, block: Block) -> Array:
     proba = block.rows_of(opinions.proba)
     rows, label = np.arange(block.n_items), top_classes(block, proba)[0]
@@ -181,7 +188,7 @@ def _whom_to_ask(
     doubtful, places = np.flatnonzero(marked), np.cumsum(marked, dtype=np.int32)[asked] - 1
     if not (len(candidates) and len(doubtful)):
         return ids.clear(len(rows))
-    heard = who_labelled(y[doubtful])
+    heard = who_labelled(rebuild(y, items=np.broadcast_to(0, len(y)))[doubtful])  # needs no ids
     if (copies := copy_matrix(opinions.copies, np.arange(len(ids)), len(ids))) is not None:
         heard = heard + heard @ copies
     counts = np.stack([tally.matrix(annotator) for annotator in candidates])
