@@ -8,10 +8,13 @@ import scipy
 from scipy import sparse
 
 from crowdfit._checks.sums import PairSums, pair_weights, sum_pairs, without_repeats
+from crowdfit._core import sharing
 from crowdfit._core.arrays import TINY, Array, normalize
 from crowdfit._em.blocks import Block, Blocks
 from crowdfit._em.counts import count_votes
 from crowdfit._em.incidence import by_annotator, cross_product, given_counts, label_items
+from crowdfit._em.remote import AnyPlace
+from crowdfit._labels.scales.order import class_numbers
 from crowdfit._metrics.pairs import pair_tables
 
 # Standard errors above chance, which random labels reach about once in 2,000 crowds.
@@ -48,9 +51,16 @@ def too_perfect(items: float, chance: float) -> bool:
     return bool(items * (1 - chance) >= _SPLITS_EXPECTED)
 
 
-def unordered_pairs(blocks: Blocks) -> PairSums:
-    """The sums over pairs, for a caller to whom the order of the classes is nothing."""
-    return blocks.total(partial(sum_pairs, np.zeros(blocks.n_classes)))
+def class_order(classes: Array) -> Array:
+    """Each class's place: by its number if all carry one, and else as they are listed."""
+    numbers = class_numbers(classes)
+    return np.arange(len(classes)) if numbers is None else numbers.argsort().argsort()
+
+
+def pair_sums(y: AnyPlace, blocks: Blocks) -> PairSums:
+    """The sums over the pairs in the ``blocks`` of ``y``, which a command's fit and audit share."""
+    sum_block = partial(sum_pairs, class_order(y.classes).astype(float))
+    return sharing.shared("pairs", partial(blocks.total, sum_block), y)
 
 
 def chance_level(blocks: Blocks, pairs: PairSums) -> ChanceLevel:

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from crowdfit._checks.chance import agreeing_annotators, chance_level
-from crowdfit._checks.sums import ConsensusSums, PairSums, sum_consensus, sum_pairs
+from crowdfit._checks.chance import agreeing_annotators, chance_level, class_order, pair_sums
+from crowdfit._checks.sums import ConsensusSums, PairSums, sum_consensus
 from crowdfit._columns.wording import count, listing, percent, quote
 from crowdfit._core.arrays import Array, normalize
 from crowdfit._core.errors import option
@@ -49,9 +49,8 @@ def check_blocks(
 ) -> None:
     """Check labels wherever they live. ``header`` has their annotators and classes."""
     classes, numbers = header.classes, class_numbers(header.classes)
-    places = np.arange(len(classes)) if numbers is None else numbers.argsort().argsort()
-    pairs = blocks.total(partial(sum_pairs, places.astype(float)))
-    near_misses = _near_misses(pairs, places)
+    pairs = pair_sums(header, blocks)
+    near_misses = _near_misses(pairs, class_order(classes))
     if header.kind == "nominal" and (message := _numbers(pairs, numbers, near_misses)):
         # All else that is odd follows from this.
         warn_first([message])

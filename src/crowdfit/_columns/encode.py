@@ -170,15 +170,16 @@ def _encode_spelled_integers(column: Any) -> Encoded | None:
         return None
     if not column.head(100).str.contains(r"^(0|[1-9][0-9]{0,14})$").all():
         return None
-    numbers = encode(column.cast(pl.Int64, strict=False))
+    numbers = encode(parsed := column.cast(pl.Int64, strict=False))
     if not len(numbers.values) or numbers.values[0] < 0 or numbers.values[-1] >= 10**15:
         return None
-    texts = id_texts(numbers.values)
+    digits = parsed.count()
+    for power in range(1, len(str(numbers.values[-1]))):
+        digits += int((parsed >= 10**power).sum())
     # Any other spelling, such as "007" or "+7", is longer, and a word has become blank.
-    lengths = np.append(texts.str.len_bytes().to_numpy(), 0).astype(np.uint8)
-    if not np.array_equal(lengths[numbers.codes], column.str.len_bytes().fill_null(0).to_numpy()):
+    if digits != column.str.len_bytes().cast(pl.Int64).sum():
         return None
-    return Encoded(numbers.codes, texts.to_numpy())
+    return Encoded(numbers.codes, id_texts(numbers.values).to_numpy())
 
 
 def _encode_pandas(column: Any) -> Encoded:

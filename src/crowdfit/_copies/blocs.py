@@ -46,8 +46,10 @@ def suspected_redundancy(pairs: Pairs, n_annotators: int, n_items: int) -> spars
         if found := _redundancy(within, between, outside, n_items):
             inside = np.ix_(group, group)
             redundancy[inside] = np.maximum(redundancy[inside], found)
+            row_sums -= tables[:, :, group].sum(axis=2)
             _merge(tables, group)
-            sums_within[left], row_sums = 0, tables.sum(axis=2)
+            row_sums += tables[:, :, group].sum(axis=2)
+            sums_within[left], row_sums[:, group] = 0, tables[:, group].sum(axis=2)
     np.fill_diagonal(redundancy, 0)
     rows, columns = np.nonzero(redundancy)
     places = (pairs.busy[rows], pairs.busy[columns])

@@ -19,7 +19,7 @@ from crowdfit._checks.chance import (
     ChanceLevel,
     chance_level,
     guessers_among_guessers,
-    unordered_pairs,
+    pair_sums,
 )
 from crowdfit._checks.sums import PairSums
 from crowdfit._columns.wording import listing
@@ -72,7 +72,7 @@ def assess_annotators(
 
 def _chance_level(y: AnyPlace, measured: Agreement) -> tuple[ChanceLevel, PairSums]:
     blocks = blocks_of(y)
-    pairs = unordered_pairs(blocks)
+    pairs = pair_sums(y, blocks)
     level = chance_level(blocks, pairs)
     # A few who agree, or who always differ, can be lost in the crowd's average.
     bar = -NormalDist().inv_cdf(_FALSE_PAIRS / max(len(measured.pairs), 1))
