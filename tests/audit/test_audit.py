@@ -152,3 +152,13 @@ def test_ids_that_restart_change_no_audit_and_no_plan(kind, method):
     assert plans[0].with_columns(pl.col("item") + 1000).equals(plans[1])
     again = crowdfit.audit(model, batch_of(kind, 0))
     assert again.review.equals(crowdfit.audit(model, first).review)
+
+
+def test_a_gold_label_or_two_do_not_outweigh_hundreds_of_checked_ones():
+    rng = np.random.default_rng(0)
+    truth, accuracies = rng.integers(5, size=20_000), rng.uniform(0.35, 0.9, 200)
+    y = simulate.confusion_annotators(truth, accuracies, labels_per_item=5, random_state=0)
+    y = y.with_gold(dict(enumerate(truth[:60])))
+    annotators = audit(crowdfit.AutoAggregator().fit(y), y).annotators.sort("annotator")
+    assert np.abs(annotators["accuracy"].to_numpy() - accuracies).max() < 0.1
+    assert set(annotators["verdict"]) == {"reliable", "weak"}

@@ -31,6 +31,8 @@ from crowdfit._labels.fitting import has_gold
 # An annotator's variance is taken as known from this many more labels, that vary as the crowd's.
 _PSEUDO_LABELS = 5.0
 _LEAST_VARIANCE = 0.03
+# Even a good key is sometimes plainly wrong, so this many gold labels do not refute it.
+_SURPRISES = 2.0
 
 
 class GoldEstimate(NamedTuple):
@@ -92,9 +94,8 @@ def estimate_with_gold(y: AnyPlace, key: AnswerKey, skill: Skill) -> GoldEstimat
 
     spread = np.maximum(guess * (1 - guess), _LEAST_VARIANCE)
     key_error = spread * np.maximum(ratio(1.0, skill.evidence) - ratio(1.0, key.distinct), 0)
-    key_error += (expected / 2) ** 2 + (n_gold > 0) * np.maximum(
-        (own - expected) ** 2 - 3 * own_error, 0
-    )
+    by_luck = 3 * own_error + unseen * ratio(_SURPRISES, n_gold) ** 2
+    key_error += (expected / 2) ** 2 + np.maximum((own - expected) ** 2 - by_luck, 0)
     doubt = key_error + (skill.shared_below / 2) ** 2
     key_share = np.where(n_gold > 0, ratio(own_error, own_error + doubt), 1)
     accuracy = np.clip(guess + key_share * expected + (1 - key_share) * own, 0, 1)
