@@ -95,8 +95,12 @@ def in_background(n_labels: int) -> Iterator[Callable[..., object]]:
         yield operator.call
         return
     pool, calls = ThreadPoolExecutor(1, "crowdfit"), list[Future[object]]()
+
+    def queue(function: Callable[..., object], *arguments: object) -> None:
+        calls.append(pool.submit(copy_context().run, partial(function, *arguments)))
+
     try:
-        yield lambda *call: calls.append(pool.submit(copy_context().run, *call))
+        yield queue
         for call in calls:
             call.result()
     finally:
