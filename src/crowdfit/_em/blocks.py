@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain, pairwise
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ from crowdfit._labels.annotations import Annotations
 # Statistics are named tuples of arrays and numbers that add, field by field, across blocks.
 Statistics = TypeVar("Statistics", bound=tuple[Any, ...])
 Result = TypeVar("Result")
+AnyBlock = TypeVar("AnyBlock")
 
 _BLOCK_LABELS = 2**18
 # Each block in progress fills its own table of counts; together they stay within this many cells.
@@ -113,12 +114,30 @@ def block_bounds(y: Annotations, step: int) -> Iterator[tuple[int, int]]:
     return pairwise([0, *np.unique(inner[inner < len(y)]).tolist(), len(y)])
 
 
-class LocalBlocks:
-    """Blocks in this process, handled by threads.
+class BlockList(Generic[AnyBlock]):
+    """Blocks of any kind of label in this process, handled by threads.
 
     The cuts depend on the data alone and sums run in block order, so the result is the same at
     any thread count.
     """
+
+    blocks: Sequence[AnyBlock]
+
+    def map(self, function: Callable[[AnyBlock], Result]) -> Iterator[Result]:
+        """Apply ``function`` to each block and yield the results in order."""
+        return map_in_order(function, self.blocks)
+
+    def total(self, function: Callable[[AnyBlock], Statistics]) -> Statistics:
+        """Sum the statistics that ``function`` gives for each block."""
+        return reduce(add_statistics, self.map(function))
+
+    def rows(self, function: Callable[[AnyBlock], Array]) -> Array:
+        """Join the per-item rows that ``function`` gives for each block."""
+        return np.concatenate(list(self.map(function)))
+
+
+class LocalBlocks(BlockList[Block]):
+    """The blocks of labels that are classes."""
 
     def __init__(
         self,
@@ -133,7 +152,7 @@ class LocalBlocks:
         self.n_classes = len(y.classes)
         # Each block fills its own table of counts, which must not outweigh its labels.
         step = max(block_labels, 4 * self.n_annotators * self.n_classes)
-        self.blocks: Sequence[Block] = [
+        self.blocks = [
             Block(
                 y.indptr[start : stop + 1] - y.indptr[start],
                 y.annotator_codes[y.indptr[start] : y.indptr[stop]],
@@ -152,10 +171,6 @@ class LocalBlocks:
         """Apply ``function`` to each block and yield the results in order."""
         tables = _CELLS_IN_PROGRESS // max(self.n_annotators * self.n_classes**2, 1)
         return map_in_order(function, self.blocks, max(tables, 1))
-
-    def total(self, function: Callable[[Block], Statistics]) -> Statistics:
-        """Sum the statistics that ``function`` gives for each block."""
-        return reduce(add_statistics, self.map(function))
 
     def transformed(self, function: Callable[[Block], Block]) -> "LocalBlocks":
         """The blocks that ``function`` makes of these."""

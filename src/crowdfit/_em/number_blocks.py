@@ -1,15 +1,14 @@
 """Blocks whose labels are numbers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from crowdfit._core.arrays import Array
-from crowdfit._em.blocks import Statistics, add_statistics, block_bounds
-from crowdfit._em.threads import map_in_order
+from crowdfit._em.blocks import BlockList, Statistics, block_bounds
 from crowdfit._labels.annotations import Annotations, votes_of
 
 Result = TypeVar("Result")
@@ -97,7 +96,7 @@ class NumberBlocks(Protocol):
         ...
 
 
-class LocalNumberBlocks:
+class LocalNumberBlocks(BlockList[NumberBlock]):
     """Blocks in this process, handled by threads and summed in order."""
 
     def __init__(
@@ -117,15 +116,3 @@ class LocalNumberBlocks:
             )
             for start, stop in block_bounds(y, max(block_labels, 4 * self.n_annotators))
         ]
-
-    def map(self, function: Callable[[NumberBlock], Result]) -> Iterator[Result]:
-        """Apply ``function`` to each block and yield the results in order."""
-        return map_in_order(function, self.blocks)
-
-    def total(self, function: Callable[[NumberBlock], Statistics]) -> Statistics:
-        """Sum the statistics that ``function`` gives for each block."""
-        return reduce(add_statistics, self.map(function))
-
-    def rows(self, function: Callable[[NumberBlock], Array]) -> Array:
-        """Join the per-item rows that ``function`` gives for each block."""
-        return np.concatenate(list(self.map(function)))

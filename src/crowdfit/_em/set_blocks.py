@@ -1,21 +1,16 @@
 """Blocks whose labels are sets of classes."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from typing import TypeVar
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from crowdfit._core.arrays import Array
-from crowdfit._em.blocks import Statistics, add_statistics, block_bounds
-from crowdfit._em.threads import map_in_order
+from crowdfit._em.blocks import BlockList, block_bounds
 from crowdfit._labels.annotations import Annotations, votes_of
 from crowdfit._labels.scales.sets import check_size
 from crowdfit._labels.sets import set_scale
-
-Result = TypeVar("Result")
 
 _BLOCK_CELLS = 2**20
 
@@ -74,7 +69,7 @@ class SetBlock:
         return proba
 
 
-class SetBlocks:
+class SetBlocks(BlockList[SetBlock]):
     """Blocks in this process, handled by threads and summed in order."""
 
     def __init__(
@@ -88,18 +83,6 @@ class SetBlocks:
         step = max(block_cells // max(self.n_classes, 1), 4 * self.n_annotators)
         table = sparse.csr_array(members)
         self.blocks = [_block(y, table, lift, *bounds) for bounds in block_bounds(y, step)]
-
-    def map(self, function: Callable[[SetBlock], Result]) -> Iterator[Result]:
-        """Apply ``function`` to each block and yield the results in order."""
-        return map_in_order(function, self.blocks)
-
-    def total(self, function: Callable[[SetBlock], Statistics]) -> Statistics:
-        """Sum the statistics that ``function`` gives for each block."""
-        return reduce(add_statistics, self.map(function))
-
-    def rows(self, function: Callable[[SetBlock], Array]) -> Array:
-        """Join the per-item rows that ``function`` gives for each block."""
-        return np.concatenate(list(self.map(function)))
 
 
 def _block(
