@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from crowdfit._aggregate.numeric.fitted import FittedNumbers
 from crowdfit._aggregate.numeric.rule import METHODS, Rule, fit_rule
 from crowdfit._catalogue import check_kind
 from crowdfit._columns.ids import match_ids
@@ -20,7 +21,7 @@ from crowdfit._store.consistency import SHARED_AXES
 from crowdfit._store.estimator import Estimator, Tags, check_fitted
 
 
-class NumericAggregator(Estimator):
+class NumericAggregator(FittedNumbers, Estimator):
     """Infers each item's value, with a 95% interval, from labels that are numbers.
 
     A label is the item's value, plus the annotator's bias, plus noise of the annotator's own size.
@@ -151,26 +152,6 @@ class NumericAggregator(Estimator):
             The low and the high end for each item.
         """
         return self._batch_values(as_annotations(y, kind="numeric"))[:, 1:]
-
-    @property
-    def labels_(self) -> Array:
-        """The consensus of the fitted items."""
-        return self._values[:, 0]
-
-    @property
-    def intervals_(self) -> Array:
-        """The ends of each fitted item's 95% interval."""
-        return self._values[:, 1:]
-
-    @property
-    def bias_(self) -> Array:
-        """How far each annotator's labels lie above the crowd's."""
-        return self._rule.crowd.bias * self._rule.crowd.unit
-
-    @property
-    def noise_(self) -> Array:
-        """The standard deviation of each annotator's labels about the value and their bias."""
-        return np.sqrt(self._rule.crowd.variance) * self._rule.crowd.unit
 
     def _fit_blocks(self, y: Annotations, blocks: NumberBlocks, n_gold: int) -> None:
         check_choice("method", self.method, METHODS)

@@ -16,6 +16,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from crowdfit._aggregate.numeric.estimator import batch_values
+from crowdfit._aggregate.numeric.fitted import FittedNumbers
 from crowdfit._aggregate.numeric.rule import Rule
 from crowdfit._catalogue import check_kind
 from crowdfit._columns.wording import count, figure
@@ -40,7 +41,7 @@ _SLACK = 0.1
 _SCORE_DOF = 5
 
 
-class CrowdRegressor(RegressorMixin, CrowdLearner):
+class CrowdRegressor(RegressorMixin, FittedNumbers, CrowdLearner):
     """A regressor trained straight from crowd labels."""
 
     _state_fields: ClassVar[tuple[str, ...]] = (
@@ -49,26 +50,6 @@ class CrowdRegressor(RegressorMixin, CrowdLearner):
     )
     _state_axes = {**SHARED_AXES, "_values": ("item", "figure")}  # noqa: RUF012
     _tags = Tags(kinds=("numeric",), uses_features=True)
-
-    @property
-    def labels_(self) -> Array:
-        """The consensus of the training items: the regressor combined with the labels."""
-        return self._values[:, 0]
-
-    @property
-    def intervals_(self) -> Array:
-        """The ends of each training item's 95% interval."""
-        return self._values[:, 1:]
-
-    @property
-    def bias_(self) -> Array:
-        """How far each annotator's labels lie above the crowd's."""
-        return self._rule.crowd.bias * self._rule.crowd.unit
-
-    @property
-    def noise_(self) -> Array:
-        """The standard deviation of each annotator's labels about the value and their bias."""
-        return np.sqrt(self._rule.crowd.variance) * self._rule.crowd.unit
 
     def predict(self, X: FeaturesLike) -> Array:
         """Predict the value from features alone.
