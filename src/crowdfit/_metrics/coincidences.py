@@ -5,6 +5,7 @@ each of their labels weighs ``1 / r``, and none is paired with another of their 
 then what one label picked at random from each annotator would give on average.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -106,8 +107,9 @@ class _Whole(NamedTuple):
 
 def sum_coincidences(y: Annotations, rng: np.random.Generator) -> Coincidences:
     """The sums, with the compared items dealt evenly. ``rng`` decides only their groups."""
-    whole, dealt, deals = _whole(y), 0, []
-    runs = [run for start in _starts(y) for run in _runs(y, start)] if whole.items else []
+    runs, dealt, deals = list(_all_runs(y)), 0, []
+    if not (whole := _whole(y, runs)).items:
+        return _zeros(whole)
     for run in sorted(runs, key=lambda run: run.lone):
         size = len(run.voices)
         groups = (
@@ -152,10 +154,10 @@ def _add(left: Any, right: Any) -> Any:
     return left + right
 
 
-def _whole(y: Annotations) -> _Whole:
+def _whole(y: Annotations, runs: list[_Run] | None = None) -> _Whole:
     scale = class_scale(y)
     whole = _Whole(0, np.zeros(len(scale.classes) if scale else 0), 0.0)
-    for run in (run for start in _starts(y) for run in _runs(y, start) if not run.lone):
+    for run in (run for run in runs or _all_runs(y) if not run.lone):
         labels = np.bincount(run.values, run.weights, len(whole.labels)) if scale else whole.labels
         whole = whole.joined(_Whole(len(run.voices), labels, float(run.values[0])))
     return whole
@@ -192,6 +194,10 @@ def _ranks(scale: Nominal) -> Array:
 
 def _starts(y: Annotations) -> range:
     return range(0, len(y), _RUN_ITEMS)
+
+
+def _all_runs(y: Annotations) -> Iterator[_Run]:
+    return (run for start in _starts(y) for run in _runs(y, start))
 
 
 def _runs(y: Annotations, start: int) -> list[_Run]:

@@ -272,13 +272,9 @@ def _dependence(
 ) -> tuple[list[NearCopy], float, float]:
     """The near-copies, the correlation of the others' errors, and the evidence of teams."""
     # The default aggregator has already searched these labels.
-    if searched and _same(y.annotators, model.annotators_):
+    if searched and np.array_equal(y.annotators, model.annotators_):
         choices = fit_summary(model)["auto"]  # which has no figures if the votes were kept
         teams = choices["team_evidence"] if "team_evidence" in choices else team_evidence(y)
         return model.near_copies_, choices.get("error_correlation", USUAL_CORRELATION), teams
     copies, dependence = copies_and_dependence(y, proba)
     return copies, dependence.correlation(USUAL_CORRELATION, USUAL_SPREAD), team_evidence(y)
-
-
-def _same(first: Array, second: Array) -> bool:
-    return first is second or (len(first) == len(second) and bool(np.all(first == second)))

@@ -194,9 +194,8 @@ def _whom_to_ask(
     counts = np.stack([tally.matrix(annotator) for annotator in candidates])
     confusion = shrunk_confusion(counts, crowd_confusion(tally.crowd[None]))
     # A model may be certain of an item that the key doubts.
-    proba = (1 - ASK_FROM_RISK) * opinions.proba.take(
-        doubtful, axis=0
-    ) + ASK_FROM_RISK / tally.n_classes
+    belief = opinions.proba.take(doubtful, axis=0)
+    proba = (1 - ASK_FROM_RISK) * belief + ASK_FROM_RISK / tally.n_classes
     everyone, settled = np.arange(len(candidates)), np.zeros(len(doubtful), dtype=bool)
     gains = ClassGains(proba, confusion, everyone, heard[:, candidates], settled)
     chosen = whom_to_ask(gains, everyone >= 0).gather(places)
